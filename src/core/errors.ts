@@ -1,0 +1,49 @@
+/**
+ * Every refusal in the library. The message reads `[operation] cause; remedy`.
+ *
+ * @example
+ * ```ts
+ * try {
+ *   sw.ones([2, 3]).mm(sw.ones([4, 5]));
+ * } catch (error) {
+ *   if (error instanceof sw.TensorError) console.log(error.operation); // "mm"
+ * }
+ * ```
+ * @category Errors
+ */
+export class TensorError extends Error {
+  override name = "TensorError";
+  /** The operation that refused. */
+  readonly operation: string;
+  /** The message without the operation's name. */
+  readonly reason: string;
+
+  constructor(operation: string, reason: string, options?: ErrorOptions) {
+    super(`[${operation}] ${reason}`, options);
+    this.operation = operation;
+    this.reason = reason;
+  }
+}
+
+const SHOWN_ITEMS = 20;
+const SHOWN_CHARACTERS = 60;
+
+/** Any value as it should read in an error message: short, and with shapes as `[2, 3]`. */
+export function show(value: unknown, depth = 0): string {
+  if (Array.isArray(value)) {
+    if (depth > 1) return "[…]";
+    const items = value.slice(0, SHOWN_ITEMS).map((item) => show(item, depth + 1));
+    return `[${items.join(", ")}${value.length > SHOWN_ITEMS ? ", …" : ""}]`;
+  }
+  if (typeof value === "string") return JSON.stringify(value.slice(0, SHOWN_CHARACTERS));
+  if (typeof value === "bigint") return `${value}n`;
+  if (typeof value === "function") return "a function";
+  if (typeof value !== "object" || value === null) return String(value);
+  const tag = (value as { [Symbol.toStringTag]?: string })[Symbol.toStringTag] ?? "object";
+  return `${/^[aeio]/i.test(tag) ? "an" : "a"} ${tag}`;
+}
+
+/** The message of whatever was thrown. */
+export function messageOf(thrown: unknown): string {
+  return thrown instanceof Error ? thrown.message : String(thrown);
+}

@@ -1,0 +1,93 @@
+// The contract between the core and a backend.
+
+import type { DType, StoredArray } from "../core/dtypes.js";
+import type { Kernel, KernelOf } from "./kernel.js";
+import type { KernelKind } from "./program.js";
+
+/** The version of this contract, which a plugin states in its manifest. */
+export const CONTRACT_VERSION = 1;
+
+/** The number of a fault that a `guard` raised (any one, if several did); 0 or nothing if none did. */
+// biome-ignore lint/suspicious/noConfusingVoidType: a kernel that cannot fault need not return anything
+export type Fault = number | void;
+
+/**
+ * What a launch returns. An asynchronous backend may return a promise, and should where `program.canFault`.
+ * A fault or a rejection marks the outputs and all that is computed from them.
+ */
+export type Outcome = Fault | Promise<Fault>;
+
+/** Runs kernels of one kind. It must not keep the kernel's arrays past the launch, or change them. */
+export type KernelRunner<K extends KernelKind, B> = (kernel: KernelOf<K, B>) => Outcome;
+
+/** A runner for each kernel kind. */
+export type KernelRunners<B> = { readonly [K in KernelKind]: KernelRunner<K, B> };
+
+/** Settings from `configure`. */
+export interface Settings {
+  /** The most threads that a backend may compute on, the caller's included. By default it chooses. */
+  readonly threads?: number;
+}
+
+/**
+ * Memory, and whichever kernels the backend has. `B` is its own handle for a buffer.
+ * For a kind that it lacks or a kernel that it declines, the core reads the operands, computes on the host
+ * and writes the result back.
+ */
+export interface Backend<B = unknown> {
+  /**
+   * When its work is done.
+   * - `"synchronous"`: before each call returns.
+   * - `"asynchronous"`: calls may return promises, and the core makes no further call but `allocate` until one settles.
+   * - `"queued"`: calls may return promises, and the backend itself keeps them in order, so the core never waits.
+   */
+  readonly timing: "synchronous" | "asynchronous" | "queued";
+  /** True if a buffer that is dropped without `free` is no leak. Otherwise a finalizer frees it. */
+  readonly garbageCollected?: boolean;
+  /** True if it is slow for want of hardware, as a software GPU is. `"auto"` passes over such a backend. */
+  readonly emulated?: boolean;
+
+  /** A buffer of `length` elements, possibly 0, with any contents. Throws a `TensorError` to refuse. */
+  allocate(dtype: DType, length: number): B;
+  free(buffer: B): void;
+  /** Copies `data` to the elements from `start` on. Unless it is synchronous, the backend may keep `data`. */
+  write(buffer: B, start: number, data: StoredArray): void | Promise<void>;
+  /** A fresh copy of `length` elements from `start` on. */
+  read(buffer: B, start: number, length: number): StoredArray | Promise<StoredArray>;
+
+  readonly kernels?: Partial<KernelRunners<B>>;
+  /** Whether `kernels` can run this one; by default, always. */
+  accepts?(kernel: Kernel<B>): boolean;
+  /**
+   * Does once what launches like `kernel` share, and returns what runs them. They differ from it only in
+   * their buffers, their operands' offsets and their scalars.
+   */
+  prepare?(kernel: Kernel<B>): (kernel: Kernel<B>) => Outcome;
+  /**
+   * Runs `gemm` and then `epilogue`, which reads the product as its input 0, in one pass. The epilogue's shape is
+   * the product's without k, and its one output is the product's. Returns false to have them run one by one.
+   */
+  gemmWithEpilogue?(gemm: KernelOf<"gemm", B>, epilogue: KernelOf<"map", B>): boolean;
+
+  /** Settles when all work so far is done. */
+  synchronize?(): Promise<void>;
+  /** The bytes that it holds, in use or pooled. By default, those in use. */
+  reservedBytes?(): number;
+  /** Called once it has started, and again at each `configure`. */
+  configure?(settings: Settings): void;
+  /** Frees all that it holds. No call follows. */
+  close?(): void | Promise<void>;
+  /** True once it can do no more work, as after the loss of a GPU. The next `setBackend` then starts it anew. */
+  isLost?(): boolean;
+}
+
+/** A backend's manifest, for `registerBackend`. */
+export interface BackendPlugin<B = unknown> {
+  /** The {@link CONTRACT_VERSION} that it was written against. */
+  readonly contract: number;
+  readonly name: string;
+  /** `"auto"` tries the highest first. */
+  readonly priority: number;
+  /** Starts the backend, or throws to say why it cannot run here. */
+  start(): Backend<B> | Promise<Backend<B>>;
+}

@@ -1,0 +1,47 @@
+/** A map that forgets its least recently used entry once it holds more than `capacity`. */
+export class BoundedCache<K, V> {
+  readonly #entries = new Map<K, V>();
+  readonly #capacity: number;
+  readonly #onEvict: ((value: V) => void) | undefined;
+
+  constructor(capacity: number, onEvict?: (value: V) => void) {
+    this.#capacity = capacity;
+    this.#onEvict = onEvict;
+  }
+
+  /** The entry for `key`, which `create` makes if there is none. */
+  obtain(key: K, create: () => V): V {
+    const value = this.#entries.get(key) ?? create();
+    this.#entries.delete(key);
+    this.#entries.set(key, value);
+    if (this.#entries.size > this.#capacity) {
+      const [[oldestKey, oldest]] = this.#entries;
+      this.#entries.delete(oldestKey);
+      this.#onEvict?.(oldest);
+    }
+    return value;
+  }
+}
+
+interface Branch<R> {
+  result?: R;
+  readonly next: Map<unknown, Branch<R>>;
+}
+
+/** Remembers `make`'s results for good, so its arguments must come from small sets: dtypes, flags, ranks. */
+export function memoize<A extends readonly unknown[], R>(make: (...args: A) => R): (...args: A) => R {
+  const root: Branch<R> = { next: new Map() };
+  return (...args) => {
+    let branch = root;
+    for (let i = 0; i < args.length; i++) {
+      let next = branch.next.get(args[i]);
+      if (next === undefined) {
+        next = { next: new Map() };
+        branch.next.set(args[i], next);
+      }
+      branch = next;
+    }
+    branch.result ??= make(...args);
+    return branch.result;
+  };
+}

@@ -1,0 +1,136 @@
+// A program is the structure of a kernel: its kind, dtypes and expressions. Sizes, strides, offsets and
+// scalars belong to the launch, so a new shape or constant reuses the code that a backend has compiled.
+
+import type { DType } from "../core/dtypes.js";
+import { BoundedCache } from "./cache.js";
+import type { Expr } from "./expr.js";
+import type { Fold } from "./folds.js";
+import { schedule } from "./traverse.js";
+
+/** What programs of every kind have. */
+export interface ProgramBase {
+  /** Equal for programs of equal structure. */
+  readonly key: string;
+  /** Whether an expression holds a `guard`. */
+  readonly canFault: boolean;
+  readonly inputs: readonly DType[];
+  /** Each takes a value of its dtype's `valueType`. Storing wraps an integer and rounds a float. */
+  readonly outputs: readonly DType[];
+}
+
+/** For each cell, stores `values[i]` in output `i`. */
+export interface MapProgram extends ProgramBase {
+  readonly kind: "map";
+  readonly values: readonly Expr[];
+}
+
+/**
+ * Folds the state `element` over the inner dims, and stores `finish[i]` in output `i`. A finish reads
+ * only the folded state and scalars. Long folds must merge in a cascade, so that float sums do not drift.
+ */
+export interface ReduceProgram extends ProgramBase {
+  readonly kind: "reduce";
+  readonly element: readonly Expr[];
+  readonly fold: Fold;
+  readonly finish: readonly Expr[];
+}
+
+/** Stores the running sum or product of `element` along the one inner dim. Float sums must not drift. */
+export interface ScanProgram extends ProgramBase {
+  readonly kind: "scan";
+  readonly element: Expr;
+  readonly op: "add" | "mul";
+}
+
+/**
+ * `out = alpha·A·B + beta·C` over the inner dims `[m, n, k]`. The inputs are A, B and, if there is one, C;
+ * the scalars are alpha and beta. A has stride 0 along n, B along m, and C and the output along k.
+ * All share one dtype, never `bool`. Sums along a long k must not drift.
+ */
+export interface GemmProgram extends ProgramBase {
+  readonly kind: "gemm";
+}
+
+/**
+ * For each cell, stores or adds `value` in the output at `coordinates` along its lookup axes, unless one
+ * is out of range. Cells collide only along dims where the output's stride is 0; of colliding stores, the last
+ * wins on `cpu` and `wasm`, and any may elsewhere. Adding booleans is `or`.
+ */
+export interface ScatterProgram extends ProgramBase {
+  readonly kind: "scatter";
+  readonly value: Expr;
+  readonly coordinates: readonly Expr[];
+  readonly accumulate: boolean;
+}
+
+/**
+ * Sorts the input stably along the one inner dim; NaN is greatest, and −0 equals 0. The outputs are the values
+ * and their `int32` positions, of which only the first `scalars[0]` along that dim exist.
+ */
+export interface SortProgram extends ProgramBase {
+  readonly kind: "sort";
+  readonly descending: boolean;
+}
+
+/** The program of each kernel kind. */
+export interface Programs {
+  map: MapProgram;
+  reduce: ReduceProgram;
+  scan: ScanProgram;
+  gemm: GemmProgram;
+  scatter: ScatterProgram;
+  sort: SortProgram;
+}
+
+/** The six things that a backend can be asked to compute. */
+export type KernelKind = keyof Programs;
+
+/** A program of any kind. */
+export type Program = Programs[KernelKind];
+
+/** A program before {@link defineProgram} has derived its key. */
+export type ProgramSpec<K extends KernelKind = KernelKind> = {
+  [Kind in K]: { readonly kind: Kind } & Omit<Programs[Kind], "kind" | "key" | "canFault">;
+}[K];
+
+/** Every expression of a program. */
+export function expressionsOf(spec: ProgramSpec): readonly Expr[] {
+  switch (spec.kind) {
+    case "map":
+      return spec.values;
+    case "reduce":
+      return [...spec.element, ...spec.fold.identity, ...spec.fold.merge, ...(spec.fold.append ?? []), ...spec.finish];
+    case "scan":
+      return [spec.element];
+    case "scatter":
+      return [spec.value, ...spec.coordinates];
+    default:
+      return [];
+  }
+}
+
+function settingsOf(spec: ProgramSpec): string | boolean {
+  switch (spec.kind) {
+    case "reduce":
+      return `${spec.fold.name} ${spec.element.length}`;
+    case "scan":
+      return spec.op;
+    case "scatter":
+      return spec.accumulate;
+    case "sort":
+      return spec.descending;
+    default:
+      return "";
+  }
+}
+
+const programs = new BoundedCache<string, Program>(1024);
+
+/** Completes `spec`. Recent equal programs are one object, so a backend can cache by identity. */
+export function defineProgram<K extends KernelKind>(spec: ProgramSpec<K> & { readonly kind: K }): Programs[K] {
+  const general = spec as ProgramSpec;
+  const { nodes, key: structure } = schedule(expressionsOf(general));
+  const key = `${general.kind} ${settingsOf(general)}|${general.inputs}|${general.outputs}|${structure}`;
+  const canFault = nodes.some((node) => node.op === "guard");
+  return programs.obtain(key, () => ({ ...general, key, canFault })) as Programs[K];
+}

@@ -1,0 +1,25 @@
+/**
+ * The types and helpers that a backend is written against. The built-in backends use nothing else.
+ * @module stridewise/plugin
+ */
+
+export type {
+  DType,
+  DTypeInfo,
+  Scalar,
+  StoredArray,
+  StoredArrayConstructor,
+  ValueType,
+} from "./core/dtypes.js";
+export { DTYPES, isFloat, rangeOf } from "./core/dtypes.js";
+export { messageOf, TensorError } from "./core/errors.js";
+export * from "./kernels/backend.js";
+export * from "./kernels/cache.js";
+export { decodeHalf, encodeHalf, type HalfDType, isHalf, roundTo } from "./kernels/conversions.js";
+export * from "./kernels/expr.js";
+export type { Fold } from "./kernels/folds.js";
+export { expandFunctions, isFunction, type Target } from "./kernels/functions/index.js";
+export type { FunctionName } from "./kernels/functions/names.js";
+export * from "./kernels/kernel.js";
+export * from "./kernels/program.js";
+export * from "./kernels/traverse.js";
