@@ -1,6 +1,7 @@
 import type { Expr } from "../expr.js";
 import { rewrite } from "../traverse.js";
 import type { FunctionName } from "./names.js";
+import { REFERENCES } from "./reference.js";
 
 /** What the machine that runs an expansion offers. */
 export interface Target {
@@ -15,7 +16,9 @@ export interface ScalarFunction {
 }
 
 /** Every scalar function. */
-export const FUNCTIONS = {} as Readonly<Record<FunctionName, ScalarFunction>>;
+export const FUNCTIONS = Object.fromEntries(
+  Object.entries(REFERENCES).map(([name, reference]) => [name, { reference }]),
+) as Readonly<Record<FunctionName, ScalarFunction>>;
 
 /** Whether `op` is a scalar function, and not a source or a primitive. */
 export function isFunction(op: string): op is FunctionName {
