@@ -23,3 +23,4 @@ export type { FunctionName } from "./kernels/functions/names.js";
 export * from "./kernels/kernel.js";
 export * from "./kernels/program.js";
 export * from "./kernels/traverse.js";
+export { referenceKernels } from "./kernels/reference/kernels.js";

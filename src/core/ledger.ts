@@ -1,0 +1,69 @@
+// Counts live tensors and bytes, and learns from the garbage collector about those that nobody released.
+//
+// A finalizer for each storage would cost more than a tiny operation, and its records would pile up in a
+// synchronous loop, where finalizers never run. So small storages share one: they all hold a cohort, and
+// once the collector takes that, whatever is still on its ledger is written off.
+
+/** Live tensors, and the bytes of their storages. */
+export interface Tally {
+  tensors: number;
+  bytes: number;
+}
+
+/** What the storages of one cohort still have. It must not refer to them. */
+export interface Ledger extends Tally {
+  /** Frees what the collector cannot. */
+  cleanUp: (() => void) | undefined;
+}
+
+/** Kept alive by the storages that share its ledger. */
+export interface Cohort {
+  readonly ledger: Ledger;
+}
+
+const COHORT_STORAGES = 1024;
+const COHORT_BYTES = 2 ** 20;
+
+/** The totals of one device. */
+export class Accounts implements Tally {
+  tensors = 0;
+  bytes = 0;
+  #open: Cohort | undefined;
+  #joined = 0;
+  readonly #finalizers = new FinalizationRegistry((ledger: Ledger) => {
+    this.tensors -= ledger.tensors;
+    this.bytes -= ledger.bytes;
+    ledger.cleanUp?.();
+  });
+
+  /** A cohort for one storage alone, whose `cleanUp` runs if it is collected. */
+  single(cleanUp?: () => void): Cohort {
+    const cohort = { ledger: { tensors: 0, bytes: 0, cleanUp } };
+    this.#finalizers.register(cohort, cohort.ledger);
+    return cohort;
+  }
+
+  /** The cohort that a new storage of `bytes` should join. */
+  shared(bytes: number): Cohort {
+    const live = this.#open?.ledger.bytes ?? 0;
+    if (this.#open === undefined || (live > 0 && (++this.#joined > COHORT_STORAGES || live + bytes > COHORT_BYTES))) {
+      this.#open = this.single();
+      this.#joined = 0;
+    }
+    return this.#open;
+  }
+
+  /** The totals. Asking lets go of the open cohort, so that a later answer can see it collected. */
+  report(): Tally {
+    this.#open = undefined;
+    return { tensors: this.tensors, bytes: this.bytes };
+  }
+
+  /** Adds to the totals and to `cohort`'s share of them. */
+  post({ ledger }: Cohort, tensors: number, bytes: number): void {
+    this.tensors += tensors;
+    this.bytes += bytes;
+    ledger.tensors += tensors;
+    ledger.bytes += bytes;
+  }
+}

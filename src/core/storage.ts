@@ -1,0 +1,118 @@
+import { LIMITS } from "../views/shape.js";
+import type { Device } from "./device.js";
+import type { DType } from "./dtypes.js";
+import { DTYPES } from "./dtypes.js";
+import { TensorError } from "./errors.js";
+import type { Cohort } from "./ledger.js";
+import type { Pending } from "./pending.js";
+
+/** Apart from the class, so that the closure holds the buffer and not its storage. */
+function freeing(device: Device, buffer: unknown): () => void {
+  return () => device.free(buffer);
+}
+
+/**
+ * The flat run of elements that a tensor and all its views share. Two tensors share data exactly when their
+ * `storage` is the same object.
+ *
+ * @example
+ * ```ts
+ * const x = sw.zeros([2, 3]);
+ * console.log(x.select(0, 1).storage === x.storage, x.storage.length); // true 6
+ * ```
+ * @category Tensors
+ */
+export class Storage {
+  readonly dtype: DType;
+  /** The number of elements. */
+  length: number;
+  /** @internal */
+  readonly device: Device;
+  /** @internal The backend's handle. A storage that only stands for one while tracing has none. */
+  buffer: unknown = undefined;
+  /** @internal How often it has been written, so that gradients notice a value that is gone. */
+  version = 0;
+  /** @internal What must succeed for its values to be right. */
+  pending: Pending | undefined = undefined;
+  #references = 0;
+  #tensors = 0;
+  #cohort: Cohort | undefined = undefined;
+
+  /** @internal A storage without a buffer. */
+  constructor(op: string, device: Device, dtype: DType, length: number) {
+    this.device = device;
+    this.dtype = dtype;
+    this.length = length;
+    if (this.bytes > LIMITS.bytes) {
+      throw new TensorError(op, `${length} ${dtype} elements pass the limit of ${LIMITS.bytes} bytes; work in pieces`);
+    }
+  }
+
+  /** Its size in bytes. */
+  get bytes(): number {
+    return this.length * DTYPES[this.dtype].bytes;
+  }
+
+  /** @internal Gives it a buffer with any contents. */
+  allocate(op: string): this {
+    return this.adopt(this.device.allocate(op, this.dtype, this.length));
+  }
+
+  /** @internal Gives it `buffer`, to free when the last reference goes. */
+  adopt(buffer: unknown): this {
+    const { device, bytes } = this;
+    const { accounts, backend } = device;
+    this.buffer = buffer;
+    this.#cohort = backend.garbageCollected ? accounts.shared(bytes) : accounts.single(freeing(device, buffer));
+    accounts.post(this.#cohort, this.#tensors, bytes);
+    return this;
+  }
+
+  /** @internal Frees its buffer, and takes `other`'s instead. */
+  replaceWith(other: Storage): void {
+    const buffer = other.#disown();
+    this.#free();
+    this.length = other.length;
+    this.pending = other.pending;
+    this.adopt(buffer);
+  }
+
+  /** @internal Adds a reference; `tensors` is 1 if a user's tensor holds it. */
+  retain(tensors: 0 | 1 = 0): this {
+    this.#references++;
+    this.#count(tensors);
+    return this;
+  }
+
+  /** @internal Drops a reference, and with the last one the buffer. */
+  release(tensors: 0 | 1 = 0): void {
+    this.#count(-tensors);
+    if (--this.#references === 0) this.#free();
+  }
+
+  /** @internal Whether anything but one reference holds it. */
+  get isShared(): boolean {
+    return this.#references > 1;
+  }
+
+  #count(tensors: number): void {
+    this.#tensors += tensors;
+    if (this.#cohort !== undefined) this.device.accounts.post(this.#cohort, tensors, 0);
+  }
+
+  #disown(): unknown {
+    const { buffer } = this;
+    if (this.#cohort !== undefined) {
+      this.device.accounts.post(this.#cohort, -this.#tensors, -this.bytes);
+      this.#cohort.ledger.cleanUp = undefined;
+    }
+    this.#cohort = undefined;
+    this.buffer = undefined;
+    return buffer;
+  }
+
+  #free(): void {
+    const buffer = this.#disown();
+    if (buffer !== undefined) this.device.free(buffer);
+  }
+}
