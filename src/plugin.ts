@@ -22,5 +22,5 @@ export { expandFunctions, isFunction, type Target } from "./kernels/functions/in
 export type { FunctionName } from "./kernels/functions/names.js";
 export * from "./kernels/kernel.js";
 export * from "./kernels/program.js";
-export * from "./kernels/traverse.js";
 export { referenceKernels } from "./kernels/reference/kernels.js";
+export * from "./kernels/traverse.js";

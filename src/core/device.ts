@@ -55,11 +55,18 @@ export class Device {
   free(buffer: unknown): void {
     if (this.closed) return;
     if (this.synchronous) this.backend.free(buffer);
-    else this.watch("dispose", this.enqueue(() => this.backend.free(buffer)));
+    else
+      this.watch(
+        "dispose",
+        this.enqueue(() => this.backend.free(buffer)),
+      );
   }
 
   write(op: string, buffer: unknown, data: StoredArray): Pending | undefined {
-    return this.watch(op, this.enqueue(() => this.backend.write(buffer, 0, data)));
+    return this.watch(
+      op,
+      this.enqueue(() => this.backend.write(buffer, 0, data)),
+    );
   }
 
   read(buffer: unknown, start: number, length: number): StoredArray | Promise<StoredArray> {

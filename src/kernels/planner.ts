@@ -43,7 +43,9 @@ function absorbBatch(loop: Loop, lists: readonly Strides[]): void {
     for (const side of [loop.dims.length - 3, loop.dims.length - 2]) {
       const other = lists[side === loop.dims.length - 3 ? 2 : 1];
       const lone = loop.sizes[side] === 1;
-      const fits = lone ? other[loop.dims[batch]] === 0 : continues(lists, loop.dims[batch], loop.dims[side], loop.sizes[side]);
+      const fits = lone
+        ? other[loop.dims[batch]] === 0
+        : continues(lists, loop.dims[batch], loop.dims[side], loop.sizes[side]);
       if (!fits) continue;
       const sizes = replaced(loop.sizes, side, loop.sizes[side] * loop.sizes[batch]);
       loop.dims = removed(lone ? replaced(loop.dims, side, loop.dims[batch]) : loop.dims, batch);

@@ -1,0 +1,127 @@
+import type { Shape } from "./shape.js";
+import { countOf, sameList } from "./shape.js";
+
+/** Where each cell of a tensor lies in its storage: cell `i` is at `offset + Σ i[d]·strides[d]`. A value. */
+export class Layout {
+  readonly shape: Shape;
+  readonly strides: readonly number[];
+  readonly offset: number;
+  readonly numel: number;
+  /** Whether the cells lie in row-major order with no gaps. */
+  readonly contiguous: boolean;
+
+  constructor(shape: Shape, strides: readonly number[], offset: number) {
+    let numel = 1;
+    let contiguous = true;
+    for (let d = shape.length - 1; d >= 0; d--) {
+      if (shape[d] !== 1 && strides[d] !== numel) contiguous = false;
+      numel *= shape[d];
+    }
+    this.shape = shape;
+    this.strides = strides;
+    this.offset = offset;
+    this.numel = numel || 0;
+    this.contiguous = contiguous || !numel;
+  }
+
+  /** Whether `other` puts the same cells in the same places. */
+  equals(other: Layout): boolean {
+    return (
+      this.offset === other.offset &&
+      sameList(this.shape, other.shape) &&
+      sameSteps(this.shape, this.strides, other.strides)
+    );
+  }
+}
+
+/** Whether two lists of strides agree on every dim of `shape` that can be stepped along. */
+export function sameSteps(shape: Shape, a: readonly number[], b: readonly number[]): boolean {
+  for (let d = 0; d < shape.length; d++) if (shape[d] > 1 && a[d] !== b[d]) return false;
+  return true;
+}
+
+/** Strides that leave no gaps, with the dims lying outermost to innermost as in `order`; row-major by default. */
+export function denseStrides(shape: Shape, order?: readonly number[]): number[] {
+  const strides = shape.slice();
+  let stride = 1;
+  for (let place = shape.length - 1; place >= 0; place--) {
+    const dim = order === undefined ? place : order[place];
+    strides[dim] = stride;
+    stride *= shape[dim] || 1;
+  }
+  return strides;
+}
+
+/** A layout that fills a storage of its own. */
+export function denseLayout(shape: Shape, order?: readonly number[]): Layout {
+  return new Layout(shape, denseStrides(shape, order), 0);
+}
+
+/** The strides with which `layout` steps through `shape`, to which it must broadcast. */
+export function broadcastStrides(layout: Layout, shape: Shape): readonly number[] {
+  if (layout.shape === shape) return layout.strides;
+  const added = shape.length - layout.shape.length;
+  const strides = shape.slice();
+  for (let d = 0; d < shape.length; d++) {
+    strides[d] = d >= added && layout.shape[d - added] === shape[d] ? layout.strides[d - added] : 0;
+  }
+  return strides;
+}
+
+/**
+ * Sorts `dims` in place from the largest stride to the smallest. The first list of strides that tells two dims
+ * apart decides; a stride of 0 or a size of 1 tells nothing.
+ */
+export function sortByStride(dims: number[], shape: Shape, strideLists: readonly (readonly number[])[]): number[] {
+  for (let i = 1; i < dims.length; i++) {
+    let moving = i;
+    for (let before = i - 1; before >= 0; before--) {
+      const a = dims[before];
+      const b = dims[moving];
+      let excess = 0;
+      for (let list = 0; excess === 0 && list < strideLists.length && shape[a] > 1 && shape[b] > 1; list++) {
+        const strides = strideLists[list];
+        if (strides[a] !== 0 && strides[b] !== 0) excess = Math.abs(strides[a]) - Math.abs(strides[b]);
+      }
+      if (excess > 0) break;
+      if (excess < 0) {
+        dims[before] = b;
+        dims[moving] = a;
+        moving = before;
+      }
+    }
+  }
+  return dims;
+}
+
+/** The first and last places that a layout with at least one cell reaches. */
+export function extentOf({ shape, strides, offset }: Layout): { first: number; last: number } {
+  let first = offset;
+  let last = offset;
+  for (let d = 0; d < shape.length; d++) {
+    const reach = (shape[d] - 1) * strides[d];
+    if (reach < 0) first += reach;
+    else last += reach;
+  }
+  return { first, last };
+}
+
+/** Calls `visit` with the place of each cell in row-major order, for each of several layouts of one shape. */
+export function forEachPlace(
+  shape: Shape,
+  cursors: readonly { readonly offset: number; readonly strides: readonly number[] }[],
+  visit: (places: readonly number[]) => void,
+): void {
+  const places = cursors.map((cursor) => cursor.offset);
+  const index = shape.map(() => 0);
+  for (let remaining = countOf(shape); remaining > 0; remaining--) {
+    visit(places);
+    for (let d = shape.length - 1; d >= 0; d--) {
+      const wraps = ++index[d] === shape[d];
+      const steps = wraps ? 1 - shape[d] : 1;
+      for (let c = 0; c < cursors.length; c++) places[c] += steps * cursors[c].strides[d];
+      if (!wraps) break;
+      index[d] = 0;
+    }
+  }
+}
