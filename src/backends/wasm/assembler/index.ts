@@ -1,0 +1,3 @@
+export * from "./builder.js";
+export * from "./idioms.js";
+export * from "./instructions.js";

@@ -1,0 +1,7 @@
+import type { Planners } from "../runtime.js";
+import { planMap } from "./map.js";
+
+/** How each kind of kernel is run. */
+export const PLANNERS: Planners = {
+  map: planMap,
+};

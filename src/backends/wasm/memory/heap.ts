@@ -1,0 +1,217 @@
+// WebAssembly memory as a cache. No finalizer runs inside a synchronous loop, so nothing can say that a buffer
+// is dead. Instead, past a budget, those longest unused move out to typed arrays that only their owners
+// reach, which the garbage collector frees with them. A buffer that turns out to be alive moves back when used.
+
+import type { DType, StoredArray } from "../../../plugin.js";
+import { DTYPES, TensorError } from "../../../plugin.js";
+import { Arena, blockSize, NO_ROOM } from "./arena.js";
+import { LinearMemory, MAX_BYTES } from "./linear.js";
+import { HEAP } from "./regions.js";
+
+/** What a resident buffer costs beyond its bytes. This is what bounds the number of tiny ones. */
+const BUFFER_CHARGE = 8 * 1024;
+const LEAST_BUDGET = 128 * 2 ** 20;
+/** Whatever the budget, this many buffers as large as the newest may stay. */
+const LEAST_BUFFERS = 4;
+/** Tiny buffers move out to a shared slab, because a typed array each would cost more than computing them. */
+const SLAB_WORDS = 1024;
+const TINY_WORDS = 64;
+
+/** The `wasm` backend's handle for a buffer. */
+export class WasmBuffer {
+  readonly dtype: DType;
+  /** The bytes of one element. */
+  readonly width: number;
+  readonly bytes: number;
+  /** Its address while it is in WebAssembly memory. Good only while it is pinned. */
+  address = 0;
+  /** Its data while it is not, from word `spilledAt` on. */
+  spilled: Int32Array | undefined = undefined;
+  spilledAt = 0;
+  /** The queue of resident buffers, and the heap's clock when this one joined it and was last used. */
+  older: WasmBuffer = this;
+  newer: WasmBuffer = this;
+  queuedAt = 0;
+  usedAt = 0;
+
+  constructor(dtype: DType, length: number) {
+    this.dtype = dtype;
+    this.width = DTYPES[dtype].bytes;
+    this.bytes = length * this.width;
+  }
+}
+
+/** Whole pairs of words, so that what follows in a slab is aligned for any dtype. */
+const wordsOf = (buffer: WasmBuffer): number => 2 * Math.ceil(buffer.bytes / 8);
+
+function outOfMemory(bytes: number, cause?: unknown): TensorError {
+  return new TensorError(
+    "allocate",
+    `the wasm backend has no room for ${bytes} more bytes, and one operation's tensors must fit in 4 GiB together; ` +
+      "free tensors with scope() or dispose(), or work on smaller pieces",
+    { cause },
+  );
+}
+
+/** Allocates buffers, and keeps those in use in WebAssembly memory. */
+export class Heap {
+  readonly linear: LinearMemory = new LinearMemory();
+  readonly #arena = new Arena(HEAP, (end) => this.linear.reach(end));
+  /** Closes the ring of resident buffers: its `newer` is the oldest, and its `older` the newest. */
+  readonly #queue = new WasmBuffer("uint8", 0);
+  #residents = 0;
+  #charged = 0;
+  #budget = LEAST_BUDGET;
+  /** Buffers used at the present time are pinned. */
+  #clock = 0;
+  #slab = new Int32Array(0);
+  #slabUsed = 0;
+
+  /** Unpins every buffer. */
+  tick(): void {
+    this.#clock++;
+  }
+
+  /** A new buffer, pinned until the next tick. */
+  allocate(dtype: DType, length: number): WasmBuffer {
+    const buffer = new WasmBuffer(dtype, length);
+    this.#admit(buffer);
+    return buffer;
+  }
+
+  free(buffer: WasmBuffer): void {
+    if (buffer.spilled !== undefined) this.#dropSpilled(buffer);
+    else if (buffer.address !== 0) this.#release(buffer);
+  }
+
+  /** Brings `buffer` into WebAssembly memory, and keeps it at one address until the next tick. */
+  pin(buffer: WasmBuffer): void {
+    buffer.usedAt = this.#clock;
+    if (buffer.spilled !== undefined) this.#restore(buffer, buffer.spilled);
+  }
+
+  /** Moves every buffer out, pinned or not, which leaves memory in one piece. */
+  spillAll(): void {
+    while (this.#residents > 0) this.#spill(this.#queue.newer);
+  }
+
+  write(buffer: WasmBuffer, start: number, data: StoredArray): void {
+    this.#viewOf(buffer).set(data as never, buffer.address / buffer.width + start);
+  }
+
+  read(buffer: WasmBuffer, start: number, length: number): StoredArray {
+    const first = buffer.address / buffer.width + start;
+    return this.#viewOf(buffer).slice(first, first + length);
+  }
+
+  /** The elements from address 0 on, which is where a buffer that has moved out begins. */
+  #viewOf({ dtype, spilled, spilledAt }: WasmBuffer): StoredArray {
+    return spilled === undefined ? this.linear.view(dtype) : new DTYPES[dtype].array(spilled.buffer, 4 * spilledAt);
+  }
+
+  #admit(buffer: WasmBuffer): void {
+    const { bytes } = buffer;
+    if (bytes > MAX_BYTES * (15 / 16)) throw outOfMemory(bytes);
+    const charge = bytes + BUFFER_CHARGE;
+    while (this.#charged + charge > Math.max(this.#budget, LEAST_BUFFERS * charge) && this.#spillOldest());
+    const size = blockSize(bytes);
+    let address = this.#arena.take(size);
+    while (address === NO_ROOM) {
+      // Each retry merges holes, so enough goes at once to make it worth while.
+      const goal = this.#charged - Math.max(size, LEAST_BUDGET);
+      if (!this.#spillOldest()) throw outOfMemory(bytes);
+      while (this.#charged > goal && this.#spillOldest());
+      address = this.#arena.take(size);
+    }
+    buffer.address = address;
+    buffer.usedAt = this.#clock;
+    this.#enqueue(buffer);
+    this.#residents++;
+    this.#charged += charge;
+  }
+
+  #release(buffer: WasmBuffer): void {
+    this.#arena.give(buffer.address, blockSize(buffer.bytes));
+    this.#dequeue(buffer);
+    this.#residents--;
+    this.#charged -= buffer.bytes + BUFFER_CHARGE;
+    buffer.address = 0;
+  }
+
+  #enqueue(buffer: WasmBuffer): void {
+    const queue = this.#queue;
+    buffer.queuedAt = this.#clock;
+    buffer.older = queue.older;
+    buffer.newer = queue;
+    queue.older.newer = buffer;
+    queue.older = buffer;
+  }
+
+  #dequeue(buffer: WasmBuffer): void {
+    buffer.older.newer = buffer.newer;
+    buffer.newer.older = buffer.older;
+    buffer.older = buffer.newer = buffer;
+  }
+
+  /**
+   * Moves one buffer out, unless all are pinned. Using a buffer only stamps it, which is cheaper than moving
+   * it in the queue; here it goes round again if it was used in the later half of its wait.
+   */
+  #spillOldest(): boolean {
+    for (let turns = 2 * this.#residents; turns > 0; turns--) {
+      const oldest = this.#queue.newer;
+      if (2 * oldest.usedAt < oldest.queuedAt + this.#clock) {
+        this.#spill(oldest);
+        // The budget sinks again unless about one in eight of those that leave proves to be alive.
+        this.#budget = Math.max(LEAST_BUDGET, this.#budget - Math.floor((oldest.bytes + BUFFER_CHARGE) / 4));
+        return true;
+      }
+      this.#dequeue(oldest);
+      this.#enqueue(oldest);
+    }
+    return false;
+  }
+
+  #spill(buffer: WasmBuffer): void {
+    const { int32 } = this.linear;
+    const first = buffer.address / 4;
+    const words = wordsOf(buffer);
+    if (words > TINY_WORDS) {
+      try {
+        buffer.spilled = int32.slice(first, first + words);
+      } catch (cause) {
+        throw outOfMemory(buffer.bytes, cause);
+      }
+      buffer.spilledAt = 0;
+    } else {
+      if (this.#slabUsed + words > this.#slab.length) {
+        this.#slab = new Int32Array(SLAB_WORDS);
+        this.#slabUsed = 0;
+      }
+      const slab = this.#slab;
+      const at = this.#slabUsed;
+      for (let i = 0; i < words; i++) slab[at + i] = int32[first + i];
+      buffer.spilled = slab;
+      buffer.spilledAt = at;
+      this.#slabUsed += words;
+    }
+    this.#release(buffer);
+  }
+
+  #restore(buffer: WasmBuffer, spilled: Int32Array): void {
+    this.#raiseBudget(buffer);
+    this.#admit(buffer);
+    this.linear.int32.set(spilled.subarray(buffer.spilledAt, buffer.spilledAt + wordsOf(buffer)), buffer.address / 4);
+    buffer.spilled = undefined;
+  }
+
+  #dropSpilled(buffer: WasmBuffer): void {
+    this.#raiseBudget(buffer);
+    buffer.spilled = undefined;
+  }
+
+  /** `buffer` was moved out while it was alive, so the program needs more room than it had. */
+  #raiseBudget(buffer: WasmBuffer): void {
+    this.#budget += 2 * (buffer.bytes + BUFFER_CHARGE);
+  }
+}
