@@ -30,6 +30,8 @@ function start(): Backend<WasmBuffer> {
       return (next) => runtime.launch(plan, next);
     },
     reservedBytes: () => heap.linear.bytes,
+    configure: ({ threads }) => runtime.setThreads(threads),
+    close: () => runtime.setThreads(1),
   };
 }
 

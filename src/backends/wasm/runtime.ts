@@ -1,17 +1,19 @@
 // Launches kernels: finds the plan, pins the operands, passes the arguments and runs the chunks.
 
 import type { DType, KernelKind, KernelOf, Program } from "../../plugin.js";
-import { BoundedCache } from "../../plugin.js";
+import { BoundedCache, messageOf, TensorError } from "../../plugin.js";
 import type { Dim, WasmKernel } from "./arguments.js";
 import { Arguments, packGeometry, writeLaunch } from "./arguments.js";
 import type { Local } from "./assembler/index.js";
+import { assemble } from "./assembler/index.js";
 import type { WasmBuffer } from "./memory/heap.js";
 import { Heap } from "./memory/heap.js";
 import { FAULT, GEOMETRY } from "./memory/regions.js";
 import type { Plan } from "./plans.js";
 import { PlanCache } from "./plans.js";
-import type { Routine } from "./routine.js";
-import { compileRoutine } from "./routine.js";
+import type { Job } from "./routine.js";
+import { CALL_NANOSECONDS, Routine } from "./routine.js";
+import { Pool, SHARE_NANOSECONDS } from "./threads/pool.js";
 
 /**
  * Decides, from a kernel's program, sizes and strides alone, how to run it and every kernel like it.
@@ -52,17 +54,8 @@ export interface JobSpec<Name extends string = never> {
   generate(args: Arguments<Name>, share: Share): void;
 }
 
-/** A {@link JobSpec}, compiled. */
-export interface Job {
-  readonly routine: Routine;
-  readonly geometry: readonly number[];
-  readonly chunks: number;
-  readonly nanoseconds: number;
-  readonly scratch: number;
-}
+export type { Job };
 
-/** An engine swaps in optimised code only between calls, so no call should last much longer than this. */
-const CALL_NANOSECONDS = 30_000;
 const VARIANTS_PER_PROGRAM = 32;
 
 interface Compiled {
@@ -79,9 +72,19 @@ export class Runtime {
   readonly #temporaries: WasmBuffer[] = [];
   /** The job whose geometry is in memory. */
   #loaded: Job | undefined;
+  #threads: number | undefined;
+  #pool: Pool | undefined;
 
   constructor(planners: Planners) {
     this.#planners = planners;
+  }
+
+  /** Sets the most threads that share a job, the caller's included. Without a number, it suits the machine. */
+  setThreads(threads: number | undefined): void {
+    if (threads === this.#threads && !this.#pool?.isStopped) return;
+    this.#pool?.stop();
+    this.#pool = undefined;
+    this.#threads = threads;
   }
 
   /** The plan for `kernel`. A plan may call another kernel's, on its own operands and temporaries. */
@@ -99,15 +102,13 @@ export class Runtime {
       this.heap.spillAll();
       this.#pin(kernel);
     }
+    this.heap.linear.int32[FAULT / 4] = 0;
     try {
       plan(kernel);
     } finally {
       while (this.#temporaries.length > 0) this.heap.free(this.#temporaries.pop() as WasmBuffer);
     }
-    const { int32 } = this.heap.linear;
-    const fault = int32[FAULT / 4];
-    int32[FAULT / 4] = 0;
-    return fault;
+    return this.heap.linear.int32[FAULT / 4];
   }
 
   /** A buffer with any contents, which is pinned and lives until the present launch ends. */
@@ -120,10 +121,11 @@ export class Runtime {
   /** Compiles a pass over the cursors of `kernel`, or finds its code among those compiled. */
   job<Name extends string = never>(kernel: WasmKernel, spec: JobSpec<Name>): Job {
     const geometry = packGeometry(kernel, Object.values(spec.values), spec.dims);
-    const routine = this.#compiledFor(kernel.program).routines.obtain(`${kernel.counters.length} ${spec.variant}`, () =>
-      compileRoutine(this.heap.linear, (begin, end, scratch) =>
-        spec.generate(new Arguments(kernel, Object.keys(spec.values) as Name[]), { begin, end, scratch }),
-      ),
+    const generate = (begin: Local, end: Local, scratch: Local): void =>
+      spec.generate(new Arguments(kernel, Object.keys(spec.values) as Name[]), { begin, end, scratch });
+    const routine = this.#compiledFor(kernel.program).routines.obtain(
+      `${kernel.counters.length} ${spec.variant}`,
+      () => new Routine(assemble(this.heap.linear.shared, 3, generate)),
     );
     const scratch = 64 * Math.ceil((spec.scratch ?? 0) / 64);
     return { routine, geometry, chunks: spec.chunks, nanoseconds: spec.nanoseconds, scratch };
@@ -131,18 +133,51 @@ export class Runtime {
 
   /** Does all of a job's chunks, on the buffers, offsets and scalars of `kernel`. Only a plan may call it. */
   run(job: Job, kernel: WasmKernel, workspace?: WasmBuffer): void {
-    const { heap } = this;
-    const { routine, chunks, nanoseconds } = job;
-    const scratch = job.scratch === 0 ? 0 : this.temporary("uint8", job.scratch).address;
+    const { linear } = this.heap;
     if (job !== this.#loaded) {
-      const { int32 } = heap.linear;
+      const { int32 } = linear;
       for (let i = 0; i < job.geometry.length; i++) int32[GEOMETRY / 4 + i] = job.geometry[i];
+      job.routine.bind(linear.memory);
       this.#loaded = job;
     }
-    writeLaunch(heap.linear, kernel, workspace === undefined ? 0 : workspace.address);
-    const grain = nanoseconds <= CALL_NANOSECONDS ? chunks : Math.ceil((chunks * CALL_NANOSECONDS) / nanoseconds);
-    for (let begin = 0; begin < chunks; begin += grain) routine.run(begin, Math.min(begin + grain, chunks), scratch);
-    if (scratch !== 0) heap.free(this.#temporaries.pop() as WasmBuffer);
+    writeLaunch(linear, kernel, workspace === undefined ? 0 : workspace.address);
+    if (job.scratch !== 0 || job.nanoseconds >= 2 * SHARE_NANOSECONDS) this.#runLarge(job, kernel);
+    else if (job.chunks > 0) job.routine.run(0, job.chunks, 0);
+  }
+
+  #runLarge(job: Job, { program }: WasmKernel): void {
+    const { routine, chunks, nanoseconds } = job;
+    const pool = this.#poolFor(job);
+    const threads = pool?.threadsFor(job) ?? 1;
+    const scratchBytes = job.scratch * (pool && threads > 1 ? pool.size : 1);
+    const scratch = scratchBytes === 0 ? 0 : this.temporary("uint8", scratchBytes).address;
+    if (pool && threads > 1) {
+      try {
+        pool.run(job, threads, scratch);
+      } catch (cause) {
+        throw this.#abandon(pool, program.kind, cause);
+      }
+    } else {
+      const grain = Math.ceil(chunks * Math.min(1, CALL_NANOSECONDS / nanoseconds));
+      for (let begin = 0; begin < chunks; begin += grain) routine.run(begin, Math.min(begin + grain, chunks), scratch);
+    }
+    if (scratch !== 0) this.heap.free(this.#temporaries.pop() as WasmBuffer);
+  }
+
+  #poolFor({ nanoseconds }: Job): Pool | undefined {
+    const { linear } = this.heap;
+    if (nanoseconds < 2 * SHARE_NANOSECONDS || !linear.shared || this.#threads === 1) return undefined;
+    this.#pool ??= new Pool(linear, this.#threads);
+    return this.#pool;
+  }
+
+  /** A worker that has hung may yet wake and write, so it is left alone with the old memory. */
+  #abandon(pool: Pool, op: string, cause: unknown): TensorError {
+    pool.stop();
+    this.heap.relocate();
+    this.#loaded = undefined;
+    const remedy = "its output is unfinished, so repeat the call; it will run on one thread until the next configure()";
+    return new TensorError(op, `${messageOf(cause)}; ${remedy}`, { cause });
   }
 
   #pin({ inputs, outputs }: WasmKernel): void {

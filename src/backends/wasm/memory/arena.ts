@@ -22,6 +22,12 @@ export function blockSize(bytes: number): number {
 /** What {@link Arena.take} gives when nothing fits. */
 export const NO_ROOM = -1;
 
+/** What an arena grows into. */
+interface Space {
+  /** Makes the addresses below `end` usable, or says that it cannot. */
+  reach(end: number): boolean;
+}
+
 /** An allocator of addresses from `start` up. Its sizes come from {@link blockSize}. */
 export class Arena {
   /** For each class, the address and size of each of its holes. */
@@ -30,16 +36,15 @@ export class Arena {
   #highestClass = 0;
   /** Nothing from here up is in use. */
   #top: number;
-  readonly #reach: (end: number) => boolean;
+  readonly #space: Space;
   /** Holes that the last merge left, and what has been freed since: merging waits until it can pay. */
   #oldHoles = 0;
   #newHoles = 0;
   #newBytes = 0;
 
-  /** `reach` makes the addresses below `end` usable, or says that it cannot. */
-  constructor(start: number, reach: (end: number) => boolean) {
+  constructor(start: number, space: Space) {
     this.#top = start;
-    this.#reach = reach;
+    this.#space = space;
   }
 
   /** The address of a free block of `size` bytes, or {@link NO_ROOM}. */
@@ -77,7 +82,7 @@ export class Arena {
 
   #makeRoom(size: number): number {
     const worthMerging = 4 * this.#newHoles > this.#oldHoles || 16 * this.#newBytes > this.#top;
-    if (!worthMerging && this.#reach(this.#top + size)) {
+    if (!worthMerging && this.#space.reach(this.#top + size)) {
       this.#top += size;
       return this.#top - size;
     }

@@ -55,8 +55,8 @@ function outOfMemory(bytes: number, cause?: unknown): TensorError {
 
 /** Allocates buffers, and keeps those in use in WebAssembly memory. */
 export class Heap {
-  readonly linear: LinearMemory = new LinearMemory();
-  readonly #arena = new Arena(HEAP, (end) => this.linear.reach(end));
+  linear: LinearMemory = new LinearMemory();
+  #arena = new Arena(HEAP, this.linear);
   /** Closes the ring of resident buffers: its `newer` is the oldest, and its `older` the newest. */
   readonly #queue = new WasmBuffer("uint8", 0);
   #residents = 0;
@@ -93,6 +93,13 @@ export class Heap {
   /** Moves every buffer out, pinned or not, which leaves memory in one piece. */
   spillAll(): void {
     while (this.#residents > 0) this.#spill(this.#queue.newer);
+  }
+
+  /** Starts afresh in a new memory, to which the buffers come as they are used. */
+  relocate(): void {
+    this.spillAll();
+    this.linear = new LinearMemory(this.linear.shared);
+    this.#arena = new Arena(HEAP, this.linear);
   }
 
   write(buffer: WasmBuffer, start: number, data: StoredArray): void {

@@ -10,9 +10,8 @@ const INITIAL_PAGES = HEAP / PAGE + 56;
 /** The most bytes that memory can hold. */
 export const MAX_BYTES = MAX_PAGES * PAGE;
 
-function createMemory(): WebAssembly.Memory {
-  // A page has `SharedArrayBuffer` only if it is cross-origin isolated.
-  if (typeof SharedArrayBuffer === "function") {
+function createMemory(shared: boolean): WebAssembly.Memory {
+  if (shared) {
     try {
       return new WebAssembly.Memory({ initial: INITIAL_PAGES, maximum: MAX_PAGES, shared: true });
     } catch {
@@ -24,12 +23,20 @@ function createMemory(): WebAssembly.Memory {
 
 /** A WebAssembly memory, with views that follow it as it grows. Keep no view across an allocation. */
 export class LinearMemory {
-  readonly memory: WebAssembly.Memory = createMemory();
-  readonly shared: boolean = !(this.memory.buffer instanceof ArrayBuffer);
-  int32: Int32Array = new Int32Array(this.memory.buffer);
-  float64: Float64Array = new Float64Array(this.memory.buffer);
+  readonly memory: WebAssembly.Memory;
+  readonly shared: boolean;
+  int32: Int32Array;
+  float64: Float64Array;
   bytes: number = INITIAL_PAGES * PAGE;
   #views: Partial<Record<DType, StoredArray>> = {};
+
+  /** A page has `SharedArrayBuffer` only if it is cross-origin isolated. */
+  constructor(share = typeof SharedArrayBuffer === "function") {
+    this.memory = createMemory(share);
+    this.shared = share && this.memory.buffer instanceof SharedArrayBuffer;
+    this.int32 = new Int32Array(this.memory.buffer);
+    this.float64 = new Float64Array(this.memory.buffer);
+  }
 
   /** All of memory, as elements of `dtype`. */
   view(dtype: DType): StoredArray {

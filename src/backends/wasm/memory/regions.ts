@@ -7,8 +7,6 @@ export const MARGIN = 256;
 export const ZEROS = MARGIN;
 /** The number of the fault that a guard raised, or 0. */
 export const FAULT = 2 * MARGIN;
-/** The words through which threads share a job. */
-export const CONTROL = 1024;
 /** The address of the launch's workspace, and then where each of its cursors starts. */
 export const STARTS = 8 * 1024;
 /** The launch's scalars, in 8 bytes each: a bigint as an `i64`, and any number as an `f64`. */

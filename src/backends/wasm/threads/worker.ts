@@ -1,0 +1,54 @@
+// What a worker runs. It is text, so that it needs no file of its own and no bundler can alter it.
+
+import * as at from "./board.js";
+
+/** How long a worker stays awake for the next job. Waking it takes longer than a small job does. */
+const SPIN_MILLISECONDS = 0.3;
+
+/** A JavaScript function that takes `WorkerData`, and returns when the pool stops. */
+export const WORKER = `({ thread, memory, board, code }) => {
+  const imports = { env: { memory, rem: (a, b) => a % b } };
+  const routines = new Map();
+  let edition, memorySize;
+
+  function runSlice(slice) {
+    if (memorySize !== (memorySize = board[${at.MEMORY_SIZE}])) memory.grow(0);
+    if (edition !== (edition = board[${at.EDITION}])) routines.clear();
+    const start = board[${at.CODE_START}], grain = board[${at.GRAIN}];
+    if (!routines.has(start)) {
+      const module = new WebAssembly.Module(code.slice(start, board[${at.CODE_END}]));
+      routines.set(start, new WebAssembly.Instance(module, imports).exports.run);
+    }
+    const begin = slice * grain, end = Math.min(begin + grain, board[${at.CHUNKS}] >>> 0);
+    if (begin < end) routines.get(start)(begin, end, board[${at.SCRATCH}] + thread * board[${at.SCRATCH_BYTES}]);
+  }
+
+  function work() {
+    for (let turn = 0; turn < board[${at.RANGES}]; turn++) {
+      const range = (thread + turn) % board[${at.RANGES}];
+      for (let left; (left = Atomics.sub(board, ${at.LEFT} + range * ${at.LINE}, 1)) > 0; ) {
+        runSlice((range + 1) * board[${at.SLICES}] - left);
+        Atomics.add(board, ${at.FINISHED}, 1);
+      }
+    }
+    Atomics.notify(board, ${at.FINISHED});
+  }
+
+  function rest(bell, rung) {
+    for (const until = performance.now() + ${SPIN_MILLISECONDS}; performance.now() < until; ) {
+      for (let i = 0; i < 200; i++) if (Atomics.load(board, bell) !== rung) return;
+    }
+    Atomics.wait(board, bell, rung);
+  }
+
+  try {
+    for (const bell = ${at.BELL} + thread * ${at.LINE}; ; ) {
+      const rung = Atomics.load(board, bell);
+      if (Atomics.load(board, ${at.STOPPED})) return;
+      work();
+      rest(bell, rung);
+    }
+  } finally {
+    Atomics.store(board, ${at.STOPPED}, 1);
+  }
+}`;
