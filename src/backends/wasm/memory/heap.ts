@@ -11,8 +11,9 @@ import { HEAP } from "./regions.js";
 /** What a resident buffer costs beyond its bytes. This is what bounds the number of tiny ones. */
 const BUFFER_CHARGE = 8 * 1024;
 const LEAST_BUDGET = 128 * 2 ** 20;
-/** Whatever the budget, this many buffers as large as the newest may stay. */
-const LEAST_BUFFERS = 4;
+/** Beyond the budget there is room for so many buffers like the largest, if that counts as large. */
+const SPARE_BUFFERS = 3;
+const LARGE_BYTES = 16 * 2 ** 20;
 /** Tiny buffers move out to a shared slab, because a typed array each would cost more than computing them. */
 const SLAB_WORDS = 1024;
 const TINY_WORDS = 64;
@@ -62,6 +63,8 @@ export class Heap {
   #residents = 0;
   #charged = 0;
   #budget = LEAST_BUDGET;
+  readonly #large = new Set<WasmBuffer>();
+  #largest = 0;
   /** Buffers used at the present time are pinned. */
   #clock = 0;
   #slab = new Int32Array(0);
@@ -119,8 +122,7 @@ export class Heap {
   #admit(buffer: WasmBuffer): void {
     const { bytes } = buffer;
     if (bytes > MAX_BYTES * (15 / 16)) throw outOfMemory(bytes);
-    const charge = bytes + BUFFER_CHARGE;
-    while (this.#charged + charge > Math.max(this.#budget, LEAST_BUFFERS * charge) && this.#spillOldest());
+    while (this.#charged > this.#budget + SPARE_BUFFERS * Math.max(this.#largest, bytes) && this.#spillOldest());
     const size = blockSize(bytes);
     let address = this.#arena.take(size);
     while (address === NO_ROOM) {
@@ -134,7 +136,10 @@ export class Heap {
     buffer.usedAt = this.#clock;
     this.#enqueue(buffer);
     this.#residents++;
-    this.#charged += charge;
+    this.#charged += bytes + BUFFER_CHARGE;
+    if (bytes < LARGE_BYTES) return;
+    this.#large.add(buffer);
+    this.#largest = Math.max(this.#largest, bytes);
   }
 
   #release(buffer: WasmBuffer): void {
@@ -143,6 +148,9 @@ export class Heap {
     this.#residents--;
     this.#charged -= buffer.bytes + BUFFER_CHARGE;
     buffer.address = 0;
+    if (buffer.bytes < LARGE_BYTES) return;
+    this.#large.delete(buffer);
+    this.#largest = Math.max(0, ...Array.from(this.#large, ({ bytes }) => bytes));
   }
 
   #enqueue(buffer: WasmBuffer): void {
