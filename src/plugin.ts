@@ -17,7 +17,7 @@ export * from "./kernels/backend.js";
 export * from "./kernels/cache.js";
 export { decodeHalf, encodeHalf, type HalfDType, isHalf, roundTo } from "./kernels/conversions.js";
 export * from "./kernels/expr.js";
-export type { Fold } from "./kernels/folds.js";
+export * from "./kernels/folds.js";
 export { expandFunctions, isFunction, type Target } from "./kernels/functions/index.js";
 export type { FunctionName } from "./kernels/functions/names.js";
 export * from "./kernels/kernel.js";

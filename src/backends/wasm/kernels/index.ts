@@ -1,7 +1,9 @@
 import type { Planners } from "../runtime.js";
 import { planMap } from "./map.js";
+import { planReduce } from "./reduce/index.js";
 
 /** How each kind of kernel is run. */
 export const PLANNERS: Planners = {
   map: planMap,
+  reduce: planReduce,
 };
