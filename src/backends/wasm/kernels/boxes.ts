@@ -3,7 +3,7 @@
 import type { Arguments, Dim } from "../arguments.js";
 import type { Code, Int, Local } from "../assembler/index.js";
 import { i32, least, local, when, whileLoop } from "../assembler/index.js";
-import type { Run } from "../vector/access.js";
+import type { Run, Step } from "../vector/access.js";
 import { stepOf } from "../vector/access.js";
 
 /** A dim, and how much of it one box spans. */
@@ -130,7 +130,23 @@ export function walkAlong(runs: readonly Run[], cells: Int): Walk {
   );
 }
 
+/** How each cursor moves along `dim`. */
+export function stepsAlong({ strides }: Dim, widths: readonly number[]): Step[] {
+  return strides.map((stride, c) => stepOf(stride, widths[c]));
+}
+
 const CACHE_LINE = 64;
+/** The bytes that stay in the first-level cache while a block's strips go over them. */
+const BLOCK_BYTES = 16 * 1024;
+/** Many more rows than this, read side by side, would be too many for the cache to prefetch. */
+const STREAMS = 8;
+/** The most values that a lane folds one after another, which bounds the rounding error of a block. */
+export const DEPTH = 64;
+
+/** How many steps along `dim` a strip should take before the next strip has its turn. */
+export function depthAlong({ strides }: Dim): number {
+  return Math.max(STREAMS, Math.min(DEPTH, BLOCK_BYTES / Math.max(...strides.map(Math.abs))));
+}
 
 /**
  * About how many instructions a cell costs if the lanes run along `dim`, given the `instructions` for four

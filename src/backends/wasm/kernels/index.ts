@@ -1,9 +1,13 @@
 import type { Planners } from "../runtime.js";
 import { planMap } from "./map.js";
 import { planReduce } from "./reduce/index.js";
+import { planScan } from "./scan/index.js";
+import { planScatter } from "./scatter.js";
 
 /** How each kind of kernel is run. */
 export const PLANNERS: Planners = {
   map: planMap,
   reduce: planReduce,
+  scan: planScan,
+  scatter: planScatter,
 };

@@ -6,23 +6,26 @@ import type { Dim } from "../../arguments.js";
 import { cellsOf, dimsOf, widthsOf } from "../../arguments.js";
 import { WasmBuffer } from "../../memory/heap.js";
 import type { Job, Planner, Runtime } from "../../runtime.js";
-import { stepOf } from "../../vector/access.js";
 import { instructionsFor, nanosecondsPerCell } from "../../vector/cost.js";
 import { widthOf } from "../../vector/lanes.js";
 import type { Cut } from "../boxes.js";
-import { boxCells, cheapestFirst, costAlong, countBoxes, cut, extentsOf } from "../boxes.js";
+import {
+  boxCells,
+  cheapestFirst,
+  costAlong,
+  countBoxes,
+  cut,
+  DEPTH,
+  depthAlong,
+  extentsOf,
+  stepsAlong,
+} from "../boxes.js";
 import { accumulatorOf } from "./accumulator.js";
 import type { Form } from "./emit.js";
 import { emitReduce } from "./emit.js";
 
 type Reduction = KernelOf<"reduce", WasmBuffer>;
 
-/** The most values that a lane folds one after another, which bounds the rounding error of a block. */
-const DEPTH = 64;
-/** The fewest rows that are read side by side. Many more than this would be too many for the cache to prefetch. */
-const STREAMS = 8;
-/** The bytes of input that stay in the first-level cache while a block's strips go over them. */
-const BLOCK_BYTES = 16 * 1024;
 const TILE_OUTPUTS = 2048;
 const TILE_CELLS = 16 * 1024;
 /** What it costs, in instructions, to start a line, and to merge the lanes of an output. */
@@ -68,14 +71,11 @@ function layOut(kernel: Reduction): Layout {
   const widest = stateBytes > 8 || instructions > 200 ? 4 : stateBytes > 4 || instructions > 24 ? 8 : 16;
   const lanes = isAlong && line.size < 2 * widest ? 4 : widest;
   const unroll = instructions <= 12 ? 4 : 1;
-  const reach = Math.max(1, ...read.map((_, input) => Math.abs(line.strides[input])));
-  const rows = Math.max(STREAMS, Math.min(DEPTH, BLOCK_BYTES / reach));
   const step = lanes * unroll;
-  const block = isAlong ? cut(inner, DEPTH * Math.min(step, line.size), step) : cut(inner, rows, unroll);
+  const block = isAlong ? cut(inner, DEPTH * Math.min(step, line.size), step) : cut(inner, depthAlong(line), unroll);
   const tile = cut(outer, Math.max(4, Math.min(TILE_OUTPUTS, TILE_CELLS / boxCells(block))), isAlong ? 4 : 16);
 
-  const stepsOf = ({ strides }: Dim) => strides.map((stride, c) => stepOf(stride, widths[c]));
-  const [steps, lineSteps] = [stepsOf(outer[0]), isAlong ? stepsOf(line) : undefined];
+  const [steps, lineSteps] = [stepsAlong(outer[0], widths), isAlong ? stepsAlong(line, widths) : undefined];
   const bytes = read.reduce((a, b) => a + b, 0);
   const perCell = nanosecondsPerCell(4 * Math.min(costOfLines, cost(across[0])), bytes);
   return {

@@ -1,0 +1,56 @@
+// Plans a scan: where the lanes run, and how large the tiles and blocks are.
+
+import type { Dim } from "../../arguments.js";
+import { cellsOf, dimsOf, widthsOf } from "../../arguments.js";
+import type { Planner } from "../../runtime.js";
+import { instructionsFor, nanosecondsPerCell } from "../../vector/cost.js";
+import { widthOf } from "../../vector/lanes.js";
+import { boxCells, cheapestFirst, costAlong, countBoxes, cut, depthAlong, extentsOf, stepsAlong } from "../boxes.js";
+import type { Form } from "./emit.js";
+import { emitScan } from "./emit.js";
+import { runningOf } from "./running.js";
+
+const TILE_CELLS = 8 * 1024;
+/** A tile is at least this many columns wide, so that each of its rows is a fair run of memory. */
+const LEAST_COLUMNS = 512;
+/** How many cells of one row are summed before the state is renewed. */
+const BLOCK_CELLS = 256;
+/** What it costs, in instructions, to find the prefix sums of four cells, and to start a row. */
+const PREFIX_COST = 6;
+const ROW_COST = 20;
+
+/** Plans a `scan`. */
+export const planScan: Planner<"scan"> = (runtime, kernel) => {
+  const { program } = kernel;
+  const { element, identity, combine, total } = runningOf(program);
+  const widths = widthsOf(kernel);
+  const moved = widths.slice(0, kernel.inputs.length + 1);
+  const instructions = instructionsFor([...element, ...combine, ...total], program.inputs);
+  const cost = (dim: Dim): number => costAlong(dim, moved, instructions);
+
+  const [line, ...kept] = dimsOf(kernel, 2);
+  const across = cheapestFirst(kept, cost);
+  // Regrouping a product could overflow where the running one does not.
+  const costOfRows = program.op === "mul" ? Infinity : cost(line) + PREFIX_COST / 4 + ROW_COST / line.size;
+  const isAlong = costOfRows < cost(across[0]);
+  const rows = TILE_CELLS / line.size;
+  const tile = isAlong ? cut(kept, rows) : cut(across, Math.max(rows, LEAST_COLUMNS), 16);
+  const block = { ...line, extent: isAlong ? BLOCK_CELLS : Math.floor(depthAlong(line)) };
+
+  const width = widthOf(element[0].type);
+  const lanes = instructions > 200 ? 4 : width === 8 || instructions > 24 ? 8 : 16;
+  const steps = stepsAlong(isAlong ? line : tile[0], widths);
+  const form: Form = { outerRank: tile.length, widths, isAlong, steps, lanes };
+  const states = 4 * Math.ceil(tile[0].extent / 4) * boxCells(tile.slice(1));
+  const bytes = moved.reduce((a, b) => a + b);
+  const job = runtime.job(kernel, {
+    variant: JSON.stringify(form),
+    dims: [...tile, block],
+    values: extentsOf([...tile, block]),
+    chunks: countBoxes(tile),
+    nanoseconds: cellsOf([line, ...kept]) * nanosecondsPerCell(4 * Math.min(costOfRows, cost(across[0])), bytes),
+    scratch: isAlong || line.size <= block.extent ? 0 : states * identity.length * width,
+    generate: (args, share) => emitScan(program, form, args, share),
+  });
+  return (next) => runtime.run(job, next);
+};
