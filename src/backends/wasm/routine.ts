@@ -3,7 +3,10 @@
 import type { Imports } from "./assembler/encoding.js";
 
 /** An engine swaps in optimised code only between calls, so no call should last much longer than this. */
-export const CALL_NANOSECONDS = 30_000;
+const LONGEST_CALL_NANOSECONDS = 30_000;
+/** Within that, a thread's share is cut this finely, so that threads end together. */
+const CALLS_PER_THREAD = 24;
+const SHORTEST_CALL_NANOSECONDS = 1000;
 
 const rem = (a: number, b: number): number => a % b;
 
@@ -36,4 +39,16 @@ export interface Job {
   readonly chunks: number;
   readonly nanoseconds: number;
   readonly scratch: number;
+}
+
+/** How many chunks make a slice, which is what one call does. */
+export function grainOf({ chunks, nanoseconds }: Job, threads: number): number {
+  const even = Math.max(nanoseconds / threads / CALLS_PER_THREAD, SHORTEST_CALL_NANOSECONDS);
+  return Math.max(1, Math.floor(chunks * Math.min(1, Math.min(even, LONGEST_CALL_NANOSECONDS) / nanoseconds)));
+}
+
+/** Does one slice of `grain` chunks, if there is such a slice. */
+export function runSlice({ routine, chunks }: Job, slice: number, grain: number, scratch: number): void {
+  const begin = slice * grain;
+  if (begin < chunks) routine.run(begin, Math.min(begin + grain, chunks), scratch);
 }

@@ -12,7 +12,7 @@ import { FAULT, GEOMETRY } from "./memory/regions.js";
 import type { Plan } from "./plans.js";
 import { PlanCache } from "./plans.js";
 import type { Job } from "./routine.js";
-import { CALL_NANOSECONDS, Routine } from "./routine.js";
+import { grainOf, Routine, runSlice } from "./routine.js";
 import { Pool, SHARE_NANOSECONDS } from "./threads/pool.js";
 
 /**
@@ -72,6 +72,8 @@ export class Runtime {
   readonly #temporaries: WasmBuffer[] = [];
   /** The job whose geometry is in memory. */
   #loaded: Job | undefined;
+  /** Jobs run each way in turn, so that one starts on the data that the last has just left in the cache. */
+  #backwards = false;
   #threads: number | undefined;
   #pool: Pool | undefined;
 
@@ -141,32 +143,33 @@ export class Runtime {
       this.#loaded = job;
     }
     writeLaunch(linear, kernel, workspace === undefined ? 0 : workspace.address);
-    if (job.scratch !== 0 || job.nanoseconds >= 2 * SHARE_NANOSECONDS) this.#runLarge(job, kernel);
+    if (job.scratch !== 0 || job.nanoseconds >= SHARE_NANOSECONDS) this.#runLarge(job, kernel);
     else if (job.chunks > 0) job.routine.run(0, job.chunks, 0);
   }
 
   #runLarge(job: Job, { program }: WasmKernel): void {
-    const { routine, chunks, nanoseconds } = job;
+    this.#backwards = !this.#backwards;
     const pool = this.#poolFor(job);
     const threads = pool?.threadsFor(job) ?? 1;
     const scratchBytes = job.scratch * (pool && threads > 1 ? pool.size : 1);
     const scratch = scratchBytes === 0 ? 0 : this.temporary("uint8", scratchBytes).address;
     if (pool && threads > 1) {
       try {
-        pool.run(job, threads, scratch);
+        pool.run(job, threads, scratch, this.#backwards);
       } catch (cause) {
         throw this.#abandon(pool, program.kind, cause);
       }
     } else {
-      const grain = Math.ceil(chunks * Math.min(1, CALL_NANOSECONDS / nanoseconds));
-      for (let begin = 0; begin < chunks; begin += grain) routine.run(begin, Math.min(begin + grain, chunks), scratch);
+      const grain = grainOf(job, 1);
+      const slices = Math.ceil(job.chunks / grain);
+      for (let i = 0; i < slices; i++) runSlice(job, this.#backwards ? slices - 1 - i : i, grain, scratch);
     }
     if (scratch !== 0) this.heap.free(this.#temporaries.pop() as WasmBuffer);
   }
 
   #poolFor({ nanoseconds }: Job): Pool | undefined {
     const { linear } = this.heap;
-    if (nanoseconds < 2 * SHARE_NANOSECONDS || !linear.shared || this.#threads === 1) return undefined;
+    if (nanoseconds < SHARE_NANOSECONDS || !linear.shared || this.#threads === 1) return undefined;
     this.#pool ??= new Pool(linear, this.#threads);
     return this.#pool;
   }

@@ -12,7 +12,7 @@ import { Emitter, runsOf } from "../vector/emitter.js";
 import { stageTile } from "./staging.js";
 
 /** How long a tile should take: long enough to repay finding it, and short enough to share out evenly. */
-const TILE_NANOSECONDS = 2000;
+const TILE_NANOSECONDS = 1000;
 /** A staged tile: it stays in the first-level cache, and reads and writes whole cache lines. */
 const STAGED_ROWS = 64;
 const STAGED_COLUMNS = 64;

@@ -11,6 +11,9 @@ export const LINE = 32;
 /** The most threads that a pool can have. */
 export const MAX_THREADS = 256;
 
+/** How long a thread waits awake before it sleeps. Waking it takes longer than a small job does. */
+export const SPIN_MILLISECONDS = 0.3;
+
 /** The job: how many ranges it has, the slices of each range, and the chunks of each slice and in all. */
 export const [RANGES, SLICES, GRAIN, CHUNKS] = [0, 1, 2, 3];
 /** The address of the first thread's scratch memory, and the bytes that each thread has. */
@@ -21,10 +24,12 @@ export const [CODE_START, CODE_END, EDITION] = [6, 7, 8];
 export const MEMORY_SIZE = 9;
 /** Not 0 once the workers should end. A worker that fails sets it too. */
 export const STOPPED = 10;
+/** Whether each range is taken from its end. */
+export const BACKWARDS = 11;
 /** How many slices workers have finished. */
 export const FINISHED = LINE;
-/** Each thread has a line: the slices left in its range, and a word that changes when it is wanted for a job. */
-export const [LEFT, BELL] = [2 * LINE, 2 * LINE + 1];
+/** Each thread's line: the slices left in its range, a word that changes when it is wanted, and whether it sleeps. */
+export const [LEFT, BELL, ASLEEP] = [2 * LINE, 2 * LINE + 1, 2 * LINE + 2];
 
 export const BOARD_WORDS = (2 + MAX_THREADS) * LINE;
 

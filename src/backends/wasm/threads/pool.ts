@@ -2,25 +2,24 @@
 
 import type { LinearMemory } from "../memory/linear.js";
 import type { Job, Routine } from "../routine.js";
-import { CALL_NANOSECONDS } from "../routine.js";
+import { grainOf, runSlice } from "../routine.js";
 import * as at from "./board.js";
 import type { Thread } from "./platform.js";
 import { coreCount, sleep, startThread } from "./platform.js";
 
-/** The least work that is worth a thread of its own. */
-export const SHARE_NANOSECONDS = 10_000;
+/** The least work that is worth a second thread. */
+export const SHARE_NANOSECONDS = 6000;
+/** Waking a worker costs the caller a system call, which a lone job repays only if it is this long. */
+const WAKE_NANOSECONDS = 60_000;
 /** Workers start once this much work could have been shared, so a short program never pays for them. */
 const START_NANOSECONDS = 2_000_000;
 /** Most kernels are bound by memory well before this many threads. */
 const DEFAULT_MOST_THREADS = 8;
-/** A range has at least this many slices if it can, so that threads end together. */
-const LEAST_SLICES = 6;
 const CODE_BYTES = 2 ** 21;
 
 /** How long a claimed slice may take: this, and so many times what it should. */
 const DEADLINE_MILLISECONDS = 10_000;
 const DEADLINE_FACTOR = 1000;
-const SPIN_MILLISECONDS = 0.2;
 const NAP_MILLISECONDS = 5;
 /** A longer gap between two looks at the clock means that the whole process stood still, as in a debugger. */
 const LONGEST_GAP_MILLISECONDS = 100;
@@ -36,6 +35,8 @@ export class Pool {
   #mostThreads: number | undefined;
   #nanosecondsSeen = 0;
   #maySleep = true;
+  /** When a worker was last left asleep. */
+  #sparedAt = -Infinity;
 
   /** `threads` counts the caller. */
   constructor(linear: LinearMemory, threads: number | undefined) {
@@ -49,7 +50,9 @@ export class Pool {
     if (this.#nanosecondsSeen < START_NANOSECONDS || routine.bytes.length > CODE_BYTES) return 1;
     if (this.isStopped) return 1;
     this.#mostThreads ??= Math.min(coreCount(), DEFAULT_MOST_THREADS);
-    const threads = Math.min(this.#mostThreads, at.MAX_THREADS, chunks, Math.floor(nanoseconds / SHARE_NANOSECONDS));
+    // Each further thread costs the caller a little, and gains it less than the last.
+    const worthwhile = Math.floor(1 + Math.sqrt(nanoseconds / SHARE_NANOSECONDS));
+    const threads = Math.min(this.#mostThreads, at.MAX_THREADS, chunks, worthwhile);
     try {
       while (this.#workers.length + 1 < threads) {
         const shared = { memory: this.#linear.memory, board: this.#board, code: this.#code };
@@ -71,11 +74,10 @@ export class Pool {
   }
 
   /** Does `job` on `threads` threads. If this throws, a worker may still be writing to memory. */
-  run(job: Job, threads: number, scratch: number): void {
+  run(job: Job, threads: number, scratch: number, backwards: boolean): void {
     const { routine, chunks, nanoseconds } = job;
     const board = this.#board;
-    const wanted = Math.max(LEAST_SLICES * threads, nanoseconds / CALL_NANOSECONDS);
-    const grain = Math.max(1, Math.floor(chunks / wanted));
+    const grain = grainOf(job, threads);
     const total = Math.ceil(chunks / grain);
     const slices = Math.ceil(total / threads);
     this.#postCode(routine);
@@ -83,19 +85,19 @@ export class Pool {
     board[at.SLICES] = slices;
     board[at.GRAIN] = grain;
     board[at.CHUNKS] = chunks;
+    board[at.BACKWARDS] = +backwards;
     board[at.SCRATCH] = scratch;
     board[at.SCRATCH_BYTES] = job.scratch;
     board[at.MEMORY_SIZE] = this.#linear.bytes;
     board[at.FINISHED] = 0;
     for (let range = 0; range < threads; range++) Atomics.store(board, at.LEFT + range * at.LINE, slices);
-    for (let thread = 1; thread < threads; thread++) this.#ring(thread);
+    for (let thread = 1; thread < threads; thread++) this.#ring(thread, nanoseconds);
 
     let others = threads * slices;
     for (let range = 0; range < threads; range++) {
       const word = at.LEFT + range * at.LINE;
       for (let left = Atomics.sub(board, word, 1); left > 0; left = Atomics.sub(board, word, 1)) {
-        const begin = ((range + 1) * slices - left) * grain;
-        if (begin < chunks) routine.run(begin, Math.min(begin + grain, chunks), scratch);
+        runSlice(job, range * slices + (backwards ? left - 1 : slices - left), grain, scratch);
         others--;
       }
     }
@@ -106,14 +108,23 @@ export class Pool {
   stop(): void {
     Atomics.store(this.#board, at.STOPPED, 1);
     for (const [i, worker] of this.#workers.splice(0).entries()) {
-      this.#ring(i + 1);
+      this.#ring(i + 1, Infinity);
       worker.terminate();
     }
   }
 
-  #ring(thread: number): void {
-    Atomics.add(this.#board, at.BELL + thread * at.LINE, 1);
-    Atomics.notify(this.#board, at.BELL + thread * at.LINE);
+  /** Calls a worker to a job of `nanoseconds`. If it sleeps, only a long job or a quick run of short ones wakes it. */
+  #ring(thread: number, nanoseconds: number): void {
+    const line = thread * at.LINE;
+    Atomics.add(this.#board, at.BELL + line, 1);
+    if (Atomics.load(this.#board, at.ASLEEP + line) === 0) return;
+    if (nanoseconds < WAKE_NANOSECONDS) {
+      const before = this.#sparedAt;
+      this.#sparedAt = performance.now();
+      if (this.#sparedAt - before > at.SPIN_MILLISECONDS) return;
+    }
+    Atomics.store(this.#board, at.ASLEEP + line, 0);
+    Atomics.notify(this.#board, at.BELL + line);
   }
 
   /** A worker that is kept busy never gets to read a message, so it compiles the bytes that it finds here. */
@@ -143,7 +154,7 @@ export class Pool {
         finished = Atomics.load(board, at.FINISHED);
         if (finished === count) return;
       }
-      if (waited > SPIN_MILLISECONDS) this.#maySleep &&= sleep(board, at.FINISHED, finished, NAP_MILLISECONDS);
+      if (waited > at.SPIN_MILLISECONDS) this.#maySleep &&= sleep(board, at.FINISHED, finished, NAP_MILLISECONDS);
       const now = performance.now();
       if (before >= 0) waited += Math.min(now - before, LONGEST_GAP_MILLISECONDS);
       before = now;

@@ -2,9 +2,6 @@
 
 import * as at from "./board.js";
 
-/** How long a worker stays awake for the next job. Waking it takes longer than a small job does. */
-const SPIN_MILLISECONDS = 0.3;
-
 /** A JavaScript function that takes `WorkerData`, and returns when the pool stops. */
 export const WORKER = `({ thread, memory, board, code }) => {
   const imports = { env: { memory, rem: (a, b) => a % b } };
@@ -27,7 +24,8 @@ export const WORKER = `({ thread, memory, board, code }) => {
     for (let turn = 0; turn < board[${at.RANGES}]; turn++) {
       const range = (thread + turn) % board[${at.RANGES}];
       for (let left; (left = Atomics.sub(board, ${at.LEFT} + range * ${at.LINE}, 1)) > 0; ) {
-        runSlice((range + 1) * board[${at.SLICES}] - left);
+        const slices = board[${at.SLICES}];
+        runSlice(range * slices + (board[${at.BACKWARDS}] ? left - 1 : slices - left));
         Atomics.add(board, ${at.FINISHED}, 1);
       }
     }
@@ -35,9 +33,10 @@ export const WORKER = `({ thread, memory, board, code }) => {
   }
 
   function rest(bell, rung) {
-    for (const until = performance.now() + ${SPIN_MILLISECONDS}; performance.now() < until; ) {
+    for (const until = performance.now() + ${at.SPIN_MILLISECONDS}; performance.now() < until; ) {
       for (let i = 0; i < 200; i++) if (Atomics.load(board, bell) !== rung) return;
     }
+    Atomics.store(board, ${at.ASLEEP} + thread * ${at.LINE}, 1);
     Atomics.wait(board, bell, rung);
   }
 
