@@ -153,6 +153,22 @@ describe("map on wasm", () => {
     expectLikeReference(launchOf(seeded(4), [77], [dtype, dtype], [dtype, dtype], values, { fill: smallIntegers }));
   });
 
+  it.each(["float32", "float64"] as const)("finds exact remainders of %s at and beside multiples", (dtype) => {
+    forSeeds(20, (random) => {
+      const launch = launchOf(random, [500], [dtype, dtype], [dtype], [load(0, dtype).rem(load(1, dtype))], {
+        layout: "dense",
+      });
+      const [dividends, divisors] = launch.inputs.map(({ buffer }) => buffer as Float64Array);
+      const scale = 2 ** pick(random, dtype === "float32" ? [-145, -5, 0, 100] : [-1070, -5, 0, 997]);
+      for (let i = 0; i < 500; i++) {
+        divisors[i] = (4 * random() - 2) * scale;
+        const nudge = 1 + pick(random, [0, 2 ** -52, -(2 ** -53), 2 ** -23, -(2 ** -24), -2, random()]);
+        dividends[i] = divisors[i] * Math.floor(2 ** (28 * random())) * nudge;
+      }
+      expectLikeReference(launch);
+    });
+  });
+
   it("evaluates random expressions of mixed dtypes on random layouts", () => {
     forSeeds(500, (random) => {
       const palette = [pick(random, ALL_DTYPES), pick(random, ALL_DTYPES)];

@@ -16,12 +16,16 @@ const TILE_NANOSECONDS = 1000;
 /** A staged tile: it stays in the first-level cache, and reads and writes whole cache lines. */
 const STAGED_ROWS = 64;
 const STAGED_COLUMNS = 64;
+/** With fewer cells, staging and code for one length of row are not worth compiling. */
+const LEAST_SPECIAL_CELLS = 256;
 
 /** What the code depends on, beyond the program. */
 interface Form {
   /** Whether there is one dim at most. */
   readonly flat: boolean;
   readonly lanes: number;
+  /** The length of a row if one vector holds it, as with a pixel or a point; otherwise 0. */
+  readonly short: number;
   readonly widths: readonly number[];
   /** How each cursor moves along a row. */
   readonly steps: readonly (Step | "staged")[];
@@ -30,7 +34,7 @@ interface Form {
 type Value = "columns" | "rows" | "planes" | "stagedRow" | "stagedTile";
 
 function emitMap(program: MapProgram, form: Form, args: Arguments<Value>, { begin, end, scratch }: Share): void {
-  const { flat, lanes, widths } = form;
+  const { flat, lanes, short, widths } = form;
   const { values } = args;
   const emitter = new Emitter(program, args);
   const steps = form.steps.map((step) => (step === "staged" ? "unit" : step));
@@ -61,11 +65,11 @@ function emitMap(program: MapProgram, form: Form, args: Arguments<Value>, { begi
 
     repeat(planes, () => {
       const row = plane.map((at) => local(at));
-      const rowStrides = args.strides(1);
+      const rowStrides = args.strides(1).map((stride) => local(stride));
       for (const [i, cursor] of staged.entries()) {
-        const [columnStride, rowStride] = [local(args.strides(0)[cursor]), local(values.stagedRow)];
+        const [columnStride, rowStride] = [local(args.strides(0)[cursor]), rowStrides[cursor]];
         row[cursor].set(stepped(scratch, i, values.stagedTile));
-        rowStrides[cursor] = rowStride;
+        rowStride.set(values.stagedRow);
         stageTile({
           width: widths[cursor],
           rows,
@@ -78,7 +82,7 @@ function emitMap(program: MapProgram, form: Form, args: Arguments<Value>, { begi
       }
       const runs = runsOf(row, steps, args.strides(0), widths);
       repeat(rows, () => {
-        emitter.sweep(runs, columns, lanes, (strip) => emitter.store(program.values, strip));
+        emitter.sweep(runs, short || columns, lanes, (strip) => emitter.store(program.values, strip));
         for (const [cursor, at] of row.entries()) at.add(rowStrides[cursor]);
       });
       args.advance(plane, 2);
@@ -104,7 +108,10 @@ export const planMap: Planner<"map"> = (runtime, kernel) => {
   const strided = inputs.flatMap(({ lookup }, i) => (steps[i] === "general" && lookup.length === 0 ? [i] : []));
   const isConsecutive = ({ size, strides }: Dim, input: number): boolean =>
     size > 2 && strides[input] === widths[input];
-  const across = dims[0].size < 4 ? -1 : dims.findIndex((dim) => strided.some((input) => isConsecutive(dim, input)));
+  const across =
+    dims[0].size <= 4 || cellsOf(dims) < LEAST_SPECIAL_CELLS
+      ? -1
+      : dims.findIndex((dim) => strided.some((input) => isConsecutive(dim, input)));
   if (across > 0) dims.splice(1, 0, ...dims.splice(across, 1));
   const staged = across > 0 ? strided.filter((input) => isConsecutive(dims[1], input)) : [];
   for (const input of staged) steps[input] = "staged";
@@ -124,14 +131,15 @@ export const planMap: Planner<"map"> = (runtime, kernel) => {
   const tiles = Math.ceil(across0 / columns) * Math.ceil(down / rows) * Math.ceil(deep / planes);
 
   const lanes = instructions <= 12 ? 16 : instructions <= 200 ? 8 : 4;
+  const short = !flat && across0 <= 4 && cellsOf(dims) >= LEAST_SPECIAL_CELLS ? across0 : 0;
   const job = runtime.job(kernel, {
-    variant: `${flat} ${steps}`,
+    variant: `${flat} ${short} ${steps}`,
     dims,
     values: { columns, rows, planes, stagedRow, stagedTile },
     chunks: tiles * cellsOf(dims.slice(3)),
     nanoseconds: cellsOf(dims) * perCell,
     scratch: staged.length * stagedTile,
-    generate: (args, share) => emitMap(program, { flat, lanes, widths, steps }, args, share),
+    generate: (args, share) => emitMap(program, { flat, lanes, short, widths, steps }, args, share),
   });
   return (next) => runtime.run(job, next);
 };

@@ -132,10 +132,14 @@ export class Emitter {
   }
 
   /**
-   * Loops over `count` cells along `runs`, which it leaves where they are. `body` is emitted twice: for whole
+   * Loops over `count` cells along `runs`, which it leaves where they are. `body` is emitted for whole
    * strips of `lanes` cells, and for what is left, in strips of 4 that have `active`.
    */
   sweep(runs: readonly Run[], count: Int, lanes: number, body: (strip: Strip) => void): void {
+    if (typeof count === "number" && count > 0 && count <= 4) {
+      body({ lanes: 4, active: i32.const(count), runs });
+      return;
+    }
     const left = local(count);
     const moving = runs.map((run) => (run.step === "broadcast" ? run : { ...run, at: local(run.at) }));
     const advance = (cells: number): void => {
