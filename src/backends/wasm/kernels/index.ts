@@ -1,4 +1,5 @@
 import type { Planners } from "../runtime.js";
+import { planGemm } from "./gemm/index.js";
 import { planMap } from "./map.js";
 import { planReduce } from "./reduce/index.js";
 import { planScan } from "./scan/index.js";
@@ -10,4 +11,5 @@ export const PLANNERS: Planners = {
   reduce: planReduce,
   scan: planScan,
   scatter: planScatter,
+  gemm: planGemm,
 };

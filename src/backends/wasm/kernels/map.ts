@@ -10,6 +10,7 @@ import { stepOf } from "../vector/access.js";
 import { instructionsFor, nanosecondsPerCell } from "../vector/cost.js";
 import { Emitter, runsOf } from "../vector/emitter.js";
 import { stageTile } from "./staging.js";
+import { extentOf, locateTile } from "./tiling.js";
 
 /** How long a tile should take: long enough to repay finding it, and short enough to share out evenly. */
 const TILE_NANOSECONDS = 1000;
@@ -53,15 +54,7 @@ function emitMap(program: MapProgram, form: Form, args: Arguments<Value>, { begi
 
   forRange(begin, end, 1, (tile) => {
     const plane = args.starts();
-    const rest = local(tile);
-    const [columns, rows, planes] = [values.columns, values.rows, values.planes].map((extent, dim) => {
-      const tiles = local(i32.add(i32.div_u(i32.sub(args.size(dim), 1), extent), 1));
-      const first = local(i32.mul(i32.rem_u(rest, tiles), extent));
-      rest.set(i32.div_u(rest, tiles));
-      args.advance(plane, dim, first);
-      return local(least(extent, i32.sub(args.size(dim), first)));
-    });
-    args.locate(plane, rest, 3);
+    const [columns, rows, planes] = locateTile(args, plane, tile, [values.columns, values.rows, values.planes]);
 
     repeat(planes, () => {
       const row = plane.map((at) => local(at));
@@ -88,12 +81,6 @@ function emitMap(program: MapProgram, form: Form, args: Arguments<Value>, { begi
       args.advance(plane, 2);
     });
   });
-}
-
-/** The extent of the fewest equal tiles of at most about `most` cells that cover `size`, as a multiple of `unit`. */
-function extentOf(size: number, most: number, unit = 1): number {
-  const tiles = Math.ceil(size / Math.max(1, Math.floor(most)));
-  return Math.min(size, unit * Math.ceil(size / tiles / unit));
 }
 
 /** Plans a `map`. */

@@ -1,0 +1,100 @@
+// Matrix products: picks the kernel that suits the shape, and cuts a long k into parts.
+
+import type { KernelOf, Operand, Value } from "../../../../plugin.js";
+import { DTYPES, defineProgram, isFloat, isHalf, NONE, toValue } from "../../../../plugin.js";
+import { cellsOf, dimsOf } from "../../arguments.js";
+import type { WasmBuffer } from "../../memory/heap.js";
+import type { Planner, Runtime } from "../../runtime.js";
+import { tileJob } from "./blocking.js";
+import { dotJob } from "./dots.js";
+import { RUN_TERMS } from "./sums.js";
+
+type Gemm = KernelOf<"gemm", WasmBuffer>;
+
+/** The longest k that one launch adds up. */
+const MOST_TERMS = 32 * RUN_TERMS;
+
+/** Whether the vectors are better laid along k than along a side of the output. */
+function suitsDots(kernel: Gemm): boolean {
+  const [k, n, m] = dimsOf(kernel);
+  const [a, b] = kernel.inputs.map(({ buffer }, c) => Math.abs(k.strides[c]) <= buffer.width);
+  if (k.size < 8) return false;
+  if (m.size * n.size === 1) return true;
+  return Math.min(m.size, n.size) === 1 && (m.size > 1 ? a : b);
+}
+
+/** The length of the parts in which to add up k: all of it, unless the sum would drift or leave threads idle. */
+function partLength(kernel: Gemm, dots: boolean): number {
+  const [k, n, m, ...batch] = dimsOf(kernel);
+  const dtype = kernel.program.outputs[0];
+  const cells = cellsOf([n, m, ...batch]);
+  // Tiles keep their running sums in the output, for which 16 bits are too few.
+  const most = dots ? 4 * MOST_TERMS : isHalf(dtype) ? RUN_TERMS : isFloat(dtype) ? MOST_TERMS : Infinity;
+  const isLean = cells <= (dots ? 8 : 4096) && k.size >= 4 * RUN_TERMS && cells * k.size >= 2 ** 20;
+  if (k.size <= most && !isLean) return Infinity;
+  return 16 * Math.ceil(k.size / Math.max(isLean ? 4 : 1, Math.ceil(k.size / MOST_TERMS)) / 16);
+}
+
+/** Multiplies each part of k as one more product of the batch, and adds the results up by a product with ones. */
+function multiplyInParts(runtime: Runtime, kernel: Gemm, length: number): void {
+  const { program, shape, inputs } = kernel;
+  const type = DTYPES[program.outputs[0]].valueType;
+  const one = toValue(1, type);
+  const launch = (step: Gemm): void => runtime.plan(step)(step);
+  const [cells, k] = [shape.slice(0, -1), shape[shape.length - 1]];
+  const sizeFrom = (dim: number): number => cells.slice(dim).reduce((a, b) => a * b, 1);
+  const [whole, parts, size] = [Math.floor(k / length), Math.ceil(k / length), sizeFrom(0)];
+  const dense = cells.map((_, dim) => sizeFrom(dim + 1));
+  const operand = (buffer: WasmBuffer, offset: number, strides: number[]): Operand<WasmBuffer> => ({
+    buffer,
+    offset,
+    strides,
+    lookup: NONE,
+  });
+
+  const partial = runtime.temporary(type, parts * size);
+  const multiply = (first: number, count: number, terms: number): void =>
+    launch({
+      ...kernel,
+      program: defineProgram({ kind: "gemm", inputs: program.inputs.slice(0, 2), outputs: [type] }),
+      shape: [count, ...cells, terms],
+      inputs: inputs.slice(0, 2).map(({ buffer, offset, strides }) => {
+        const step = length * strides[cells.length];
+        return operand(buffer, offset + first * step, [step, ...strides]);
+      }),
+      outputs: [operand(partial, first * size, [size, ...dense, 0])],
+      scalars: [one],
+    });
+  if (whole > 0) multiply(0, whole, length);
+  if (parts > whole) multiply(whole, 1, k % length);
+
+  // Each row of the output is a product of its own, because the partial results differ along m.
+  const ones = runtime.temporary(type, 1);
+  (runtime.heap.linear.view(type) as Record<number, Value>)[ones.address / ones.width] = one;
+  const asRows = ({ buffer, offset, strides }: Operand<WasmBuffer>): Operand<WasmBuffer> =>
+    operand(buffer, offset, [...strides.slice(0, -2), 0, ...strides.slice(-2)]);
+  const factors = [
+    operand(
+      ones,
+      0,
+      shape.map(() => 0),
+    ),
+    operand(partial, 0, [...dense, size]),
+  ];
+  launch({
+    ...kernel,
+    program: defineProgram({ ...program, inputs: [type, type, ...program.inputs.slice(2)] }),
+    shape: [...cells.slice(0, -1), 1, cells[cells.length - 1], parts],
+    inputs: [...factors, ...inputs.slice(2)].map(asRows),
+    outputs: kernel.outputs.map(asRows),
+  });
+}
+
+/** Plans a `gemm`. */
+export const planGemm: Planner<"gemm"> = (runtime, kernel) => {
+  const dots = suitsDots(kernel);
+  const length = partLength(kernel, dots);
+  if (length < Infinity) return (next) => multiplyInParts(runtime, next, length);
+  const job = dots ? runtime.job(kernel, dotJob(kernel)) : runtime.job(kernel, tileJob(kernel));
+  return (next) => runtime.run(job, next);
+};
