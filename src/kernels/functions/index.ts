@@ -1,7 +1,13 @@
+// The table of scalar functions, and their expansion into primitives for the code generators.
+
 import type { Expr } from "../expr.js";
 import { rewrite } from "../traverse.js";
+import { cosh, exp, exp2, expm1, sigmoid, sinh, tanh } from "./exponential.js";
+import { erf } from "./gaussian.js";
+import { acosh, asinh, atanh, log, log1p, log2, log10 } from "./logarithm.js";
 import type { FunctionName } from "./names.js";
-import { REFERENCES } from "./reference.js";
+import { fmod, hypot, pow } from "./power.js";
+import { acos, asin, atan, atan2, cos, sin, tan } from "./trigonometric.js";
 
 /** What the machine that runs an expansion offers. */
 export interface Target {
@@ -9,25 +15,23 @@ export interface Target {
   readonly hasFloat64: boolean;
 }
 
-/** A scalar function, twice: on the host's doubles, and in primitives for the code generators. */
-export interface ScalarFunction {
-  reference(x: number, y: number): number;
-  expand(args: readonly Expr[], target: Target): Expr;
-}
-
-/** Every scalar function. */
-export const FUNCTIONS = Object.fromEntries(
-  Object.entries(REFERENCES).map(([name, reference]) => [name, { reference }]),
-) as Readonly<Record<FunctionName, ScalarFunction>>;
+/** Each is within 4 ulp over the whole range of both float types, whether or not `mulAdd` is fused. */
+const EXPANSIONS: Readonly<Record<FunctionName, (x: Expr, y: Expr) => Expr>> = {
+  ...{ exp, exp2, expm1, log, log2, log10, log1p, pow, fmod, hypot },
+  ...{ sin, cos, tan, asin, acos, atan, atan2 },
+  ...{ sinh, cosh, tanh, asinh, acosh, atanh, erf, sigmoid },
+};
 
 /** Whether `op` is a scalar function, and not a source or a primitive. */
 export function isFunction(op: string): op is FunctionName {
-  return Object.hasOwn(FUNCTIONS, op);
+  return Object.hasOwn(EXPANSIONS, op);
 }
 
 /** `roots` with every scalar function written out in primitives. */
-export function expandFunctions(roots: readonly Expr[], target: Target): Expr[] {
-  return rewrite(roots, (node) =>
-    isFunction(node.op) ? expandFunctions([FUNCTIONS[node.op].expand(node.args, target)], target)[0] : node,
-  );
+export function expandFunctions(roots: readonly Expr[], { hasFloat64 }: Target): Expr[] {
+  return rewrite(roots, (node) => {
+    const [x, y] = node.args;
+    if (node.op === "fmod" && !hasFloat64) return x.rem(y);
+    return isFunction(node.op) ? EXPANSIONS[node.op](x, y) : node;
+  });
 }

@@ -28,6 +28,17 @@ function sigmoid(x: number): number {
   return (x < 0 ? small : 1) / (1 + small);
 }
 
+/** V8 is hundreds of ulps out for a base near ±1 and an exponent past 2³¹, so that case multiplies exact halves. */
+function pow(x: number, y: number): number {
+  const excess = Math.abs(x) - 1;
+  if (x === 1 || (excess === 0 && Math.abs(y) === Infinity)) return 1;
+  if (!(Math.abs(y) > 2 ** 31 && Math.abs(y * excess) < 750) || excess === 0) return x ** y;
+  const [yHigh, high] = [Math.fround(y), Math.fround(excess)];
+  const rest = yHigh * (excess - high) + (y - yHigh) * excess + y * excess * excess * (excess / 3 - 0.5);
+  const root = Math.exp((yHigh * high) / 2);
+  return Math.sign(x) ** y * root * (root + root * Math.expm1(rest));
+}
+
 /** Each function by name. Where JavaScript and C disagree on a special case, C decides, as in PyTorch. */
 export const REFERENCES: Readonly<Record<FunctionName, (x: number, y: number) => number>> = {
   exp: Math.exp,
@@ -37,7 +48,7 @@ export const REFERENCES: Readonly<Record<FunctionName, (x: number, y: number) =>
   log2: Math.log2,
   log10: Math.log10,
   log1p: Math.log1p,
-  pow: (x, y) => (x === 1 || (x === -1 && Math.abs(y) === Infinity) ? 1 : x ** y),
+  pow,
   fmod: (x, y) => x % y,
   hypot: Math.hypot,
   sin: Math.sin,

@@ -3,7 +3,8 @@
 import type { ValueType } from "../../core/dtypes.js";
 import { rangeOf } from "../../core/dtypes.js";
 import type { Expr, Primitive, Value } from "../expr.js";
-import { FUNCTIONS, isFunction } from "../functions/index.js";
+import { isFunction } from "../functions/index.js";
+import { REFERENCES } from "../functions/reference.js";
 
 /** A scalar operation on up to three values. */
 export type Meaning<T = Value> = (a: T, b: T, c: T) => Value;
@@ -139,7 +140,7 @@ function castMeaning(from: Expr, to: ValueType): Meaning {
 export function meaningOf({ op, type, args }: Expr): Meaning {
   if (op === "cast") return castMeaning(args[0], type);
   if (isFunction(op)) {
-    const { reference } = FUNCTIONS[op];
+    const reference = REFERENCES[op];
     const exact = (a: Value, b: Value): number => reference(a as number, b as number);
     return type === "float32" ? (a, b) => Math.fround(exact(a, b)) : exact;
   }

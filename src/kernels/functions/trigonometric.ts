@@ -1,0 +1,132 @@
+// The circular functions, on angles reduced exactly by quarter turns, and their inverses.
+
+import { type Expr, rarely, select } from "../expr.js";
+import { HALF_PI, TWO_OVER_PI } from "./coefficients.js";
+import {
+  fitted,
+  flipSign,
+  formatOf,
+  hasSignBit,
+  lowBits,
+  odd,
+  oddPolynomial,
+  polynomial,
+  product,
+  split,
+  splitConstant,
+} from "./floats.js";
+
+/** An angle as `quarters·π/2 + rest`. Only the last two bits of the whole number `quarters` matter. */
+type Angle = [quarters: Expr, rest: Expr];
+
+/** Cody and Waite's reduction: π/2 in pieces so short that their multiples are exact. */
+function reduceModerate(x: Expr): Angle {
+  const quarters = x.mul(2 / Math.PI).round();
+  return [quarters, fitted("halfPi", x).reduce((rest, piece) => quarters.mulAdd(-piece, rest), x)];
+}
+
+/** 2/π as signed digits of `width` bits, from the second place before its units. */
+function digitsOfTwoOverPi(width: number): number[] {
+  const digits: number[] = [];
+  const bits = BigInt(width);
+  for (let rest = TWO_OVER_PI >> (1200n % bits); rest > 0n; rest = (rest - BigInt(digits[0])) >> bits) {
+    digits.unshift(Number(BigInt.asIntN(width, rest)));
+  }
+  return [0, 0, ...digits];
+}
+
+/** How many places of x·2/π, from the units down, outlast the worst cancellation in either type. */
+const PLACES = 7;
+
+/** Payne and Hanek's reduction: a long multiplication by only those digits of 2/π that matter at the size of `x`. */
+function reduceHuge(x: Expr): Angle {
+  const { fractionBits, bias } = formatOf(x);
+  const width = (fractionBits + 1) >> 1;
+  const base = 2 ** width;
+
+  // Expressions have no tables, so a binary search slides the digits along while it scales x down.
+  let digits = digitsOfTwoOverPi(width).map((digit) => x.like(digit));
+  let scaled = x;
+  for (let step = 2 ** Math.floor(Math.log2(bias / width)); step >= 1; step /= 2) {
+    const slides = scaled.ge(2 ** (fractionBits + width * (step - 2)));
+    scaled = select(slides, scaled.mul(base ** -step), scaled);
+    digits = digits.slice(0, PLACES + 1 + step).map((digit, i) => select(slides, digits[i + step] ?? 0, digit));
+  }
+  const first = scaled.round();
+  const below = scaled.sub(first).mul(base);
+  const second = below.round();
+  const third = below.sub(second).mul(base);
+
+  let [quarters, high, low] = [x.like(0), x.like(0), x.like(0)];
+  for (let place = 0; place < PLACES; place++) {
+    const column = first.mulAdd(digits[place + 2], second.mulAdd(digits[place + 1], third.mul(digits[place])));
+    const term = column.mul(base ** -place);
+    const sum = high.add(term);
+    low = low.add(term.sub(sum.sub(high)));
+    high = sum.sub(sum.round());
+    quarters = quarters.add(sum.round());
+  }
+  const [rest, restLow] = product(split(high, low), splitConstant(HALF_PI, x));
+  return [quarters.mul(0.25).round().mulAdd(-4, quarters), rest.add(restLow)];
+}
+
+/** `combine` of the quarter turns in the positive `x`, and of the sine and cosine of what is left. */
+function circular(x: Expr, combine: (quarters: Expr, sine: Expr, cosine: Expr) => Expr): Expr {
+  const from = ([quarters, rest]: Angle): Expr =>
+    combine(quarters, oddPolynomial(rest, "sin"), polynomial(rest.mul(rest), [1, ...fitted("cos", x)]));
+  return rarely(x.gt(x.type === "float32" ? 6400 : 1.6e6), from(reduceHuge(x)), from(reduceModerate(x)));
+}
+
+/** The sine of `x` and `ahead` quarter turns more. */
+function shiftedSine(x: Expr, ahead: number): Expr {
+  return circular(x, (quarters, sine, cosine) => {
+    const bits = lowBits(quarters, ahead);
+    // Shift counts wrap at the width, so this moves bit 1 to the sign.
+    return flipSign(select(bits.and(1).eq(0), sine, cosine), bits.shiftLeft(62).bitcast());
+  });
+}
+
+export const sin = odd((x) => shiftedSine(x, 0));
+
+export const cos = (x: Expr): Expr => shiftedSine(x.abs(), 1);
+
+export const tan = odd((x) =>
+  circular(x, (quarters, sine, cosine) => {
+    const isEven = lowBits(quarters).and(1).eq(0);
+    return select(isEven, sine, cosine.neg()).div(select(isEven, cosine, sine));
+  }),
+);
+
+/** For a positive `x` up to ½ the angle is asin(x). Above, where that is steep, it is acos(x)/2. */
+function arc(x: Expr): [isSteep: Expr, angle: Expr] {
+  const isSteep = x.gt(0.5);
+  const square = select(isSteep, x.mulAdd(-0.5, 0.5), x.mul(x));
+  return [isSteep, oddPolynomial(select(isSteep, square.sqrt(), x), "asin", square)];
+}
+
+export const asin = odd((x) => {
+  const [isSteep, angle] = arc(x);
+  return select(isSteep, angle.mulAdd(-2, Math.PI / 2), angle);
+});
+
+export function acos(x: Expr): Expr {
+  const [isSteep, angle] = arc(x.abs());
+  const signed = flipSign(angle, x);
+  return select(isSteep, signed.mulAdd(2, select(x.lt(0), x.like(Math.PI), 0)), x.like(Math.PI / 2).sub(signed));
+}
+
+/** The angle of the point (x, y), where neither is negative. */
+function firstQuadrant(y: Expr, x: Expr): Expr {
+  const isSteep = y.gt(x);
+  const angle = oddPolynomial(select(isSteep, x, y).div(select(isSteep, y, x)), "atan");
+  return select(isSteep, x.like(Math.PI / 2).sub(angle), angle);
+}
+
+export const atan = odd((x) => firstQuadrant(x, x.like(1)));
+
+export function atan2(y: Expr, x: Expr): Expr {
+  const [up, across] = [y.abs(), x.abs()];
+  // Two zeros or two infinities have no quotient.
+  const angle = select(up.eq(across), select(up.eq(0), up, Math.PI / 4), firstQuadrant(up, across));
+  return flipSign(select(hasSignBit(x), x.like(Math.PI).sub(angle), angle), y);
+}
