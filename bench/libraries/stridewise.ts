@@ -1,0 +1,40 @@
+// The built package, through its public entry point.
+
+import type { Tensor } from "stridewise";
+import type { Input } from "../workloads/random.js";
+import type { OurRecipe } from "../workloads/workload.js";
+import { disposeAll, type Job, type Library, listOf, type Settings } from "./library.js";
+
+export async function start({ backend, threads }: Settings): Promise<Library> {
+  const sw = await import("stridewise");
+  sw.configure?.({ threads });
+  await sw.setBackend(backend);
+
+  function load(way: string, recipe: OurRecipe, inputs: Input[]): Job {
+    const tensors = inputs.map(({ data, shape }) => sw.tensor(data, { shape }));
+    const bound = recipe.bind(undefined, sw);
+    const direct = (way === "compiled" ? sw.compile(bound) : bound).bind(undefined, ...tensors);
+    const call = way === "in a scope" ? () => sw.scope(direct) : direct;
+    const frees = way !== "nothing freed" && way !== "in place";
+    return {
+      async read() {
+        const results: Tensor[] = listOf(call());
+        const values = await Promise.all(results.map((result) => result.data()));
+        if (frees) disposeAll(results);
+        return values;
+      },
+      repeat(calls) {
+        if (frees) for (let i = 0; i < calls; i++) disposeAll(call());
+        else for (let i = 0; i < calls; i++) call();
+        return sw.synchronize();
+      },
+      dispose: () => disposeAll(tensors),
+    };
+  }
+
+  return ({ stridewise }) =>
+    Object.entries(typeof stridewise === "function" ? { "": stridewise } : stridewise).map(([name, recipe]) => ({
+      name,
+      load: (inputs) => load(name, recipe, inputs),
+    }));
+}

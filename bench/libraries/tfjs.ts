@@ -1,0 +1,54 @@
+// TensorFlow.js in production mode. Its wasm backend has threads in browsers only.
+
+import type { WebGPUBackend } from "@tensorflow/tfjs-backend-webgpu";
+import type { Tensor } from "@tensorflow/tfjs-core";
+import { disposeAll, type Library, listOf, type Settings, waysOf } from "./library.js";
+
+export async function start({ backend, threads }: Settings): Promise<Library> {
+  const tf = await import("@tensorflow/tfjs-core");
+  if (backend === "webgpu") {
+    await import("@tensorflow/tfjs-backend-webgpu");
+    // Otherwise small inputs never leave the host, and the GPU is not what is timed.
+    tf.env().set("WEBGPU_CPU_FORWARD", false);
+  } else {
+    const wasm = await import("@tensorflow/tfjs-backend-wasm");
+    if (tf.env().getBool("IS_BROWSER")) wasm.setWasmPaths("/@tensorflow/tfjs-backend-wasm/dist/");
+    if (threads > 1) wasm.setThreadsCount(threads);
+    else tf.env().set("WASM_HAS_MULTITHREAD_SUPPORT", false);
+  }
+  tf.enableProdMode();
+  if (!(await tf.setBackend(backend))) throw new Error(`its ${backend} backend did not start`);
+
+  async function finish(): Promise<void> {
+    if (backend !== "webgpu") return;
+    const gpu = tf.backend() as WebGPUBackend;
+    gpu.ensureCommandEncoderReady();
+    gpu.endComputePassEncoder();
+    gpu.submitQueue();
+    await gpu.queue.onSubmittedWorkDone();
+  }
+
+  const permuted = (x: Tensor, order?: number[]): Tensor => (order ? tf.transpose(x, order) : x);
+  const inverse = (order?: number[]): number[] | undefined => order?.map((_, dim) => order.indexOf(dim));
+
+  return ({ tfjs, tfjsLayouts }) =>
+    waysOf(tfjs, (recipe) => (inputs) => {
+      const tensors = tf.tidy(() =>
+        inputs.map(({ data, shape }, i) => permuted(tf.tensor(data, shape), tfjsLayouts?.inputs[i])),
+      );
+      const call = recipe.bind(undefined, tf, ...tensors);
+      return {
+        async read() {
+          const results = tf.tidy(() => listOf(call()).map((x, i) => permuted(x, inverse(tfjsLayouts?.results[i]))));
+          const values = await Promise.all(results.map((result) => result.data()));
+          disposeAll(results);
+          return values;
+        },
+        repeat(calls) {
+          for (let i = 0; i < calls; i++) disposeAll(call());
+          return finish();
+        },
+        dispose: () => disposeAll(tensors),
+      };
+    });
+}

@@ -1,0 +1,81 @@
+// A finished run, as `--json` saves it, and the figures that follow from it.
+
+import type { Contestant } from "../hosts/runner.js";
+import type { Suite } from "../workloads/suites.js";
+import { countOf } from "../workloads/workload.js";
+
+/** One way of one contestant: its median microseconds a call, or why it has none. */
+export interface Timing extends Omit<Contestant, "backend"> {
+  way: string;
+  micros?: number;
+  problem?: string;
+}
+
+export interface Row {
+  group: string;
+  name: string;
+  shapes: number[][];
+  flops?: number;
+  timings: Timing[];
+}
+
+export interface Run {
+  suite: Suite;
+  command: string;
+  /** The processor, runtime, threads and GPU adapter, in words. */
+  setting: string;
+  rows: Row[];
+}
+
+export const NAMES: Record<Timing["library"], string> = {
+  stridewise: "stridewise",
+  tfjs: "TensorFlow.js",
+  jax: "jax-js",
+  numpy: "numpy-ts",
+  onnx: "onnxruntime",
+  peak: "SIMD peak",
+};
+
+export type Timed = Timing & { micros: number };
+
+export const isOurs = ({ library }: Timing): boolean => library === "stridewise";
+export const isPeer = ({ library }: Timing): boolean => library !== "stridewise" && library !== "peak";
+
+/** An operation that the package does not export, as opposed to one that fails. */
+export const isMissing = (timing: Timing): boolean => /^TypeError: .* is not a function/.test(timing.problem ?? "");
+
+export const timed = (row: Row, whose: (timing: Timing) => boolean): Timed[] =>
+  row.timings
+    .filter((timing): timing is Timed => whose(timing) && timing.micros !== undefined)
+    .sort((a, b) => a.micros - b.micros);
+
+/** How many times faster we are than the best peer. */
+export function ratioOf(row: Row): number | undefined {
+  const [[ours], [peer]] = [timed(row, isOurs), timed(row, isPeer)];
+  return ours && peer && peer.micros / ours.micros;
+}
+
+export const geometricMean = (values: number[]): number =>
+  Math.exp(values.reduce((sum, value) => sum + Math.log(value), 0) / values.length);
+
+export const figure = (value: number): string => value.toLocaleString("en-US", { maximumSignificantDigits: 3 });
+export const times = (ratio: number): string => `${ratio.toFixed(ratio < 10 ? 2 : 1)}×`;
+export const nameOf = ({ library, threads }: Timing): string => NAMES[library] + (threads > 1 ? ", threads" : "");
+
+/** The largest input's shape, or a product's m×k×n. */
+export function sizeOf({ shapes, flops }: Row): string {
+  if (flops) {
+    const [result, left] = shapes;
+    const depth = countOf(left) / countOf(result.slice(0, -1));
+    return result.toSpliced(-1, 0, depth).join("×");
+  }
+  return shapes.toSorted((a, b) => countOf(b) - countOf(a))[0]?.join("×") ?? "";
+}
+
+export function summaryOf({ rows }: Run): string {
+  const ratios = rows.flatMap((row) => ratioOf(row) ?? []);
+  if (ratios.length === 0) return "";
+  const mean = `Geometric mean ${times(geometricMean(ratios))} the best peer on ${ratios.length} of ${rows.length} workloads`;
+  const under = (limit: number): number => ratios.filter((ratio) => ratio < limit).length;
+  return `${mean}; lowest ${times(Math.min(...ratios))}; ${under(2)} under 2×, ${under(1)} behind.`;
+}

@@ -1,0 +1,63 @@
+// What a workload is: seeded inputs, and the same computation written once for each library, side by side.
+
+import type * as Jax from "@jax-js/jax";
+import type * as Tfjs from "@tensorflow/tfjs-core";
+import type * as Numpy from "numpy-ts";
+import type * as Stridewise from "stridewise";
+import type { Graph } from "../libraries/onnx-graph.js";
+
+/** A computation in one library. It frees its own temporaries; the harness frees what it returns. */
+export type Recipe<Library, Input, Result = Input> = (library: Library, ...inputs: Input[]) => Result | Result[];
+
+/** Where the quickest way to write something is in doubt, a peer gets them all and its best counts. */
+export type Candidates<R> = R | R[];
+
+export type OurWay = "function" | "method" | "in a scope" | "nothing freed" | "in place" | "compiled";
+export type OurRecipe = Recipe<typeof Stridewise, Stridewise.Tensor>;
+export type TfjsRecipe = Recipe<typeof Tfjs, Tfjs.Tensor>;
+export type JaxRecipe = Recipe<
+  typeof Jax.numpy & Pick<typeof Jax, "lax" | "nn" | "random" | "valueAndGrad">,
+  Jax.Array
+>;
+export type NumpyRecipe = Recipe<typeof Numpy, Numpy.NDArray, unknown>;
+export type OnnxRecipe = Recipe<Graph, string>;
+
+/** Values are uniform in `range`, by default float32 in [-1, 1). */
+export interface InputSpec {
+  shape: number[];
+  range?: [low: number, high: number];
+  dtype?: "float32" | "float64" | "int32" | "uint8";
+}
+
+export interface Workload {
+  group: string;
+  name: string;
+  inputs: (number[] | InputSpec)[];
+  /** Indices must be equal, and random numbers alike in mean and spread. Anything else must be close. */
+  compare?: "equal" | "moments";
+  /** The result may stay a view. Otherwise lazy libraries are made to compute it. */
+  view?: boolean;
+  /** Floating-point operations in one call, to set it against the SIMD peak. */
+  flops?: number;
+  /** Permutations to the layouts that TensorFlow.js's convolutions need, applied and undone off the clock. */
+  tfjsLayouts?: { inputs: (number[] | undefined)[]; results: (number[] | undefined)[] };
+  stridewise: OurRecipe | Partial<Record<OurWay, OurRecipe>>;
+  tfjs?: Candidates<TfjsRecipe>;
+  jax?: Candidates<JaxRecipe>;
+  numpy?: Candidates<NumpyRecipe>;
+  onnx?: Candidates<OnnxRecipe>;
+}
+
+export const inGroup = (group: string, workloads: Omit<Workload, "group">[]): Workload[] =>
+  workloads.map((workload) => ({ ...workload, group }));
+
+/** A recipe that runs both eagerly, in a scope, and under `compile`. */
+export const eagerOrCompiled = (recipe: OurRecipe): Workload["stridewise"] => ({
+  "in a scope": recipe,
+  compiled: recipe,
+});
+
+export const specsOf = ({ inputs }: Workload): InputSpec[] =>
+  inputs.map((input) => (Array.isArray(input) ? { shape: input } : input));
+
+export const countOf = (shape: number[]): number => shape.reduce((count, size) => count * size, 1);
