@@ -1,72 +1,94 @@
 // Remembers the plans of a program's recent launches, so that a launch with the same sizes and strides as an
 // earlier one costs a comparison.
 
-import type { Operand } from "../../plugin.js";
+import type { Cursor, Operand } from "../../plugin.js";
 import type { WasmKernel } from "./arguments.js";
 
 /** Runs a kernel that differs from the one planned only in buffers, offsets and scalars. */
 export type Plan = (kernel: WasmKernel) => void;
 
-const SLOTS = 64;
+const MOST_PLANS = 128;
 
-/** The numbers that a plan depends on, for the kernel in hand. */
-const signature: number[] = [];
-let length = 0;
-
-function note(values: readonly number[]): void {
-  for (let i = 0; i < values.length; i++) signature[length++] = values[i];
+/** A plan, and the numbers that it depends on. */
+interface Entry {
+  readonly inner: number;
+  readonly shape: readonly number[];
+  /** Each cursor's strides, and after an operand's the size and stride of each lookup axis. */
+  readonly steps: readonly number[];
+  readonly plan: Plan;
+  /** Another entry with the same hash. */
+  readonly next: Entry | undefined;
 }
 
-function noteOperands(operands: readonly Operand<unknown>[]): void {
-  for (let i = 0; i < operands.length; i++) {
-    const { strides, lookup } = operands[i];
-    note(strides);
-    for (let axis = 0; axis < lookup.length; axis++) {
-      signature[length++] = lookup[axis].size;
-      signature[length++] = lookup[axis].stride;
+function stepsOf({ inputs, outputs, counters }: WasmKernel): number[] {
+  const steps: number[] = [];
+  for (const { strides, lookup } of [...inputs, ...outputs]) {
+    steps.push(...strides);
+    for (const { size, stride } of lookup) steps.push(size, stride);
+  }
+  for (const { strides } of counters) steps.push(...strides);
+  return steps;
+}
+
+// Each of these compares with `steps` from `at` on, and returns where to go on, or −1 if they differ.
+
+function skipStrides({ strides }: Cursor, steps: readonly number[], at: number): number {
+  for (let d = 0; d < strides.length; d++) if (strides[d] !== steps[at + d]) return -1;
+  return at + strides.length;
+}
+
+function skipOperands(operands: readonly Operand<unknown>[], steps: readonly number[], at: number): number {
+  for (let i = 0; i < operands.length && at >= 0; i++) {
+    const { lookup } = operands[i];
+    at = skipStrides(operands[i], steps, at);
+    for (let axis = 0; axis < lookup.length && at >= 0; axis++) {
+      at = lookup[axis].size === steps[at] && lookup[axis].stride === steps[at + 1] ? at + 2 : -1;
     }
   }
+  return at;
 }
 
-function sign({ shape, inner, inputs, outputs, counters }: WasmKernel): void {
-  signature[0] = shape.length;
-  signature[1] = inner;
-  length = 2;
-  note(shape);
-  noteOperands(inputs);
-  noteOperands(outputs);
-  for (let i = 0; i < counters.length; i++) note(counters[i].strides);
+function fits(entry: Entry, { inner, shape, inputs, outputs, counters }: WasmKernel): boolean {
+  if (entry.inner !== inner || entry.shape.length !== shape.length) return false;
+  for (let d = 0; d < shape.length; d++) if (entry.shape[d] !== shape[d]) return false;
+  const { steps } = entry;
+  let at = skipOperands(outputs, steps, skipOperands(inputs, steps, 0));
+  for (let i = 0; i < counters.length && at >= 0; i++) at = skipStrides(counters[i], steps, at);
+  return at === steps.length;
 }
 
-interface Entry {
-  readonly signature: readonly number[];
-  readonly plan: Plan;
+function mix(hash: number, values: readonly number[]): number {
+  for (let i = 0; i < values.length; i++) hash = Math.imul(hash ^ (hash >>> 15) ^ values[i], 0x9e3779b1);
+  return hash;
 }
 
-function matches(entry: Entry | undefined): entry is Entry {
-  if (entry === undefined || entry.signature.length !== length) return false;
-  for (let i = 0; i < length; i++) if (entry.signature[i] !== signature[i]) return false;
-  return true;
+function hashOf({ shape, inner, inputs, outputs }: WasmKernel): number {
+  let hash = mix(mix(inner, shape), outputs[0].strides);
+  for (let i = 0; i < inputs.length; i++) hash = mix(hash, inputs[i].strides);
+  return hash >>> 8;
 }
 
-/** The plans of one program, in a hash table in which a newcomer replaces whatever has its slot. */
+/** The plans of one program. A plan is cheap to make again, so all are forgotten when there are too many. */
 export class PlanCache {
-  readonly #slots: (Entry | undefined)[] = Array(SLOTS).fill(undefined);
+  readonly #entries = new Map<number, Entry>();
+  #count = 0;
   #last: Entry | undefined;
 
   /** The plan for `kernel`, which `makePlan` makes if there is none. */
   obtain(kernel: WasmKernel, makePlan: (kernel: WasmKernel) => Plan): Plan {
-    sign(kernel);
-    if (matches(this.#last)) return this.#last.plan;
-    let hash = 0;
-    for (let i = 0; i < length; i++) hash = Math.imul(hash ^ signature[i], 0x9e3779b1) + (hash >>> 15);
-    const slot = (hash >>> 24) % SLOTS;
-    let entry = this.#slots[slot];
-    if (!matches(entry)) {
-      entry = { signature: signature.slice(0, length), plan: makePlan(kernel) };
-      this.#slots[slot] = entry;
-    }
-    this.#last = entry;
-    return entry.plan;
+    if (this.#last !== undefined && fits(this.#last, kernel)) return this.#last.plan;
+    const hash = hashOf(kernel);
+    let entry = this.#entries.get(hash);
+    while (entry !== undefined && !fits(entry, kernel)) entry = entry.next;
+    this.#last = entry ?? this.#add(hash, kernel, makePlan(kernel));
+    return this.#last.plan;
+  }
+
+  #add(hash: number, kernel: WasmKernel, plan: Plan): Entry {
+    if (this.#count++ % MOST_PLANS === 0) this.#entries.clear();
+    const next = this.#entries.get(hash);
+    const entry = { inner: kernel.inner, shape: [...kernel.shape], steps: stepsOf(kernel), plan, next };
+    this.#entries.set(hash, entry);
+    return entry;
   }
 }

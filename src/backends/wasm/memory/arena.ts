@@ -2,7 +2,7 @@
 // of that size gets warm memory at once. Neighbours are merged only when the arena would otherwise grow.
 
 /** Every block is a whole number of cache lines. */
-const LINE = 64;
+export const LINE = 64;
 /** Each doubling of size has 2³ classes, so a block is at most an eighth too large. */
 const CLASS_BITS = 3;
 

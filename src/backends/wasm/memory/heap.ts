@@ -4,7 +4,7 @@
 
 import type { DType, StoredArray } from "../../../plugin.js";
 import { DTYPES, TensorError } from "../../../plugin.js";
-import { Arena, blockSize, NO_ROOM } from "./arena.js";
+import { Arena, blockSize, LINE, NO_ROOM } from "./arena.js";
 import { LinearMemory, MAX_BYTES } from "./linear.js";
 import { HEAP } from "./regions.js";
 
@@ -17,13 +17,18 @@ const LARGE_BYTES = 16 * 2 ** 20;
 /** Tiny buffers move out to a shared slab, because a typed array each would cost more than computing them. */
 const SLAB_WORDS = 1024;
 const TINY_WORDS = 64;
+/** Small buffers that are freed wait whole, handle and all, for the next request of as many cache lines. */
+const RECYCLED_LINES = 16;
+const RECYCLED_PER_SIZE = 64;
 
 /** The `wasm` backend's handle for a buffer. */
 export class WasmBuffer {
-  readonly dtype: DType;
+  dtype: DType;
   /** The bytes of one element. */
-  readonly width: number;
-  readonly bytes: number;
+  width: number;
+  bytes: number;
+  /** The size of its block, while it has one. */
+  size = 0;
   /** Its address while it is in WebAssembly memory. Good only while it is pinned. */
   address = 0;
   /** Its data while it is not, from word `spilledAt` on. */
@@ -35,10 +40,10 @@ export class WasmBuffer {
   queuedAt = 0;
   usedAt = 0;
 
-  constructor(dtype: DType, length: number) {
+  constructor(dtype: DType, width: number, bytes: number) {
     this.dtype = dtype;
-    this.width = DTYPES[dtype].bytes;
-    this.bytes = length * this.width;
+    this.width = width;
+    this.bytes = bytes;
   }
 }
 
@@ -59,7 +64,7 @@ export class Heap {
   linear: LinearMemory = new LinearMemory();
   #arena = new Arena(HEAP, this.linear);
   /** Closes the ring of resident buffers: its `newer` is the oldest, and its `older` the newest. */
-  readonly #queue = new WasmBuffer("uint8", 0);
+  readonly #queue = new WasmBuffer("uint8", 1, 0);
   #residents = 0;
   #charged = 0;
   #budget = LEAST_BUDGET;
@@ -69,6 +74,7 @@ export class Heap {
   #clock = 0;
   #slab = new Int32Array(0);
   #slabUsed = 0;
+  readonly #recycled: WasmBuffer[][] = Array.from({ length: RECYCLED_LINES + 1 }, () => []);
 
   /** Unpins every buffer. */
   tick(): void {
@@ -77,14 +83,26 @@ export class Heap {
 
   /** A new buffer, pinned until the next tick. */
   allocate(dtype: DType, length: number): WasmBuffer {
-    const buffer = new WasmBuffer(dtype, length);
-    this.#admit(buffer);
-    return buffer;
+    const width = DTYPES[dtype].bytes;
+    const bytes = length * width;
+    const recycled = bytes <= RECYCLED_LINES * LINE ? this.#recycled[(bytes + LINE - 1) >> 6].pop() : undefined;
+    if (recycled === undefined || recycled.address === 0) return this.#admit(new WasmBuffer(dtype, width, bytes));
+    recycled.dtype = dtype;
+    recycled.width = width;
+    recycled.bytes = bytes;
+    recycled.usedAt = this.#clock;
+    return recycled;
   }
 
+  /** The handle must not be used again, since it may come to stand for another buffer. */
   free(buffer: WasmBuffer): void {
-    if (buffer.spilled !== undefined) this.#dropSpilled(buffer);
-    else if (buffer.address !== 0) this.#release(buffer);
+    if (buffer.spilled !== undefined) {
+      this.#dropSpilled(buffer);
+      return;
+    }
+    const alike = buffer.size <= RECYCLED_LINES * LINE ? this.#recycled[buffer.size >> 6] : undefined;
+    if (alike !== undefined && alike.length < RECYCLED_PER_SIZE) alike.push(buffer);
+    else this.#release(buffer);
   }
 
   /** Brings `buffer` into WebAssembly memory, and keeps it at one address until the next tick. */
@@ -119,7 +137,7 @@ export class Heap {
     return spilled === undefined ? this.linear.view(dtype) : new DTYPES[dtype].array(spilled.buffer, 4 * spilledAt);
   }
 
-  #admit(buffer: WasmBuffer): void {
+  #admit(buffer: WasmBuffer): WasmBuffer {
     const { bytes } = buffer;
     if (bytes > MAX_BYTES * (15 / 16)) throw outOfMemory(bytes);
     while (this.#charged > this.#budget + SPARE_BUFFERS * Math.max(this.#largest, bytes) && this.#spillOldest());
@@ -133,20 +151,23 @@ export class Heap {
       address = this.#arena.take(size);
     }
     buffer.address = address;
+    buffer.size = size;
     buffer.usedAt = this.#clock;
     this.#enqueue(buffer);
     this.#residents++;
-    this.#charged += bytes + BUFFER_CHARGE;
-    if (bytes < LARGE_BYTES) return;
-    this.#large.add(buffer);
-    this.#largest = Math.max(this.#largest, bytes);
+    this.#charged += size + BUFFER_CHARGE;
+    if (bytes >= LARGE_BYTES) {
+      this.#large.add(buffer);
+      this.#largest = Math.max(this.#largest, bytes);
+    }
+    return buffer;
   }
 
   #release(buffer: WasmBuffer): void {
-    this.#arena.give(buffer.address, blockSize(buffer.bytes));
+    this.#arena.give(buffer.address, buffer.size);
     this.#dequeue(buffer);
     this.#residents--;
-    this.#charged -= buffer.bytes + BUFFER_CHARGE;
+    this.#charged -= buffer.size + BUFFER_CHARGE;
     buffer.address = 0;
     if (buffer.bytes < LARGE_BYTES) return;
     this.#large.delete(buffer);
