@@ -40,10 +40,10 @@ export class WasmBuffer {
   queuedAt = 0;
   usedAt = 0;
 
-  constructor(dtype: DType, width: number, bytes: number) {
+  constructor(dtype: DType, length: number) {
     this.dtype = dtype;
-    this.width = width;
-    this.bytes = bytes;
+    this.width = DTYPES[dtype].bytes;
+    this.bytes = length * this.width;
   }
 }
 
@@ -64,7 +64,7 @@ export class Heap {
   linear: LinearMemory = new LinearMemory();
   #arena = new Arena(HEAP, this.linear);
   /** Closes the ring of resident buffers: its `newer` is the oldest, and its `older` the newest. */
-  readonly #queue = new WasmBuffer("uint8", 1, 0);
+  readonly #queue = new WasmBuffer("uint8", 0);
   #residents = 0;
   #charged = 0;
   #budget = LEAST_BUDGET;
@@ -86,7 +86,7 @@ export class Heap {
     const width = DTYPES[dtype].bytes;
     const bytes = length * width;
     const recycled = bytes <= RECYCLED_LINES * LINE ? this.#recycled[(bytes + LINE - 1) >> 6].pop() : undefined;
-    if (recycled === undefined || recycled.address === 0) return this.#admit(new WasmBuffer(dtype, width, bytes));
+    if (recycled === undefined || recycled.address === 0) return this.#admit(new WasmBuffer(dtype, length));
     recycled.dtype = dtype;
     recycled.width = width;
     recycled.bytes = bytes;
