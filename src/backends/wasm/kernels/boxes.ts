@@ -139,13 +139,15 @@ const CACHE_LINE = 64;
 /** The bytes that stay in the first-level cache while a block's strips go over them. */
 const BLOCK_BYTES = 16 * 1024;
 /** Many more rows than this, read side by side, would be too many for the cache to prefetch. */
-const STREAMS = 8;
+const STREAMS = 16;
 /** The most values that a lane folds one after another, which bounds the rounding error of a block. */
 export const DEPTH = 64;
 
 /** How many steps along `dim` a strip should take before the next strip has its turn. */
 export function depthAlong({ strides }: Dim): number {
-  return Math.max(STREAMS, Math.min(DEPTH, BLOCK_BYTES / Math.max(...strides.map(Math.abs))));
+  const reaches = strides.map(Math.abs);
+  const streams = reaches.filter((reach) => reach >= CACHE_LINE).length;
+  return Math.floor(Math.min(DEPTH, Math.max(4, STREAMS / streams, BLOCK_BYTES / Math.max(...reaches))));
 }
 
 /**

@@ -11,8 +11,9 @@ import { emitScan } from "./emit.js";
 import { runningOf } from "./running.js";
 
 const TILE_CELLS = 8 * 1024;
-/** A tile is at least this many columns wide, so that each of its rows is a fair run of memory. */
-const LEAST_COLUMNS = 512;
+/** Wide tiles read longer runs of memory, and narrow ones leave some for other threads. */
+const [LEAST_COLUMNS, MOST_COLUMNS] = [512, 2048];
+const TILES = 4;
 /** How many cells of one row are summed before the state is renewed. */
 const BLOCK_CELLS = 256;
 /** What it costs, in instructions, to find the prefix sums of four cells, and to start a row. */
@@ -34,8 +35,9 @@ export const planScan: Planner<"scan"> = (runtime, kernel) => {
   const costOfRows = program.op === "mul" ? Infinity : cost(line) + PREFIX_COST / 4 + ROW_COST / line.size;
   const isAlong = costOfRows < cost(across[0]);
   const rows = TILE_CELLS / line.size;
-  const tile = isAlong ? cut(kept, rows) : cut(across, Math.max(rows, LEAST_COLUMNS), 16);
-  const block = { ...line, extent: isAlong ? BLOCK_CELLS : Math.floor(depthAlong(line)) };
+  const columns = Math.max(rows, LEAST_COLUMNS, Math.min(MOST_COLUMNS, cellsOf(kept) / TILES));
+  const tile = isAlong ? cut(kept, rows) : cut(across, columns, 16);
+  const block = { ...line, extent: isAlong ? BLOCK_CELLS : depthAlong(line) };
 
   const width = widthOf(element[0].type);
   const lanes = instructions > 200 ? 4 : width === 8 || instructions > 24 ? 8 : 16;
