@@ -80,12 +80,12 @@ export function enterBox(args: Arguments<Extent>, origin: Position, dims: readon
 export class Walk {
   /** How many cells are still to come. */
   readonly left: Local;
-  readonly #at: readonly Local[];
+  readonly at: readonly Local[];
   readonly #strides: readonly Int[];
 
   constructor(at: Position, strides: readonly Int[], cells: Int) {
     this.left = local(cells);
-    this.#at = at.map((cursor) => local(cursor));
+    this.at = at.map((cursor) => local(cursor));
     this.#strides = strides;
   }
 
@@ -94,13 +94,17 @@ export class Walk {
     whileLoop(i32.ge_s(this.left, cells), body);
   }
 
-  /** Has `use` work where the cursors stand, and then moves them on by `cells`. */
-  take<R>(cells: number, use: (at: Position) => R): R {
-    const result = use(this.#at);
+  advance(cells: number): void {
     for (const [c, stride] of this.#strides.entries()) {
-      if (stride !== 0) this.#at[c].add(i32.mul(stride, cells));
+      if (stride !== 0) this.at[c].add(i32.mul(stride, cells));
     }
     this.left.add(-cells);
+  }
+
+  /** Has `use` work where the cursors stand, and then moves them on by `cells`. */
+  take<R>(cells: number, use: (at: Position) => R): R {
+    const result = use(this.at);
+    this.advance(cells);
     return result;
   }
 }

@@ -1,44 +1,73 @@
 // How the cells of one block are folded. A block is short, so it can often use a cheaper fold than the program's.
 
-import type { Expr, Fold, ReduceProgram } from "../../../../plugin.js";
-import { constant, DTYPES, extremeFold, folded, memoize, sumFold } from "../../../../plugin.js";
+import type { DType, Expr, Fold, ReduceProgram } from "../../../../plugin.js";
+import { constant, DTYPES, extremeFold, folded, sumFold } from "../../../../plugin.js";
+import type { Instruction } from "../../assembler/index.js";
+import { INTEGERS } from "../../vector/lanes.js";
 
 /** A fold of `element` whose state becomes the program's through `finish`. */
-export type Accumulator = Pick<ReduceProgram, "element" | "fold" | "finish">;
-
-const signBit = memoize((type: Expr["type"]) => constant(-0, type).bitcast());
-const negated = (value: Expr): Expr => value.bitcast().xor(signBit(value.type)).bitcast();
-
-const unchanged = ({ identity }: Fold): Expr[] => identity.map(({ type }, slot) => folded(slot, type));
-
-/** Whether `value` is an `int64` so small that the sum of a block fits an `int32`. */
-function isSmall({ op, type, args: [source] }: Expr, { inputs }: ReduceProgram): boolean {
-  if (op !== "cast" || type !== "int64" || source.isFloat) return false;
-  return source.type === "bool" || (source.op === "load" && DTYPES[inputs[Number(source.value)]].bytes <= 2);
+export interface Accumulator extends Pick<ReduceProgram, "element" | "fold" | "finish"> {
+  /** For the extreme of an input of 8 or 16 bits: what merges whole registers of it before they are widened. */
+  readonly packed?: { readonly input: number; readonly width: number; readonly merge: Instruction };
 }
 
-function choose(program: ReduceProgram): Accumulator {
-  const { element, fold } = program;
-  const [value] = element;
+/** Finds the extreme of a block cheaply, so that only the cells near it need their positions tracked. */
+export interface Scout {
+  readonly accumulator: Accumulator;
+  /** Whether a cell loses to the extreme, which is in slot 0, and whether that is NaN, to which nothing compares. */
+  readonly loses: readonly Expr[];
+  readonly isNaN: readonly Expr[];
+}
+
+const negated = (value: Expr): Expr => value.bitcast().xor(constant(-0, value.type).bitcast()).bitcast();
+
+function exactly(element: readonly Expr[], fold: Fold): Accumulator {
+  return { element, fold, finish: element.map(({ type }, slot) => folded(slot, type)) };
+}
+
+/** The dtype of `value`, if it is an integer or boolean of 8 or 16 bits that is simply loaded. */
+function narrowDType({ op, args, value, isFloat }: Expr, inputs: readonly DType[]): DType | undefined {
+  const dtype = inputs[Number(value)];
+  return op === "load" && args.length === 0 && !isFloat && DTYPES[dtype].bytes <= 2 ? dtype : undefined;
+}
+
+function extreme(which: "max" | "min", value: Expr, inputs: readonly DType[]): Accumulator {
   // A minimum that propagates NaN takes three instructions, and such a maximum five.
-  if (fold.name === "max" && value.isFloat) {
-    return { element: [negated(value)], fold: extremeFold("min", value.type), finish: unchanged(fold).map(negated) };
-  }
-  if (fold.name === "sum" && element.length === 1 && isSmall(value, program)) {
+  if (which === "max" && value.isFloat) {
     return {
-      element: [value.args[0].cast("int32")],
-      fold: sumFold("int32"),
-      finish: [folded(0, "int32").cast("int64")],
+      element: [negated(value)],
+      fold: extremeFold("min", value.type),
+      finish: [negated(folded(0, value.type))],
     };
   }
-  return { element, fold, finish: unchanged(fold) };
+  const plain = exactly([value], extremeFold(which, value.type));
+  const dtype = narrowDType(value, inputs);
+  if (dtype === undefined) return plain;
+  const { bytes, signed } = DTYPES[dtype];
+  const merge = INTEGERS[bytes as 1 | 2][`${which}_${signed ? "s" : "u"}`];
+  return { ...plain, packed: { input: Number(value.value), width: bytes, merge } };
 }
 
-const accumulators = new WeakMap<ReduceProgram, Accumulator>();
-
 /** The cheapest way to fold up to 2¹⁵ cells of `program`. */
-export function accumulatorOf(program: ReduceProgram): Accumulator {
-  const accumulator = accumulators.get(program) ?? choose(program);
-  accumulators.set(program, accumulator);
-  return accumulator;
+export function accumulatorOf({ element, fold, inputs }: ReduceProgram): Accumulator {
+  const [value] = element;
+  if (fold.name === "max" || fold.name === "min") return extreme(fold.name, value, inputs);
+  if (fold.name === "sum" && element.length === 1 && value.op === "cast" && value.type === "int64") {
+    const [source] = value.args;
+    if (source.type === "bool" || narrowDType(source, inputs)) {
+      return { element: [source.cast("int32")], fold: sumFold("int32"), finish: [folded(0, "int32").cast("int64")] };
+    }
+  }
+  return exactly(element, fold);
+}
+
+/** The scout of an `argmax` or an `argmin`. */
+export function scoutOf({ element: [value], fold, inputs }: ReduceProgram): Scout | undefined {
+  if (fold.name !== "argmax" && fold.name !== "argmin") return undefined;
+  const best = folded(0, value.type);
+  return {
+    accumulator: extreme(fold.name === "argmax" ? "max" : "min", value, inputs),
+    loses: [fold.name === "argmax" ? value.lt(best) : value.gt(best)],
+    isNaN: [best.isNaN()],
+  };
 }

@@ -5,13 +5,13 @@ import type { ReduceProgram } from "../../../../plugin.js";
 import type { Arguments } from "../../arguments.js";
 import { choose, forRange, i32, least, local, repeat, stepped, times, when } from "../../assembler/index.js";
 import type { Share } from "../../runtime.js";
-import type { Run, Step } from "../../vector/access.js";
+import type { Step } from "../../vector/access.js";
 import { Emitter, runsOf } from "../../vector/emitter.js";
 import type { Extent } from "../boxes.js";
 import { enterBox, forCells, movedTo, walkAlong } from "../boxes.js";
 import type { State } from "../states.js";
 import { StateVariable } from "../states.js";
-import { accumulatorOf } from "./accumulator.js";
+import { accumulatorOf, scoutOf } from "./accumulator.js";
 import type { Outputs } from "./block.js";
 import { BlockFolder } from "./block.js";
 
@@ -24,6 +24,7 @@ export interface Form {
   readonly steps: readonly Step[];
   /** How each moves along the first inner dim, if that is where the lanes run. */
   readonly lineSteps: readonly Step[] | undefined;
+  readonly isScouted: boolean;
   readonly lanes: number;
   readonly unroll: number;
 }
@@ -38,7 +39,11 @@ export function emitReduce(program: ReduceProgram, form: Form, args: Arguments<V
   const folder = new BlockFolder(emitter, args, accumulatorOf(program), form.unroll);
   const starts = args.starts();
   const columns = runsOf(starts, form.steps, args.strides(0), widths);
-  const line = lineSteps && runsOf(starts, lineSteps, args.strides(outerRank), widths);
+  const lines = lineSteps && {
+    runs: runsOf(starts, lineSteps, args.strides(outerRank), widths),
+    lanes: form.lanes,
+    scout: form.isScouted ? scoutOf(program) : undefined,
+  };
   const outerDims = times(outerRank, (d) => d);
   const innerDims = times(innerRank, (d) => outerRank + d);
 
@@ -79,12 +84,12 @@ export function emitReduce(program: ReduceProgram, form: Form, args: Arguments<V
         const walk = walkAlong(movedTo(columns, start), tile.sides[0].size);
         const foldStrip = (lanes: number, active?: Outputs["active"]): void =>
           walk.take(lanes, (at) => {
-            const runs: Run[] = movedTo(columns, at);
+            const runs = movedTo(columns, at);
             const outputs = { lanes, active, runs };
             const { sides } = block;
-            settle(line ? folder.along(outputs, sides, line, form.lanes) : folder.across(outputs, sides), outputs);
+            settle(lines ? folder.along(outputs, sides, lines) : folder.across(outputs, sides), outputs);
           });
-        if (!line) walk.whileAtLeast(form.lanes, () => foldStrip(form.lanes));
+        if (!lines) walk.whileAtLeast(form.lanes, () => foldStrip(form.lanes));
         walk.whileAtLeast(1, () => foldStrip(4, local(least(walk.left, 4))));
       });
     });

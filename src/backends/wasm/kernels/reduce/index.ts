@@ -20,7 +20,8 @@ import {
   extentsOf,
   stepsAlong,
 } from "../boxes.js";
-import { accumulatorOf } from "./accumulator.js";
+import type { Accumulator } from "./accumulator.js";
+import { accumulatorOf, scoutOf } from "./accumulator.js";
 import type { Form } from "./emit.js";
 import { emitReduce } from "./emit.js";
 
@@ -28,6 +29,8 @@ type Reduction = KernelOf<"reduce", WasmBuffer>;
 
 const TILE_OUTPUTS = 2048;
 const TILE_CELLS = 16 * 1024;
+/** Lines of at least this many cells repay a scout. */
+const SCOUTED_CELLS = 192;
 /** What it costs, in instructions, to start a line, and to merge the lanes of an output. */
 const LINE_COST = 8;
 const OUTPUT_COST = 16;
@@ -46,14 +49,24 @@ interface Layout {
 const stateBytesOf = ({ element }: Pick<ReduceProgram, "element">): number =>
   element.reduce((bytes, { type }) => bytes + widthOf(type), 0);
 
+const instructionsOf = ({ element, fold }: Accumulator, { inputs }: ReduceProgram): number =>
+  instructionsFor(element, inputs) + instructionsFor(fold.append ?? fold.merge, inputs);
+
+/** The most lanes whose state stays in registers, and how many strips are worth emitting in a row. */
+function unrollingOf(accumulator: Accumulator, program: ReduceProgram): { widest: number; unroll: number } {
+  const [bytes, instructions] = [stateBytesOf(accumulator), instructionsOf(accumulator, program)];
+  return {
+    widest: bytes > 8 || instructions > 200 ? 4 : bytes > 4 || instructions > 24 ? 8 : 16,
+    unroll: accumulator.packed ? 8 : instructions <= 12 ? 4 : 1,
+  };
+}
+
 function layOut(kernel: Reduction): Layout {
   const { program } = kernel;
   const accumulator = accumulatorOf(program);
-  const { element, fold } = accumulator;
   const widths = widthsOf(kernel);
   const read = widths.slice(0, kernel.inputs.length);
-  const instructions =
-    instructionsFor(element, program.inputs) + instructionsFor(fold.append ?? fold.merge, program.inputs);
+  const instructions = instructionsOf(accumulator, program);
   const cost = (dim: Dim): number => costAlong(dim, read, instructions);
 
   const dims = dimsOf(kernel);
@@ -67,10 +80,9 @@ function layOut(kernel: Reduction): Layout {
   const isAlong = costOfLines < cost(across[0]);
   const outer = isAlong ? kept : across;
 
-  const stateBytes = stateBytesOf(accumulator);
-  const widest = stateBytes > 8 || instructions > 200 ? 4 : stateBytes > 4 || instructions > 24 ? 8 : 16;
+  const scout = isAlong && line.size >= SCOUTED_CELLS && instructions <= 24 ? scoutOf(program) : undefined;
+  const { widest, unroll } = unrollingOf(scout?.accumulator ?? accumulator, program);
   const lanes = isAlong && line.size < 2 * widest ? 4 : widest;
-  const unroll = instructions <= 12 ? 4 : 1;
   const step = lanes * unroll;
   const block = isAlong ? cut(inner, DEPTH * Math.min(step, line.size), step) : cut(inner, depthAlong(line), unroll);
   const tile = cut(outer, Math.max(4, Math.min(TILE_OUTPUTS, TILE_CELLS / boxCells(block))), isAlong ? 4 : 16);
@@ -79,7 +91,16 @@ function layOut(kernel: Reduction): Layout {
   const bytes = read.reduce((a, b) => a + b, 0);
   const perCell = nanosecondsPerCell(4 * Math.min(costOfLines, cost(across[0])), bytes);
   return {
-    form: { outerRank: outer.length, innerRank: inner.length, widths, steps, lineSteps, lanes, unroll },
+    form: {
+      outerRank: outer.length,
+      innerRank: inner.length,
+      widths,
+      steps,
+      lineSteps,
+      isScouted: scout !== undefined,
+      lanes,
+      unroll,
+    },
     tile,
     block,
     nanoseconds: cellsOf(outer) * (cells + 1) * perCell,
