@@ -155,7 +155,7 @@ describe("map on wasm", () => {
 
   it.each(["float32", "float64"] as const)("finds exact remainders of %s at and beside multiples", (dtype) => {
     forSeeds(20, (random) => {
-      const launch = launchOf(random, [500], [dtype, dtype], [dtype], [load(0, dtype).rem(load(1, dtype))], {
+      const launch = launchOf(random, [500], [dtype, dtype], [dtype], [load(0, dtype).apply("fmod", load(1, dtype))], {
         layout: "dense",
       });
       const [dividends, divisors] = launch.inputs.map(({ buffer }) => buffer as Float64Array);

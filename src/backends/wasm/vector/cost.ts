@@ -4,7 +4,7 @@ import type { DType, Expr } from "../../../plugin.js";
 import { widthOf } from "./lanes.js";
 import { lower } from "./lower.js";
 
-const SLOW: Partial<Record<Expr["op"], number>> = { constant: 0, scalar: 0, bitcast: 0, div: 6, sqrt: 8, rem: 20 };
+const SLOW: Partial<Record<Expr["op"], number>> = { constant: 0, scalar: 0, bitcast: 0, div: 6, sqrt: 8, rem: 60 };
 const LOOKUP = 12;
 
 const counts = new WeakMap<readonly Expr[], number>();

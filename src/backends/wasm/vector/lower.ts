@@ -24,31 +24,6 @@ function quotient(a: Expr, b: Expr): Expr {
   return a.cast("float64").div(b.cast("float64")).trunc().add(TO_LOW_WORD).bitcast().cast("int32");
 }
 
-/** Up to a quotient of 2²⁶, its products with the two halves of the divisor are exact, and so is the remainder. */
-function remainder(node: Expr): Expr {
-  const [a, b] = node.args.map((arg) => arg.cast("float64"));
-  const [dividend, divisor] = [a.abs(), b.abs()];
-  const times = dividend.div(divisor).floor();
-  const high = divisor
-    .bitcast()
-    .and(-(2 ** 27))
-    .bitcast();
-  const rest = dividend.sub(times.mul(high)).sub(times.mul(divisor.sub(high)));
-  const magnitude = rest.add(select(rest.lt(0), divisor, 0));
-  const signed = magnitude
-    .bitcast()
-    .or(a.bitcast().and(-(2n ** 63n)))
-    .bitcast();
-  return rarely(
-    times
-      .lt(2 ** 26)
-      .and(magnitude.ge(0))
-      .not(),
-    node,
-    signed.cast(node.type),
-  );
-}
-
 /** No vector instruction converts to `int64`, but a small enough float needs none. */
 function toInt64(node: Expr): Expr {
   const wide = node.args[0].cast("float64");
@@ -74,7 +49,6 @@ function lowerNode(node: Expr, inputs: readonly DType[]): Expr {
   if (op === "cast" && type === "bool") return a.ne(0);
   if (op === "cast" && a.type === "bool") return select(a, node.like(1), 0);
   if (op === "cast" && type === "int64" && a.isFloat) return toInt64(node);
-  if (op === "rem" && node.isFloat) return remainder(node);
   if (op === "div" && type === "int32") return select(b.eq(0), 0, quotient(a, b));
   if (op === "rem" && type === "int32") return select(b.eq(0), 0, a.sub(quotient(a, b).mul(b)));
   if ((op === "min" || op === "max") && a.op === "constant") return b.apply(op, a);
