@@ -117,7 +117,7 @@ export const planMap: Planner<"map"> = (runtime, kernel) => {
   const stagedTile = 16 * Math.ceil(rows / 16) * stagedRow;
   const tiles = Math.ceil(across0 / columns) * Math.ceil(down / rows) * Math.ceil(deep / planes);
 
-  const lanes = instructions <= 12 ? 16 : instructions <= 200 ? 8 : 4;
+  const lanes = instructions <= 100 ? 16 : instructions <= 400 ? 8 : 4;
   const short = !flat && across0 <= 4 && cellsOf(dims) >= LEAST_SPECIAL_CELLS ? across0 : 0;
   const job = runtime.job(kernel, {
     variant: `${flat} ${short} ${steps}`,
