@@ -4,6 +4,7 @@ import { planMap } from "./map.js";
 import { planReduce } from "./reduce/index.js";
 import { planScan } from "./scan/index.js";
 import { planScatter } from "./scatter.js";
+import { planSort } from "./sort/index.js";
 
 /** How each kind of kernel is run. */
 export const PLANNERS: Planners = {
@@ -12,4 +13,5 @@ export const PLANNERS: Planners = {
   scan: planScan,
   scatter: planScatter,
   gemm: planGemm,
+  sort: planSort,
 };
