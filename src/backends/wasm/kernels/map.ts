@@ -1,7 +1,7 @@
 // The elementwise kernel. A chunk is a tile of the three innermost dims: planes of rows of columns.
 
 import type { MapProgram } from "../../../plugin.js";
-import type { Arguments, Dim } from "../arguments.js";
+import type { Arguments, Dim, WasmKernel } from "../arguments.js";
 import { cellsOf, dimsOf, widthsOf } from "../arguments.js";
 import { forRange, i32, least, local, repeat, stepped } from "../assembler/index.js";
 import type { Planner, Share } from "../runtime.js";
@@ -14,9 +14,10 @@ import { extentOf, locateTile } from "./tiling.js";
 
 /** How long a tile should take: long enough to repay finding it, and short enough to share out evenly. */
 const TILE_NANOSECONDS = 1000;
-/** A staged tile: it stays in the first-level cache, and reads and writes whole cache lines. */
-const STAGED_ROWS = 64;
-const STAGED_COLUMNS = 64;
+/** A staged tile stays in the first-level cache, and each of its columns is up to two cache lines. */
+const STAGED_BYTES = 16 * 1024;
+const STAGED_COLUMN_BYTES = 128;
+const MOST_STAGED_ROWS = 64;
 /** With fewer cells, staging and code for one length of row are not worth compiling. */
 const LEAST_SPECIAL_CELLS = 256;
 
@@ -83,49 +84,60 @@ function emitMap(program: MapProgram, form: Form, args: Arguments<Value>, { begi
   });
 }
 
+/**
+ * Inputs that are strided along the columns may be consecutive along another dim. This makes that dim the rows,
+ * and returns those inputs, to be staged.
+ */
+function arrangeForStaging({ inputs }: WasmKernel, dims: Dim[], widths: readonly number[]): number[] {
+  const strided = inputs.flatMap(({ lookup }, i) =>
+    lookup.length === 0 && stepOf(dims[0].strides[i], widths[i]) === "general" ? [i] : [],
+  );
+  const consecutiveAlong = ({ size, strides }: Dim): number[] =>
+    strided.filter((input) => size > 2 && strides[input] === widths[input]);
+  const rows = dims.findIndex((dim) => consecutiveAlong(dim).length > 0);
+  if (rows < 0) return [];
+  dims.splice(1, 0, ...dims.splice(rows, 1));
+  return consecutiveAlong(dims[1]);
+}
+
+/** A tile of about `cells` cells, or one that suits staged elements of `stagedWidth` bytes if that is not 0. */
+function tileOf([across, down, deep]: readonly Dim[], cells: number, stagedWidth: number): Record<Value, number> {
+  const stagedRows = Math.min(Math.max(down.size, 16), STAGED_COLUMN_BYTES / stagedWidth, MOST_STAGED_ROWS);
+  const columns = extentOf(across.size, stagedWidth > 0 ? STAGED_BYTES / stagedWidth / stagedRows : cells, 16);
+  const rows = stagedWidth > 0 ? extentOf(down.size, stagedRows, 16) : extentOf(down.size, cells / columns);
+  const planes = extentOf(deep.size, cells / columns / rows);
+  const stagedRow = 16 * Math.ceil(columns / 16) * stagedWidth;
+  return { columns, rows, planes, stagedRow, stagedTile: 16 * Math.ceil(rows / 16) * stagedRow };
+}
+
 /** Plans a `map`. */
 export const planMap: Planner<"map"> = (runtime, kernel) => {
-  const { program, inputs } = kernel;
+  const { program } = kernel;
   const flat = kernel.shape.length <= 1;
-  const dims = dimsOf(kernel, flat ? 1 : 3);
+  const dims = dimsOf(kernel, 3);
   const widths = widthsOf(kernel);
-  const steps: Form["steps"][number][] = dims[0].strides.map((stride, cursor) => stepOf(stride, widths[cursor]));
-
-  // Inputs that are strided along the columns may be consecutive along another dim, which then serves as the rows.
-  const strided = inputs.flatMap(({ lookup }, i) => (steps[i] === "general" && lookup.length === 0 ? [i] : []));
-  const isConsecutive = ({ size, strides }: Dim, input: number): boolean =>
-    size > 2 && strides[input] === widths[input];
-  const across =
-    dims[0].size <= 4 || cellsOf(dims) < LEAST_SPECIAL_CELLS
-      ? -1
-      : dims.findIndex((dim) => strided.some((input) => isConsecutive(dim, input)));
-  if (across > 0) dims.splice(1, 0, ...dims.splice(across, 1));
-  const staged = across > 0 ? strided.filter((input) => isConsecutive(dims[1], input)) : [];
-  for (const input of staged) steps[input] = "staged";
+  const rowLength = dims[0].size;
+  const isSpecial = !flat && cellsOf(dims) >= LEAST_SPECIAL_CELLS;
+  const short = isSpecial && rowLength <= 4 ? rowLength : 0;
+  const staged = isSpecial && !short ? arrangeForStaging(kernel, dims, widths) : [];
+  const steps = dims[0].strides.map((stride, c) => (staged.includes(c) ? "staged" : stepOf(stride, widths[c])));
 
   const instructions = instructionsFor(program.values, program.inputs);
+  const lanes = instructions <= 100 ? 16 : instructions <= 400 ? 8 : 4;
   const gathers = steps.filter((step) => step === "general" || step === "staged").length;
   const bytes = widths.reduce((sum, width) => sum + width);
-  const perCell = nanosecondsPerCell(instructions + 6 * gathers, bytes) + (flat ? 0 : 1 / dims[0].size);
-  const cells = Math.max(256, TILE_NANOSECONDS / perCell);
-  const [across0, down, deep] = [0, 1, 2].map((dim) => dims[dim]?.size ?? 1);
-  const stagedColumns = (STAGED_COLUMNS * STAGED_ROWS) / Math.min(Math.max(down, 16), STAGED_ROWS);
-  const columns = extentOf(across0, staged.length > 0 ? stagedColumns : cells, 16);
-  const rows = staged.length > 0 ? extentOf(down, STAGED_ROWS, 16) : extentOf(down, cells / columns);
-  const planes = extentOf(deep, cells / columns / rows);
-  const stagedRow = 16 * Math.ceil(columns / 16) * Math.max(0, ...staged.map((input) => widths[input]));
-  const stagedTile = 16 * Math.ceil(rows / 16) * stagedRow;
-  const tiles = Math.ceil(across0 / columns) * Math.ceil(down / rows) * Math.ceil(deep / planes);
+  const perCell = nanosecondsPerCell(instructions + 6 * gathers, bytes) + (flat ? 0 : 1 / rowLength);
+  const stagedWidth = Math.max(0, ...staged.map((input) => widths[input]));
+  const tile = tileOf(dims, Math.max(256, TILE_NANOSECONDS / perCell), stagedWidth);
+  const extents = [tile.columns, tile.rows, tile.planes];
 
-  const lanes = instructions <= 100 ? 16 : instructions <= 400 ? 8 : 4;
-  const short = !flat && across0 <= 4 && cellsOf(dims) >= LEAST_SPECIAL_CELLS ? across0 : 0;
   const job = runtime.job(kernel, {
     variant: `${flat} ${short} ${steps}`,
-    dims,
-    values: { columns, rows, planes, stagedRow, stagedTile },
-    chunks: tiles * cellsOf(dims.slice(3)),
+    dims: flat ? dims.slice(0, 1) : dims,
+    values: tile,
+    chunks: dims.reduce((tiles, { size }, dim) => tiles * Math.ceil(size / (extents[dim] ?? 1)), 1),
     nanoseconds: cellsOf(dims) * perCell,
-    scratch: staged.length * stagedTile,
+    scratch: staged.length * tile.stagedTile,
     generate: (args, share) => emitMap(program, { flat, lanes, short, widths, steps }, args, share),
   });
   return (next) => runtime.run(job, next);
