@@ -45,3 +45,13 @@ export function memoize<A extends readonly unknown[], R>(make: (...args: A) => R
     return branch.result;
   };
 }
+
+/** Remembers what `derive` gives for an object, such as a program, for as long as that object lives. */
+export function memoizeWeakly<K extends object, R extends object>(derive: (key: K) => R): (key: K) => R {
+  const results = new WeakMap<K, R>();
+  return (key) => {
+    const result = results.get(key) ?? derive(key);
+    results.set(key, result);
+    return result;
+  };
+}

@@ -2,9 +2,10 @@
 
 import type { Arguments, Dim } from "../arguments.js";
 import type { Code, Int, Local } from "../assembler/index.js";
-import { i32, least, local, when, whileLoop } from "../assembler/index.js";
+import { i32, local, whileLoop } from "../assembler/index.js";
 import type { Run, Step } from "../vector/access.js";
 import { stepOf } from "../vector/access.js";
+import { enterTile, extentOf } from "./tiling.js";
 
 /** A dim, and how much of it one box spans. */
 export interface Cut extends Dim {
@@ -18,9 +19,7 @@ export interface Cut extends Dim {
 export function cut(dims: readonly Dim[], cells: number, unit = 1): Cut[] {
   let room = cells;
   return dims.map(({ size, strides }, d) => {
-    const pieces = Math.ceil(size / Math.max(1, Math.floor(room)));
-    const multiple = d === 0 ? unit : 1;
-    const extent = pieces <= 1 ? size : Math.min(size, multiple * Math.ceil(size / pieces / multiple));
+    const extent = size <= room ? size : extentOf(size, room, d === 0 ? unit : 1);
     room = extent < size ? 1 : room / size;
     return { size, strides, extent };
   });
@@ -34,6 +33,11 @@ export function countBoxes(cuts: readonly Cut[]): number {
 /** How many cells a whole box has. */
 export function boxCells(cuts: readonly Cut[]): number {
   return cuts.reduce((cells, { extent }) => cells * extent, 1);
+}
+
+/** How many lanes the strips of a whole box have: its cells, with each row rounded up to a vector. */
+export function boxLanes([row, ...cuts]: readonly Cut[]): number {
+  return 4 * Math.ceil(row.extent / 4) * boxCells(cuts);
 }
 
 /** The name of a job's value that holds a dim's extent. */
@@ -62,17 +66,7 @@ export interface Box {
 /** Box number `index` of `dims`, counted from `origin`. It leaves `index` divided by the number of boxes. */
 export function enterBox(args: Arguments<Extent>, origin: Position, dims: readonly number[], index: Local): Box {
   const at = origin.map((cursor) => local(cursor));
-  const sides = dims.map((dim) => {
-    const [extent, size] = [local(args.values[`extent${dim}`]), local(args.size(dim))];
-    when(index, () => {
-      const boxes = local(i32.add(i32.div_u(i32.sub(size, 1), extent), 1));
-      const first = local(i32.mul(i32.rem_u(index, boxes), extent));
-      index.set(i32.div_u(index, boxes));
-      args.advance(at, dim, first);
-      size.set(i32.sub(size, first));
-    });
-    return { dim, size: local(least(extent, size)) };
-  });
+  const sides = dims.map((dim) => ({ dim, size: enterTile(args, at, index, dim, args.values[`extent${dim}`]) }));
   return { at, sides };
 }
 

@@ -2,8 +2,8 @@
 // whole and in order: the last store wins, and sums come out the same on any number of threads.
 
 import type { ScatterProgram } from "../../../plugin.js";
-import { folded, load, schedule } from "../../../plugin.js";
-import type { Arguments, Dim, WasmKernel } from "../arguments.js";
+import { folded, load, memoizeWeakly, schedule } from "../../../plugin.js";
+import type { Arguments, Dim } from "../arguments.js";
 import { cellsOf, dimsOf, widthsOf } from "../arguments.js";
 import type { Int } from "../assembler/index.js";
 import { forRange, i32, i32x4, local, stepped, times, when } from "../assembler/index.js";
@@ -19,8 +19,9 @@ import { countBoxes, cut, enterBox, extentsOf, forCells, movedTo, stepsAlong } f
 const TILE_CELLS = 8 * 1024;
 /** A tile is at least this many columns wide, so that threads seldom write to one cache line. */
 const LEAST_COLUMNS = 256;
-/** What it costs, in instructions, to put four cells in their places one by one. */
-const LANES_COST = 24;
+/** What it costs, in instructions, to put four cells in their places: as part of a row, and one by one. */
+const ROW_COST = 3;
+const LANES_COST = 48;
 
 /** What the code depends on, beyond the program. */
 interface Form {
@@ -84,12 +85,13 @@ function emitScatter(program: ScatterProgram, form: Form, args: Arguments<Extent
   });
 }
 
-/** The cursors that a program's coordinates read. */
-function addressingCursors({ coordinates }: ScatterProgram, { inputs }: WasmKernel): number[] {
-  return schedule(coordinates).nodes.flatMap(({ op, value }) =>
+/** What a program's value costs, and the cursors that its coordinates read. */
+const traitsOf = memoizeWeakly(({ value, coordinates, inputs }: ScatterProgram) => ({
+  instructions: instructionsFor([value], inputs),
+  addressing: schedule(coordinates).nodes.flatMap(({ op, value }) =>
     op === "load" ? [Number(value)] : op === "counter" ? [inputs.length + 1 + Number(value)] : [],
-  );
-}
+  ),
+}));
 
 /** Plans a `scatter`. */
 export const planScatter: Planner<"scatter"> = (runtime, kernel) => {
@@ -97,7 +99,7 @@ export const planScatter: Planner<"scatter"> = (runtime, kernel) => {
   const widths = widthsOf(kernel);
   const dims = dimsOf(kernel, 1);
   const isFree = ({ strides }: Dim): boolean => strides[kernel.inputs.length] !== 0;
-  const addressing = addressingCursors(program, kernel);
+  const { instructions, addressing } = traitsOf(program);
   const byRows = isFree(dims[0]) && addressing.every((c) => dims[0].strides[c] === 0);
 
   const free = dims.filter(isFree);
@@ -106,7 +108,6 @@ export const planScatter: Planner<"scatter"> = (runtime, kernel) => {
   const freeCuts = cut(free, Math.max(least, TILE_CELLS / colliding), isFree(dims[0]) ? 16 : 1);
   const tile = dims.map((dim) => freeCuts[free.indexOf(dim)] ?? { ...dim, extent: dim.size });
 
-  const instructions = instructionsFor([program.value], program.inputs) + (byRows ? 3 : LANES_COST);
   const bytes = widths.reduce((a, b) => a + b);
   const form: Form = { rank: dims.length, widths, steps: stepsAlong(dims[0], widths), byRows };
   const job = runtime.job(kernel, {
@@ -114,7 +115,7 @@ export const planScatter: Planner<"scatter"> = (runtime, kernel) => {
     dims: tile,
     values: extentsOf(tile),
     chunks: countBoxes(tile),
-    nanoseconds: cellsOf(dims) * nanosecondsPerCell(instructions, bytes),
+    nanoseconds: cellsOf(dims) * nanosecondsPerCell(instructions + (byRows ? ROW_COST : LANES_COST), bytes),
     generate: (args, share) => emitScatter(program, form, args, share),
   });
   return (next) => runtime.run(job, next);

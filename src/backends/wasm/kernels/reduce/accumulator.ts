@@ -1,7 +1,7 @@
 // How the cells of one block are folded. A block is short, so it can often use a cheaper fold than the program's.
 
 import type { DType, Expr, Fold, ReduceProgram } from "../../../../plugin.js";
-import { constant, DTYPES, extremeFold, folded, sumFold } from "../../../../plugin.js";
+import { constant, DTYPES, extremeFold, folded, memoizeWeakly, sumFold } from "../../../../plugin.js";
 import type { Instruction } from "../../assembler/index.js";
 import { INTEGERS } from "../../vector/lanes.js";
 
@@ -48,8 +48,7 @@ function extreme(which: "max" | "min", value: Expr, inputs: readonly DType[]): A
   return { ...plain, packed: { input: Number(value.value), width: bytes, merge } };
 }
 
-/** The cheapest way to fold up to 2¹⁵ cells of `program`. */
-export function accumulatorOf({ element, fold, inputs }: ReduceProgram): Accumulator {
+function cheapest({ element, fold, inputs }: ReduceProgram): Accumulator {
   const [value] = element;
   if (fold.name === "max" || fold.name === "min") return extreme(fold.name, value, inputs);
   if (fold.name === "sum" && element.length === 1 && value.op === "cast" && value.type === "int64") {
@@ -61,8 +60,7 @@ export function accumulatorOf({ element, fold, inputs }: ReduceProgram): Accumul
   return exactly(element, fold);
 }
 
-/** The scout of an `argmax` or an `argmin`. */
-export function scoutOf({ element: [value], fold, inputs }: ReduceProgram): Scout | undefined {
+function scoutOf({ element: [value], fold, inputs }: ReduceProgram): Scout | undefined {
   if (fold.name !== "argmax" && fold.name !== "argmin") return undefined;
   const best = folded(0, value.type);
   return {
@@ -71,3 +69,7 @@ export function scoutOf({ element: [value], fold, inputs }: ReduceProgram): Scou
     isNaN: [best.isNaN()],
   };
 }
+
+/** The ways to fold a block of up to 2¹⁵ cells. Only an `argmax` or an `argmin` has a scout. */
+export const methodsOf: (program: ReduceProgram) => { accumulator: Accumulator; scout: Scout | undefined } =
+  memoizeWeakly((program) => ({ accumulator: cheapest(program), scout: scoutOf(program) }));

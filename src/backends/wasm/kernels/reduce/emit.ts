@@ -11,7 +11,7 @@ import type { Extent } from "../boxes.js";
 import { enterBox, forCells, movedTo, walkAlong } from "../boxes.js";
 import type { State } from "../states.js";
 import { StateVariable } from "../states.js";
-import { accumulatorOf, scoutOf } from "./accumulator.js";
+import { methodsOf } from "./accumulator.js";
 import type { Outputs } from "./block.js";
 import { BlockFolder } from "./block.js";
 
@@ -30,19 +30,20 @@ export interface Form {
 }
 
 /** `levelBytes` is the room for a tile's states at one level of the cascade. */
-export type Value = Extent | "blocks" | "blocksPerPart" | "levelBytes";
+type Value = Extent | "blocks" | "blocksPerPart" | "levelBytes";
 
 export function emitReduce(program: ReduceProgram, form: Form, args: Arguments<Value>, share: Share): void {
   const { outerRank, innerRank, widths, lineSteps } = form;
   const { blocks, blocksPerPart, levelBytes } = args.values;
   const emitter = new Emitter(program, args);
-  const folder = new BlockFolder(emitter, args, accumulatorOf(program), form.unroll);
+  const { accumulator, scout } = methodsOf(program);
+  const folder = new BlockFolder(emitter, args, accumulator, form.unroll);
   const starts = args.starts();
   const columns = runsOf(starts, form.steps, args.strides(0), widths);
   const lines = lineSteps && {
     runs: runsOf(starts, lineSteps, args.strides(outerRank), widths),
     lanes: form.lanes,
-    scout: form.isScouted ? scoutOf(program) : undefined,
+    scout: form.isScouted ? scout : undefined,
   };
   const outerDims = times(outerRank, (d) => d);
   const innerDims = times(innerRank, (d) => outerRank + d);

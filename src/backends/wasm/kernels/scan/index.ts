@@ -5,7 +5,7 @@ import { cellsOf, dimsOf, widthsOf } from "../../arguments.js";
 import type { Planner } from "../../runtime.js";
 import { instructionsFor, nanosecondsPerCell } from "../../vector/cost.js";
 import { widthOf } from "../../vector/lanes.js";
-import { boxCells, cheapestFirst, costAlong, countBoxes, cut, depthAlong, extentsOf, stepsAlong } from "../boxes.js";
+import { boxLanes, cheapestFirst, costAlong, countBoxes, cut, depthAlong, extentsOf, stepsAlong } from "../boxes.js";
 import type { Form } from "./emit.js";
 import { emitScan } from "./emit.js";
 import { runningOf } from "./running.js";
@@ -26,7 +26,10 @@ export const planScan: Planner<"scan"> = (runtime, kernel) => {
   const { element, identity, combine, total } = runningOf(program);
   const widths = widthsOf(kernel);
   const moved = widths.slice(0, kernel.inputs.length + 1);
-  const instructions = instructionsFor([...element, ...combine, ...total], program.inputs);
+  const instructions = [element, combine, total].reduce(
+    (sum, roots) => sum + instructionsFor(roots, program.inputs),
+    0,
+  );
   const cost = (dim: Dim): number => costAlong(dim, moved, instructions);
 
   const [line, ...kept] = dimsOf(kernel, 2);
@@ -43,7 +46,6 @@ export const planScan: Planner<"scan"> = (runtime, kernel) => {
   const lanes = instructions > 200 ? 4 : width === 8 || instructions > 24 ? 8 : 16;
   const steps = stepsAlong(isAlong ? line : tile[0], widths);
   const form: Form = { outerRank: tile.length, widths, isAlong, steps, lanes };
-  const states = 4 * Math.ceil(tile[0].extent / 4) * boxCells(tile.slice(1));
   const bytes = moved.reduce((a, b) => a + b);
   const job = runtime.job(kernel, {
     variant: JSON.stringify(form),
@@ -51,7 +53,7 @@ export const planScan: Planner<"scan"> = (runtime, kernel) => {
     values: extentsOf([...tile, block]),
     chunks: countBoxes(tile),
     nanoseconds: cellsOf([line, ...kept]) * nanosecondsPerCell(4 * Math.min(costOfRows, cost(across[0])), bytes),
-    scratch: isAlong || line.size <= block.extent ? 0 : states * identity.length * width,
+    scratch: isAlong || line.size <= block.extent ? 0 : boxLanes(tile) * identity.length * width,
     generate: (args, share) => emitScan(program, form, args, share),
   });
   return (next) => runtime.run(job, next);

@@ -2,7 +2,7 @@
 // within a block.
 
 import type { Expr, ScanProgram } from "../../../../plugin.js";
-import { folded, prodFold, select, sumFold } from "../../../../plugin.js";
+import { folded, memoizeWeakly, prodFold, select, sumFold } from "../../../../plugin.js";
 
 /** How a scan's state starts, grows and is read. */
 export interface Running {
@@ -41,6 +41,6 @@ function plain({ element, op }: ScanProgram): Running {
   return { element: [element.cast(type)], identity, combine: merge, total: [state.cast(element.type)], renew: [state] };
 }
 
-export function runningOf(program: ScanProgram): Running {
-  return program.op === "add" && program.element.isFloat ? compensated(program.element) : plain(program);
-}
+export const runningOf: (program: ScanProgram) => Running = memoizeWeakly((program) =>
+  program.op === "add" && program.element.isFloat ? compensated(program.element) : plain(program),
+);
