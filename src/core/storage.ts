@@ -1,10 +1,12 @@
 import { LIMITS } from "../views/shape.js";
 import type { Device } from "./device.js";
 import type { DType } from "./dtypes.js";
-import { DTYPES } from "./dtypes.js";
+import { DTYPE_NAMES, DTYPES } from "./dtypes.js";
 import { TensorError } from "./errors.js";
 import type { Cohort } from "./ledger.js";
 import type { Pending } from "./pending.js";
+
+const ELEMENT_BYTES = DTYPE_NAMES.map((dtype) => DTYPES[dtype].bytes);
 
 /** Apart from the class, so that the closure holds the buffer and not its storage. */
 function freeing(device: Device, buffer: unknown): () => void {
@@ -26,6 +28,8 @@ export class Storage {
   readonly dtype: DType;
   /** The number of elements. */
   length: number;
+  /** @internal The place of its dtype among all. */
+  readonly dtypeIndex: number;
   /** @internal */
   readonly device: Device;
   /** @internal The backend's handle. A storage that only stands for one while tracing has none. */
@@ -42,6 +46,7 @@ export class Storage {
   constructor(op: string, device: Device, dtype: DType, length: number) {
     this.device = device;
     this.dtype = dtype;
+    this.dtypeIndex = DTYPE_NAMES.indexOf(dtype);
     this.length = length;
     if (this.bytes > LIMITS.bytes) {
       throw new TensorError(op, `${length} ${dtype} elements pass the limit of ${LIMITS.bytes} bytes; work in pieces`);
@@ -50,7 +55,7 @@ export class Storage {
 
   /** Its size in bytes. */
   get bytes(): number {
-    return this.length * DTYPES[this.dtype].bytes;
+    return this.length * ELEMENT_BYTES[this.dtypeIndex];
   }
 
   /** @internal Gives it a buffer with any contents. */

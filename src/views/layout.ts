@@ -9,6 +9,7 @@ export class Layout {
   readonly numel: number;
   /** Whether the cells lie in row-major order with no gaps. */
   readonly contiguous: boolean;
+  #frozenShape: Shape | undefined;
 
   constructor(shape: Shape, strides: readonly number[], offset: number) {
     let numel = 1;
@@ -22,6 +23,12 @@ export class Layout {
     this.offset = offset;
     this.numel = numel || 0;
     this.contiguous = contiguous || !numel;
+  }
+
+  /** The shape for users to hold. Layouts share their own arrays, and frozen ones are slow to read. */
+  get frozenShape(): Shape {
+    this.#frozenShape ??= Object.freeze(this.shape.slice());
+    return this.#frozenShape;
   }
 
   /** Whether `other` puts the same cells in the same places. */

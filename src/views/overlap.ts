@@ -2,21 +2,27 @@ import type { Layout } from "./layout.js";
 import { extentOf, forEachPlace } from "./layout.js";
 import { upTo } from "./shape.js";
 
-/** Whether two cells of `layout` lie in the same place. */
-export function overlapsItself(layout: Layout): boolean {
-  if (layout.contiguous) return false;
-  const { shape, strides, numel } = layout;
+/**
+ * Nothing if each dim of `layout` steps clear of all that the dims inside it reach. Otherwise the shorter of two
+ * dims that run into each other.
+ */
+export function overlappingDim({ shape, strides }: Layout): number | undefined {
   const dims = upTo(shape.length).filter((d) => shape[d] > 1);
   dims.sort((a, b) => Math.abs(strides[a]) - Math.abs(strides[b]));
   let reach = 0;
-  let nested = true;
-  for (const d of dims) {
-    if (strides[d] === 0) return true;
-    if (Math.abs(strides[d]) <= reach) nested = false;
+  for (const [i, d] of dims.entries()) {
+    if (Math.abs(strides[d]) <= reach) return i > 0 && shape[dims[i - 1]] < shape[d] ? dims[i - 1] : d;
     reach += (shape[d] - 1) * Math.abs(strides[d]);
   }
-  if (nested) return false;
-  if (numel > reach + 1) return true;
+  return undefined;
+}
+
+/** Whether two cells of `layout` lie in the same place. */
+export function overlapsItself(layout: Layout): boolean {
+  if (layout.contiguous || overlappingDim(layout) === undefined) return false;
+  const { shape, strides, numel } = layout;
+  const { first, last } = extentOf(layout);
+  if (numel > last - first + 1 || shape.some((size, d) => size > 1 && strides[d] === 0)) return true;
 
   // Interleaved dims, which only asStrided and stepped windows make, have no short test.
   const places = new Int32Array(numel);

@@ -1,0 +1,50 @@
+// What the operation in hand must know of the calls around it. All of it is set and restored synchronously.
+
+import type { Device } from "./device.js";
+import type { Launch } from "./dispatch.js";
+import type { Step } from "./graph.js";
+import type { Storage } from "./storage.js";
+import type { Tensor } from "./tensor.js";
+
+/** Takes down what a function would do, instead of doing it. */
+export interface Tracer {
+  /** `storage` is new, and gets no buffer. */
+  allocated(storage: Storage): void;
+  /** An operation was given `tensor`. */
+  used(tensor: Tensor): void;
+  /** A backward pass is about to run `step` or, if it is a leaf, its gradient is about to be read or changed. */
+  usedStep(step: Step): void;
+  /** A result depends on where `storage`'s tensors lie in it, and not only on their strides. */
+  located(storage: Storage): void;
+  launched(op: string, launch: Launch): void;
+  /** `effect` must happen at each run, in this order. */
+  deferred(effect: () => void): void;
+}
+
+/** The state of the present call. */
+export const context: {
+  /** Whether operations record gradients. */
+  recording: boolean;
+  /** Inside an operation or a gradient rule, where its tensors live; new ones go there too. */
+  device: Device | undefined;
+  tracer: Tracer | undefined;
+} = { recording: true, device: undefined, tracer: undefined };
+
+/** Calls `fn` with part of the context changed. */
+export function within<R>(changes: Partial<typeof context>, fn: () => R): R {
+  const { recording, device, tracer } = context;
+  Object.assign(context, changes);
+  try {
+    return fn();
+  } finally {
+    context.recording = recording;
+    context.device = device;
+    context.tracer = tracer;
+  }
+}
+
+/** Does `effect` now or, while tracing, at each run of the traced function. */
+export function whenRun(effect: () => void): void {
+  if (context.tracer === undefined) effect();
+  else context.tracer.deferred(effect);
+}

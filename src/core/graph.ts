@@ -1,0 +1,139 @@
+// The gradient graph's parts, and their lifetimes. They count references, so that releasing the last tensor that
+// leads to a step frees what that step saved, without waiting for the garbage collector.
+
+import type { Layout } from "../views/layout.js";
+import type { Shape } from "../views/shape.js";
+import type { DType } from "./dtypes.js";
+import { Owner, track } from "./lifetime.js";
+import type { Tensor } from "./tensor.js";
+
+/** Where a tensor's gradient goes: to one result of a step, in that result's shape and dtype. */
+export interface Edge {
+  readonly step: Step;
+  readonly slot: number;
+  readonly shape: Shape;
+  readonly dtype: DType;
+}
+
+/** A gradient for each result or input of a step; `undefined` stands for zeros. */
+export type Gradients = readonly (Tensor | undefined)[];
+
+/** Gives the gradients of those inputs that are `wanted`. Each may have a shape that its input broadcasts to. */
+export type Backward = (results: Gradients, wanted: readonly boolean[]) => Gradients;
+
+/** One recorded operation. */
+export class Step {
+  readonly operation: string;
+  /** One for each input, unless it needs no gradient. */
+  inputs: readonly (Edge | undefined)[];
+  /** Gone once the step is freed. */
+  backward: Backward | undefined;
+  /** The tensors that `backward` reads, each with the version of its storage at the time. */
+  readonly saved: { readonly tensor: Tensor; readonly version: number }[] = [];
+  #references = 0;
+
+  constructor(operation: string, inputs: readonly (Edge | undefined)[], backward?: Backward) {
+    this.operation = operation;
+    this.inputs = inputs;
+    this.backward = backward;
+    for (const edge of inputs) edge?.step.retain();
+  }
+
+  /** A handle on `tensor`'s present value for `backward` to read. `edge` must be an input's, or a result's. */
+  save(tensor: Tensor, edge: Edge | undefined): Tensor {
+    const handle = tensor.hold();
+    // It borrows the edge: a reference to a result's would keep this step alive for ever.
+    handle.history = edge;
+    this.saved.push({ tensor: handle, version: tensor.storage.version });
+    return handle;
+  }
+
+  retain(): void {
+    this.#references++;
+  }
+
+  /** Drops a reference, and frees all that only this step led to. A graph may be too deep for recursion. */
+  release(): void {
+    if (--this.#references > 0) return;
+    const unreachable: Step[] = [this];
+    for (let step = unreachable.pop(); step !== undefined; step = unreachable.pop()) {
+      for (const edge of step.inputs) if (edge && --edge.step.#references === 0) unreachable.push(edge.step);
+      step.inputs = [];
+      step.free();
+    }
+  }
+
+  /** Releases what it saved. */
+  free(): void {
+    this.backward = undefined;
+    for (const { tensor } of this.saved.splice(0)) {
+      tensor.history = undefined;
+      tensor.drop();
+    }
+  }
+}
+
+/** Where the gradients of a tensor that the user marked with `requiresGrad` add up. */
+export class Leaf extends Step {
+  #grad: Tensor | null = null;
+
+  constructor() {
+    super("leaf", []);
+  }
+
+  get grad(): Tensor | null {
+    return this.#grad?.released ? null : this.#grad;
+  }
+
+  /** The old gradient passes to the open scope, because the user may still hold it. */
+  set grad(grad: Tensor | null) {
+    const old = this.#grad;
+    if (old === grad) return;
+    if (old?.owner === Owner.leaf) {
+      old.owner = Owner.scope;
+      track(old);
+    }
+    if (grad?.owner === Owner.scope) grad.owner = Owner.leaf;
+    this.#grad = grad;
+  }
+
+  override free(): void {
+    const old = this.#grad;
+    if (old?.owner === Owner.leaf && !old.escaping) old.dispose();
+    else this.grad = null;
+  }
+}
+
+/** A tensor and its views, for which a recorded write through one of them changes the history of all. */
+export class Family {
+  /** The layout of the tensor that the others are views of. */
+  readonly base: Layout;
+  /** That tensor's history or, after a write, the history of the whole storage as one flat tensor. */
+  edge: Edge | undefined;
+  /** Set anew by each recorded write: derives a member's history from `edge`. */
+  derive: ((layout: Layout) => Edge) | undefined = undefined;
+  #members = 1;
+
+  constructor(base: Layout, edge: Edge | undefined) {
+    this.base = base;
+    this.edge = edge;
+    edge?.step.retain();
+  }
+
+  join(): this {
+    this.#members++;
+    return this;
+  }
+
+  leave(): void {
+    if (--this.#members === 0) this.edge?.step.release();
+  }
+
+  /** Takes note of a write, after which the storage's history is `edge`. */
+  rewrite(edge: Edge, derive: (layout: Layout) => Edge): void {
+    edge.step.retain();
+    this.edge?.step.release();
+    this.edge = edge;
+    this.derive = derive;
+  }
+}

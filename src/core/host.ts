@@ -1,0 +1,160 @@
+// Plain JavaScript values, nested arrays and typed arrays, to and from elements.
+
+import type { Shape } from "../views/shape.js";
+import { checkLimits, countOf, LIMITS } from "../views/shape.js";
+import type { DType, Scalar, StoredArray } from "./dtypes.js";
+import { DTYPES, isFloat, rangeOf } from "./dtypes.js";
+import { show, TensorError } from "./errors.js";
+import type { HostData } from "./transfer.js";
+import { hostType } from "./transfer.js";
+
+/**
+ * A value, or arrays of such nested to any depth.
+ * @category Tensors
+ */
+export type Nested<T> = T | Nested<T>[];
+
+/** Whether `value` is a number, a bigint or a boolean. */
+export function isScalar(value: unknown): value is Scalar {
+  return typeof value === "number" || typeof value === "bigint" || typeof value === "boolean";
+}
+
+/** The dtype that a plain value makes when none is given. */
+export function defaultTypeOf(value: unknown): DType {
+  return typeof value === "boolean" ? "bool" : typeof value === "bigint" ? "int64" : "float32";
+}
+
+/** `value` as an element of `dtype`. Fractions are cut off; as in PyTorch, `uint8` takes −1 for 255. */
+export function elementOf(op: string, value: unknown, dtype: DType): number | bigint {
+  if (!isScalar(value)) throw new TensorError(op, `expected a number, bigint or boolean, but got ${show(value)}`);
+  if (dtype === "bool") return Number(value) === 0 ? 0 : 1;
+  if (isFloat(dtype)) return Number(value);
+  const whole = typeof value === "bigint" ? value : Math.trunc(Number(value));
+  const [least, greatest] = rangeOf(dtype);
+  if (whole >= (least || -greatest) && whole <= greatest) return dtype === "int64" ? BigInt(whole) : Number(whole);
+  throw new TensorError(op, `${show(value)} does not fit ${dtype}; use ${least} to ${greatest}, or a wider dtype`);
+}
+
+const TYPED_ARRAYS: Readonly<Record<string, DType>> = {
+  Uint8Array: "uint8",
+  Uint8ClampedArray: "uint8",
+  Int8Array: "int8",
+  Int16Array: "int16",
+  Uint16Array: "int32",
+  Int32Array: "int32",
+  Uint32Array: "int64",
+  BigInt64Array: "int64",
+  BigUint64Array: "int64",
+  Float16Array: "float16",
+  Float32Array: "float32",
+  Float64Array: "float64",
+};
+
+type List = ArrayLike<unknown> & { readonly [Symbol.toStringTag]?: string };
+
+/** The dtype that holds the values of a typed array; nothing for any other value. */
+function typedArrayType(value: unknown): DType | undefined {
+  return ArrayBuffer.isView(value) ? TYPED_ARRAYS[(value as unknown as List)[Symbol.toStringTag] as string] : undefined;
+}
+
+function isList(value: unknown): value is List {
+  return Array.isArray(value) || typedArrayType(value) !== undefined;
+}
+
+/** Values that a user gave, ready to upload and cast to `dtype`. */
+export interface Parsed {
+  readonly data: HostData;
+  readonly shape: Shape;
+  readonly dtype: DType;
+}
+
+/** Reads a scalar, a typed array, or nested arrays. */
+export function parseValues(op: string, values: unknown, wanted: DType | undefined): Parsed {
+  const own = typedArrayType(values);
+  if (own !== undefined) return parseTypedArray(op, values as StoredArray, own, wanted ?? own);
+  const shape: number[] = [];
+  let first = values;
+  let dtype = wanted;
+  for (; isList(first) && shape.length <= LIMITS.rank; first = first[0]) {
+    shape.push(first.length);
+    dtype ??= typedArrayType(first);
+  }
+  checkLimits(op, shape);
+  dtype ??= typeof first === "number" ? "float32" : commonTypeOf(values, shape.length);
+  return { data: flatten(op, values, shape, hostType(dtype)), shape, dtype };
+}
+
+/** Booleans make `bool` and bigints `int64` only if there is no number among them. */
+function commonTypeOf(values: unknown, rank: number): DType {
+  const dtypes = new Set([values].flat(rank).map(defaultTypeOf));
+  return dtypes.size === 0 || dtypes.has("float32") ? "float32" : dtypes.has("int64") ? "int64" : "bool";
+}
+
+function parseTypedArray(op: string, values: StoredArray, own: DType, dtype: DType): Parsed {
+  const shape = checkLimits(op, [values.length]);
+  const tag = values[Symbol.toStringTag] as string;
+  if (tag === "BigUint64Array") return { data: flatten(op, values, shape, hostType(dtype)), shape, dtype };
+  // A GPU has no float64, so doubles that are to be narrowed never go to the backend.
+  const carrier = hostType(own === "float64" ? dtype : own);
+  const { array, category } = DTYPES[carrier];
+  if (tag === array.name || tag === "Uint8ClampedArray") {
+    const elements = values instanceof array ? values : new array(values.buffer, values.byteOffset, values.length);
+    return { data: { elements, dtype: carrier, borrowed: true }, shape, dtype };
+  }
+  const elements = new array(values.length);
+  if (category === "float" || tag === "Uint16Array") (elements as Float64Array).set(values as Float64Array);
+  else {
+    const [least, greatest] = rangeOf(carrier);
+    for (let i = 0; i < values.length; i++) {
+      const value = values[i] as number;
+      const held = category === "bool" ? value : value < least ? least : value > greatest ? greatest : value || 0;
+      (elements as unknown as Scalar[])[i] = elementOf(op, held, carrier);
+    }
+  }
+  return { data: { elements, dtype: carrier, borrowed: false }, shape, dtype };
+}
+
+function flatten(op: string, values: unknown, shape: Shape, dtype: DType): HostData {
+  const elements = new DTYPES[dtype].array(countOf(shape));
+  const cells = elements as unknown as Scalar[];
+  const [least, greatest] = dtype === "int64" || dtype === "bool" ? [1, 0] : (rangeOf(dtype) as [number, number]);
+  let count = 0;
+  const visit = (list: unknown, dim: number): void => {
+    if (!isList(list) || list.length !== shape[dim]) {
+      const found = `${show(list)} where ${shape[dim]} items belong`;
+      throw new TensorError(op, `the arrays begin as shape ${show(shape)}, but have ${found}; make rows equally long`);
+    }
+    if (dim < shape.length - 1) {
+      for (let i = 0; i < list.length; i++) visit(list[i], dim + 1);
+      return;
+    }
+    for (let i = 0, at = count; i < list.length; i++, at++) {
+      const value = list[i];
+      cells[at] =
+        typeof value === "number" && value >= least && value <= greatest ? value : elementOf(op, value, dtype);
+    }
+    count += list.length;
+  };
+  if (shape.length === 0) cells[0] = elementOf(op, values, dtype);
+  else visit(values, 0);
+  return { elements, dtype, borrowed: false };
+}
+
+/** An element as users get it: a boolean for `bool`, and otherwise a number. */
+export function plainValue(op: string, element: number | bigint, dtype: DType): number | boolean {
+  if (typeof element === "number") return dtype === "bool" ? element !== 0 : element;
+  if (BigInt(Number(element)) === element) return Number(element);
+  throw new TensorError(op, `a number cannot hold the int64 ${element} exactly; read it with data()`);
+}
+
+/** Row-major `elements` as nested arrays of `shape`. */
+export function nest(op: string, elements: StoredArray, shape: Shape, dtype: DType): Nested<number | boolean> {
+  let count = 0;
+  const build = (dim: number): Nested<number | boolean> => {
+    const items = new Array<Nested<number | boolean>>(shape[dim]);
+    if (dim < shape.length - 1) for (let i = 0; i < items.length; i++) items[i] = build(dim + 1);
+    else for (let i = 0; i < items.length; i++) items[i] = plainValue(op, elements[count++], dtype);
+    return items;
+  };
+  return shape.length === 0 ? plainValue(op, elements[0], dtype) : build(0);
+}

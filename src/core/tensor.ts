@@ -1,0 +1,491 @@
+/// <reference lib="esnext.disposable" preserve="true" />
+
+import type { Layout } from "../views/layout.js";
+import { sameSteps } from "../views/layout.js";
+import type { Shape } from "../views/shape.js";
+import { checkIntegers, resolveRealDim, sameList, upTo } from "../views/shape.js";
+import { cellAt } from "../views/slicing.js";
+import { context } from "./context.js";
+import type { DataArrays, DType, StoredArray } from "./dtypes.js";
+import { isFloat } from "./dtypes.js";
+import { show, TensorError } from "./errors.js";
+import type { Edge } from "./graph.js";
+import { Family, Leaf } from "./graph.js";
+import type { Nested } from "./host.js";
+import { nest, plainValue } from "./host.js";
+import { Owner, track } from "./lifetime.js";
+import { grid } from "./print.js";
+import type { Storage } from "./storage.js";
+import { download, hostType } from "./transfer.js";
+
+/**
+ * What `item`, `get` and `toArray` give for a dtype. Where the dtype is not known, the type says number.
+ * @category Tensors
+ */
+export type Item<D extends DType> = [D] extends ["bool"] ? boolean : number;
+
+declare const dtypeHint: unique symbol;
+
+/**
+ * A strided view of a {@link Storage}: cell `i` lies at `offset + Σ i[d]·strides[d]`. Every operation is also one
+ * of its methods.
+ *
+ * `D` is the dtype where the types know it, and makes `data()` precise. It never stands in the way of an
+ * assignment to or from a plain `Tensor`.
+ *
+ * @example
+ * ```ts
+ * const x = sw.arange(6).reshape([2, 3]);
+ * x.select(1, 0).fill_(9);
+ * console.log(x.toArray()); // [[9, 1, 2], [9, 4, 5]]
+ * ```
+ * @category Tensors
+ * @hideconstructor
+ */
+export class Tensor<D extends DType = DType> {
+  /** @hidden A method's parameter is bivariant, which is what makes `D` a hint. */
+  declare readonly [dtypeHint]?: { is(dtype: D): void };
+  /** The elements that it shares with its views. */
+  readonly storage: Storage;
+  /** @internal */
+  layout: Layout;
+  /** @internal */
+  owner: Owner;
+  /** @internal */
+  released = false;
+  /** @internal Whether the scope that is closing returns it. */
+  escaping = false;
+  /** @internal Where its gradient went when it last looked; {@link edge} is up to date. */
+  history: Edge | undefined = undefined;
+  /** @internal Shared with its views, once it has any. */
+  family: Family | undefined = undefined;
+  /** @internal The family's `derive` when `history` was set. */
+  derivedBy: Family["derive"] = undefined;
+
+  /** @internal */
+  constructor(storage: Storage, layout: Layout, owner: Owner = Owner.scope) {
+    this.storage = storage.retain(owner === Owner.library ? 0 : 1);
+    this.layout = layout;
+    this.owner = owner;
+    if (owner === Owner.scope) track(this);
+  }
+
+  /** The size of each dim. */
+  get shape(): Shape {
+    return this.layout.frozenShape;
+  }
+
+  /** How many elements apart the neighbours along each dim lie. A stride may be zero or negative. */
+  get strides(): readonly number[] {
+    return Object.freeze(this.layout.strides.slice());
+  }
+
+  /** The place of its first cell in its storage, in elements. */
+  get offset(): number {
+    context.tracer?.located(this.storage);
+    return this.layout.offset;
+  }
+
+  /** The number of dims. */
+  get ndim(): number {
+    return this.layout.shape.length;
+  }
+
+  /** The number of cells. */
+  get numel(): number {
+    return this.layout.numel;
+  }
+
+  /** The type of its elements. */
+  get dtype(): DType {
+    return this.storage.dtype;
+  }
+
+  /** The name of the backend that holds its data. */
+  get backend(): string {
+    return this.storage.device.name;
+  }
+
+  /**
+   * A view with the dims in reverse order.
+   * @example
+   * ```ts
+   * console.log(sw.zeros([2, 3]).T.shape); // [3, 2]
+   * ```
+   */
+  get T(): Tensor<D> {
+    return this.permute(upTo(this.ndim).reverse());
+  }
+
+  /** Whether gradients flow to it or through it. {@link requiresGrad_} sets it. */
+  get requiresGrad(): boolean {
+    return this.edge !== undefined;
+  }
+
+  /**
+   * The gradient that `backward` has added up for this leaf, or `null`. It belongs to the leaf, so no scope
+   * releases it. Set it to `null` to start afresh; the old gradient then passes to the open scope.
+   * @example
+   * ```ts
+   * const x = sw.tensor([1, 2], { requiresGrad: true });
+   * x.mul(x).sum().backward();
+   * console.log(x.grad?.toArray()); // [2, 4]
+   * x.grad = null;
+   * ```
+   * @throws {@link TensorError} on setting a tensor of another shape, dtype or backend, or one on a non-leaf.
+   */
+  get grad(): Tensor<D> | null {
+    const step = this.history?.step;
+    if (!(step instanceof Leaf)) return null;
+    context.tracer?.usedStep(step);
+    return step.grad;
+  }
+
+  set grad(grad: Tensor | null) {
+    const step = this.history?.step;
+    if (grad != null) {
+      checkTensor("grad", "the gradient", grad);
+      const fits = grad.isSameSizeAs(this) && grad.dtype === this.dtype && grad.storage.device === this.storage.device;
+      if (!fits || !(step instanceof Leaf)) {
+        throw new TensorError("grad", `${grad.summary} cannot be the gradient of ${this.summary}; use a leaf's like`);
+      }
+    }
+    if (!(step instanceof Leaf)) return;
+    context.tracer?.usedStep(step);
+    step.grad = grad ?? null;
+  }
+
+  /**
+   * The size of one dim.
+   * @example
+   * ```ts
+   * console.log(sw.zeros([2, 3]).size(-1)); // 3
+   * ```
+   * @throws {@link TensorError} if there is no such dim.
+   */
+  size(dim: number): number {
+    return this.layout.shape[resolveRealDim("size", dim, this.layout.shape)];
+  }
+
+  /**
+   * The stride of one dim, in elements.
+   * @example
+   * ```ts
+   * console.log(sw.zeros([2, 3]).stride(0)); // 3
+   * ```
+   * @throws {@link TensorError} if there is no such dim.
+   */
+  stride(dim: number): number {
+    return this.layout.strides[resolveRealDim("stride", dim, this.layout.shape)];
+  }
+
+  /**
+   * Whether its cells lie in row-major order with no gaps.
+   * @example
+   * ```ts
+   * console.log(sw.zeros([2, 3]).T.isContiguous()); // false
+   * ```
+   */
+  isContiguous(): boolean {
+    return this.layout.contiguous;
+  }
+
+  /**
+   * Whether `other` is the very same view of the same storage.
+   * @example
+   * ```ts
+   * const x = sw.zeros([2, 3]);
+   * console.log(x.T.T.isSetTo(x), x.clone().isSetTo(x)); // true false
+   * ```
+   * @throws {@link TensorError} if `other` is not a tensor.
+   */
+  isSetTo(other: Tensor): boolean {
+    const { storage, layout } = checkTensor("isSetTo", "other", other);
+    const { shape, strides } = this.layout;
+    const alike = sameList(shape, layout.shape) && sameSteps(shape, strides, layout.strides);
+    return storage === this.storage && alike && this.offset === other.offset;
+  }
+
+  /**
+   * Whether `other` has the same shape.
+   * @example
+   * ```ts
+   * console.log(sw.zeros([2, 3]).isSameSizeAs(sw.ones([2, 3]))); // true
+   * ```
+   * @throws {@link TensorError} if `other` is not a tensor.
+   */
+  isSameSizeAs(other: Tensor): boolean {
+    return sameList(this.layout.shape, checkTensor("isSameSizeAs", "other", other).layout.shape);
+  }
+
+  /**
+   * Whether it has this shape.
+   * @example
+   * ```ts
+   * console.log(sw.zeros([2, 3]).isSize([2, 3])); // true
+   * ```
+   * @throws {@link TensorError} if `shape` is not an array of whole numbers.
+   */
+  isSize(shape: Shape): boolean {
+    return sameList(this.layout.shape, checkIntegers("isSize", "shape", shape));
+  }
+
+  /**
+   * Its values at the time of the call, in a fresh row-major typed array.
+   * @example
+   * ```ts
+   * const values: Float32Array = await sw.ones([2, 2]).data();
+   * console.log(values.length); // 4
+   * ```
+   * @throws {@link TensorError} if it was released, or the work that made it has failed.
+   */
+  async data<E extends DType>(this: Tensor<E>): Promise<DataArrays[E]> {
+    return this.read("data") as DataArrays[E];
+  }
+
+  /**
+   * Like {@link data}, on a synchronous backend.
+   * @example
+   * ```ts
+   * console.log(sw.tensor([1n, 2n]).dataSync()); // BigInt64Array [1n, 2n]
+   * ```
+   * @throws {@link TensorError} if it was released, or its backend is asynchronous.
+   */
+  dataSync<E extends DType>(this: Tensor<E>): DataArrays[E] {
+    return this.readNow("dataSync", "data") as DataArrays[E];
+  }
+
+  /**
+   * The value of its only cell, on a synchronous backend.
+   * @example
+   * ```ts
+   * console.log(sw.ones([3]).sum().item()); // 3
+   * ```
+   * @throws {@link TensorError} if it has not exactly one cell, a number cannot hold its `int64`, or its backend is
+   * asynchronous.
+   */
+  item<E extends DType>(this: Tensor<E>): Item<E> {
+    return plainValue("item", this.single("item").readNow("item", "itemAsync")[0], this.dtype) as Item<E>;
+  }
+
+  /**
+   * Like {@link item}, on any backend.
+   * @example
+   * ```ts
+   * console.log(await sw.ones([3]).sum().itemAsync()); // 3
+   * ```
+   * @throws {@link TensorError} if it has not exactly one cell, or a number cannot hold its `int64`.
+   */
+  async itemAsync<E extends DType>(this: Tensor<E>): Promise<Item<E>> {
+    const { dtype } = this;
+    return plainValue("itemAsync", (await this.single("itemAsync").read("itemAsync"))[0], dtype) as Item<E>;
+  }
+
+  /**
+   * Its values as nested arrays, on a synchronous backend.
+   * @example
+   * ```ts
+   * console.log(sw.eye(2).toArray()); // [[1, 0], [0, 1]]
+   * ```
+   * @throws {@link TensorError} if a number cannot hold one of its `int64`, or its backend is asynchronous.
+   */
+  toArray<E extends DType>(this: Tensor<E>): Nested<Item<E>> {
+    return nest("toArray", this.readNow("toArray", "toArrayAsync"), this.layout.shape, this.dtype) as Nested<Item<E>>;
+  }
+
+  /**
+   * Like {@link toArray}, on any backend.
+   * @example
+   * ```ts
+   * console.log(await sw.eye(2).toArrayAsync()); // [[1, 0], [0, 1]]
+   * ```
+   * @throws {@link TensorError} if a number cannot hold one of its `int64`.
+   */
+  async toArrayAsync<E extends DType>(this: Tensor<E>): Promise<Nested<Item<E>>> {
+    const { dtype, layout } = this;
+    return nest("toArrayAsync", await this.read("toArrayAsync"), layout.shape, dtype) as Nested<Item<E>>;
+  }
+
+  /**
+   * The value at one index for each dim, on a synchronous backend.
+   * @example
+   * ```ts
+   * console.log(sw.arange(6).reshape([2, 3]).get(1, -1)); // 5
+   * ```
+   * @throws {@link TensorError} if an index is missing or out of range, or its backend is asynchronous.
+   */
+  get<E extends DType>(this: Tensor<E>, ...index: number[]): Item<E> {
+    const [element] = this.readNow("get", "slice(…).itemAsync", cellAt("get", this.layout, index));
+    return plainValue("get", element, this.dtype) as Item<E>;
+  }
+
+  /**
+   * Its values as an aligned grid, summarised if they are many. Where they cannot be read at once, only its shape,
+   * dtype and backend. `console.log` prints the same.
+   * @example
+   * ```ts
+   * console.log(sw.eye(2).toString());
+   * ```
+   */
+  toString(): string {
+    const { device, buffer } = this.storage;
+    if (this.released || device.closed) return `Tensor(released, ${this.summary})`;
+    if (!device.synchronous || buffer === undefined || context.tracer) return `Tensor(${this.summary})`;
+    const read = (index: number[]): number | bigint => this.readNow("toString", "", cellAt("", this.layout, index))[0];
+    return `Tensor(${grid(this.layout.shape, this.dtype, "Tensor(".length, read)}, ${this.summary})`;
+  }
+
+  /** @internal */
+  [Symbol.for("nodejs.util.inspect.custom")](): string {
+    return this.toString();
+  }
+
+  /** @internal */
+  get [Symbol.toStringTag](): string {
+    return "Tensor";
+  }
+
+  /**
+   * Views of each index along the first dim.
+   * @example
+   * ```ts
+   * for (const row of sw.eye(2)) console.log(row.toArray());
+   * ```
+   * @throws {@link TensorError} at rank 0.
+   */
+  *[Symbol.iterator](): Generator<Tensor<D>, void> {
+    for (let i = 0; i < this.size(0); i++) yield this.select(0, i);
+  }
+
+  /**
+   * Releases this tensor. Its data lives on while any view of it does. Releasing it again does nothing.
+   * @example
+   * ```ts
+   * const x = sw.ones([1000]);
+   * x.dispose();
+   * ```
+   */
+  dispose(): void {
+    if (this.released || this.owner === Owner.library) return;
+    this.released = true;
+    this.storage.release(1);
+    if (this.history !== undefined || this.family !== undefined) this.disown();
+  }
+
+  /**
+   * Releases it at the end of a `using` block.
+   * @example
+   * ```ts
+   * using x = sw.ones([1000]);
+   * console.log(x.sum().item()); // 1000
+   * ```
+   */
+  [Symbol.dispose](): void {
+    this.dispose();
+  }
+
+  /** @internal Its shape, dtype and backend, for messages. */
+  get summary(): string {
+    return `${this.dtype} ${show(this.layout.shape)} on ${this.backend}`;
+  }
+
+  /** @internal Refuses a tensor that can no longer be used. */
+  check(op: string): this {
+    const { storage } = this;
+    if (this.released) {
+      throw new TensorError(op, `a tensor (${this.summary}) was released; return it from its scope, or keep it`);
+    }
+    if (storage.device.closed) {
+      throw new TensorError(op, `a tensor (${this.summary}) went with its backend; move it before closeBackend`);
+    }
+    if (context.tracer !== undefined) context.tracer.used(this);
+    else if (storage.buffer === undefined) {
+      throw new TensorError(op, `a tensor (${this.summary}) was made while tracing and has no data; return it instead`);
+    }
+    return this;
+  }
+
+  /** @internal A handle on the same cells, with no history, for the library to hold until it calls {@link drop}. */
+  hold(): Tensor {
+    return new Tensor(this.storage, this.layout, Owner.library);
+  }
+
+  /** @internal Releases what {@link hold} gave. */
+  drop(): void {
+    this.released = true;
+    this.storage.release();
+    this.disown();
+  }
+
+  /** @internal A view that takes part in this tensor's history, and as yet has none of its own. */
+  alias(layout: Layout): Tensor {
+    const view = new Tensor(this.storage, layout);
+    // The library never writes to what it holds, and a family would hold the edge that a saved result only borrows.
+    if (this.owner === Owner.library) return view;
+    this.family ??= new Family(this.layout, this.history);
+    view.family = this.family.join();
+    view.derivedBy = this.family.derive;
+    return view;
+  }
+
+  /** @internal Where its gradient goes, after any writes through its family. */
+  get edge(): Edge | undefined {
+    const derive = this.family?.derive;
+    if (derive !== this.derivedBy) this.setEdge(derive?.(this.layout));
+    return this.history;
+  }
+
+  /** @internal */
+  setEdge(edge: Edge | undefined): void {
+    edge?.step.retain();
+    this.history?.step.release();
+    this.history = edge;
+    this.derivedBy = this.family?.derive;
+  }
+
+  /** @internal Forgets its history and its family. */
+  disown(): void {
+    this.family?.leave();
+    this.family = undefined;
+    this.setEdge(undefined);
+  }
+
+  /** @internal Makes it a leaf that collects gradients. */
+  becomeLeaf(op: string): this {
+    const { dtype, layout } = this;
+    if (!isFloat(dtype)) throw new TensorError(op, `only floats have gradients, and this is ${dtype}; use astype`);
+    this.disown();
+    this.setEdge({ step: new Leaf(), slot: 0, shape: layout.shape, dtype });
+    return this;
+  }
+
+  /** @internal Makes it the same view as `other`, with the same history. */
+  becomeLike({ storage, layout, family, edge }: Tensor): void {
+    const old = this.storage;
+    this.disown();
+    Object.assign(this, { storage: storage.retain(1), layout, family: family?.join() });
+    this.setEdge(edge);
+    old.release(1);
+  }
+
+  private single(op: string): this {
+    if (this.numel === 1) return this;
+    throw new TensorError(op, `shape ${show(this.layout.shape)} has not exactly one cell; reduce it, or use toArray`);
+  }
+
+  private read(op: string, layout = this.layout): StoredArray | Promise<StoredArray> {
+    return download(op, { storage: this.check(op).storage, layout }, hostType(this.dtype));
+  }
+
+  private readNow(op: string, asynchronous: string, layout = this.layout): StoredArray {
+    if (this.storage.device.synchronous || context.tracer) return this.read(op, layout) as StoredArray;
+    throw new TensorError(op, `backend ${show(this.backend)} is asynchronous; use await ${asynchronous}()`);
+  }
+}
+
+/** Returns `value` if it is a tensor that can be used. */
+export function checkTensor(op: string, name: string, value: unknown): Tensor {
+  if (value instanceof Tensor) return value.check(op);
+  const remedy = value instanceof Promise ? "await it" : "make one with tensor()";
+  throw new TensorError(op, `${name} must be a tensor, but is ${show(value)}; ${remedy}`);
+}

@@ -1,0 +1,46 @@
+// Nested arrays and plain objects with tensors at their leaves: arguments, results and parameters.
+
+import { TensorError } from "./errors.js";
+import { Tensor } from "./tensor.js";
+
+const DEEPEST = 100;
+
+/** Whether `value` is an object literal, and not an array or an instance of a class. */
+export function isPlainObject(value: unknown): value is Record<string, unknown> {
+  if (typeof value !== "object" || value === null) return false;
+  const prototype = Object.getPrototypeOf(value);
+  return prototype === null || Object.getPrototypeOf(prototype) === null;
+}
+
+/** The tensors in `tree`, in order. A branch that comes twice is visited once. */
+export function tensorsIn(tree: unknown): Tensor[] {
+  const tensors: Tensor[] = [];
+  const seen = new Set<unknown>();
+  const waiting = [tree];
+  while (waiting.length > 0) {
+    const value = waiting.pop();
+    if (value instanceof Tensor) tensors.push(value);
+    else if ((Array.isArray(value) || isPlainObject(value)) && !seen.has(value)) {
+      seen.add(value);
+      const children = Object.values(value);
+      for (let i = children.length - 1; i >= 0; i--) if (typeof children[i] === "object") waiting.push(children[i]);
+    }
+  }
+  return tensors;
+}
+
+/** A copy of `tree` in which `replace` has chosen what stands for each tensor. */
+export function mapTensors<T>(op: string, tree: T, replace: (tensor: Tensor) => unknown, depth = 0): T {
+  if (tree instanceof Tensor) return replace(tree) as T;
+  checkDepth(op, depth);
+  if (Array.isArray(tree)) return tree.map((item) => mapTensors(op, item, replace, depth + 1)) as T;
+  if (!isPlainObject(tree)) return tree;
+  const entries = Object.entries(tree).map(([key, item]) => [key, mapTensors(op, item, replace, depth + 1)]);
+  return Object.fromEntries(entries) as T;
+}
+
+/** Refuses a tree that is so deep that it probably holds itself. */
+export function checkDepth(op: string, depth: number): void {
+  if (depth > DEEPEST)
+    throw new TensorError(op, `values are nested over ${DEEPEST} deep, or in a circle; flatten them`);
+}
