@@ -1,0 +1,244 @@
+// Calls an elementwise formula. A tiny call lives or dies by this file, so the common case allocates little.
+
+import { context } from "../../core/context.js";
+import { allocate, execute, launch, operandOf } from "../../core/dispatch.js";
+import type { DType, Scalar, ValueType } from "../../core/dtypes.js";
+import { isFloat } from "../../core/dtypes.js";
+import { show, TensorError } from "../../core/errors.js";
+import { isScalar } from "../../core/host.js";
+import { scalarType } from "../../core/promotion.js";
+import { scope } from "../../core/scope.js";
+import type { Storage } from "../../core/storage.js";
+import { checkTensor, Tensor } from "../../core/tensor.js";
+import type { Value } from "../../kernels/expr.js";
+import { toValue } from "../../kernels/expr.js";
+import type { Operand as KernelOperand } from "../../kernels/kernel.js";
+import { NONE } from "../../kernels/kernel.js";
+import type { Layout } from "../../views/layout.js";
+import { denseLayout, sortByStride } from "../../views/layout.js";
+import type { Shape } from "../../views/shape.js";
+import { broadcastShapes, sameList, upTo } from "../../views/shape.js";
+import type { AnyFormula, Formula, Operand, Options, Variant } from "./formula.js";
+import { KINDS, kindOfTensor, kindOfValue, variantOf } from "./formula.js";
+import { presentDevice, uninitialized } from "./fresh.js";
+import type { Parsers } from "./parsers.js";
+import { isOptions, optional, parseOptions, scalar, tensor } from "./parsers.js";
+import { recordRules } from "./recording.js";
+import type { Implementation } from "./records.js";
+import { recorded } from "./records.js";
+import { checkShape, checkTogether, checkWritable, deliver, spared } from "./writes.js";
+
+type Operands = readonly (Operand | undefined)[];
+
+const UNIT_STRIDE = [1];
+
+/** A factor such as `alpha` as a value of `type`, for arithmetic in `dtype`. It does not promote. */
+export function factorOf(op: string, name: string, factor: Scalar, dtype: DType, type: ValueType): Value {
+  if (isFloat(dtype) || scalarType(factor) !== "float32") return toValue(dtype === "bool" ? !!factor : factor, type);
+  throw new TensorError(op, `${name} is ${show(factor)}, but the tensors are ${dtype}; use a whole number, or astype`);
+}
+
+function scalarsOf(op: string, variant: Variant, operands: Operands, options: Options): readonly Value[] {
+  const { scalars, factors, dtype, valueType } = variant;
+  if (scalars.length + factors.length === 0) return NONE;
+  const values = new Array<Value>(scalars.length + factors.length);
+  for (let i = 0; i < scalars.length; i++) values[i] = toValue(operands[scalars[i].operand] as Scalar, scalars[i].type);
+  for (let i = 0; i < factors.length; i++) {
+    values[scalars.length + i] = factorOf(op, factors[i], options[factors[i]] as Scalar, dtype, valueType);
+  }
+  return values;
+}
+
+/** Whether `x` can be read as one flat run beside a flat result of `layout`, which may lie in `target`. */
+function runsAlong(x: Tensor, layout: Layout, target: Tensor | undefined): boolean {
+  const own = x.layout;
+  if (!own.contiguous || !sameList(own.shape, layout.shape)) return false;
+  return target === undefined || target.storage !== x.storage || own.offset === layout.offset;
+}
+
+function flatOperand(storage: Storage, offset: number): KernelOperand<unknown> {
+  return { buffer: storage.buffer, offset, strides: UNIT_STRIDE, lookup: NONE };
+}
+
+/** Runs a variant whose tensors are all one flat run, which needs no planner. */
+function launchFlat(op: string, variant: Variant, operands: Operands, scalars: readonly Value[], result: Tensor): void {
+  const { program } = variant;
+  const { storage, layout } = result;
+  const inputs = new Array<KernelOperand<unknown>>(program.inputs.length);
+  for (let i = 0, count = 0; i < operands.length; i++) {
+    const x = operands[i];
+    if (typeof x === "object") inputs[count++] = flatOperand(x.storage, x.layout.offset);
+  }
+  const outputs = [flatOperand(storage, layout.offset)];
+  storage.version++;
+  execute(
+    op,
+    storage.device,
+    { program, shape: [layout.numel], inner: 0, inputs, outputs, counters: NONE, scalars },
+    variant.faults,
+  );
+}
+
+function launchStrided(
+  op: string,
+  variant: Variant,
+  operands: Operands,
+  scalars: readonly Value[],
+  result: Tensor,
+): void {
+  const { program, faults } = variant;
+  const { shape } = result.layout;
+  const inputs: KernelOperand<Storage>[] = [];
+  for (const x of operands) if (typeof x === "object") inputs.push(operandOf(x, shape));
+  launch(op, { program, shape, inner: 0, inputs, outputs: [operandOf(result)], counters: NONE, scalars, faults });
+}
+
+function shapeOf(op: string, operands: Operands): Shape {
+  let shape: Shape | undefined;
+  for (const x of operands) {
+    if (typeof x === "object")
+      shape = shape === undefined ? x.layout.shape : broadcastShapes(op, shape, x.layout.shape);
+  }
+  return shape ?? NONE;
+}
+
+/** As in PyTorch, a result's dims lie in memory in the order of its operands'. */
+function layoutFor(shape: Shape, operands: Operands): Layout {
+  if (operands.every((x) => typeof x !== "object" || x.layout.contiguous)) return denseLayout(shape);
+  const strides = operands.flatMap((x) => (typeof x === "object" ? [operandOf(x, shape).strides] : []));
+  return denseLayout(shape, sortByStride(upTo(shape.length), shape, strides));
+}
+
+/** Makes the function of an elementwise operation from its formula. */
+export function elementwise<
+  N extends string,
+  O extends N = never,
+  F extends string = never,
+  S extends Parsers = Record<never, never>,
+>(declaration: Formula<N, O, F, S>): Implementation {
+  const formula = declaration as unknown as AnyFormula;
+  const { name, operands: names, factors = [], settings = {}, literals, gradient, check } = formula;
+  const count = names.length;
+  const required = count - (formula.optional?.length ?? 0);
+  const inPlaceOptions = { ...settings, ...Object.fromEntries(factors.map((factor) => [factor, optional(scalar)])) };
+  const functionOptions = { ...inPlaceOptions, out: optional(tensor) };
+  const defaults: Options = parseOptions(name, functionOptions, undefined);
+  const variants = new Map<number | string, Variant>();
+
+  function keyWith(kinds: number, options: Options): string {
+    let key = `${kinds}`;
+    for (const factor of factors) key += options[factor] === undefined ? "-" : "+";
+    for (const setting in settings) key += ` ${options[setting]}`;
+    return key;
+  }
+
+  function apply(op: string, operands: Operands, options: Options, target: Tensor | undefined): Tensor {
+    let kinds = target === undefined ? 0 : target.storage.dtypeIndex + 1;
+    let first = target;
+    let flat = context.tracer === undefined && (target === undefined || target.layout.contiguous);
+    let tracked = target?.edge !== undefined;
+    for (let i = 0; i < count; i++) {
+      const x = operands[i];
+      if (isScalar(x) || (x === undefined && i >= required)) {
+        kinds = kinds * KINDS + kindOfValue(x, i === count - 1 ? literals : undefined);
+        continue;
+      }
+      const operand = checkTensor(op, names[i], x);
+      kinds = kinds * KINDS + kindOfTensor(operand);
+      if (first === undefined) first = operand;
+      else checkTogether(op, first, operand);
+      flat &&= runsAlong(operand, first.layout, target);
+      tracked ||= operand.edge !== undefined;
+    }
+    tracked &&= context.recording;
+    if (target !== undefined) checkWritable(op, target);
+
+    const key = options === defaults ? kinds : keyWith(kinds, options);
+    let variant = variants.get(key);
+    if (variant === undefined) {
+      variant = variantOf(op, formula, operands, options, target?.dtype);
+      variants.set(key, variant);
+    }
+    check?.(op, operands, variant.dtype);
+    const scalars = scalarsOf(op, variant, operands, options);
+    const device = first === undefined ? presentDevice(op) : first.storage.device;
+    const dtype = variant.program.outputs[0];
+    flat &&= first !== undefined && first.layout.numel > 1 && device.synchronous;
+
+    if (target !== undefined) {
+      // A fault must leave the target as it was.
+      if (tracked || (variant.program.canFault && device.synchronous))
+        return applyAside(op, operands, options, target, tracked);
+      if (!flat || variant.program.inputs.length === 0) checkShape(op, target, shapeOf(op, operands));
+      (flat ? launchFlat : launchStrided)(op, variant, operands, scalars, target);
+      return target;
+    }
+
+    const like = (first as Tensor)?.layout;
+    const result =
+      flat && like.offset === 0
+        ? new Tensor(allocate(op, device, dtype, like.numel), like)
+        : uninitialized(op, layoutFor(shapeOf(op, operands), operands), dtype, device);
+    try {
+      (flat ? launchFlat : launchStrided)(op, variant, operands, scalars, result);
+    } catch (error) {
+      result.dispose();
+      throw error;
+    }
+    if (tracked && gradient !== undefined) {
+      recordRules(
+        name,
+        gradient,
+        { ...options, ...Object.fromEntries(names.map((key, i) => [key, operands[i]])) } as never,
+        result,
+      );
+    }
+    return result;
+  }
+
+  /** Computes a result of its own, and copies that to `target`. */
+  function applyAside(op: string, operands: Operands, options: Options, target: Tensor, tracked: boolean): Tensor {
+    const { device } = context;
+    context.device = target.storage.device;
+    try {
+      scope(
+        () =>
+          void deliver(
+            op,
+            target,
+            apply(op, tracked ? operands.map((x) => spared(op, x, target)) : operands, options, undefined),
+          ),
+      );
+    } finally {
+      context.device = device;
+    }
+    return target;
+  }
+
+  function invoke(op: string, inPlace: boolean, a: unknown, b: unknown, c: unknown, d: unknown, e: unknown): Tensor {
+    const operands = count === 1 ? [a] : count === 2 ? [a, b] : [a, b, c];
+    let given = count === 1 ? b : count === 2 ? c : d;
+    const extra = count === 1 ? c : count === 2 ? d : e;
+    if (extra !== undefined)
+      throw new TensorError(op, `${show(extra)} is one argument too many; options go in one object`);
+    for (let i = required; i < count && given === undefined; i++) {
+      if (isOptions(operands[i])) [given] = operands.splice(i, 1, undefined);
+    }
+    const options: Options =
+      given === undefined ? defaults : parseOptions(op, inPlace ? inPlaceOptions : functionOptions, given);
+    const target = inPlace ? checkTensor(op, "x", operands[names.indexOf("x")]) : (options.out as Tensor | undefined);
+    return apply(op, operands as Operands, options, target);
+  }
+
+  const inPlaceName = `${name}_`;
+  return recorded(
+    {
+      name,
+      parameters: names,
+      inPlace: formula.inPlace ? (a, b, c, d, e) => invoke(inPlaceName, true, a, b, c, d, e) : undefined,
+      takesOut: true,
+      differentiable: gradient !== undefined,
+    },
+    (a?: unknown, b?: unknown, c?: unknown, d?: unknown, e?: unknown) => invoke(name, false, a, b, c, d, e) as never,
+  );
+}

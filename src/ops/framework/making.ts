@@ -1,0 +1,29 @@
+// What all operations that make a tensor from nothing share.
+
+import { within } from "../../core/context.js";
+import type { DType } from "../../core/dtypes.js";
+import { deviceNamed } from "../../core/registry.js";
+import { scope } from "../../core/scope.js";
+import type { Tensor } from "../../core/tensor.js";
+import { Call } from "./call.js";
+import { presentDevice } from "./fresh.js";
+import type { Parsed } from "./parsers.js";
+import { dtype, flag, optional, text } from "./parsers.js";
+
+/** The parsers of `CreationOptions`. */
+export const CREATION = { dtype: optional(dtype), backend: optional(text), requiresGrad: optional(flag, false) };
+
+/** Makes a tensor where and as `options` say. `like` gives the backend and dtype that they leave open. */
+export function make(
+  op: string,
+  options: Parsed<typeof CREATION>,
+  create: (call: Call, dtype: DType | undefined) => Tensor,
+  like?: Tensor,
+): Tensor {
+  const { backend, requiresGrad } = options;
+  const device = backend === undefined ? (like?.storage.device ?? presentDevice(op)) : deviceNamed(op, backend);
+  return scope(() => {
+    const result = within({ device }, () => create(new Call(op), options.dtype ?? like?.dtype));
+    return requiresGrad ? result.becomeLeaf(op) : result;
+  });
+}

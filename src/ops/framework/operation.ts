@@ -1,0 +1,127 @@
+// The general way to declare an operation. Views and elementwise formulas have shorter and faster ways of their own.
+
+import { context } from "../../core/context.js";
+import { TensorError } from "../../core/errors.js";
+import { openScope } from "../../core/lifetime.js";
+import { closeScopeAround } from "../../core/scope.js";
+import type { Tensor } from "../../core/tensor.js";
+import { Call } from "./call.js";
+import type { Parsed, Parsers } from "./parsers.js";
+import { checkOptions, isOptions, optional, tensor } from "./parsers.js";
+import type { GradientRules } from "./recording.js";
+import { recordRules } from "./recording.js";
+import type { Implementation } from "./records.js";
+import { recorded } from "./records.js";
+import { checkWritable, deliver, spared } from "./writes.js";
+
+/** Everything about one operation. */
+export interface Declaration<P extends Parsers, O extends Parsers, R> {
+  readonly name: string;
+  /** In order. The one named `x` is the tensor whose method this is. */
+  readonly positional: P;
+  /** Whether the last positional is an array of all further arguments. */
+  readonly variadic?: boolean;
+  readonly options?: O;
+  /** Whether it has a form that writes to `x`. */
+  readonly inPlace?: boolean;
+  /** Whether it takes `{ out }`. */
+  readonly out?: boolean;
+  /** Whether its launches are to be fused, as under `compile`. Its body must then read no values. */
+  readonly fuse?: boolean;
+  /** Checks what the parsers cannot, and computes the result: a new tensor object, or `call.output`. */
+  run(args: Parsed<P & O>, call: Call): R;
+  /**
+   * Without this, gradients flow through the operations that `run` calls. A body that launches kernels itself needs
+   * it, and `{}` says that there is no gradient.
+   */
+  readonly gradient?: GradientRules<Parsed<P & O>, R>;
+}
+
+/** Makes the function of an operation from its declaration. */
+export function operation<P extends Parsers, O extends Parsers = Record<never, never>, R = Tensor>(
+  declaration: Declaration<P, O, R>,
+): Implementation {
+  const { name, positional, variadic, options = {}, out, gradient } = declaration;
+  const parameters = Object.keys(positional);
+  const parsers = Object.entries<Parsers[string]>({ ...positional, ...options });
+  const withOut = out ? { ...options, out: optional(tensor) } : options;
+  const blank = Object.fromEntries(parsers.map(([key]) => [key, undefined]));
+  type Args = Parsed<P & O>;
+
+  function parse(given: unknown[], call: Call, inPlace: boolean): Args {
+    const { op } = call;
+    if (variadic) given.push(given.splice(parameters.length - 1));
+    let count = given.length;
+    while (count > 0 && given[count - 1] === undefined) count--;
+    const hasOptions = count > parameters.length || (count > 0 && isOptions(given[count - 1]));
+    if (count > parameters.length + 1)
+      checkOptions(op, options, isOptions(given[count - 1]) ? [given[count - 2]] : given[count - 1]);
+    const named = hasOptions ? checkOptions(op, inPlace ? options : withOut, given[--count]) : undefined;
+    const args: Record<string, unknown> = { ...blank };
+    for (let i = 0; i < parsers.length; i++) {
+      const [key, parser] = parsers[i];
+      const value = parser(op, key, i >= parameters.length ? named?.[key] : i < count ? given[i] : undefined);
+      args[key] = value;
+      if (typeof value === "object") call.admit(value);
+    }
+    if (inPlace || named?.out !== undefined) {
+      call.target = inPlace ? (args.x as Tensor) : tensor(op, "out", named?.out);
+      call.admit(call.target);
+      checkWritable(op, call.target);
+    }
+    return args as Args;
+  }
+
+  function compute(args: Args, call: Call): R {
+    if (gradient === undefined || !call.tracked) return declaration.run(args, call);
+    context.recording = false;
+    const result = declaration.run(args, call);
+    context.recording = true;
+    recordRules(name, gradient, args, result);
+    return result;
+  }
+
+  function computeInto(target: Tensor, args: Args, call: Call): Tensor {
+    if (!call.tracked) {
+      const result = compute(args, call) as Tensor;
+      return result === target ? target : deliver(call.op, target, result);
+    }
+    call.target = undefined;
+    const safe = Object.entries(args).map(([key, value]) => [key, spared(call.op, value, target)]);
+    return deliver(call.op, target, compute(Object.fromEntries(safe), call) as Tensor);
+  }
+
+  function invoke(op: string, given: unknown[], inPlace: boolean): unknown {
+    const { device, recording } = context;
+    const outer = openScope();
+    let result: unknown;
+    try {
+      const call = new Call(op);
+      const args = parse(given, call, inPlace);
+      if (call.target !== undefined) return computeInto(call.target, args, call);
+      result = compute(args, call);
+      return result;
+    } catch (error) {
+      // The user called this operation, and knows nothing of those that it is made of.
+      const foreign = error instanceof TensorError && error.operation !== op;
+      throw foreign ? new TensorError(op, error.reason, { cause: error }) : error;
+    } finally {
+      context.device = device;
+      context.recording = recording;
+      closeScopeAround(outer, result);
+    }
+  }
+
+  const inPlaceName = `${name}_`;
+  return recorded(
+    {
+      name,
+      parameters,
+      variadic,
+      inPlace: declaration.inPlace ? (...given) => invoke(inPlaceName, given, true) : undefined,
+      takesOut: out,
+      differentiable: gradient === undefined || Object.keys(gradient).length > 0,
+    },
+    (...given: unknown[]) => invoke(name, given, false) as never,
+  );
+}

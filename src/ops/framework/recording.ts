@@ -1,0 +1,113 @@
+// Turns an operation's gradient rules into a step of the graph.
+
+import { context } from "../../core/context.js";
+import { copy } from "../../core/dispatch.js";
+import type { DType, Scalar } from "../../core/dtypes.js";
+import { isFloat } from "../../core/dtypes.js";
+import type { Edge } from "../../core/graph.js";
+import { Step } from "../../core/graph.js";
+import { Tensor } from "../../core/tensor.js";
+import { denseLayout } from "../../views/layout.js";
+import type { Shape } from "../../views/shape.js";
+import { uninitialized, written } from "./fresh.js";
+
+/**
+ * Gives an input's gradient from the result's, in public operations. It may have the result's dtype, and any shape
+ * that the input broadcasts to. For a list of tensors, `index` says whose gradient is meant.
+ */
+export type Pullback = (grad: Tensor, index: number) => Tensor;
+
+/**
+ * What a gradient rule may take from the forward call. Taking a tensor saves it for the backward pass, so a rule
+ * names in its first parameter list just what it needs. `shapes` costs nothing.
+ */
+export type Forward<A, R> = A & {
+  readonly result: R;
+  readonly shapes: { readonly [K in keyof A]: A[K] extends readonly Tensor[] ? readonly Shape[] : Shape };
+};
+
+/** A rule for each argument that has a gradient. */
+export type GradientRules<A, R = Tensor> = { readonly [K in keyof A]?: (forward: Forward<A, R>) => Pullback };
+
+/** Whether operations on `value` are to be recorded now. */
+export function isTracked(value: unknown): value is Tensor {
+  return context.recording && value instanceof Tensor && value.edge !== undefined;
+}
+
+/** The edge of result number `slot` of `step`, which `result` stands for. */
+export function edgeTo(step: Step, result: Tensor, slot = 0): Edge {
+  return { step, slot, shape: result.layout.shape, dtype: result.dtype };
+}
+
+/** A step with one input and one result, which saves nothing. */
+export function simpleStep(op: string, input: Edge | undefined, pullback: (grad: Tensor) => Tensor): Step {
+  return new Step(op, [input], ([grad]) => [pullback(grad as Tensor)]);
+}
+
+/** An object like `source`, whose values are put through `convert` when they are first read. */
+function lazily(source: object, convert: (value: unknown) => unknown): object {
+  const converted = new Map<PropertyKey, unknown>();
+  return new Proxy(source, {
+    get(_, name) {
+      if (!converted.has(name)) converted.set(name, convert(source[name as never]));
+      return converted.get(name);
+    },
+  });
+}
+
+function shapeOf(value: unknown): unknown {
+  return value instanceof Tensor ? value.layout.shape : Array.isArray(value) ? value.map(shapeOf) : [];
+}
+
+/** Gives `result`, which is new, the history of having come from `args`. Of `{ values, indices }`, the values get it. */
+export function recordRules<A extends object, R>(op: string, rules: GradientRules<A, R>, args: A, result: R): void {
+  const output = result instanceof Tensor ? result : (result as { values: Tensor }).values;
+  if (!isFloat(output.dtype)) return;
+  const inputs: { name: keyof A; index: number; edge: Edge }[] = [];
+  for (const name in rules) {
+    for (const [index, value] of [args[name]].flat().entries()) {
+      if (isTracked(value)) inputs.push({ name, index, edge: value.edge as Edge });
+    }
+  }
+  if (inputs.length === 0) return;
+  const step = new Step(
+    op,
+    inputs.map(({ edge }) => edge),
+  );
+  output.disown();
+  output.setEdge(edgeTo(step, output));
+
+  const shapes = Object.fromEntries(Object.entries(args).map(([name, value]) => [name, shapeOf(value)]));
+  const save = (value: unknown): unknown => {
+    if (value instanceof Tensor) return step.save(value, value.edge);
+    return Array.isArray(value) ? value.map(save) : value === result ? lazily(value as object, save) : value;
+  };
+  const forward = lazily({ ...args, result, shapes }, save) as Forward<A, R>;
+  const pullbacks = new Map<keyof A, Pullback | undefined>();
+  for (const { name } of inputs) if (!pullbacks.has(name)) pullbacks.set(name, rules[name]?.(forward));
+  step.backward = backwardOf(inputs.map(({ name, index }) => [pullbacks.get(name) as Pullback, index]));
+}
+
+/** Apart from `recordRules`, so that the closure holds no tensor that was not saved. */
+function backwardOf(pullbacks: readonly (readonly [Pullback, number])[]): Step["backward"] {
+  return ([grad], wanted) =>
+    pullbacks.map(([pullback, index], i) => (wanted[i] ? pullback(grad as Tensor, index) : undefined));
+}
+
+/** A dense copy of `x`, with its dims in memory as in `order`, through which gradients flow. */
+export function copied(op: string, x: Tensor, order?: readonly number[], dtype: DType = x.dtype): Tensor {
+  const result = uninitialized(op, denseLayout(x.layout.shape, order), dtype, x.storage.device);
+  written(result, () => copy(op, result, x));
+  if (isTracked(x) && isFloat(dtype)) result.setEdge(edgeTo(simpleStep(op, x.edge, unchanged), result));
+  return result;
+}
+
+/** The pullback of an input that passes straight through. */
+export function unchanged(grad: Tensor): Tensor {
+  return grad;
+}
+
+/** `grad` times a factor such as `alpha`, which is 1 if it was left out. */
+export function scaled(grad: Tensor, factor: Scalar | undefined): Tensor {
+  return factor === undefined || factor === 1 ? grad : grad.mul(factor);
+}

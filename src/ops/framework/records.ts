@@ -1,0 +1,60 @@
+// What each declaration leaves behind: enough to install its methods, and to drive generic tests.
+
+import { Tensor } from "../../core/tensor.js";
+
+/** An operation as it runs. It checks its own arguments, and its declaration gives it a signature. */
+export type Implementation = (...given: unknown[]) => never;
+
+/** The facts about one public operation. */
+export interface OperationRecord {
+  readonly name: string;
+  /** The names of its positional parameters. If one is `x`, the operation is also a method of that one. */
+  readonly parameters: readonly string[];
+  /** Whether the last of them takes any number of arguments. */
+  readonly variadic?: boolean;
+  /** Its form that writes the result to `x`, if it has one. */
+  readonly inPlace?: (...given: unknown[]) => unknown;
+  readonly takesOut?: boolean;
+  readonly differentiable?: boolean;
+}
+
+const records = new WeakMap<object, OperationRecord>();
+
+/** Makes `fn` an operation. The declaring functions call this; so may an operation that suits none of them. */
+export function recorded<F extends (...given: never[]) => unknown>(record: OperationRecord, fn: F): F {
+  records.set(fn, record);
+  return Object.defineProperty(fn, "name", { value: record.name });
+}
+
+/** The record of an operation; nothing for any other value. */
+export function recordOf(value: unknown): OperationRecord | undefined {
+  return records.get(value as object);
+}
+
+type Callable = (...given: unknown[]) => unknown;
+
+function methodFor(fn: Callable, { parameters, variadic }: OperationRecord): Callable {
+  const place = parameters.indexOf("x");
+  if (place > 0 || variadic) {
+    return function (this: Tensor, ...rest) {
+      return fn(...rest.toSpliced(place, 0, this));
+    };
+  }
+  // Named arguments, one more than any operation takes, cost less than a spread.
+  return function (this: Tensor, a, b, c, d, e) {
+    return fn(this, a, b, c, d, e);
+  };
+}
+
+/** Gives `Tensor` a method for each of `operations` that has an `x`, and one for each in-place form. */
+export function installMethods(operations: Record<string, unknown>): void {
+  const install = (name: string, value: Callable): void => {
+    Object.defineProperty(Tensor.prototype, name, { value, writable: true, configurable: true });
+  };
+  for (const [name, fn] of Object.entries(operations)) {
+    const record = recordOf(fn);
+    if (!record?.parameters.includes("x")) continue;
+    install(name, methodFor(fn as Callable, record));
+    if (record.inPlace) install(`${name}_`, methodFor(record.inPlace, record));
+  }
+}

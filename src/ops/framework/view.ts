@@ -1,0 +1,100 @@
+// The way to declare a view: a function from layout to layout, from which the gradient follows.
+
+import { context } from "../../core/context.js";
+import type { Edge } from "../../core/graph.js";
+import { Step } from "../../core/graph.js";
+import { checkTensor, Tensor } from "../../core/tensor.js";
+import type { Layout } from "../../views/layout.js";
+import { denseLayout } from "../../views/layout.js";
+import { filled } from "./fresh.js";
+import { checkOptions } from "./parsers.js";
+import { copied, edgeTo, simpleStep } from "./recording.js";
+import type { Implementation } from "./records.js";
+import { recorded } from "./records.js";
+import { spread, through } from "./spreading.js";
+
+/** A view of `x`, with at most three further parameters. */
+export interface ViewDeclaration {
+  readonly name: string;
+  /** The parameters after `x`, options included. */
+  readonly parameters: readonly string[];
+  /** Checks the arguments and gives the view's layout; or nothing, to be asked again about a row-major copy. */
+  layout(op: string, layout: Layout, a: unknown, b: unknown, c: unknown): Layout | undefined;
+  /** By default the gradient is spread over zeros, which is right for every view and needless for some. */
+  gradient?(input: Layout, a: unknown, b: unknown, c: unknown): (grad: Tensor) => Tensor;
+}
+
+/** A view of `x` that has no history yet. One that is made of a tracked tensor without recording never gets any. */
+export function viewOf(x: Tensor, layout: Layout): Tensor {
+  return x.edge === undefined || context.recording ? x.alias(layout) : new Tensor(x.storage, layout);
+}
+
+/** The pullback of a view that would have `layout` if its input were `dense`. */
+export function spreading(dense: Layout, layout: Layout): (grad: Tensor) => Tensor {
+  return (grad) => spread(grad, layout, dense.numel).view(dense.shape);
+}
+
+function checkNoMore(op: string, extra: unknown): void {
+  if (extra !== undefined) checkOptions(op, {}, extra);
+}
+
+/** Makes the function of a view from its declaration. */
+export function view({ name, parameters, layout: layoutOf, gradient }: ViewDeclaration): Implementation {
+  const count = parameters.length;
+
+  function record(x: Tensor, result: Tensor, a: unknown, b: unknown, c: unknown): void {
+    const dense = denseLayout(x.layout.shape);
+    const pullback = gradient?.(dense, a, b, c) ?? spreading(dense, layoutOf(name, dense, a, b, c) as Layout);
+    result.setEdge(edgeTo(simpleStep(name, x.edge, pullback), result));
+  }
+
+  function ofCopy(x: Tensor, a: unknown, b: unknown, c: unknown): Tensor {
+    const dense = copied(name, x);
+    const result = apply(dense, a, b, c);
+    dense.dispose();
+    return result;
+  }
+
+  function apply(given: unknown, a?: unknown, b?: unknown, c?: unknown, d?: unknown): Tensor {
+    const x = checkTensor(name, "x", given);
+    checkNoMore(name, count === 3 ? d : count === 2 ? c : count === 1 ? b : a);
+    const layout = layoutOf(name, x.layout, a, b, c);
+    if (layout === undefined) return ofCopy(x, a, b, c);
+    const result = viewOf(x, layout);
+    if (x.history !== undefined && context.recording) record(x, result, a, b, c);
+    return result;
+  }
+
+  return recorded({ name, parameters: ["x", ...parameters], differentiable: true }, apply as Implementation);
+}
+
+/** Views that cut `x` into pieces which share no cell. */
+export interface PiecesDeclaration {
+  readonly name: string;
+  readonly parameters: readonly string[];
+  layouts(op: string, layout: Layout, a: unknown, b: unknown): Layout[];
+}
+
+/** One step for all pieces: a step for each would make zeros of the whole for each. */
+function joining(op: string, input: Edge, layouts: readonly Layout[]): Step {
+  return new Step(op, [input], (grads) => {
+    const whole = filled(op, input.shape, input.dtype, 0);
+    for (const [i, grad] of grads.entries()) if (grad !== undefined) through(whole, layouts[i]).copy_(grad);
+    return [whole];
+  });
+}
+
+/** Makes the function of an operation that gives several views. */
+export function pieces({ name, parameters, layouts }: PiecesDeclaration): Implementation {
+  function apply(given: unknown, a?: unknown, b?: unknown, c?: unknown): Tensor[] {
+    const x = checkTensor(name, "x", given);
+    checkNoMore(name, parameters.length === 2 ? c : b);
+    const results = layouts(name, x.layout, a, b).map((layout) => viewOf(x, layout));
+    if (x.history !== undefined && context.recording && results.length > 0) {
+      const step = joining(name, x.history, layouts(name, denseLayout(x.layout.shape), a, b));
+      for (const [slot, result] of results.entries()) result.setEdge(edgeTo(step, result, slot));
+    }
+    return results;
+  }
+  return recorded({ name, parameters: ["x", ...parameters], differentiable: true }, apply as Implementation);
+}

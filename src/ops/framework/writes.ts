@@ -1,0 +1,100 @@
+// Writes to tensors that users hold: what is refused, and what a write does to the history of a tensor's family.
+
+import { context } from "../../core/context.js";
+import { copy } from "../../core/dispatch.js";
+import { isFloat } from "../../core/dtypes.js";
+import { show, TensorError } from "../../core/errors.js";
+import type { Edge, Family } from "../../core/graph.js";
+import { Leaf, Step } from "../../core/graph.js";
+import { checkHolds } from "../../core/promotion.js";
+import { Tensor } from "../../core/tensor.js";
+import type { Layout } from "../../views/layout.js";
+import { overlapsItself } from "../../views/overlap.js";
+import type { Shape } from "../../views/shape.js";
+import { sameList } from "../../views/shape.js";
+import { filled } from "./fresh.js";
+import { copied, edgeTo, simpleStep, unchanged } from "./recording.js";
+import { spread, through } from "./spreading.js";
+
+/** Refuses a recorded write to a leaf, or to a view of one. */
+export function checkNotLeaf(op: string, target: Tensor): void {
+  if (!context.recording || !((target.family?.edge ?? target.history)?.step instanceof Leaf)) return;
+  throw new TensorError(op, "cannot write to a leaf that requires a gradient, or to its view; do so inside noGrad");
+}
+
+/** Refuses a target that cannot take a value for each cell. */
+export function checkWritable(op: string, target: Tensor): void {
+  checkNotLeaf(op, target);
+  if (!overlapsItself(target.layout)) return;
+  const { shape, strides } = target.layout;
+  throw new TensorError(
+    op,
+    `the cells of a target of shape ${show(shape)} and strides ${show(strides)} overlap; clone it`,
+  );
+}
+
+/** Refuses a target that has not the result's shape. */
+export function checkShape(op: string, target: Tensor, shape: Shape): void {
+  if (sameList(target.layout.shape, shape)) return;
+  throw new TensorError(op, `a result of shape ${show(shape)} does not fit a target of ${show(target.layout.shape)}`);
+}
+
+/** Refuses tensors that are not all on one backend. */
+export function checkTogether(op: string, a: Tensor, b: Tensor): void {
+  if (a.storage.device === b.storage.device) return;
+  throw new TensorError(op, `cannot combine ${a.summary} with ${b.summary}; move one with await to(backend)`);
+}
+
+/** Copies an operation's result to its target, which is writable. */
+export function deliver(op: string, target: Tensor, result: Tensor): Tensor {
+  checkShape(op, target, result.layout.shape);
+  checkHolds(op, target.dtype, result.dtype);
+  copy(op, target, result);
+  recordWrite(op, target, result);
+  return target;
+}
+
+/** An argument of a recorded write, or a copy if the write would overwrite what the gradient may need of it. */
+export function spared<T>(op: string, argument: T, target: Tensor): T {
+  return argument instanceof Tensor && argument.storage === target.storage ? (copied(op, argument) as T) : argument;
+}
+
+/** Takes note that `target` now holds `source` or, without one, constants. */
+export function recordWrite(op: string, target: Tensor, source?: Tensor): void {
+  if (!context.recording || !isFloat(target.dtype)) return;
+  const value = source?.edge;
+  if (value === undefined && target.edge === undefined) return;
+  if (target.family !== undefined) {
+    rewriteFamily(op, target.family, target, value);
+    return;
+  }
+  const step = value ? simpleStep(op, value, unchanged) : simpleStep(op, target.edge, zerosLike);
+  target.setEdge(edgeTo(step, target));
+}
+
+function zerosLike(grad: Tensor): Tensor {
+  return filled("backward", grad.layout.shape, grad.dtype, 0);
+}
+
+/** The storage's gradient now splits: the written cells' goes to `value`, and the others' to the history before. */
+function rewriteFamily(op: string, family: Family, { layout, dtype, storage }: Tensor, value: Edge | undefined): void {
+  const { length } = storage;
+  const base = family.derive === undefined ? family.base : undefined;
+  const nothingLeft = value !== undefined && layout.numel === length;
+  const step = new Step(op, [value, nothingLeft ? undefined : family.edge], ([grad], wanted) => [
+    wanted[0] ? through(grad as Tensor, layout) : undefined,
+    wanted[1] ? outside(grad as Tensor, layout, base) : undefined,
+  ]);
+  const edge: Edge = { step, slot: 0, shape: [length], dtype };
+  family.rewrite(edge, (member) => {
+    const view = simpleStep(op, edge, (grad) => spread(grad, member, length));
+    return { step: view, slot: 0, shape: member.shape, dtype };
+  });
+}
+
+/** A flat gradient without the cells of `written`, and as `base` if there is one. */
+function outside(flat: Tensor, written: Layout, base: Layout | undefined): Tensor {
+  const rest = copied("backward", flat);
+  through(rest, written).zero_();
+  return base === undefined ? rest : through(rest, base);
+}
