@@ -1,0 +1,29 @@
+// Bundles each entry point of package.json into dist/. What they share, and what loads on first use, become chunks.
+
+import { readFileSync, rmSync } from "node:fs";
+import { build } from "esbuild";
+
+const { exports } = JSON.parse(readFileSync("package.json", "utf8")) as {
+  exports: Record<string, { types?: string; default?: string }>;
+};
+
+/** An entry's types lie in dist/ where its source lies in src/. */
+const entryPoints = Object.values(exports).flatMap(({ types, default: script }) =>
+  types && script
+    ? [{ in: types.replace(/^\.\/dist(.*)\.d\.ts$/, "src$1.ts"), out: script.replace(/^\.\/dist\/(.*)\.js$/, "$1") }]
+    : [],
+);
+
+rmSync("dist", { recursive: true, force: true });
+await build({
+  entryPoints,
+  outdir: "dist",
+  chunkNames: "chunks/[name]-[hash]",
+  bundle: true,
+  splitting: true,
+  format: "esm",
+  platform: "neutral",
+  target: "es2023",
+  packages: "external",
+  logLevel: "warning",
+});

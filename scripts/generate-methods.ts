@@ -1,0 +1,104 @@
+// Writes the types and doc comments of Tensor's methods, from the declarations of the operations.
+// At run time `installMethods` makes the same methods from the same records.
+
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import ts from "typescript";
+import * as sw from "../src/index.js";
+import { recordOf } from "../src/ops/framework/records.js";
+
+const OUTPUT = "src/methods.generated.ts";
+
+const statements = readdirSync("src", { recursive: true, encoding: "utf8" })
+  .filter((path) => /^(ops|autograd|compile)[/\\].*\.ts$/.test(path))
+  .flatMap((path) => [
+    ...ts.createSourceFile(path, readFileSync(`src/${path}`, "utf8"), ts.ScriptTarget.Latest, true).statements,
+  ]);
+
+const aliases = new Map(statements.filter(ts.isTypeAliasDeclaration).map((alias) => [alias.name.text, alias.type]));
+
+/** The name in the source of each export that has another, as a reserved word must. */
+const localNames = new Map(
+  statements
+    .filter(ts.isExportDeclaration)
+    .flatMap(({ exportClause }) => (exportClause && ts.isNamedExports(exportClause) ? [...exportClause.elements] : []))
+    .map(({ name, propertyName }) => [name.text, (propertyName ?? name).text]),
+);
+
+function declarationOf(name: string): { doc: string; type: ts.TypeNode } {
+  for (const statement of statements.filter(ts.isVariableStatement)) {
+    const [{ name: declared, type }] = statement.declarationList.declarations;
+    const doc = ts.getJSDocCommentsAndTags(statement.declarationList.declarations[0]).at(-1)?.getText();
+    if (declared.getText() === (localNames.get(name) ?? name) && type && doc) return { doc, type };
+  }
+  throw new Error(`${name} must be declared as a const with a type and a doc comment`);
+}
+
+function signaturesOf(type: ts.TypeNode): ts.SignatureDeclarationBase[] {
+  if (ts.isFunctionTypeNode(type)) return [type];
+  if (ts.isTypeLiteralNode(type)) return type.members.filter(ts.isCallSignatureDeclaration);
+  const alias = aliases.get(type.getText());
+  if (alias === undefined)
+    throw new Error(`${type.getText()} must be a function type, call signatures, or an alias of those`);
+  return signaturesOf(alias);
+}
+
+/** A signature without `x`, which becomes `this`, and without `D`, which becomes the class's. */
+function method(
+  name: string,
+  { typeParameters, parameters, type }: ts.SignatureDeclarationBase,
+  inPlace: boolean,
+): string {
+  const generics = typeParameters
+    ?.filter((parameter) => parameter.name.text !== "D")
+    .map((parameter) => parameter.getText());
+  const rest = parameters
+    .filter((parameter) => parameter.name.getText() !== "x")
+    .map((parameter) => parameter.getText());
+  const list = inPlace
+    ? rest
+        .filter((text) => !text.endsWith(": OutOptions"))
+        .map((text) => text.replace(/^(options\??: )(.*)$/s, '$1Omit<$2, "out">'))
+    : rest;
+  return `${name}${generics?.length ? `<${generics.join(", ")}>` : ""}(${list.join(", ")}): ${inPlace ? "this" : type?.getText()};`;
+}
+
+function inPlaceDoc(name: string, doc: string): string {
+  const written = ` * In place: the result is written to this tensor, which may be any view, and that is returned.`;
+  const refusals = ` * @throws {@link TensorError} if the result does not fit this tensor's shape or dtype, or its cells overlap.`;
+  return doc
+    .replace(" * @example", `${written}\n *\n * @example`)
+    .replaceAll(`.${name}(`, `.${name}_(`)
+    .replaceAll(`sw.${name}_(`, `sw.${name}(`)
+    .replace(" * @category", `${refusals}\n * @category`);
+}
+
+const members = Object.entries(sw).flatMap(([name, value]) => {
+  const record = recordOf(value);
+  if (!record?.parameters.includes("x")) return [];
+  const { doc, type } = declarationOf(name);
+  const signatures = signaturesOf(type);
+  return [
+    ...signatures.map((signature) => `${doc}\n${method(name, signature, false)}`),
+    ...(record.inPlace
+      ? signatures.map((signature) => `${inPlaceDoc(name, doc)}\n${method(`${name}_`, signature, true)}`)
+      : []),
+  ];
+});
+
+const code = members.join("\n").replace(/\/\*\*.*?\*\/|"[^"]*"/gs, "");
+const ambient = /^(Tensor|Promise|Omit|Readonly.*|Array.*|Record|[A-Z])$/;
+const types = [...new Set(code.match(/\b[A-Z]\w*/g))].filter((name) => !ambient.test(name)).sort();
+
+writeFileSync(
+  OUTPUT,
+  `// Written by scripts/generate-methods.ts.
+
+import type { ${types.join(", ")} } from "./index.js";
+
+declare module "./core/tensor.js" {
+  interface Tensor<D extends DType = DType> {
+${members.join("\n\n").replace(/^(?=.)/gm, "    ")}
+  }
+}
+`,
+);

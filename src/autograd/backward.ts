@@ -1,0 +1,125 @@
+// Gradients as PyTorch gives them: marked leaves, `backward`, and ways to step outside the graph.
+
+import { context, within } from "../core/context.js";
+import type { DType } from "../core/dtypes.js";
+import { show, TensorError } from "../core/errors.js";
+import type { Leaf } from "../core/graph.js";
+import { checkFunction, checkSynchronous, scope } from "../core/scope.js";
+import { checkTensor, Tensor } from "../core/tensor.js";
+import { filled } from "../ops/framework/fresh.js";
+import { operation } from "../ops/framework/operation.js";
+import * as arg from "../ops/framework/parsers.js";
+import { recorded } from "../ops/framework/records.js";
+import { exclusive, isLeaf, propagate } from "./engine.js";
+
+/**
+ * The options of {@link backward}.
+ * @category Options
+ */
+export interface BackwardOptions {
+  /** Whether the gradients can be differentiated in turn. */
+  readonly createGraph?: boolean;
+  /** Whether the graph keeps what it saved, for another pass. By default, only with `createGraph`. */
+  readonly retainGraph?: boolean;
+}
+
+function accumulate(leaf: Leaf, grad: Tensor): void {
+  context.tracer?.usedStep(leaf);
+  const before = leaf.grad;
+  // The old gradient is the user's to read until now, so it is not released here.
+  if (before !== null && !context.recording) before.add_(grad);
+  else leaf.grad = before === null ? exclusive(grad) : before.add(grad);
+}
+
+/**
+ * Adds the gradient of `x` to the `.grad` of each leaf that it was computed from, and frees what the graph saved.
+ * `gradient` weighs the cells of `x`, and may be left out if there is only one.
+ *
+ * @example
+ * ```ts
+ * const w = sw.tensor([1, 2], { requiresGrad: true });
+ * w.pow(2).sum().backward();
+ * console.log(w.grad?.toArray()); // [2, 4]
+ * ```
+ * @throws {@link TensorError} if `x` requires no gradient, `gradient` is missing or of another shape, a value that the
+ * pass needs was overwritten, or an earlier pass freed the graph.
+ * @category Gradients
+ */
+export const backward: {
+  (x: Tensor, gradient?: Tensor, options?: BackwardOptions): void;
+  (x: Tensor, options: BackwardOptions): void;
+} = operation({
+  name: "backward",
+  positional: { x: arg.tensor, gradient: arg.optional(arg.tensor) },
+  options: { createGraph: arg.optional(arg.flag, false), retainGraph: arg.optional(arg.flag) },
+  run({ x, gradient, createGraph, retainGraph = createGraph }, call) {
+    const edge =
+      x.edge ??
+      call.refuse("the tensor requires no gradient; compute it from one with { requiresGrad: true }, outside noGrad");
+    if (gradient ? !gradient.isSameSizeAs(x) : x.numel !== 1) {
+      call.refuse(
+        `a tensor of shape ${show(x.shape)} needs a gradient of that shape; pass one, or sum the tensor first`,
+      );
+    }
+    const seed = { edge, grad: gradient ?? filled(call.op, x.shape, x.dtype, 1) };
+    propagate([seed], { op: call.op, isGoal: isLeaf, createGraph, retainGraph }, (leaf, grad) =>
+      scope(() => accumulate(leaf as Leaf, grad)),
+    );
+  },
+});
+
+/**
+ * A view of the same cells with no history: no gradient flows back through it.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.ones([2], { requiresGrad: true }).mul(2).detach().requiresGrad); // false
+ * ```
+ * @throws {@link TensorError} if `x` was released.
+ * @category Gradients
+ */
+export const detach: <D extends DType>(x: Tensor<D>) => Tensor<D> = recorded(
+  { name: "detach", parameters: ["x"] },
+  (x: Tensor) => new Tensor(checkTensor("detach", "x", x).storage, x.layout),
+);
+
+/**
+ * Makes `x` a leaf that collects gradients or, given `false`, stops that. Returns `x`.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.ones([2]).requiresGrad_().requiresGrad); // true
+ * ```
+ * @throws {@link TensorError} if `x` is not a float, or `false` is given for a tensor that is not a leaf.
+ * @category Gradients
+ */
+export const requiresGrad_: <D extends DType>(x: Tensor<D>, requiresGrad?: boolean) => Tensor<D> = recorded(
+  { name: "requiresGrad_", parameters: ["x", "requiresGrad"] },
+  (x: Tensor, requiresGrad: unknown = true) => {
+    const op = "requiresGrad_";
+    const { edge } = checkTensor(op, "x", x);
+    if (arg.flag(op, "requiresGrad", requiresGrad)) return edge ? x : x.becomeLeaf(op);
+    if (edge === undefined) return x;
+    if (!isLeaf(edge.step))
+      throw new TensorError(op, `this tensor is the result of ${edge.step.operation}, and no leaf; use detach`);
+    x.disown();
+    return x;
+  },
+);
+
+/**
+ * Calls `fn` without recording gradients, as for an optimizer's step or inference, and returns its result.
+ *
+ * @example
+ * ```ts
+ * const w = sw.ones([2], { requiresGrad: true });
+ * sw.noGrad(() => w.sub_(0.5));
+ * console.log(w.toArray()); // [0.5, 0.5]
+ * ```
+ * @throws {@link TensorError} if `fn` returns a promise.
+ * @category Gradients
+ */
+export function noGrad<R>(fn: () => R): R {
+  checkFunction("noGrad", fn);
+  return checkSynchronous("noGrad", within({ recording: false }, fn));
+}

@@ -1,0 +1,27 @@
+/**
+ * Tensors, their operations, gradients, `compile`, and the registry of backends.
+ * @module stridewise
+ */
+
+import * as gradients from "./autograd/index.js";
+import { cpuPlugin } from "./backends/cpu/index.js";
+import { wasmPlugin } from "./backends/wasm/index.js";
+import { register } from "./core/registry.js";
+import type { BackendPlugin } from "./kernels/backend.js";
+import { installMethods } from "./ops/framework/records.js";
+import * as operations from "./ops/index.js";
+
+export * from "./autograd/index.js";
+export * from "./core/backends.js";
+export type { DataArrays, DType, Scalar } from "./core/dtypes.js";
+export { TensorError } from "./core/errors.js";
+export type { Nested } from "./core/host.js";
+export { keep, scope } from "./core/scope.js";
+export type { Storage } from "./core/storage.js";
+export { type Item, Tensor } from "./core/tensor.js";
+export type * from "./methods.generated.js";
+export * from "./ops/index.js";
+export { LIMITS, type Shape } from "./views/shape.js";
+
+installMethods({ ...operations, ...gradients });
+for (const plugin of [cpuPlugin, wasmPlugin]) register("import", plugin as BackendPlugin, true);

@@ -1,0 +1,231 @@
+// Sums, differences and products, cell by cell.
+
+import type { Scalar } from "../core/dtypes.js";
+import { asFloat } from "../core/promotion.js";
+import type { Tensor } from "../core/tensor.js";
+import type { Expr } from "../kernels/expr.js";
+import { zerosLike } from "./creation.js";
+import { elementwise } from "./framework/elementwise.js";
+import type { Operand } from "./framework/formula.js";
+import { scaled, unchanged } from "./framework/recording.js";
+import type { Binary, OutOptions, Unary } from "./framework/types.js";
+
+function times(term: Expr, factor: Expr | undefined): Expr {
+  return factor === undefined ? term : term.mul(factor);
+}
+
+/**
+ * The options of {@link add} and {@link sub}.
+ * @category Options
+ */
+export interface AddOptions extends OutOptions {
+  /** Multiplies `other`. It does not promote. */
+  readonly alpha?: Scalar;
+}
+
+/**
+ * `x + alpha·other`. Of booleans, "or".
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([1, 2]).add(sw.tensor([3, 4]), { alpha: 10 }).toArray()); // [31, 42]
+ * ```
+ * @throws {@link TensorError} if the shapes do not broadcast, or `alpha` is a fraction and the operands are not floats.
+ * @category Elementwise
+ */
+export const add: (x: Operand, other: Operand, options?: AddOptions) => Tensor = elementwise({
+  name: "add",
+  operands: ["x", "other"],
+  factors: ["alpha"],
+  inPlace: true,
+  formula: ({ x, other, alpha }) => x.add(times(other, alpha)),
+  gradient: {
+    x: () => unchanged,
+    other:
+      ({ alpha }) =>
+      (grad) =>
+        scaled(grad, alpha),
+  },
+});
+
+/**
+ * `x − alpha·other`.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([1, 2]).sub(1).toArray()); // [0, 1]
+ * ```
+ * @throws {@link TensorError} if the shapes do not broadcast, both operands are boolean, or `alpha` is a fraction and
+ * the operands are not floats.
+ * @category Elementwise
+ */
+export const sub: (x: Operand, other: Operand, options?: AddOptions) => Tensor = elementwise({
+  name: "sub",
+  operands: ["x", "other"],
+  factors: ["alpha"],
+  inPlace: true,
+  refuses: ["bool"],
+  formula: ({ x, other, alpha }) => x.sub(times(other, alpha)),
+  gradient: {
+    x: () => unchanged,
+    other:
+      ({ alpha }) =>
+      (grad) =>
+        scaled(grad, alpha).neg(),
+  },
+});
+
+/**
+ * `x·other`. Of booleans, "and".
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([1, 2]).mul(3).toArray()); // [3, 6]
+ * ```
+ * @throws {@link TensorError} if the shapes do not broadcast.
+ * @category Elementwise
+ */
+export const mul: Binary = elementwise({
+  name: "mul",
+  operands: ["x", "other"],
+  inPlace: true,
+  formula: ({ x, other }) => x.mul(other),
+  gradient: {
+    x:
+      ({ other }) =>
+      (grad) =>
+        grad.mul(other),
+    other:
+      ({ x }) =>
+      (grad) =>
+        grad.mul(x),
+  },
+});
+
+/**
+ * `−x`.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([1, -2]).neg().toArray()); // [-1, 2]
+ * ```
+ * @throws {@link TensorError} for booleans.
+ * @category Elementwise
+ */
+export const neg: Unary = elementwise({
+  name: "neg",
+  operands: ["x"],
+  inPlace: true,
+  refuses: ["bool"],
+  formula: ({ x }) => x.neg(),
+  gradient: { x: () => (grad) => grad.neg() },
+});
+
+/**
+ * The absolute value.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([1, -2]).abs().toArray()); // [1, 2]
+ * ```
+ * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @category Elementwise
+ */
+export const abs: Unary = elementwise({
+  name: "abs",
+  operands: ["x"],
+  inPlace: true,
+  formula: ({ x }) => x.abs(),
+  gradient: {
+    x:
+      ({ x }) =>
+      (grad) =>
+        grad.mul(sign(x)),
+  },
+});
+
+/**
+ * 1 above zero, −1 below it, and 0 for zero and NaN.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([5, 0, -2]).sign().toArray()); // [1, 0, -1]
+ * ```
+ * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @category Elementwise
+ */
+export const sign: Unary = elementwise({
+  name: "sign",
+  operands: ["x"],
+  inPlace: true,
+  formula: ({ x }) => x.gt(0).cast(x.type).sub(x.lt(0).cast(x.type)),
+  gradient: { x: () => (grad) => zerosLike(grad) },
+});
+
+/**
+ * The options of {@link addcmul} and {@link addcdiv}.
+ * @category Options
+ */
+export interface AddcOptions extends OutOptions {
+  /** Multiplies the product or quotient. It does not promote. */
+  readonly value?: Scalar;
+}
+
+/**
+ * `x + value·tensor1·tensor2`.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.ones([2]).addcmul(sw.tensor([1, 2]), sw.tensor([3, 4]), { value: 2 }).toArray()); // [7, 17]
+ * ```
+ * @throws {@link TensorError} if the shapes do not broadcast, or `value` is a fraction and the operands are not floats.
+ * @category Elementwise
+ */
+export const addcmul: (x: Operand, tensor1: Operand, tensor2: Operand, options?: AddcOptions) => Tensor = elementwise({
+  name: "addcmul",
+  operands: ["x", "tensor1", "tensor2"],
+  factors: ["value"],
+  inPlace: true,
+  formula: ({ x, tensor1, tensor2, value }) => x.add(times(tensor1, value).mul(tensor2)),
+  gradient: {
+    x: () => unchanged,
+    tensor1:
+      ({ tensor2, value }) =>
+      (grad) =>
+        scaled(grad.mul(tensor2), value),
+    tensor2:
+      ({ tensor1, value }) =>
+      (grad) =>
+        scaled(grad.mul(tensor1), value),
+  },
+});
+
+/**
+ * `x + value·tensor1 / tensor2`, as floats.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.ones([2]).addcdiv(sw.tensor([1, 2]), 4).toArray()); // [1.25, 1.5]
+ * ```
+ * @throws {@link TensorError} if the shapes do not broadcast.
+ * @category Elementwise
+ */
+export const addcdiv: (x: Operand, tensor1: Operand, tensor2: Operand, options?: AddcOptions) => Tensor = elementwise({
+  name: "addcdiv",
+  operands: ["x", "tensor1", "tensor2"],
+  factors: ["value"],
+  inPlace: true,
+  dtype: asFloat,
+  formula: ({ x, tensor1, tensor2, value }) => x.add(times(tensor1, value).div(tensor2)),
+  gradient: {
+    x: () => unchanged,
+    tensor1:
+      ({ tensor2, value }) =>
+      (grad) =>
+        scaled(grad.div(tensor2), value),
+    tensor2:
+      ({ tensor1, tensor2, value }) =>
+      (grad) =>
+        scaled(grad.mul(tensor1).div(tensor2).div(tensor2), value).neg(),
+  },
+});

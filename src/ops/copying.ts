@@ -1,0 +1,83 @@
+// The same values again: in new memory, in another dtype, or on another backend.
+
+import { checkNotTracing, orderOf } from "../core/dispatch.js";
+import type { DType } from "../core/dtypes.js";
+import { entryNamed, start } from "../core/registry.js";
+import { keep } from "../core/scope.js";
+import type { Tensor } from "../core/tensor.js";
+import { checkTensor } from "../core/tensor.js";
+import { download } from "../core/transfer.js";
+import { denseLayout } from "../views/layout.js";
+import { uploaded } from "./framework/fresh.js";
+import { operation } from "./framework/operation.js";
+import * as arg from "./framework/parsers.js";
+import { copied } from "./framework/recording.js";
+import { recorded } from "./framework/records.js";
+
+function copyLike(op: string, x: Tensor, dtype: DType): Tensor {
+  return copied(op, x, x.layout.contiguous ? undefined : orderOf(x.layout), dtype);
+}
+
+/**
+ * A copy in new memory, with no gaps and its dims in the same order in memory.
+ *
+ * @example
+ * ```ts
+ * const x = sw.ones([2]);
+ * x.clone().zero_();
+ * console.log(x.toArray()); // [1, 1]
+ * ```
+ * @throws {@link TensorError} if `x` was released.
+ * @category Copying and writing
+ */
+export const clone: <D extends DType>(x: Tensor<D>) => Tensor<D> = operation({
+  name: "clone",
+  positional: { x: arg.tensor },
+  run: ({ x }, { op }) => copyLike(op, x, x.dtype),
+});
+
+/**
+ * `x` as another dtype; a view of it if it has that dtype already. Integers wrap. A float becomes an integer by
+ * dropping its fraction and saturating, NaN giving 0.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([1.9, -3, 300]).astype("uint8").toArray()); // [1, 0, 255]
+ * ```
+ * @throws {@link TensorError} if there is no such dtype, or the backend lacks it.
+ * @category Copying and writing
+ */
+export const astype: <E extends DType>(x: Tensor, dtype: E) => Tensor<E> = operation({
+  name: "astype",
+  positional: { x: arg.tensor, dtype: arg.dtype },
+  run: ({ x, dtype }, { op }) => (dtype === x.dtype ? x.view(x.layout.shape) : copyLike(op, x, dtype)),
+});
+
+/**
+ * A copy of `x`'s present values on a backend, which starts if need be. If `x` requires a gradient, the copy is a
+ * leaf of its own.
+ *
+ * @example
+ * ```ts
+ * const x = await sw.ones([2]).to("cpu");
+ * console.log(x.backend); // "cpu"
+ * ```
+ * @throws {@link TensorError} if there is no such backend, it cannot start, or it lacks the dtype.
+ * @category Copying and writing
+ */
+export const to: <D extends DType>(x: Tensor<D>, backend: string) => Promise<Tensor<D>> = recorded(
+  { name: "to", parameters: ["x", "backend"] },
+  async (x: Tensor, backend: string): Promise<Tensor> => {
+    const op = "to";
+    const { dtype, layout, requiresGrad, storage } = checkTensor(op, "x", x);
+    checkNotTracing(op);
+    const starting = start(op, entryNamed(op, backend));
+    let result: Tensor;
+    if (starting === storage.device) result = keep(copied(op, x));
+    else {
+      const [device, elements] = await Promise.all([starting, download(op, x, dtype)]);
+      result = uploaded(op, { elements, dtype, borrowed: false }, denseLayout(layout.shape), dtype, device);
+    }
+    return requiresGrad ? result.becomeLeaf(op) : result;
+  },
+);

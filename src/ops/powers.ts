@@ -1,0 +1,169 @@
+// Powers, roots, exponentials and logarithms, cell by cell.
+
+import { isFloat } from "../core/dtypes.js";
+import { TensorError } from "../core/errors.js";
+import { asFloat } from "../core/promotion.js";
+import { Tensor } from "../core/tensor.js";
+import type { Expr } from "../kernels/expr.js";
+import { select } from "../kernels/expr.js";
+import { eq, ge, where } from "./comparison.js";
+import { zerosLike } from "./creation.js";
+import { elementwise } from "./framework/elementwise.js";
+import type { Binary, Unary } from "./framework/types.js";
+
+/**
+ * The square root, as floats.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([4, 9]).sqrt().toArray()); // [2, 3]
+ * ```
+ * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @category Elementwise
+ */
+export const sqrt: Unary = elementwise({
+  name: "sqrt",
+  operands: ["x"],
+  inPlace: true,
+  dtype: asFloat,
+  formula: ({ x }) => x.sqrt(),
+  gradient: {
+    x:
+      ({ result }) =>
+      (grad) =>
+        grad.div(result.mul(2)),
+  },
+});
+
+/**
+ * `eˣ`, as floats.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([0, -Infinity]).exp().toArray()); // [1, 0]
+ * ```
+ * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @category Elementwise
+ */
+export const exp: Unary = elementwise({
+  name: "exp",
+  operands: ["x"],
+  inPlace: true,
+  dtype: asFloat,
+  formula: ({ x }) => x.apply("exp"),
+  gradient: {
+    x:
+      ({ result }) =>
+      (grad) =>
+        grad.mul(result),
+  },
+});
+
+/**
+ * The natural logarithm, as floats.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([1, 0]).log().toArray()); // [0, -Infinity]
+ * ```
+ * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @category Elementwise
+ */
+export const log: Unary = elementwise({
+  name: "log",
+  operands: ["x"],
+  inPlace: true,
+  dtype: asFloat,
+  formula: ({ x }) => x.apply("log"),
+  gradient: {
+    x:
+      ({ x }) =>
+      (grad) =>
+        grad.div(x),
+  },
+});
+
+/**
+ * The hyperbolic tangent, as floats.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([0, 100]).tanh().toArray()); // [0, 1]
+ * ```
+ * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @category Elementwise
+ */
+export const tanh: Unary = elementwise({
+  name: "tanh",
+  operands: ["x"],
+  inPlace: true,
+  dtype: asFloat,
+  formula: ({ x }) => x.apply("tanh"),
+  gradient: {
+    x:
+      ({ result }) =>
+      (grad) =>
+        grad.addcmul(grad.mul(result), result, { value: -1 }),
+  },
+});
+
+const SHORT_CUTS = new Map<number, (x: Expr) => Expr>([
+  [1, (x) => x],
+  [2, (x) => x.mul(x)],
+  [3, (x) => x.mul(x).mul(x)],
+  [0.5, (x) => x.sqrt()],
+  [-0.5, (x) => x.like(1).div(x.sqrt())],
+  [-1, (x) => x.like(1).div(x)],
+  [-2, (x) => x.like(1).div(x.mul(x))],
+]);
+
+/** By squaring, for each bit of the exponent. A negative power truncates to 0, unless it is of 1 or −1. */
+function integerPower(base: Expr, exponent: Expr): Expr {
+  let power = base.like(1);
+  let square = base;
+  for (let bit = 0; bit < (base.type === "int64" ? 63 : 31); bit++) {
+    power = select(exponent.shiftRight(bit).and(1).ne(0), power.mul(square), power);
+    square = square.mul(square);
+  }
+  return select(exponent.ge(0).or(base.abs().eq(1)), power, 0);
+}
+
+/**
+ * `x` to the power `other`. Integers stay integers.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([2, 3]).pow(2).toArray()); // [4, 9]
+ * ```
+ * @throws {@link TensorError} if the shapes do not broadcast, or integers are raised to a negative plain number.
+ * @category Elementwise
+ */
+export const pow: Binary = elementwise({
+  name: "pow",
+  operands: ["x", "other"],
+  literals: [...SHORT_CUTS.keys()],
+  inPlace: true,
+  check(op, [, other], dtype) {
+    if (typeof other === "object" || Number(other) >= 0 || isFloat(dtype)) return;
+    throw new TensorError(op, `${dtype} cannot be raised to the power ${other}; convert to a float with astype`);
+  },
+  formula({ x, other }) {
+    const shortCut = other.op === "constant" ? SHORT_CUTS.get(Number(other.value)) : undefined;
+    return shortCut?.(x) ?? (x.isFloat ? x.apply("pow", other) : integerPower(x, other));
+  },
+  gradient: {
+    x:
+      ({ x, other }) =>
+      (grad) => {
+        if (other instanceof Tensor)
+          return where(other.eq(0), 0, grad.mul(other).mul(pow(x, other.astype(grad.dtype).sub(1))));
+        return Number(other) === 0 ? zerosLike(grad) : grad.mul(other).mul(pow(x, Number(other) - 1));
+      },
+    other:
+      ({ x, other, result }) =>
+      (grad) => {
+        const logarithm = x instanceof Tensor ? x.astype(grad.dtype).log() : Math.log(Number(x));
+        return grad.mul(where(eq(x, 0).mul(ge(other, 0)), 0, result.mul(logarithm)));
+      },
+  },
+});

@@ -1,0 +1,285 @@
+// Products of vectors and matrices.
+
+import type { Scalar } from "../core/dtypes.js";
+import { show } from "../core/errors.js";
+import { promote } from "../core/promotion.js";
+import type { Tensor } from "../core/tensor.js";
+import type { Shape } from "../views/shape.js";
+import { broadcastsTo } from "../views/shape.js";
+import { addcmul, mul } from "./arithmetic.js";
+import type { Call } from "./framework/call.js";
+import { factorOf } from "./framework/elementwise.js";
+import { operation } from "./framework/operation.js";
+import * as arg from "./framework/parsers.js";
+import { product } from "./framework/product.js";
+import { scaled } from "./framework/recording.js";
+import type { OutOptions } from "./framework/types.js";
+
+/**
+ * The options of the operations that add a product to a tensor.
+ * @category Options
+ */
+export interface ProductOptions extends OutOptions {
+  /** Multiplies `x`; 1 by default. If it is 0, NaN in `x` is ignored. */
+  readonly beta?: Scalar;
+  /** Multiplies the product; 1 by default. */
+  readonly alpha?: Scalar;
+}
+
+/** @inline */
+export type Product = (x: Tensor, other: Tensor, options?: OutOptions) => Tensor;
+/** @inline */
+export type AddedProduct = (x: Tensor, a: Tensor, b: Tensor, options?: ProductOptions) => Tensor;
+
+type Ranks = readonly [number, number];
+
+function checkRanks(call: Call, a: Tensor, b: Tensor, ranks: Ranks): void {
+  const cannot = (): string => `cannot multiply ${show(a.shape)} by ${show(b.shape)}`;
+  if (a.ndim !== ranks[0] || b.ndim !== ranks[1])
+    call.refuse(`${cannot()}; give ranks ${ranks[0]} and ${ranks[1]}, or use matmul`);
+  if (ranks[0] === 3 && a.size(0) !== b.size(0)) call.refuse(`${cannot()}; give equally many matrices, or use matmul`);
+}
+
+/** The gradient of a product, with the dim of size 1 that each vector among its factors stood for. */
+function asMatrices(grad: Tensor, leftRank: number, rightRank: number): Tensor {
+  const columns = rightRank === 1 ? grad.unsqueeze(-1) : grad;
+  return leftRank === 1 ? columns.unsqueeze(-2) : columns;
+}
+
+function leftGradient(grad: Tensor, left: Shape, right: Tensor): Tensor {
+  const rows = right.ndim === 1 ? right.unsqueeze(0) : right.transpose(-1, -2);
+  const matrices = asMatrices(grad, left.length, right.ndim).matmul(rows);
+  return left.length === 1 ? matrices.squeeze(-2) : matrices;
+}
+
+function rightGradient(grad: Tensor, left: Tensor, right: Shape): Tensor {
+  const factors = [left.ndim === 1 ? left.unsqueeze(0) : left, asMatrices(grad, left.ndim, right.length)];
+  // A batch that shares the right factor is only more rows, and then no product for each needs summing.
+  const [rows, grads] = right.length <= 2 ? factors.map((factor) => factor.flatten(0, -2)) : factors;
+  const matrices = rows.transpose(-1, -2).matmul(grads);
+  return right.length === 1 ? matrices.squeeze(-1) : matrices;
+}
+
+function plainProduct(name: string, ranks?: Ranks): Product {
+  return operation({
+    name,
+    positional: { x: arg.tensor, other: arg.tensor },
+    out: true,
+    run({ x, other }, call) {
+      if (ranks) checkRanks(call, x, other, ranks);
+      return product(call, x, other, {});
+    },
+    gradient: {
+      x:
+        ({ other, shapes }) =>
+        (grad) =>
+          leftGradient(grad, shapes.x, other),
+      other:
+        ({ x, shapes }) =>
+        (grad) =>
+          rightGradient(grad, x, shapes.other),
+    },
+  });
+}
+
+const ADDED = {
+  positional: { x: arg.tensor, a: arg.tensor, b: arg.tensor },
+  options: { beta: arg.optional(arg.scalar, 1), alpha: arg.optional(arg.scalar, 1) },
+  inPlace: true,
+  out: true,
+};
+
+function addedProduct(name: string, ranks: Ranks): AddedProduct {
+  return operation({
+    name,
+    ...ADDED,
+    run(args, call) {
+      checkRanks(call, args.a, args.b, ranks);
+      return product(call, args.a, args.b, args);
+    },
+    gradient: {
+      x:
+        ({ beta }) =>
+        (grad) =>
+          scaled(grad, beta),
+      a:
+        ({ b, alpha, shapes }) =>
+        (grad) =>
+          scaled(leftGradient(grad, shapes.a, b), alpha),
+      b:
+        ({ a, alpha, shapes }) =>
+        (grad) =>
+          scaled(rightGradient(grad, a, shapes.b), alpha),
+    },
+  });
+}
+
+/**
+ * The matrix product in general. A vector counts as one row on the left and one column on the right, and the dims
+ * before the last two broadcast.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.ones([5, 2, 3]).matmul(sw.ones([3, 4])).shape); // [5, 2, 4]
+ * ```
+ * @throws {@link TensorError} if the inner sizes differ, the batches do not broadcast, a rank is 0, or the tensors are
+ * boolean.
+ * @category Products
+ */
+export const matmul: Product = plainProduct("matmul");
+
+/**
+ * The product of matrices `[m, k]` and `[k, n]`.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([[1, 2]]).mm(sw.tensor([[3], [4]])).toArray()); // [[11]]
+ * ```
+ * @throws {@link TensorError} if the ranks or the inner sizes are wrong, or the tensors are boolean.
+ * @category Products
+ */
+export const mm: Product = plainProduct("mm", [2, 2]);
+
+/**
+ * The products of batches of matrices, `[b, m, k]` and `[b, k, n]`.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.ones([5, 2, 3]).bmm(sw.ones([5, 3, 4])).shape); // [5, 2, 4]
+ * ```
+ * @throws {@link TensorError} if the ranks or the inner sizes are wrong, or the tensors are boolean.
+ * @category Products
+ */
+export const bmm: Product = plainProduct("bmm", [3, 3]);
+
+/**
+ * The product of a matrix `[m, k]` and a vector `[k]`.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([[1, 2], [3, 4]]).mv(sw.ones([2])).toArray()); // [3, 7]
+ * ```
+ * @throws {@link TensorError} if the ranks or the inner sizes are wrong, or the tensors are boolean.
+ * @category Products
+ */
+export const mv: Product = plainProduct("mv", [2, 1]);
+
+/**
+ * The inner product of two vectors.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([1, 2]).dot(sw.tensor([3, 4])).item()); // 11
+ * ```
+ * @throws {@link TensorError} if the ranks or the inner sizes are wrong, or the tensors are boolean.
+ * @category Products
+ */
+export const dot: Product = plainProduct("dot", [1, 1]);
+
+/**
+ * `beta·x + alpha·(a @ b)`, for matrices `a` and `b`.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.ones([1, 2]).addmm(sw.tensor([[1, 2]]), sw.eye(2), { alpha: 10 }).toArray()); // [[11, 21]]
+ * ```
+ * @throws {@link TensorError} if the ranks or the inner sizes are wrong, `x` does not broadcast to the product, or the
+ * tensors are boolean.
+ * @category Products
+ */
+export const addmm: AddedProduct = addedProduct("addmm", [2, 2]);
+
+/**
+ * `beta·x + alpha·(a @ b)`, for a matrix `a` and a vector `b`.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.ones([2]).addmv(sw.eye(2), sw.tensor([1, 2])).toArray()); // [2, 3]
+ * ```
+ * @throws {@link TensorError} if the ranks or the inner sizes are wrong, `x` does not broadcast to the product, or the
+ * tensors are boolean.
+ * @category Products
+ */
+export const addmv: AddedProduct = addedProduct("addmv", [2, 1]);
+
+/**
+ * `beta·x + alpha·(a @ b)`, for batches of matrices `a` and `b`.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.zeros([5, 2, 4]).baddbmm(sw.ones([5, 2, 3]), sw.ones([5, 3, 4])).get(0, 0, 0)); // 3
+ * ```
+ * @throws {@link TensorError} if the ranks or the inner sizes are wrong, `x` does not broadcast to the product, or the
+ * tensors are boolean.
+ * @category Products
+ */
+export const baddbmm: AddedProduct = addedProduct("baddbmm", [3, 3]);
+
+/**
+ * `beta·x + alpha·Σ (a[i] @ b[i])`: the products of a batch, added up.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.zeros([2, 4]).addbmm(sw.ones([5, 2, 3]), sw.ones([5, 3, 4])).get(0, 0)); // 15
+ * ```
+ * @throws {@link TensorError} if the ranks or the inner sizes are wrong, `x` does not broadcast to the product, or the
+ * tensors are boolean.
+ * @category Products
+ */
+export const addbmm: AddedProduct = operation({
+  name: "addbmm",
+  ...ADDED,
+  run({ x, a, b, beta, alpha }, call) {
+    checkRanks(call, a, b, [3, 3]);
+    if (a.size(2) !== b.size(1))
+      call.refuse(`cannot multiply ${show(a.shape)} by ${show(b.shape)}; the inner sizes must match`);
+    // Side by side, the batch is one product with a longer inner dim.
+    return addmm(x, a.transpose(0, 1).flatten(1), b.flatten(0, 1), { beta, alpha, out: call.target });
+  },
+});
+
+/**
+ * The matrix of all products `x[i]·other[j]` of two vectors.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([1, 2]).outer(sw.tensor([3, 4])).toArray()); // [[3, 4], [6, 8]]
+ * ```
+ * @throws {@link TensorError} unless both are vectors.
+ * @category Products
+ */
+export const outer: Product = operation({
+  name: "outer",
+  positional: { x: arg.tensor, other: arg.tensor },
+  out: true,
+  run({ x, other }, call) {
+    checkRanks(call, x, other, [1, 1]);
+    return mul(x.unsqueeze(1), other, { out: call.target });
+  },
+});
+
+/**
+ * `beta·x + alpha·outer(a, b)`.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.eye(2).addr(sw.tensor([1, 2]), sw.tensor([3, 4])).toArray()); // [[4, 4], [6, 9]]
+ * ```
+ * @throws {@link TensorError} unless `a` and `b` are vectors, and `x` broadcasts to their product.
+ * @category Products
+ */
+export const addr: AddedProduct = operation({
+  name: "addr",
+  ...ADDED,
+  run({ x, a, b, beta, alpha }, call) {
+    checkRanks(call, a, b, [1, 1]);
+    const shape = [a.numel, b.numel];
+    if (!broadcastsTo(x.shape, shape))
+      call.refuse(`cannot add ${show(x.shape)} to a product of shape ${show(shape)}; it must broadcast to that`);
+    const dtype = promote(x.dtype, promote(a.dtype, b.dtype));
+    const weight = factorOf(call.op, "beta", beta, dtype, "float64");
+    const whole = x.astype(dtype);
+    const kept = weight === 1 ? whole : weight === 0 ? whole.where(false, false) : whole.mul(weight);
+    return addcmul(kept, a.unsqueeze(1), b, { value: alpha, out: call.target });
+  },
+});

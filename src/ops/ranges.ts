@@ -1,0 +1,154 @@
+// Tensors whose values follow from their indices.
+
+import { operandOf } from "../core/dispatch.js";
+import type { DType } from "../core/dtypes.js";
+import { DTYPES } from "../core/dtypes.js";
+import { elementOf, parseValues } from "../core/host.js";
+import type { Tensor } from "../core/tensor.js";
+import { memoize } from "../kernels/cache.js";
+import { counter } from "../kernels/expr.js";
+import type { MapProgram } from "../kernels/program.js";
+import { defineProgram } from "../kernels/program.js";
+import { denseLayout } from "../views/layout.js";
+import { checkInteger, checkLimits } from "../views/shape.js";
+import type { Call } from "./framework/call.js";
+import { filled, uploaded } from "./framework/fresh.js";
+import { CREATION, make } from "./framework/making.js";
+import * as arg from "./framework/parsers.js";
+import type { CreationOptions } from "./framework/types.js";
+
+const finite = arg.parser<number>("a finite number", Number.isFinite);
+
+const counting = memoize(
+  (dtype: DType): MapProgram =>
+    defineProgram({ kind: "map", inputs: [], outputs: [dtype], values: [counter(0).cast(DTYPES[dtype].valueType)] }),
+);
+
+/** `count` values from `start` on, `step` apart, the i-th of which is `valueAt(i)`. */
+function progression(
+  call: Call,
+  count: number,
+  start: number,
+  step: number,
+  dtype: DType,
+  valueAt: (i: number) => number,
+): Tensor {
+  const shape = checkLimits(call.op, [count]);
+  const last = valueAt(count - 1);
+  if (count > 0) for (const end of [start, last]) elementOf(call.op, end, dtype);
+  if ([start, step, last].every((value) => value === (value | 0))) {
+    const result = call.empty(shape, dtype);
+    call.launch({
+      program: counting(dtype),
+      shape,
+      outputs: [operandOf(result)],
+      counters: [{ offset: start, strides: [step] }],
+    });
+    return result;
+  }
+  // Fractions are worked out in doubles and rounded once, which a GPU could not do.
+  const values = new Float64Array(count);
+  for (let i = 0; i < count; i++) values[i] = valueAt(i);
+  return uploaded(call.op, parseValues(call.op, values, dtype).data, denseLayout(shape), dtype);
+}
+
+/** The positional arguments, of which there may be `most`, and the options that follow them. */
+function splitOptions(op: string, given: unknown[], most: number): [unknown[], arg.Parsed<typeof CREATION>] {
+  const last = given.findLastIndex((value) => value !== undefined);
+  const hasOptions = last >= most || arg.isOptions(given[last]);
+  return [
+    hasOptions ? given.slice(0, last) : given,
+    arg.parseOptions(op, CREATION, hasOptions ? given[last] : undefined),
+  ];
+}
+
+/**
+ * The numbers from `start` (by default 0) up to but without `end`, `step` (by default 1) apart; `float32` unless
+ * `dtype` says otherwise.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.arange(3).toArray()); // [0, 1, 2]
+ * console.log(sw.arange(10, 0, -4, { dtype: "int32" }).toArray()); // [10, 6, 2]
+ * ```
+ * @throws {@link TensorError} if a number is not finite, `step` is 0 or leads away from `end`, or a value does not
+ * fit an integer dtype.
+ * @category Creation
+ */
+export function arange<D extends DType = "float32">(end: number, options?: CreationOptions<D>): Tensor<D>;
+export function arange<D extends DType = "float32">(
+  start: number,
+  end: number,
+  options?: CreationOptions<D>,
+): Tensor<D>;
+export function arange<D extends DType = "float32">(
+  start: number,
+  end: number,
+  step?: number,
+  options?: CreationOptions<D>,
+): Tensor<D>;
+export function arange(...given: unknown[]): Tensor {
+  const op = "arange";
+  const [[first, second, third = 1], options] = splitOptions(op, given, 3);
+  const start = second === undefined ? 0 : finite(op, "start", first);
+  const end = finite(op, "end", second ?? first);
+  const step = finite(op, "step", third);
+  return make(op, options, (call, dtype = "float32") => {
+    const count = Math.ceil((end - start) / step);
+    if (step === 0 || (end - start) * step < 0)
+      call.refuse(`steps of ${step} do not lead from ${start} to ${end}; change the step`);
+    return progression(call, count || 0, start, step, dtype, (i) => start + i * step);
+  });
+}
+
+/**
+ * `steps` evenly spaced numbers from `start` to `end`, both included.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.linspace(0, 1, 5).toArray()); // [0, 0.25, 0.5, 0.75, 1]
+ * ```
+ * @throws {@link TensorError} if a bound is not finite, or `steps` is not a whole number of at least 0.
+ * @category Creation
+ */
+export function linspace<D extends DType = "float32">(
+  start: number,
+  end: number,
+  steps: number,
+  options?: CreationOptions<D>,
+): Tensor<D> {
+  const op = "linspace";
+  const count = checkInteger(op, "steps", steps, 0);
+  const step = (finite(op, "end", end) - finite(op, "start", start)) / Math.max(count - 1, 1);
+  // Each half counts from its own end, so that both ends are exact.
+  const valueAt = (i: number): number => (i < count / 2 ? start + i * step : end - (count - 1 - i) * step);
+  return make(op, arg.parseOptions(op, CREATION, options), (call, dtype = "float32") =>
+    progression(call, count, start, step, dtype, valueAt),
+  );
+}
+
+/**
+ * A matrix with ones on its diagonal and zeros elsewhere; square, unless `columns` is given.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.eye(2, 3).toArray()); // [[1, 0, 0], [0, 1, 0]]
+ * ```
+ * @throws {@link TensorError} if a size is not a whole number of at least 0.
+ * @category Creation
+ */
+export function eye<D extends DType = "float32">(rows: number, options?: CreationOptions<D>): Tensor<D>;
+export function eye<D extends DType = "float32">(
+  rows: number,
+  columns?: number,
+  options?: CreationOptions<D>,
+): Tensor<D>;
+export function eye(...given: unknown[]): Tensor {
+  const [[rows, columns = rows], options] = splitOptions("eye", given, 2);
+  const shape = arg.shape("eye", "the shape", [rows, columns]);
+  return make("eye", options, (_, dtype = "float32") => {
+    const result = filled("eye", shape, dtype, 0);
+    result.diagonal().fill_(1);
+    return result;
+  });
+}

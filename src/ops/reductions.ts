@@ -1,0 +1,287 @@
+// Sums, products and extremes over some dims.
+
+import type { DType, ValueType } from "../core/dtypes.js";
+import { DTYPES, isFloat } from "../core/dtypes.js";
+import type { Tensor } from "../core/tensor.js";
+import { memoize } from "../kernels/cache.js";
+import { convert } from "../kernels/conversions.js";
+import { counter, load, scalar, toValue } from "../kernels/expr.js";
+import type { Fold } from "../kernels/folds.js";
+import { argExtremeFold, extremeFold, folded, prodFold, sumFold } from "../kernels/folds.js";
+import type { ReduceProgram } from "../kernels/program.js";
+import { defineProgram } from "../kernels/program.js";
+import { inverseOf } from "../views/reordering.js";
+import type { Call } from "./framework/call.js";
+import { operation } from "./framework/operation.js";
+import * as arg from "./framework/parsers.js";
+import { Reduction, totalType } from "./framework/reducing.js";
+import type { Dims, DTypeOptions, KeepdimOptions, OutOptions } from "./framework/types.js";
+import { productsBefore } from "./scans.js";
+
+/**
+ * The options of a reduction.
+ * @category Options
+ */
+export interface ReduceOptions extends KeepdimOptions, OutOptions {}
+
+/**
+ * The options of {@link sum}, {@link prod} and {@link mean}.
+ * @category Options
+ */
+export interface TotalOptions extends ReduceOptions, DTypeOptions {}
+
+/** @inline */
+export type Total = {
+  (x: Tensor, dim?: Dims, options?: TotalOptions): Tensor;
+  (x: Tensor, options: TotalOptions): Tensor;
+};
+
+/** @inline */
+export type Extreme = {
+  <D extends DType>(x: Tensor<D>, dim?: Dims, options?: ReduceOptions): Tensor<D>;
+  <D extends DType>(x: Tensor<D>, options: ReduceOptions): Tensor<D>;
+};
+
+/** @inline */
+export type ArgExtreme = {
+  (x: Tensor, dim?: number, options?: ReduceOptions): Tensor<"int32">;
+  (x: Tensor, options: ReduceOptions): Tensor<"int32">;
+};
+
+const keepdim = arg.optional(arg.flag, false);
+const OVER_DIMS = { positional: { x: arg.tensor, dim: arg.optional(arg.dims) }, out: true };
+const TOTAL = { ...OVER_DIMS, options: { keepdim, dtype: arg.optional(arg.dtype) } };
+
+function foldFor(name: string, type: ValueType): Fold {
+  if (type === "bool") return extremeFold(name === "prod" || name === "min" ? "min" : "max", type);
+  return name === "prod" ? prodFold(type) : name === "max" || name === "min" ? extremeFold(name, type) : sumFold(type);
+}
+
+const folding = memoize((name: "sum" | "mean" | "prod" | "max" | "min", from: DType, to: DType): ReduceProgram => {
+  const type = DTYPES[to].valueType;
+  const total = folded(0, type);
+  return defineProgram({
+    kind: "reduce",
+    inputs: [from],
+    outputs: [to],
+    element: [convert(load(0, from), from, to)],
+    fold: foldFor(name, type),
+    finish: [name === "mean" ? total.div(scalar(0, type)) : total],
+  });
+});
+
+const locating = memoize((which: "max" | "min", dtype: DType): ReduceProgram => {
+  const value = dtype === "bool" ? load(0, dtype).cast("int32") : load(0, dtype);
+  const fold = argExtremeFold(which, value.type);
+  return defineProgram({
+    kind: "reduce",
+    inputs: [dtype],
+    outputs: ["int32"],
+    element: [value, counter(0)],
+    fold,
+    finish: [folded(1, "int32")],
+  });
+});
+
+function reduce(call: Call, program: ReduceProgram, x: Tensor, over: Reduction, keep: boolean, more?: object): Tensor {
+  const result = call.output(over.resultShape(keep), program.outputs[0]);
+  call.launch({
+    program,
+    shape: over.shape,
+    inner: over.dims.length,
+    inputs: [over.along(x)],
+    outputs: [over.result(result)],
+    ...more,
+  });
+  return result;
+}
+
+/**
+ * The sum over `dim`, by default over all dims. Integers and booleans add up as `int64`. Float sums do not drift,
+ * however long they are.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.arange(6).reshape([2, 3]).sum(1).toArray()); // [3, 12]
+ * ```
+ * @throws {@link TensorError} if a dim is out of range or repeated.
+ * @category Reductions
+ */
+export const sum: Total = operation({
+  name: "sum",
+  ...TOTAL,
+  run: ({ x, dim, keepdim, dtype }, call) =>
+    reduce(
+      call,
+      folding("sum", x.dtype, dtype ?? totalType(x.dtype)),
+      x,
+      new Reduction(call.op, x.layout.shape, dim),
+      keepdim,
+    ),
+  gradient: {
+    x:
+      ({ dim, shapes }) =>
+      (grad) =>
+        new Reduction("sum", shapes.x, dim).spread(grad),
+  },
+});
+
+/**
+ * The mean over `dim`, by default over all dims.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.arange(6).reshape([2, 3]).mean(0).toArray()); // [1.5, 2.5, 3.5]
+ * ```
+ * @throws {@link TensorError} if a dim is out of range or repeated, or neither `x` nor `dtype` is a float.
+ * @category Reductions
+ */
+export const mean: Total = operation({
+  name: "mean",
+  ...TOTAL,
+  run({ x, dim, keepdim, dtype = x.dtype }, call) {
+    if (!isFloat(dtype)) call.refuse(`the mean of ${dtype} is not defined; pass { dtype: "float32" }`);
+    const over = new Reduction(call.op, x.layout.shape, dim);
+    const scalars = [toValue(over.count, DTYPES[dtype].valueType)];
+    return reduce(call, folding("mean", x.dtype, dtype), x, over, keepdim, { scalars });
+  },
+  gradient: {
+    x:
+      ({ dim, shapes }) =>
+      (grad) => {
+        const over = new Reduction("mean", shapes.x, dim);
+        return over.spread(grad.div(over.count));
+      },
+  },
+});
+
+/** For each cell, the product of the others that fold with it. Dividing the whole by the cell would fail at a zero. */
+function productOfOthers(x: Tensor, over: Reduction): Tensor {
+  const lines = x.permute(over.order).reshape([...over.resultShape(false), over.count]);
+  const others = productsBefore(lines, -1).mul(productsBefore(lines.flip(-1), -1).flip(-1));
+  return others.reshape(over.shape).permute(inverseOf(over.order));
+}
+
+/**
+ * The product over `dim`, by default over all dims. Integers and booleans multiply as `int64`.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([2, 3, 4]).prod().item()); // 24
+ * ```
+ * @throws {@link TensorError} if a dim is out of range or repeated.
+ * @category Reductions
+ */
+export const prod: Total = operation({
+  name: "prod",
+  ...TOTAL,
+  run: ({ x, dim, keepdim, dtype }, call) =>
+    reduce(
+      call,
+      folding("prod", x.dtype, dtype ?? totalType(x.dtype)),
+      x,
+      new Reduction(call.op, x.layout.shape, dim),
+      keepdim,
+    ),
+  gradient: {
+    x:
+      ({ x, dim }) =>
+      (grad) => {
+        const over = new Reduction("prod", x.shape, dim);
+        return over.spread(grad).mul(productOfOthers(x.astype(grad.dtype), over));
+      },
+  },
+});
+
+function extreme(which: "max" | "min"): Extreme {
+  return operation({
+    name: `a${which}`,
+    ...OVER_DIMS,
+    options: { keepdim },
+    run: ({ x, dim, keepdim }, call) =>
+      reduce(
+        call,
+        folding(which, x.dtype, x.dtype),
+        x,
+        new Reduction(call.op, x.layout.shape, dim).inhabited(),
+        keepdim,
+      ),
+    gradient: {
+      x:
+        ({ x, dim, result }) =>
+        (grad) => {
+          const over = new Reduction(`a${which}`, x.shape, dim);
+          const winners = x.eq(over.kept(result));
+          return over
+            .kept(grad)
+            .div(winners.sum(over.dims, { keepdim: true, dtype: "int32" }))
+            .mul(winners);
+        },
+    },
+  });
+}
+
+/**
+ * The greatest value over `dim`, by default over all dims; NaN if there is one. Equal greatest values share the
+ * gradient.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([[1, 5], [4, 2]]).amax(1).toArray()); // [5, 4]
+ * ```
+ * @throws {@link TensorError} if a dim is out of range, repeated or empty.
+ * @category Reductions
+ */
+export const amax: Extreme = extreme("max");
+
+/**
+ * The least value over `dim`, by default over all dims; NaN if there is one. Equal least values share the gradient.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([[1, 5], [4, 2]]).amin(1).toArray()); // [1, 2]
+ * ```
+ * @throws {@link TensorError} if a dim is out of range, repeated or empty.
+ * @category Reductions
+ */
+export const amin: Extreme = extreme("min");
+
+function argExtreme(which: "max" | "min"): ArgExtreme {
+  return operation({
+    name: `arg${which}`,
+    positional: { x: arg.tensor, dim: arg.optional(arg.integer) },
+    options: { keepdim },
+    out: true,
+    run({ x, dim, keepdim }, call) {
+      const over = new Reduction(call.op, x.layout.shape, dim).inhabited();
+      return reduce(call, locating(which, x.dtype), x, over, keepdim, { counters: [over.position()] });
+    },
+    gradient: {},
+  });
+}
+
+/**
+ * The `int32` index of the first greatest value along `dim`, or of the first NaN. Without `dim` it counts through all
+ * cells in row-major order.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([[1, 5], [4, 2]]).argmax(1).toArray()); // [1, 0]
+ * ```
+ * @throws {@link TensorError} if the dim is out of range or empty.
+ * @category Reductions
+ */
+export const argmax: ArgExtreme = argExtreme("max");
+
+/**
+ * The `int32` index of the first least value along `dim`, or of the first NaN. Without `dim` it counts through all
+ * cells in row-major order.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([[1, 5], [4, 2]]).argmin(1).toArray()); // [0, 1]
+ * ```
+ * @throws {@link TensorError} if the dim is out of range or empty.
+ * @category Reductions
+ */
+export const argmin: ArgExtreme = argExtreme("min");

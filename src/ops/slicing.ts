@@ -1,0 +1,249 @@
+// Views that pick some of a tensor's cells.
+
+import { context } from "../core/context.js";
+import type { DType } from "../core/dtypes.js";
+import { show, TensorError } from "../core/errors.js";
+import type { Tensor } from "../core/tensor.js";
+import { checkTensor } from "../core/tensor.js";
+import type { Layout } from "../views/layout.js";
+import { overlapsItself } from "../views/overlap.js";
+import type { Shape } from "../views/shape.js";
+import { checkInteger, checkIntegers, resolveRealDim, upTo } from "../views/shape.js";
+import { diagonalOf, narrowed, selected, strided, unfolded } from "../views/slicing.js";
+import type { SliceSpec } from "../views/specs.js";
+import { sliced } from "../views/specs.js";
+import { filled } from "./framework/fresh.js";
+import * as arg from "./framework/parsers.js";
+import { edgeTo, isTracked, simpleStep } from "./framework/recording.js";
+import { recorded } from "./framework/records.js";
+import { spread, through } from "./framework/spreading.js";
+import { pieces, view, viewOf } from "./framework/view.js";
+
+/**
+ * A view of `length` cells along `dim`, from `start` on.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.arange(5).narrow(0, 1, 3).toArray()); // [1, 2, 3]
+ * ```
+ * @throws {@link TensorError} if the range leaves the dim.
+ * @category Views
+ */
+export const narrow: <D extends DType>(x: Tensor<D>, dim: number, start: number, length: number) => Tensor<D> = view({
+  name: "narrow",
+  parameters: ["dim", "start", "length"],
+  layout: narrowed,
+});
+
+/**
+ * A view of the cells at `index` along `dim`, without that dim.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.arange(6).reshape([2, 3]).select(1, -1).toArray()); // [2, 5]
+ * ```
+ * @throws {@link TensorError} if `dim` or `index` is out of range.
+ * @category Views
+ */
+export const select: <D extends DType>(x: Tensor<D>, dim: number, index: number) => Tensor<D> = view({
+  name: "select",
+  parameters: ["dim", "index"],
+  layout: selected,
+});
+
+const sliceOf = view({
+  name: "slice",
+  parameters: ["specs"],
+  layout: (op, layout, specs) => sliced(op, layout, specs as []),
+});
+
+/**
+ * A view by NumPy's basic slicing, with one spec for each leading dim. Writing to it is slice assignment.
+ *
+ * @example
+ * ```ts
+ * const x = sw.zeros([3, 4]);
+ * x.slice("1:-1", "::2").add_(1);
+ * console.log(x.slice(1, "::-1").toArray()); // [0, 1, 0, 1]
+ * ```
+ * @throws {@link TensorError} if a spec is malformed, an index is out of range, a step is 0, or there are more specs
+ * than dims.
+ * @category Views
+ */
+export const slice: <D extends DType>(x: Tensor<D>, ...specs: SliceSpec[]) => Tensor<D> = recorded(
+  { name: "slice", parameters: ["x", "specs"], variadic: true, differentiable: true },
+  (x: unknown, ...specs: unknown[]) => sliceOf(x, specs),
+);
+
+/**
+ * A view of all windows of `size` cells that lie `step` apart along `dim`. That dim counts the windows, and a new
+ * last dim runs along each.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.arange(5).unfold(0, 3, 2).toArray()); // [[0, 1, 2], [2, 3, 4]]
+ * ```
+ * @throws {@link TensorError} if a window is longer than the dim, or `step` is below 1.
+ * @category Views
+ */
+export const unfold: <D extends DType>(x: Tensor<D>, dim: number, size: number, step: number) => Tensor<D> = view({
+  name: "unfold",
+  parameters: ["dim", "size", "step"],
+  layout: unfolded,
+});
+
+/**
+ * The options of {@link diagonal}.
+ * @category Options
+ */
+export interface DiagonalOptions {
+  /** How far above the main diagonal; 0 by default. */
+  readonly offset?: number;
+  /** The dim of the rows; 0 by default. */
+  readonly dim1?: number;
+  /** The dim of the columns; 1 by default. */
+  readonly dim2?: number;
+}
+
+const DIAGONAL_OPTIONS = {
+  offset: arg.optional(arg.integer, 0),
+  dim1: arg.optional(arg.integer, 0),
+  dim2: arg.optional(arg.integer, 1),
+};
+
+/**
+ * A view of a diagonal of two dims, which give way to a new last dim.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.arange(9).reshape([3, 3]).diagonal({ offset: 1 }).toArray()); // [1, 5]
+ * ```
+ * @throws {@link TensorError} if the dims are out of range, or the same.
+ * @category Views
+ */
+export const diagonal: <D extends DType>(x: Tensor<D>, options?: DiagonalOptions) => Tensor<D> = view({
+  name: "diagonal",
+  parameters: ["options"],
+  layout(op, layout, options) {
+    const { offset, dim1, dim2 } = arg.parseOptions(op, DIAGONAL_OPTIONS, options);
+    return diagonalOf(op, layout, offset, dim1, dim2);
+  },
+});
+
+/** The gradient of `input` from that of `output`, on a storage of `length`. Cells that share a place share it equally. */
+function restriding(input: Layout, output: Layout, length: number): (grad: Tensor) => Tensor {
+  return (grad) => {
+    const share = through(spread(grad, output, length), input);
+    if (!overlapsItself(input)) return share;
+    return share.div(through(spread(filled("asStrided", input.shape, grad.dtype, 1), input, length), input));
+  };
+}
+
+/**
+ * Any view of `x`'s storage. `offset` counts from the storage's start, and is `x`'s by default. Strides may be zero
+ * or negative.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.arange(6).asStrided([2, 2], [-3, 1], 4).toArray()); // [[4, 5], [1, 2]]
+ * ```
+ * @throws {@link TensorError} if a cell would lie outside the storage.
+ * @category Views
+ */
+export const asStrided: <D extends DType>(
+  x: Tensor<D>,
+  shape: Shape,
+  strides: readonly number[],
+  offset?: number,
+) => Tensor<D> = recorded(
+  { name: "asStrided", parameters: ["x", "shape", "strides", "offset"], differentiable: true },
+  (x: Tensor, shape: unknown, strides: unknown, offset?: unknown): Tensor => {
+    const op = "asStrided";
+    const { storage, layout } = checkTensor(op, "x", x);
+    context.tracer?.located(storage);
+    const result = viewOf(x, strided(op, storage.length, shape, strides, offset ?? layout.offset));
+    if (isTracked(x))
+      result.setEdge(edgeTo(simpleStep(op, x.edge, restriding(layout, result.layout, storage.length)), result));
+    return result;
+  },
+);
+
+/**
+ * Views of each index along `dim` (by default 0), without that dim.
+ *
+ * @example
+ * ```ts
+ * const [first, second] = sw.arange(4).reshape([2, 2]).unbind(1);
+ * console.log(first.toArray(), second.toArray()); // [0, 2] [1, 3]
+ * ```
+ * @throws {@link TensorError} if there is no such dim.
+ * @category Views
+ */
+export const unbind: <D extends DType>(x: Tensor<D>, dim?: number) => Tensor<D>[] = pieces({
+  name: "unbind",
+  parameters: ["dim"],
+  layouts: (op, layout, dim = 0) =>
+    upTo(layout.shape[resolveRealDim(op, dim, layout.shape)]).map((index) => selected(op, layout, dim, index)),
+});
+
+/** `count` pieces of `size` cells along `dim`, of which the last may be shorter. */
+function evenPieces(op: string, layout: Layout, dim: number, size: number, count: number): Layout[] {
+  return upTo(count).map((i) => narrowed(op, layout, dim, i * size, Math.min(size, layout.shape[dim] - i * size)));
+}
+
+/**
+ * Views of consecutive pieces along `dim` (by default 0): of `size` cells each but the last, or of the sizes listed.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.arange(5).split(2).map((piece) => piece.toArray())); // [[0, 1], [2, 3], [4]]
+ * ```
+ * @throws {@link TensorError} if there is no such dim, or the sizes do not add up to it.
+ * @category Views
+ */
+export const split: <D extends DType>(x: Tensor<D>, size: number | readonly number[], dim?: number) => Tensor<D>[] =
+  pieces({
+    name: "split",
+    parameters: ["size", "dim"],
+    layouts(op, layout, size, dim = 0) {
+      const d = resolveRealDim(op, dim, layout.shape);
+      const length = layout.shape[d];
+      if (!Array.isArray(size)) {
+        const each = checkInteger(op, "size", size, Math.min(length, 1));
+        return evenPieces(op, layout, d, each, Math.ceil(length / each) || 1);
+      }
+      const sizes = checkIntegers(op, "size", size, 0);
+      if (sizes.reduce((sum, each) => sum + each, 0) !== length) {
+        throw new TensorError(
+          op,
+          `sizes ${show(sizes)} do not fill dim ${d} of ${show(layout.shape)}; make them add up to ${length}`,
+        );
+      }
+      let end = 0;
+      return sizes.map((each) => {
+        end += each;
+        return narrowed(op, layout, d, end - each, each);
+      });
+    },
+  });
+
+/**
+ * Views of at most `chunks` pieces along `dim` (by default 0), all of one size but the last.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.arange(5).chunk(2).map((piece) => piece.toArray())); // [[0, 1, 2], [3, 4]]
+ * ```
+ * @throws {@link TensorError} if there is no such dim, or `chunks` is below 1.
+ * @category Views
+ */
+export const chunk: <D extends DType>(x: Tensor<D>, chunks: number, dim?: number) => Tensor<D>[] = pieces({
+  name: "chunk",
+  parameters: ["chunks", "dim"],
+  layouts(op, layout, chunks, dim = 0) {
+    const d = resolveRealDim(op, dim, layout.shape);
+    const most = checkInteger(op, "chunks", chunks, 1);
+    const size = Math.ceil(layout.shape[d] / most);
+    return evenPieces(op, layout, d, size, size === 0 ? most : Math.ceil(layout.shape[d] / size));
+  },
+});

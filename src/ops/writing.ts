@@ -1,0 +1,218 @@
+// Operations that only write: to a tensor's cells, or to which cells it has.
+
+import { context } from "../core/context.js";
+import { allocate, copy, fill } from "../core/dispatch.js";
+import type { DType, Scalar } from "../core/dtypes.js";
+import { show, TensorError } from "../core/errors.js";
+import { Leaf } from "../core/graph.js";
+import { elementOf } from "../core/host.js";
+import type { Storage } from "../core/storage.js";
+import { checkTensor, Tensor } from "../core/tensor.js";
+import { denseLayout, denseStrides, Layout } from "../views/layout.js";
+import { overlapsItself } from "../views/overlap.js";
+import type { Shape } from "../views/shape.js";
+import { broadcastsTo, sameList } from "../views/shape.js";
+import { cellAt } from "../views/slicing.js";
+import type { Operand } from "./framework/formula.js";
+import * as arg from "./framework/parsers.js";
+import { recorded } from "./framework/records.js";
+import { checkNotLeaf, checkTogether, checkWritable, recordWrite } from "./framework/writes.js";
+
+function assign(op: string, x: Tensor, value: unknown): Tensor {
+  const source = arg.operand(op, "the value", value);
+  if (source instanceof Tensor) {
+    checkTogether(op, x, source);
+    checkWritable(op, x);
+    if (!broadcastsTo(source.layout.shape, x.layout.shape)) {
+      throw new TensorError(
+        op,
+        `shape ${show(source.shape)} does not broadcast to the target's ${show(x.shape)}; reshape it`,
+      );
+    }
+    copy(op, x, source);
+    recordWrite(op, x, source);
+  } else {
+    checkNotLeaf(op, x);
+    fill(op, x, elementOf(op, source, x.dtype));
+    recordWrite(op, x);
+  }
+  return x;
+}
+
+/**
+ * Writes `source` to `x`, broadcasting it and casting it as `astype` would, and returns `x`. The two may overlap.
+ *
+ * @example
+ * ```ts
+ * const x = sw.arange(4);
+ * x.narrow(0, 1, 3).copy_(x.narrow(0, 0, 3));
+ * console.log(x.toArray()); // [0, 0, 1, 2]
+ * ```
+ * @throws {@link TensorError} if `source` does not broadcast to `x` or is on another backend, or `x`'s cells overlap.
+ * @category Copying and writing
+ */
+export const copy_: <D extends DType>(x: Tensor<D>, source: Operand) => Tensor<D> = recorded(
+  { name: "copy_", parameters: ["x", "source"], differentiable: true },
+  (x: Tensor, source: unknown) => {
+    checkWritable("copy_", checkTensor("copy_", "x", x));
+    return assign("copy_", x, source);
+  },
+);
+
+/**
+ * Sets every cell of `x`, which may be any view, to a plain value or a tensor of rank 0, and returns `x`.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.zeros([2]).fill_(7).toArray()); // [7, 7]
+ * ```
+ * @throws {@link TensorError} if the value does not fit an integer dtype, or is a tensor with dims.
+ * @category Copying and writing
+ */
+export const fill_: <D extends DType>(x: Tensor<D>, value: Operand) => Tensor<D> = recorded(
+  { name: "fill_", parameters: ["x", "value"], differentiable: true },
+  (x: Tensor, value: unknown) => {
+    const op = "fill_";
+    checkTensor(op, "x", x);
+    if (!(value instanceof Tensor)) return assign(op, x, value);
+    if (value.ndim > 0)
+      throw new TensorError(op, `the value has shape ${show(value.shape)}; give rank 0, or use copy_`);
+    if (!overlapsItself(x.layout)) return assign(op, x, value);
+    // Cells that overlap all get the same value, so the order of the writes does not matter.
+    checkTogether(op, x, value.check(op));
+    if (context.recording && (x.requiresGrad || value.requiresGrad)) checkWritable(op, x);
+    copy(op, x, value);
+    return x;
+  },
+);
+
+/**
+ * Sets every cell of `x`, which may be any view, to zero, and returns `x`.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.ones([2]).zero_().toArray()); // [0, 0]
+ * ```
+ * @throws {@link TensorError} if `x` is a leaf that requires a gradient, outside `noGrad`.
+ * @category Copying and writing
+ */
+export const zero_: <D extends DType>(x: Tensor<D>) => Tensor<D> = recorded(
+  { name: "zero_", parameters: ["x"], differentiable: true },
+  (x: Tensor) => assign("zero_", checkTensor("zero_", "x", x), 0),
+);
+
+/**
+ * Writes one cell: the arguments are an index for each dim, and then the value. Returns `x`.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.zeros([2, 2]).set(0, -1, 5).toArray()); // [[0, 5], [0, 0]]
+ * ```
+ * @throws {@link TensorError} if an index is missing or out of range, or the value does not fit an integer dtype.
+ * @category Copying and writing
+ */
+export const set: <D extends DType>(x: Tensor<D>, ...indexAndValue: [...number[], Scalar]) => Tensor<D> = recorded(
+  { name: "set", parameters: ["x", "indexAndValue"], variadic: true, differentiable: true },
+  (x: Tensor, ...index: unknown[]) => {
+    const value = arg.scalar("set", "the value", index.pop());
+    const cell = checkTensor("set", "x", x).alias(cellAt("set", x.layout, index));
+    try {
+      cell.setEdge(x.edge);
+      assign("set", cell, value);
+      return x;
+    } finally {
+      cell.dispose();
+    }
+  },
+);
+
+/** Refuses to change which cells `x` has where a graph or a plan counts on them. */
+function checkMovable(op: string, x: unknown): Tensor {
+  if (context.tracer === undefined) return checkTensor(op, "x", x);
+  throw new TensorError(op, "a traced function cannot change which cells a tensor has; use a view, or do it outside");
+}
+
+/** Gives `storage` a longer buffer, which starts with its elements and ends in zeros. */
+function grow(op: string, storage: Storage, length: number): void {
+  const longer = allocate(op, storage.device, storage.dtype, length).retain();
+  try {
+    const layout = denseLayout([storage.length]);
+    copy(op, { storage: longer, layout }, { storage, layout });
+    fill(op, { storage: longer, layout: new Layout([length - storage.length], [1], storage.length) }, 0);
+    storage.replaceWith(longer);
+  } finally {
+    longer.release();
+  }
+}
+
+function resize(op: string, x: Tensor, shape: Shape): Tensor {
+  if (sameList(x.layout.shape, shape)) return x;
+  if (x.requiresGrad) throw new TensorError(op, "cannot resize a tensor that requires a gradient; detach it first");
+  const layout = new Layout(shape, denseStrides(shape), Math.max(x.layout.offset, 0));
+  if (layout.numel > 0 && layout.offset + layout.numel > x.storage.length)
+    grow(op, x.storage, layout.offset + layout.numel);
+  x.disown();
+  x.layout = layout;
+  return x;
+}
+
+/**
+ * Makes `x` a row-major tensor of `shape` at its present offset, and returns it. Its storage keeps its elements in
+ * their order, and grows by zeros if it is too short. Other views of the storage stay as they are.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.arange(3).resize_([2, 2]).toArray()); // [[0, 1], [2, 0]]
+ * ```
+ * @throws {@link TensorError} if `x` requires a gradient, `shape` passes {@link LIMITS}, or a function is being traced.
+ * @category Copying and writing
+ */
+export const resize_: <D extends DType>(x: Tensor<D>, shape: Shape) => Tensor<D> = recorded(
+  { name: "resize_", parameters: ["x", "shape"] },
+  (x: Tensor, shape: unknown) => resize("resize_", checkMovable("resize_", x), arg.shape("resize_", "shape", shape)),
+);
+
+/**
+ * {@link resize_} to the shape of `other`.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.zeros([1]).resizeAs_(sw.ones([2, 3])).shape); // [2, 3]
+ * ```
+ * @throws {@link TensorError} if `x` requires a gradient, or a function is being traced.
+ * @category Copying and writing
+ */
+export const resizeAs_: <D extends DType>(x: Tensor<D>, other: Tensor) => Tensor<D> = recorded(
+  { name: "resizeAs_", parameters: ["x", "other"] },
+  (x: Tensor, other: unknown) =>
+    resize("resizeAs_", checkMovable("resizeAs_", x), checkTensor("resizeAs_", "other", other).layout.shape),
+);
+
+/**
+ * Makes `x` the same view as `other`, and returns it. Given a view of itself, `x` changes its shape in place.
+ *
+ * @example
+ * ```ts
+ * const x = sw.arange(6);
+ * x.setTo_(x.view([2, 3]));
+ * console.log(x.shape); // [2, 3]
+ * ```
+ * @throws {@link TensorError} if the dtypes or backends differ, `x` is a leaf that requires a gradient outside
+ * `noGrad`, or a function is being traced.
+ * @category Copying and writing
+ */
+export const setTo_: <D extends DType>(x: Tensor<D>, other: Tensor) => Tensor<D> = recorded(
+  { name: "setTo_", parameters: ["x", "other"] },
+  (x: Tensor, other: Tensor) => {
+    const op = "setTo_";
+    checkTogether(op, checkMovable(op, x), checkTensor(op, "other", other));
+    if (x.dtype !== other.dtype)
+      throw new TensorError(op, `${x.summary} cannot become a view of ${other.dtype}; use astype`);
+    const wasLeaf = x.history?.step instanceof Leaf;
+    if (wasLeaf) checkNotLeaf(op, x);
+    const twin = other.view(other.layout.shape);
+    x.becomeLike(twin);
+    twin.dispose();
+    return wasLeaf ? x.becomeLeaf(op) : x;
+  },
+);
