@@ -7,8 +7,9 @@ import type { Runtime } from "./hosts/host.js";
 import { nodeRuntime } from "./hosts/node.js";
 import type { Contestant } from "./hosts/runner.js";
 import { type Effort, type Entrant, measure, measureCold } from "./measure.js";
-import { type Options, readOptions } from "./options.js";
-import { isMissing, isOurs, NAMES, type Row, type Run, summaryOf } from "./report/run.js";
+import { commandOf, type Options, readOptions } from "./options.js";
+import { publish } from "./report/publish.js";
+import { isMissing, isOurs, NAMES, type Row, type Run, summaryOf, timed } from "./report/run.js";
 import { aligned, cellsOf, columnsOf, notesOf } from "./report/table.js";
 import { type Draw, workloadsOf } from "./workloads/suites.js";
 import { specsOf } from "./workloads/workload.js";
@@ -17,6 +18,7 @@ const FULL: Effort = { warmMillis: 150, batchMillis: 20, batches: 9 };
 const QUICK: Effort = { warmMillis: 20, batchMillis: 4, batches: 3 };
 
 async function openRuntime({ runtime }: Options): Promise<Runtime> {
+  if (runtime === "chromium") return (await import("./hosts/chromium.js")).chromiumRuntime();
   if (runtime === "system") return nodeRuntime(process.execPath);
   return nodeRuntime(fileURLToPath(import.meta.resolve("node/bin/node")));
 }
@@ -24,6 +26,7 @@ async function openRuntime({ runtime }: Options): Promise<Runtime> {
 /** A peer that has threads runs with and without them, and its better time counts. We run once. */
 function contestantsOf({ suite, peers, threads, backend, runtime }: Options): Contestant[] {
   const ours: Contestant = { library: "stridewise", backend, threads };
+  if (suite === "scaling") return [ours];
   if (suite === "peak") return [ours, { library: "peak", backend: "wasm", threads }];
   const threaded = runtime === "chromium" ? ["jax", "onnx", "tfjs"] : ["jax", "onnx"];
   const others = peers
@@ -63,10 +66,15 @@ async function* rowsOf(runtime: Runtime, options: Options): AsyncGenerator<Row> 
   const chosen = [...workloadsOf(draw).entries()].filter(([, { group, name }]) => filter.test(`${group}/${name}`));
   if (chosen.length === 0) throw new Error(`No workload of the suite "${suite}" matches ${filter}.`);
   const entrants = (await Promise.all(contestants.map((contestant) => enter(runtime, contestant, draw)))).flat();
+  const ourTimes = new Map<string, number>();
   for (const [index, workload] of chosen) {
-    const { group, name, flops } = workload;
+    const { group, name, flops, tenTimes = "" } = workload;
+    if (options.backend === "webgpu" && specsOf(workload).some(({ dtype }) => dtype === "float64")) continue;
     const shapes = specsOf(workload).map(({ shape }) => shape);
-    yield { group, name, shapes, flops, timings: await measure(entrants, index, workload, effort) };
+    const row: Row = { group, name, shapes, flops, timings: await measure(entrants, index, workload, effort) };
+    const [micros, base] = [timed(row, isOurs)[0]?.micros, ourTimes.get(tenTimes)];
+    ourTimes.set(name, micros);
+    yield { ...row, growth: micros && base && micros / base };
   }
   await Promise.all(entrants.flatMap(({ hosts }) => hosts.map((host) => host.close())));
 }
@@ -83,7 +91,7 @@ async function benchmark(options: Options): Promise<void> {
   const { suite } = options;
   const runtime = await openRuntime(options);
   try {
-    const command = ["npm run bench --", ...process.argv.slice(2)].join(" ");
+    const command = commandOf(options);
     const run: Run = { suite, command, setting: await settingOf(runtime, options), rows: [] };
     const titles = columnsOf(suite).map(({ title }) => title);
     console.log(`${run.setting}\n\n${aligned(suite, titles)}`);
@@ -100,4 +108,11 @@ async function benchmark(options: Options): Promise<void> {
   }
 }
 
-await benchmark(readOptions());
+const options = readOptions();
+try {
+  if (options.publish) publish(options.publish, "docs/performance.md");
+  else await benchmark(options);
+} catch (error) {
+  console.error(String(error));
+  process.exit(1);
+}

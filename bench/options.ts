@@ -63,3 +63,15 @@ export function readOptions(): Options {
     process.exit(2);
   }
 }
+
+/** The command that repeats a run: the options that differ from the defaults and bear on the times. */
+export function commandOf({ json: _, verbose: __, ...options }: Options): string {
+  const defaults: Record<string, unknown> = OPTIONS.parse({});
+  const flags = Object.entries(options)
+    .filter(([name, value]) => String(value) !== String(defaults[name]))
+    .map(([name, value]) => {
+      if (name === "filter") return `--filter ${JSON.stringify(value)}`;
+      return value === true ? `--${name}` : `--${name} ${String(value) || "none"}`;
+    });
+  return flags.length > 0 ? `npm run bench -- ${flags.join(" ")}` : "npm run bench";
+}

@@ -16,6 +16,8 @@ export interface Row {
   name: string;
   shapes: number[][];
   flops?: number;
+  /** Our time over that for a tenth of the size. */
+  growth?: number;
   timings: Timing[];
 }
 
@@ -72,9 +74,19 @@ export function sizeOf({ shapes, flops }: Row): string {
   return shapes.toSorted((a, b) => countOf(b) - countOf(a))[0]?.join("×") ?? "";
 }
 
+/** Linear work grows tenfold, or somewhat more where it leaves a cache. Quadratic work grows a hundredfold. */
+const STEEP = 40;
+
+function growthSummary(rows: Row[]): string {
+  const growths = rows.flatMap(({ growth }) => growth ?? []);
+  if (growths.length === 0) return "";
+  const steep = rows.filter(({ growth = 0 }) => growth > STEEP).map(({ name }) => name);
+  return `At ten times the size, time grows at most ${times(Math.max(...growths))}. Over ${STEEP}×: ${steep.join("; ") || "none"}.`;
+}
+
 export function summaryOf({ rows }: Run): string {
   const ratios = rows.flatMap((row) => ratioOf(row) ?? []);
-  if (ratios.length === 0) return "";
+  if (ratios.length === 0) return growthSummary(rows);
   const mean = `Geometric mean ${times(geometricMean(ratios))} the best peer on ${ratios.length} of ${rows.length} workloads`;
   const under = (limit: number): number => ratios.filter((ratio) => ratio < limit).length;
   return `${mean}; lowest ${times(Math.min(...ratios))}; ${under(2)} under 2×, ${under(1)} behind.`;

@@ -54,9 +54,11 @@ const AGAINST_PEAK: Column[] = [
   },
 ];
 
+const GROWTH: Column = { title: "Growth", width: 7, numeric: true, cell: ({ row }) => shown(row.growth, times) };
+
 export const columnsOf = (suite: Suite): Column[] => [
   ...WORKLOAD,
-  ...(suite === "peak" ? AGAINST_PEAK : AGAINST_PEERS),
+  ...(suite === "peak" ? AGAINST_PEAK : suite === "scaling" ? [GROWTH] : AGAINST_PEERS),
 ];
 
 /** The cells of a workload's lines: one for our best way, or in the `ways` suite one for each. */

@@ -1,9 +1,9 @@
 // Elementwise workloads, and the views that feed them.
 
 import type { Size } from "./random.js";
-import { inGroup, type OurRecipe, type Workload } from "./workload.js";
+import { inGroup, type OurRecipe, type Task, type Workload } from "./workload.js";
 
-export const add = (name: string, left: number[], right = left): Omit<Workload, "group"> => ({
+export const add = (name: string, left: number[], right = left): Task => ({
   name,
   inputs: [left, right],
   stridewise: (sw, a, b) => sw.add(a, b),
@@ -13,7 +13,7 @@ export const add = (name: string, left: number[], right = left): Omit<Workload, 
   onnx: (g, a, b) => g.node("Add", [a, b]),
 });
 
-export function viewChain(size: Size): Omit<Workload, "group"> {
+export function viewChain(size: Size): Task {
   const shape = [size(8), size(8), size(8)];
   const chain: OurRecipe = (_, x) => x.narrow(0, 1, 4).transpose(0, 2).select(1, 3).unsqueeze(0);
   return {

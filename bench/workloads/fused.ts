@@ -1,11 +1,11 @@
 // Chains of operations, where a library gains by fusing them.
 
 import type { Size } from "./random.js";
-import { eagerOrCompiled, inGroup, type Workload } from "./workload.js";
+import { eagerOrCompiled, inGroup, type Task, type Workload } from "./workload.js";
 
 const EPSILON = 1e-5;
 
-export const softmax = (shape: number[]): Omit<Workload, "group"> => ({
+export const softmax = (shape: number[]): Task => ({
   name: "softmax over rows",
   inputs: [{ shape, range: [-4, 4] }],
   stridewise: (sw, x) => sw.softmax(x, 1),
@@ -21,7 +21,7 @@ export const softmax = (shape: number[]): Omit<Workload, "group"> => ({
   onnx: (g, x) => g.node("Softmax", [x]),
 });
 
-export const layerNormChain = (shape: number[]): Omit<Workload, "group"> => ({
+export const layerNormChain = (shape: number[]): Task => ({
   name: "layer norm from mean, sub, mul, sqrt, div",
   inputs: [shape],
   stridewise: eagerOrCompiled((_, x) => {
@@ -53,7 +53,7 @@ export const layerNormChain = (shape: number[]): Omit<Workload, "group"> => ({
   },
 });
 
-export const decay = (values: number): Omit<Workload, "group"> => ({
+export const decay = (values: number): Task => ({
   name: "exp(−sqrt(a² + b²)) · a",
   inputs: [[values], [values]],
   stridewise: eagerOrCompiled((_, a, b) => a.mul(a).add(b.mul(b)).sqrt().neg().exp().mul(a)),
@@ -74,7 +74,7 @@ export const decay = (values: number): Omit<Workload, "group"> => ({
   },
 });
 
-function stencil(m: number, n: number): Omit<Workload, "group"> {
+function stencil(m: number, n: number): Task {
   const [rows, columns] = [m - 2, n - 2];
   // The corners of the four neighbouring views. The centre's is (1, 1).
   const around = <T>(at: (row: number, column: number) => T): T[] => [at(0, 1), at(2, 1), at(1, 0), at(1, 2)];

@@ -1,7 +1,7 @@
 // Matrix products.
 
 import type { Size } from "./random.js";
-import { inGroup, type NumpyRecipe, type Workload } from "./workload.js";
+import { inGroup, type NumpyRecipe, type Task, type Workload } from "./workload.js";
 
 const numpyProduct: NumpyRecipe = (np, c, a, b) => {
   const product = np.matmul(a, b);
@@ -10,7 +10,7 @@ const numpyProduct: NumpyRecipe = (np, c, a, b) => {
   return sum;
 };
 
-export const addmm = (name: string, m: number, k: number, n: number): Omit<Workload, "group"> => ({
+export const addmm = (name: string, m: number, k: number, n: number): Task => ({
   name,
   inputs: [
     [m, n],
@@ -41,10 +41,10 @@ function addmmTransposed(name: string, side: "left" | "right", m: number, k: num
     jax: (np, c, a, b) => np.add(c, left ? np.matmul(a.transpose(), b) : np.matmul(a, b.transpose())),
     numpy: (np, c, a, b) => (left ? numpyProduct(np, c, a.T, b) : numpyProduct(np, c, a, b.T)),
     onnx: (g, c, a, b) => g.node("Gemm", [a, b, c], { transA: +left, transB: +!left }),
-  } satisfies Omit<Workload, "group">;
+  } satisfies Task;
 }
 
-const addmv = (m: number, n: number): Omit<Workload, "group"> => ({
+const addmv = (m: number, n: number): Task => ({
   name: "addmv",
   inputs: [[m], [m, n], [n]],
   stridewise: (sw, y, a, x) => sw.addmv(y, a, x),
@@ -63,7 +63,7 @@ const addmv = (m: number, n: number): Omit<Workload, "group"> => ({
   onnx: (g, y, a, x) => g.node("Add", [y, g.node("MatMul", [a, x])]),
 });
 
-const baddbmm = (name: string, batches: number, m: number, k: number, n: number): Omit<Workload, "group"> => ({
+const baddbmm = (name: string, batches: number, m: number, k: number, n: number): Task => ({
   ...addmm(name, m, k, n),
   inputs: [
     [batches, m, n],

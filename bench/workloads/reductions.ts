@@ -1,9 +1,10 @@
 // Reductions, scans and sorting.
 
+import type { Rank } from "@tensorflow/tfjs-core";
 import type { Size } from "./random.js";
-import { inGroup, type Workload } from "./workload.js";
+import { inGroup, type Task, type Workload } from "./workload.js";
 
-export const sumOver = (name: string, shape: number[], dim: number): Omit<Workload, "group"> => ({
+export const sumOver = (name: string, shape: number[], dim: number): Task => ({
   name,
   inputs: [shape],
   stridewise: (sw, x) => sw.sum(x, dim),
@@ -13,7 +14,7 @@ export const sumOver = (name: string, shape: number[], dim: number): Omit<Worklo
   onnx: (g, x) => g.node("ReduceSum", [x, g.integers([dim])]),
 });
 
-const cumsumOver = (shape: number[], dim: number): Omit<Workload, "group"> => ({
+const cumsumOver = (shape: number[], dim: number): Task => ({
   name: `cumsum over dim ${dim}`,
   inputs: [shape],
   stridewise: (sw, x) => sw.cumsum(x, dim),
@@ -23,7 +24,7 @@ const cumsumOver = (shape: number[], dim: number): Omit<Workload, "group"> => ({
   onnx: (g, x) => g.node("CumSum", [x, g.integers([dim])]),
 });
 
-export const sortRows = (rows: number, length: number): Omit<Workload, "group"> => ({
+export const sortRows = (rows: number, length: number): Task => ({
   name: "sort rows",
   inputs: [[rows, length]],
   compare: "equal",
@@ -79,10 +80,10 @@ export function reductions(size: Size): Workload[] {
       inputs: [[values], { shape: [window], range: [1 / window, 1 / window] }],
       stridewise: { "in a scope": (_, x) => x.unfold(0, window, 1).mean(1) },
       tfjs: [
-        (tf, x) => tf.tidy(() => tf.avgPool(tf.reshape<never>(x, [1, values, 1]), [1, window], 1, "valid")),
+        (tf, x) => tf.tidy(() => tf.avgPool(tf.reshape<Rank.R3>(x, [1, values, 1]), [1, window], 1, "valid")),
         (tf, x, weights) =>
           tf.tidy(() =>
-            tf.conv1d(tf.reshape<never>(x, [values, 1]), tf.reshape<never>(weights, [window, 1, 1]), 1, "valid"),
+            tf.conv1d(tf.reshape<Rank.R2>(x, [values, 1]), tf.reshape<Rank.R3>(weights, [window, 1, 1]), 1, "valid"),
           ),
       ],
       jax: [

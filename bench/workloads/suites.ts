@@ -1,10 +1,12 @@
 // The suites: each is a list of workloads drawn from one seed.
 
 import { add, maps, viewChain } from "./elementwise.js";
+import { families, scaling } from "./families/index.js";
 import { fused } from "./fused.js";
 import { addmm, peakProducts, products } from "./products.js";
 import { type Size, sizer } from "./random.js";
 import { reductions, sumOver } from "./reductions.js";
+import { training } from "./training.js";
 import { ways } from "./ways.js";
 import { inGroup, type Workload } from "./workload.js";
 
@@ -19,6 +21,9 @@ const small = (size: Size): Workload[] =>
 export const SUITES = {
   main: (size) => [small, maps, reductions, products, fused].flatMap((group) => group(size)),
   ways,
+  families,
+  scaling,
+  training,
   peak: peakProducts,
   startup: () => inGroup("start-up", [add("add", [4, 4]), addmm("addmm", 256, 256, 256)]),
 } satisfies Record<string, (size: Size) => Workload[]>;

@@ -4,15 +4,15 @@ import { add } from "./elementwise.js";
 import { addmm } from "./products.js";
 import type { Size } from "./random.js";
 import { sumOver } from "./reductions.js";
-import { inGroup, type OurRecipe, type Workload } from "./workload.js";
+import { inGroup, type OurRecipe, type Task, type Workload } from "./workload.js";
 
-function everyWay(workload: Omit<Workload, "group">, method: OurRecipe, inPlace?: OurRecipe): Omit<Workload, "group"> {
+function everyWay(workload: Task, method: OurRecipe, inPlace?: OurRecipe): Task {
   const recipe = workload.stridewise as OurRecipe;
   const ways = { function: recipe, method, "in a scope": recipe, "nothing freed": recipe, compiled: recipe };
   return { ...workload, stridewise: inPlace ? { ...ways, "in place": inPlace } : ways };
 }
 
-const atSize = (side: number, productSide: number): Omit<Workload, "group">[] => [
+const atSize = (side: number, productSide: number): Task[] => [
   everyWay(
     add("add", [side, side]),
     (_, a, b) => a.add(b),

@@ -39,6 +39,8 @@ export interface Workload {
   view?: boolean;
   /** Floating-point operations in one call, to set it against the SIMD peak. */
   flops?: number;
+  /** The name of the workload that this one is ten times the size of. */
+  tenTimes?: string;
   /** Permutations to the layouts that TensorFlow.js's convolutions need, applied and undone off the clock. */
   tfjsLayouts?: { inputs: (number[] | undefined)[]; results: (number[] | undefined)[] };
   stridewise: OurRecipe | Partial<Record<OurWay, OurRecipe>>;
@@ -48,7 +50,10 @@ export interface Workload {
   onnx?: Candidates<OnnxRecipe>;
 }
 
-export const inGroup = (group: string, workloads: Omit<Workload, "group">[]): Workload[] =>
+/** A workload that is not yet in a group. */
+export type Task = Omit<Workload, "group">;
+
+export const inGroup = (group: string, workloads: Task[]): Workload[] =>
   workloads.map((workload) => ({ ...workload, group }));
 
 /** A recipe that runs both eagerly, in a scope, and under `compile`. */
@@ -57,7 +62,11 @@ export const eagerOrCompiled = (recipe: OurRecipe): Workload["stridewise"] => ({
   compiled: recipe,
 });
 
-export const specsOf = ({ inputs }: Workload): InputSpec[] =>
+export const specsOf = ({ inputs }: Task): InputSpec[] =>
   inputs.map((input) => (Array.isArray(input) ? { shape: input } : input));
 
 export const countOf = (shape: number[]): number => shape.reduce((count, size) => count * size, 1);
+
+export const CHANNELS_LAST = [0, 2, 3, 1];
+/** From PyTorch's filters, [out, in, height, width], to TensorFlow's. */
+export const FILTER_LAST = [2, 3, 1, 0];
