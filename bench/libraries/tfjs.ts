@@ -31,8 +31,10 @@ export async function start({ backend, threads }: Settings): Promise<Library> {
   const permuted = (x: Tensor, order?: number[]): Tensor => (order ? tf.transpose(x, order) : x);
   const inverse = (order?: number[]): number[] | undefined => order?.map((_, dim) => order.indexOf(dim));
 
-  return ({ tfjs, tfjsLayouts }) =>
-    waysOf(tfjs, (recipe) => (inputs) => {
+  return ({ group, tfjs, tfjsLayouts }) =>
+    waysOf(tfjs, (recipe) => async (inputs) => {
+      // The core package's gradients are an extra that only a bundler can load, hence the path.
+      if (group === "training") await import("../node_modules/@tensorflow/tfjs-core/dist/register_all_gradients.js");
       const tensors = tf.tidy(() =>
         inputs.map(({ data, shape }, i) => permuted(tf.tensor(data, shape), tfjsLayouts?.inputs[i])),
       );

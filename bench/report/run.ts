@@ -64,14 +64,14 @@ export const figure = (value: number): string => value.toLocaleString("en-US", {
 export const times = (ratio: number): string => `${ratio.toFixed(ratio < 10 ? 2 : 1)}×`;
 export const nameOf = ({ library, threads }: Timing): string => NAMES[library] + (threads > 1 ? ", threads" : "");
 
-/** The largest input's shape, or a product's m×k×n. */
+/** The shape of the first input of highest rank, or a product's m×k×n. */
 export function sizeOf({ shapes, flops }: Row): string {
   if (flops) {
     const [result, left] = shapes;
     const depth = countOf(left) / countOf(result.slice(0, -1));
     return result.toSpliced(-1, 0, depth).join("×");
   }
-  return shapes.toSorted((a, b) => countOf(b) - countOf(a))[0]?.join("×") ?? "";
+  return shapes.toSorted((a, b) => b.length - a.length)[0]?.join("×") ?? "";
 }
 
 /** Linear work grows tenfold, or somewhat more where it leaves a cache. Quadratic work grows a hundredfold. */

@@ -1,6 +1,7 @@
 // One step of gradient descent on a small convolutional network: two 3×3 convolutions, each with ReLU and 2×2 max
 // pooling, then a dense layer and cross-entropy. The loss and the new weights are compared.
 
+import type { Array as JaxArray } from "@jax-js/jax";
 import type * as Tfjs from "@tensorflow/tfjs-core";
 import type { Size } from "./random.js";
 import {
@@ -9,6 +10,7 @@ import {
   FILTER_LAST,
   type InputSpec,
   inGroup,
+  type JaxRecipe,
   type Task,
   type TfjsRecipe,
   type Workload,
@@ -21,15 +23,21 @@ const RATE = 1;
 type Convolve = (tf: typeof Tfjs, x: Tfjs.Tensor4D, filter: Tfjs.Tensor4D) => Tfjs.Tensor4D;
 
 /** The wasm backend has no kernel for a filter's gradient, so it is written here as one more convolution. */
-const convolveOnWasm: Convolve = (tf, x, filter) =>
-  tf.customGrad(() => ({
-    value: tf.conv2d(x, filter, 1, "same"),
-    gradFunc: (dy: Tfjs.Tensor4D) => [
-      // The gradient of the images, which have one channel, is never used.
-      x.shape[3] === 1 ? x : tf.conv2dTranspose(dy, filter, x.shape, 1, "same"),
-      tf.transpose(tf.conv2d(tf.transpose(x, [3, 1, 2, 0]), tf.transpose(dy, [1, 2, 0, 3]), 1, 1), [1, 2, 0, 3]),
-    ],
-  }))(x, filter);
+const convolveOnWasm: Convolve = (tf, input, weight) =>
+  tf.customGrad((...args) => {
+    const save = args[2] as Tfjs.GradSaveFunc;
+    save([input, weight]);
+    return {
+      value: tf.conv2d(input, weight, 1, "same"),
+      gradFunc(dy: Tfjs.Tensor4D, saved: Tfjs.Tensor[]) {
+        const [x, filter] = saved as Tfjs.Tensor4D[];
+        const byBatch = tf.conv2d(tf.transpose(x, [3, 1, 2, 0]), tf.transpose(dy, [1, 2, 0, 3]), 1, 1);
+        // The gradient of the images, which have one channel, is never used.
+        const dx = x.shape[3] === 1 ? tf.zerosLike(x) : tf.conv2dTranspose(dy, filter, x.shape, 1, "same");
+        return [dx, tf.transpose(byBatch, [1, 2, 0, 3])];
+      },
+    };
+  })(input, weight);
 
 const tfjsStep: TfjsRecipe = (tf, images, labels, ...weights) =>
   tf.tidy(() => {
@@ -43,6 +51,27 @@ const tfjsStep: TfjsRecipe = (tf, images, labels, ...weights) =>
     })(weights);
     return [value, ...weights.map((weight, i) => tf.sub(weight, tf.mul(grads[i], RATE)))];
   });
+
+type JaxPool = (np: Parameters<JaxRecipe>[0], x: JaxArray) => JaxArray;
+
+const poolByWindows: JaxPool = (np, x) => np.lax.reduceWindow(x, (cells) => np.max(cells), [2, 2], [2, 2]);
+const poolByReshaping: JaxPool = (np, x) => {
+  const [batch, channels, height, width] = x.shape;
+  return np.max(x.reshape([batch, channels, height / 2, 2, width / 2, 2]), [3, 5]);
+};
+
+const jaxStep =
+  (pool: JaxPool): JaxRecipe =>
+  (np, images, labels, ...weights) => {
+    const [batch] = images.shape;
+    const layer = (x: JaxArray, filter: JaxArray) => pool(np, np.nn.relu(np.lax.conv(x, filter, [1, 1], "SAME")));
+    const [loss, gradients] = np.valueAndGrad(([first, second, dense]: JaxArray[]) => {
+      const features = layer(layer(images, first), second).reshape([batch, -1]);
+      const scores = np.nn.logSoftmax(np.matmul(features, dense.reshape([CLASSES, -1]).transpose()));
+      return np.sum(scores.mul(np.nn.oneHot(labels, CLASSES))).div(-batch);
+    })(weights.map((weight) => weight.ref));
+    return [loss, ...weights.map((weight, i) => weight.sub(gradients[i].mul(RATE)))];
+  };
 
 function step(name: string, batch: number, side: number, narrow: number, wide: number): Task {
   const weight = (...shape: number[]): InputSpec => {
@@ -69,24 +98,12 @@ function step(name: string, batch: number, side: number, narrow: number, wide: n
       return [loss, ...weights.map((weight, i) => weight.sub(gradients[i], { alpha: RATE }))];
     }),
     tfjs: tfjsStep,
-    jax: (np, images, labels, ...weights) => {
-      const layer = (x: typeof images, filter: typeof images) => {
-        const active = np.nn.relu(np.lax.conv(x, filter, [1, 1], "SAME"));
-        const [, channels, height, width] = active.shape;
-        return np.max(active.reshape([batch, channels, height / 2, 2, width / 2, 2]), [3, 5]);
-      };
-      const [loss, gradients] = np.valueAndGrad(([first, second, dense]: typeof weights) => {
-        const features = layer(layer(images, first), second).reshape([batch, -1]);
-        const scores = np.nn.logSoftmax(np.matmul(features, dense.reshape([CLASSES, -1]).transpose()));
-        return np.sum(scores.mul(np.nn.oneHot(labels, CLASSES))).div(-batch);
-      })(weights.map((weight) => weight.ref));
-      return [loss, ...weights.map((weight, i) => weight.sub(gradients[i].mul(RATE)))];
-    },
+    jax: [jaxStep(poolByWindows), jaxStep(poolByReshaping)],
   };
 }
 
 export const training = (size: Size): Workload[] =>
   inGroup("training", [
     step("step, 8 and 16 channels", size(32), 28, 8, 16),
-    step("step, 32 and 64 channels", size(64), 28, 32, 64),
+    step("step, 16 and 32 channels", size(64), 28, 16, 32),
   ]);

@@ -82,7 +82,12 @@ export function indexing(rows: number, columns: number): Task[] {
       name: "gather along rows",
       inputs: [shape, indices(shape, columns)],
       stridewise: (sw, x, index) => sw.gather(x, 1, index),
-      tfjs: (tf, x, index) => tf.gather(x, index, 1, 1),
+      // Its wasm backend gathers wrongly with `batchDims`, so this gathers from the flattened rows.
+      tfjs: (tf, x, index) =>
+        tf.tidy(() => {
+          const starts = tf.expandDims(tf.range(0, rows * columns, columns, "int32"), 1);
+          return tf.gather(tf.reshape(x, [-1]), tf.add(index, starts));
+        }),
       jax: (np, x, index) => np.takeAlongAxis(x, index, 1),
       numpy: (np, x, index) => np.take_along_axis(x, index, 1),
       onnx: (g, x, index) => g.node("GatherElements", [x, index], { axis: 1 }),
