@@ -1,8 +1,19 @@
 import { describe, expect, it } from "vitest";
 import { castForStore } from "../../src/kernels/conversions.js";
-import { argExtremeFold, extremeFold, folded, prodFold, sumFold } from "../../src/kernels/folds.js";
 import type { DType, Expr, Fold } from "../../src/plugin.js";
-import { counter, DTYPES, defineProgram, isFloat, load, scalar } from "../../src/plugin.js";
+import {
+  argExtremeFold,
+  counter,
+  DTYPES,
+  defineProgram,
+  extremeFold,
+  folded,
+  isFloat,
+  load,
+  prodFold,
+  scalar,
+  sumFold,
+} from "../../src/plugin.js";
 import type { Fill, Launch, OperandOptions, Random } from "./kit.js";
 import {
   ALL_DTYPES,

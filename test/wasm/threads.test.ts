@@ -1,7 +1,7 @@
 import * as workerThreads from "node:worker_threads";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import type { Backend, Kernel } from "../../src/plugin.js";
-import { counter, defineProgram, load, scalar, TensorError } from "../../src/plugin.js";
+import { counter, defineProgram, folded, load, scalar, sumFold, TensorError } from "../../src/plugin.js";
 import { below, expectLikeReference, forSeeds, operandOf, runOnWasm, seeded, startWasm } from "./kit.js";
 
 const LENGTH = 2 ** 20;
@@ -102,6 +102,31 @@ describe("threads on wasm", () => {
       shared.allocate("uint8", 2 ** 23);
       const [actual, expected] = [shared, alone].map((backend) => runOnWasm(launch, backend).outputs[0]);
       expect(Buffer.from(actual.buffer).equals(Buffer.from(expected.buffer))).toBe(true);
+    });
+  });
+
+  it("reduces, scans and scatters to the same bits at any thread count", () => {
+    const { slices } = watchWorkers();
+    const [alone, shared] = [wasmOn(1), wasmOn(3)];
+    repeatUntil(tallyOn(shared).step, () => slices() > 0);
+    const value = load(0, "float32");
+    const floats = { inputs: ["float32"], outputs: ["float32"] } as const;
+    const sum = { ...floats, element: [value], fold: sumFold("float32"), finish: [folded(0, "float32")] };
+    const scatter = { ...floats, value, coordinates: [value.mul(9).cast("int32")], accumulate: true };
+    forSeeds(4, (random) => {
+      const shape = [600 + below(random, 500), 600 + below(random, 500)];
+      const inputs = [operandOf("float32", shape, random, { fill: random })];
+      for (const [program, inner, output] of [
+        [defineProgram({ kind: "reduce", ...sum }), 2, { still: [0, 1] }],
+        [defineProgram({ kind: "reduce", ...sum }), 1, { still: [1] }],
+        [defineProgram({ kind: "scan", ...floats, element: value, op: "add" }), 1, {}],
+        [defineProgram({ kind: "scatter", ...scatter }), 0, { still: [below(random, 2)], lookup: [9] }],
+      ] as const) {
+        const outputs = [operandOf("float32", shape, random, { ...output, fill: () => 0 })];
+        const launch = { program, shape, inner, inputs, outputs };
+        const [actual, expected] = [shared, alone].map((backend) => runOnWasm(launch, backend).outputs[0]);
+        expect(Buffer.from(actual.buffer).equals(Buffer.from(expected.buffer))).toBe(true);
+      }
     });
   });
 

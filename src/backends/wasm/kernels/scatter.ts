@@ -6,7 +6,7 @@ import { folded, load, memoizeWeakly, schedule } from "../../../plugin.js";
 import type { Arguments, Dim } from "../arguments.js";
 import { cellsOf, dimsOf, widthsOf } from "../arguments.js";
 import type { Int } from "../assembler/index.js";
-import { forRange, i32, i32x4, local, stepped, times, when } from "../assembler/index.js";
+import { blend, forRange, i32, i32x4, local, stepped, times, when } from "../assembler/index.js";
 import type { Planner, Share } from "../runtime.js";
 import type { Run, Step } from "../vector/access.js";
 import { storeLane } from "../vector/access.js";
@@ -33,7 +33,12 @@ interface Form {
   readonly byRows: boolean;
 }
 
-function emitScatter(program: ScatterProgram, form: Form, args: Arguments<Extent>, { begin, end }: Share): void {
+function emitScatter(
+  program: ScatterProgram,
+  form: Form,
+  args: Arguments<Extent>,
+  { begin, end, scratch }: Share,
+): void {
   const { value, coordinates, accumulate, outputs } = program;
   const output = program.inputs.length;
   const width = form.widths[output];
@@ -63,16 +68,19 @@ function emitScatter(program: ScatterProgram, form: Form, args: Arguments<Extent
   };
 
   const scatterCells = (runs: Run[], size: Int): void =>
-    emitter.sweep(runs, size, 4, (strip) => {
+    emitter.sweep(runs, size, 8, (strip) => {
       const [vector, ...places] = emitter.evaluate(cell, strip);
       const { addresses, inRange } = addressesOf((strip.runs as Run[])[output], axes, places, strip);
-      const landing = local(inRange ? i32x4.bitmask(inRange[0]) : 0b1111);
-      for (let lane = 0; lane < 4; lane++) {
-        when(i32.and(landing, 1 << lane), () => {
-          const at = local(i32x4.extract_lane(addresses[0], lane));
+      const perQuad = vector.length / addresses.length;
+      for (const [quad, register] of addresses.entries()) {
+        const left = [vector.slice(quad * perQuad, (quad + 1) * perQuad)];
+        // A lane that lands nowhere updates scratch memory, which is cheaper than a branch.
+        const safe = inRange ? local(blend(inRange[quad], register, i32x4.splat(scratch))) : register;
+        for (let lane = 0; lane < 4; lane++) {
+          const at = local(i32x4.extract_lane(safe, lane));
           const target: Run = { at, step: "broadcast", stride: 0 };
-          storeLane(at, updater.encode(update, { lanes: 4, left: [vector], runs: [target] })[0], width, lane);
-        });
+          storeLane(at, updater.encode(update, { lanes: 4, left, runs: [target] })[0], width, lane);
+        }
       }
     });
 
@@ -116,6 +124,7 @@ export const planScatter: Planner<"scatter"> = (runtime, kernel) => {
     values: extentsOf(tile),
     chunks: countBoxes(tile),
     nanoseconds: cellsOf(dims) * nanosecondsPerCell(instructions + (byRows ? ROW_COST : LANES_COST), bytes),
+    scratch: byRows ? 0 : 8,
     generate: (args, share) => emitScatter(program, form, args, share),
   });
   return (next) => runtime.run(job, next);

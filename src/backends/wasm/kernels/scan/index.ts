@@ -11,14 +11,16 @@ import { emitScan } from "./emit.js";
 import { runningOf } from "./running.js";
 
 const TILE_CELLS = 8 * 1024;
-/** Wide tiles read longer runs of memory, and narrow ones leave some for other threads. */
-const [LEAST_COLUMNS, MOST_COLUMNS] = [512, 2048];
-const TILES = 4;
 /** How many cells of one row are summed before the state is renewed. */
 const BLOCK_CELLS = 256;
 /** What it costs, in instructions, to find the prefix sums of four cells, and to start a row. */
 const PREFIX_COST = 6;
 const ROW_COST = 20;
+
+/** Wide tiles read longer runs of memory, but two or four equal ones share out among threads. */
+function widthOfTiles(columns: number): number {
+  return Math.min(2048, Math.ceil(columns / (columns < 512 ? 1 : columns < 2048 ? 2 : 4)));
+}
 
 /** Plans a `scan`. */
 export const planScan: Planner<"scan"> = (runtime, kernel) => {
@@ -38,8 +40,7 @@ export const planScan: Planner<"scan"> = (runtime, kernel) => {
   const costOfRows = program.op === "mul" ? Infinity : cost(line) + PREFIX_COST / 4 + ROW_COST / line.size;
   const isAlong = costOfRows < cost(across[0]);
   const rows = TILE_CELLS / line.size;
-  const columns = Math.max(rows, LEAST_COLUMNS, Math.min(MOST_COLUMNS, cellsOf(kept) / TILES));
-  const tile = isAlong ? cut(kept, rows) : cut(across, columns, 16);
+  const tile = isAlong ? cut(kept, rows) : cut(across, Math.max(rows, widthOfTiles(cellsOf(kept))), 16);
   const block = { ...line, extent: isAlong ? BLOCK_CELLS : depthAlong(line) };
 
   const width = widthOf(element[0].type);
