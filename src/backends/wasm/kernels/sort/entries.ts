@@ -5,7 +5,7 @@ import type { DType, Expr, SortProgram } from "../../../../plugin.js";
 import { constant, DTYPES, load, select } from "../../../../plugin.js";
 import type { Arguments } from "../../arguments.js";
 import type { Code, Int, Local, V128 } from "../../assembler/index.js";
-import { i32, i32x4, i64, i64x2, local, shuffle, stepped, v128, whileLoop } from "../../assembler/index.js";
+import { blend, i32, i32x4, i64, i64x2, local, shuffle, stepped, v128, whileLoop } from "../../assembler/index.js";
 import type { Step } from "../../vector/access.js";
 import { Emitter } from "../../vector/emitter.js";
 import type { Vector } from "../../vector/lanes.js";
@@ -82,6 +82,15 @@ export class Entries {
         left.add(-step);
       });
     }
+  }
+
+  /** The lesser and the greater of two registers of keys, lane by lane. */
+  min(a: V128, b: V128): V128 {
+    return this.keyWidth === 4 ? i32x4.min_s(a, b) : blend(i64x2.gt_s(a, b), b, a);
+  }
+
+  max(a: V128, b: V128): V128 {
+    return this.keyWidth === 4 ? i32x4.max_s(a, b) : blend(i64x2.gt_s(a, b), a, b);
   }
 
   /** Stores four entries. */

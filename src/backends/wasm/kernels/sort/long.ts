@@ -46,14 +46,15 @@ function emitLong(entries: Entries, args: Arguments<Value>, { begin, end, scratc
       local(least(values.block, i32.sub(args.size(0), first))),
     ];
     const leadingDigit = (): Digit => {
-      const [low, high] = radix.range(bounds, 2 * BLOCKS);
-      const total = radix.bitsOf(low, high);
-      return { low, bits, shift: local(i32.sub(total, least(total, bits))) };
+      const range = radix.range(bounds, 2 * BLOCKS);
+      const total = radix.bitsOf(range);
+      return { low: range.low, bits, shift: local(i32.sub(total, least(total, bits))) };
     };
 
     inPhase(READ, () => {
       entries.read(block, at[0], first, count);
-      for (const [i, key] of radix.range(block, count).entries()) {
+      const { low, high } = radix.range(block, count);
+      for (const [i, key] of [low, high].entries()) {
         entries.int.store(entries.at(bounds, i32.shl(chunk, 1)), key, i * entries.size);
       }
     });

@@ -1,10 +1,9 @@
 // A stable radix sort on only the leading bits in which the keys differ: enough of them to tell nearly all keys
 // apart. The few runs that this leaves out of order are then sorted in the same way, or by ranking.
 
-import type { Code, Int, Local } from "../../assembler/index.js";
+import type { Code, Int, Local, V128 } from "../../assembler/index.js";
 import {
   block,
-  choose,
   forRange,
   i32,
   i32x4,
@@ -22,13 +21,14 @@ import {
   when,
   whileLoop,
 } from "../../assembler/index.js";
+import { truncate } from "../../vector/lanes.js";
 import type { Entries } from "./entries.js";
 import { emitRanking } from "./ranking.js";
 
 const DIGIT_BITS = 11;
 /** The scratch memory that a sort needs for its counts. */
 export const COUNT_BYTES = 4 << DIGIT_BITS;
-const RANKED_BYTES = 192;
+const RANKED_BYTES = 384;
 /** A float's sign and exponent tell few keys apart, so this many bits are taken beyond those of the count. */
 const SPARE_BITS4 = 11;
 const SPARE_BITS8 = 14;
@@ -38,6 +38,13 @@ const DIGIT_BIAS = 0;
 export const rankedLength = (keyWidth: number): number => RANKED_BYTES / keyWidth;
 
 type Key = Local<Code["type"]>;
+
+interface Range {
+  readonly low: Key;
+  readonly high: Key;
+  /** The bits that are not the same in all keys. */
+  readonly varying: Key;
+}
 
 /** Which bits of a key, less `low`, make its digit. */
 export interface Digit {
@@ -57,25 +64,35 @@ export class Radix {
     this.#entries = entries;
   }
 
-  /** The least and the greatest key of `count` entries, of which there is at least one. */
-  range(from: Int, count: Int): Key[] {
+  /** The range of the keys of `count` entries, of which there are at least four. */
+  range(from: Int, count: Int): Range {
     const entries = this.#entries;
-    const [low, high] = [local(entries.key(from)), local(entries.key(from))];
-    entries.each(
-      from,
-      count,
-      (at, offset) => {
-        const key = local(entries.key(at, offset));
-        low.set(choose(entries.int.lt_s(key, low), key, low));
-        high.set(choose(entries.int.gt_s(key, high), key, high));
-      },
-      4,
-    );
-    return [low, high];
+    const { lanes, keyWidth } = entries;
+    const first = local(entries.loadSplat(from));
+    const [low, high, varying] = [local(first), local(first), local(v128.zero)];
+    const last = local(entries.at(from, i32.sub(count, 4)));
+    const include = (at: Local): void => {
+      const keys = entries.keys(at);
+      low.set(entries.min(low, local(keys.reduce((a, b) => entries.min(a, b)))));
+      high.set(entries.max(high, local(keys.reduce((a, b) => entries.max(a, b)))));
+      for (const key of keys) varying.set(v128.or(varying, v128.xor(key, first)));
+    };
+    forRange(from, last, 4 * entries.size, include);
+    include(last);
+    const fold = (register: V128, combine: (a: V128, b: V128) => V128): Key => {
+      const turned = (r: V128, order: number[]): V128 => local(combine(r, local(shuffle(r, r, order))));
+      const pairs = turned(register, [1, 0]);
+      return local<Code["type"]>(lanes.extract_lane(keyWidth === 4 ? turned(pairs, [1, 0, 3, 2]) : pairs, 0));
+    };
+    return {
+      low: fold(low, (a, b) => entries.min(a, b)),
+      high: fold(high, (a, b) => entries.max(a, b)),
+      varying: fold(varying, v128.or),
+    };
   }
 
-  /** How many bits the keys from `low` to `high` take, once `low` is subtracted. */
-  bitsOf(low: Key, high: Key): Local {
+  /** How many bits the keys of `range` take, once its `low` is subtracted. */
+  bitsOf({ low, high }: Range): Local {
     const { int, keyWidth } = this.#entries;
     return local(i32.sub(8 * keyWidth, this.#narrowed(int.clz(int.sub(high, low)))));
   }
@@ -121,17 +138,21 @@ export class Radix {
           copyHome(spare);
           done();
         });
-        const [low, high] = this.range(home, count);
-        const total = this.bitsOf(low, high);
-        done(i32.eqz(total));
+        const range = this.range(home, count);
+        const { low } = range;
+        done(int.eqz(range.varying));
+        // Whole numbers and 16-bit floats leave the low bits of their keys clear.
+        const lowest = local(this.#narrowed(int.ctz(range.varying)));
+        const total = local(i32.sub(this.bitsOf(range), lowest));
         const wanted = local(
           least(total, i32.add(bitLength(i32.sub(count, 1)), keyWidth === 4 ? SPARE_BITS4 : SPARE_BITS8)),
         );
         const passes = local(divideUp(wanted, least(i32.add(bitLength(count), DIGIT_BIAS), DIGIT_BITS)));
         const bits = local(divideUp(wanted, passes));
         const ignored = local(i32.sub(total, least(total, i32.mul(passes, bits))));
+        const firstShift = local(i32.add(lowest, ignored));
 
-        const [from, to, shift] = [local(home), local(spare), local(ignored)];
+        const [from, to, shift] = [local(home), local(spare), local(firstShift)];
         repeat(passes, () => {
           pass(
             from,
@@ -151,7 +172,7 @@ export class Radix {
         when(i32.ne(from, home), () => copyHome(from));
         done(i32.eqz(ignored));
 
-        const prefixOf = (at: Int): Code => int.shr_u(int.sub(entries.key(at), low), this.#widened(ignored));
+        const prefixOf = (at: Int): Code => int.shr_u(int.sub(entries.key(at), low), this.#widened(firstShift));
         const [at, last] = [local(home), local(entries.at(home, i32.sub(count, 1)))];
         loop((again) => {
           done(i32.ge_u(at, last));
@@ -194,17 +215,21 @@ export class Radix {
     visit: (counter: Local, at: Local, offset: number) => void,
   ): void {
     const entries = this.#entries;
-    const { int } = entries;
-    const mask = local(i32.sub(i32.shl(1, bits), 1));
-    entries.each(
-      from,
-      count,
-      (at, offset) => {
-        const shifted = this.#narrowed(int.shr_u(int.sub(entries.key(at, offset), low), this.#widened(shift)));
-        visit(local(i32.add(counts, i32.shl(i32.and(shifted, mask), 2))), at, offset);
-      },
-      4,
-    );
+    const { lanes, keyWidth, size } = entries;
+    const [lows, base] = [local(lanes.splat(low)), local(i32x4.splat(counts))];
+    const mask = local(i32x4.splat(i32.sub(i32.shl(1, bits), 1)));
+    // Digits are found four at a time, because x86 is slow to shift a word by a variable.
+    const visitFour = (at: Local, before?: (i: number) => void): void => {
+      const shifted = entries.keys(at).map((keys) => lanes.shr_u(lanes.sub(keys, lows), shift));
+      const counters = local(i32x4.add(base, i32x4.shl(v128.and(truncate(shifted, keyWidth, 4)[0], mask), 2)));
+      for (let i = 0; i < 4; i++) {
+        before?.(i);
+        visit(local(i32x4.extract_lane(counters, i)), at, i * size);
+      }
+    };
+    const rest = local(entries.at(from, i32.and(count, -4)));
+    forRange(from, rest, 4 * size, (at) => visitFour(at));
+    block((done) => visitFour(rest, (i) => done(i32.eq(i32.and(count, 3), i))));
   }
 
   /** Replaces each count with `first` plus the counts before it. */

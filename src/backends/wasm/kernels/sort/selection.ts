@@ -3,12 +3,10 @@
 
 import type { Int, Local } from "../../assembler/index.js";
 import {
-  blend,
   choose,
   forRange,
   i8x16,
   i32,
-  i32x4,
   local,
   stepped,
   times,
@@ -60,11 +58,7 @@ export function emitSelection(
       const start = local(stepped(keys, group, keyWidth));
       const minima = keysAt(start);
       forRange(start, stepped(keys, i32.sub(count, 3), keyWidth), local(i32.mul(groups, keyWidth)), (at) => {
-        for (const [r, key] of keysAt(at).entries()) {
-          minima[r].set(
-            keyWidth === 4 ? i32x4.min_s(minima[r], key) : blend(lanes.gt_s(minima[r], key), key, minima[r]),
-          );
-        }
+        for (const [r, key] of keysAt(at).entries()) minima[r].set(entries.min(minima[r], key));
       });
       entries.put(entries.at(next, group), minima, v128.zero);
     });
