@@ -58,6 +58,13 @@ describe("sort on wasm", () => {
     forSeeds(10, (random) => expectLikeReference(sortOf(anyDType(random), [2, 701, 1 + below(random, 9)], random)));
   });
 
+  it("sorts along an outer dim", () => {
+    forSeeds(20, (random) => {
+      const shape = [pick(random, [17, 70]), pick(random, [127, 128, 200])];
+      expectLikeReference(sortOf(anyDType(random), shape, random, pick(random, [1, 5, 100, shape[1]])));
+    });
+  });
+
   it("sorts long rows, whole or in part", () => {
     forSeeds(12, (random) => {
       const shape = pick(random, [[9000], [65535], [65536], [70001], [2, 65537]]);

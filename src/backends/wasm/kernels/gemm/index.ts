@@ -1,10 +1,11 @@
 // Matrix products: picks the kernel that suits the shape, and cuts a long k into parts.
 
-import type { KernelOf, Operand, Value } from "../../../../plugin.js";
-import { DTYPES, defineProgram, isFloat, isHalf, NONE, toValue } from "../../../../plugin.js";
+import type { DType, KernelOf, Operand, Value } from "../../../../plugin.js";
+import { DTYPES, defineProgram, isFloat, isHalf, memoize, NONE, toValue } from "../../../../plugin.js";
 import { cellsOf, dimsOf } from "../../arguments.js";
 import type { WasmBuffer } from "../../memory/heap.js";
 import type { Planner, Runtime } from "../../runtime.js";
+import { denseTemporary, launchWithin } from "../composing.js";
 import { tileJob } from "./blocking.js";
 import { dotJob } from "./dots.js";
 import { RUN_TERMS } from "./sums.js";
@@ -13,6 +14,11 @@ type Gemm = KernelOf<"gemm", WasmBuffer>;
 
 /** The longest k that one launch adds up. */
 const MOST_TERMS = 32 * RUN_TERMS;
+
+/** Within a launch, the factors, C and the output may differ in dtype, so long as they compute in one type. */
+const programOf = memoize((factor: DType, c: DType | undefined, out: DType) =>
+  defineProgram({ kind: "gemm", inputs: c ? [factor, factor, c] : [factor, factor], outputs: [out] }),
+);
 
 /** Whether the vectors are better laid along k than along a side of the output. */
 function suitsDots(kernel: Gemm): boolean {
@@ -40,29 +46,20 @@ function multiplyInParts(runtime: Runtime, kernel: Gemm, length: number): void {
   const { program, shape, inputs } = kernel;
   const type = DTYPES[program.outputs[0]].valueType;
   const one = toValue(1, type);
-  const launch = (step: Gemm): void => runtime.plan(step)(step);
   const [cells, k] = [shape.slice(0, -1), shape[shape.length - 1]];
-  const sizeFrom = (dim: number): number => cells.slice(dim).reduce((a, b) => a * b, 1);
-  const [whole, parts, size] = [Math.floor(k / length), Math.ceil(k / length), sizeFrom(0)];
-  const dense = cells.map((_, dim) => sizeFrom(dim + 1));
-  const operand = (buffer: WasmBuffer, offset: number, strides: number[]): Operand<WasmBuffer> => ({
-    buffer,
-    offset,
-    strides,
-    lookup: NONE,
-  });
-
-  const partial = runtime.temporary(type, parts * size);
+  const [whole, parts] = [Math.floor(k / length), Math.ceil(k / length)];
+  const partial = denseTemporary(runtime, type, [parts, ...cells]);
+  const [size, ...dense] = partial.strides;
   const multiply = (first: number, count: number, terms: number): void =>
-    launch({
+    launchWithin(runtime, {
       ...kernel,
-      program: defineProgram({ kind: "gemm", inputs: program.inputs.slice(0, 2), outputs: [type] }),
+      program: programOf(program.inputs[0], undefined, type),
       shape: [count, ...cells, terms],
-      inputs: inputs.slice(0, 2).map(({ buffer, offset, strides }) => {
-        const step = length * strides[cells.length];
-        return operand(buffer, offset + first * step, [step, ...strides]);
+      inputs: inputs.slice(0, 2).map((input) => {
+        const step = length * input.strides[cells.length];
+        return { ...input, offset: input.offset + first * step, strides: [step, ...input.strides] };
       }),
-      outputs: [operand(partial, first * size, [size, ...dense, 0])],
+      outputs: [{ ...partial, offset: first * size, strides: [...partial.strides, 0] }],
       scalars: [one],
     });
   if (whole > 0) multiply(0, whole, length);
@@ -71,19 +68,17 @@ function multiplyInParts(runtime: Runtime, kernel: Gemm, length: number): void {
   // Each row of the output is a product of its own, because the partial results differ along m.
   const ones = runtime.temporary(type, 1);
   (runtime.heap.linear.view(type) as Record<number, Value>)[ones.address / ones.width] = one;
-  const asRows = ({ buffer, offset, strides }: Operand<WasmBuffer>): Operand<WasmBuffer> =>
-    operand(buffer, offset, [...strides.slice(0, -2), 0, ...strides.slice(-2)]);
   const factors = [
-    operand(
-      ones,
-      0,
-      shape.map(() => 0),
-    ),
-    operand(partial, 0, [...dense, size]),
+    { buffer: ones, offset: 0, strides: shape.map(() => 0), lookup: NONE },
+    { ...partial, strides: [...dense, size] },
   ];
-  launch({
+  const asRows = (operand: Operand<WasmBuffer>): Operand<WasmBuffer> => ({
+    ...operand,
+    strides: [...operand.strides.slice(0, -2), 0, ...operand.strides.slice(-2)],
+  });
+  launchWithin(runtime, {
     ...kernel,
-    program: defineProgram({ ...program, inputs: [type, type, ...program.inputs.slice(2)] }),
+    program: programOf(type, program.inputs[2], program.outputs[0]),
     shape: [...cells.slice(0, -1), 1, cells[cells.length - 1], parts],
     inputs: [...factors, ...inputs.slice(2)].map(asRows),
     outputs: kernel.outputs.map(asRows),

@@ -5,7 +5,19 @@ import type { DType, Expr, SortProgram } from "../../../../plugin.js";
 import { constant, DTYPES, load, select } from "../../../../plugin.js";
 import type { Arguments } from "../../arguments.js";
 import type { Code, Int, Local, V128 } from "../../assembler/index.js";
-import { blend, i32, i32x4, i64, i64x2, local, shuffle, stepped, v128, whileLoop } from "../../assembler/index.js";
+import {
+  blend,
+  i32,
+  i32x4,
+  i64,
+  i64x2,
+  local,
+  shuffle,
+  stepped,
+  v128,
+  when,
+  whileLoop,
+} from "../../assembler/index.js";
 import type { Step } from "../../vector/access.js";
 import { Emitter } from "../../vector/emitter.js";
 import type { Vector } from "../../vector/lanes.js";
@@ -127,15 +139,31 @@ export class Entries {
     });
   }
 
-  /** Stores the elements of sorted entries, bit for bit, and their positions. It moves the outputs' cursors. */
-  write(entries: Int, count: Int, [row, values, indices]: readonly Local[]): void {
+  /**
+   * Stores the elements of sorted entries, bit for bit, and their positions. It moves the outputs' cursors.
+   * Unless the row `isNear`, in the cache, elements are rebuilt from their keys where they can be.
+   */
+  write(entries: Int, count: Int, [row, values, indices]: readonly Local[], isNear: boolean): void {
     const [stride, valueStride, indexStride] = this.#args.strides(0).map((each) => local(each));
-    const { bytes } = DTYPES[this.#program.inputs[0]];
-    const get = bytes === 1 ? i32.load8_u : bytes === 2 ? i32.load16_u : this.int.load;
-    const set = bytes === 1 ? i32.store8 : bytes === 2 ? i32.store16 : this.int.store;
+    const { inputs, descending } = this.#program;
+    const { bytes, category } = DTYPES[inputs[0]];
+    const { int, keyWidth } = this;
+    const get = bytes === 2 ? i32.load16_u : int.load;
+    const set = bytes === 1 ? i32.store8 : bytes === 2 ? i32.store16 : int.store;
+    const word = (value: bigint): Code => (keyWidth === 4 ? i32.const(Number(value)) : i64.const(value));
     this.each(entries, count, (entry) => {
-      const position = local(i32.load(entry, this.keyWidth));
-      set(values, get(stepped(row, position, stride)));
+      const position = local(i32.load(entry, keyWidth));
+      const fetch = (): void => set(values, get(stepped(row, position, stride)));
+      const key = descending ? int.xor(this.key(entry), word(-1n)) : this.key(entry);
+      if (category !== "float") set(values, key);
+      else if (isNear || bytes === 2) fetch();
+      else {
+        const sign = local(int.shr_s(key, word(-1n)));
+        const magnitude = local(int.sub(int.xor(key, sign), sign));
+        const infinity = word(keyWidth === 4 ? 0xffn << 23n : 0x7ffn << 52n);
+        const isZeroOrNaN = int.ge_u(int.sub(magnitude, word(1n)), infinity);
+        when(isZeroOrNaN, fetch, () => set(values, int.or(magnitude, int.shl(sign, word(-1n)))));
+      }
       i32.store(indices, position);
       values.add(valueStride);
       indices.add(indexStride);

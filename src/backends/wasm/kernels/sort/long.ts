@@ -86,7 +86,7 @@ function emitLong(entries: Entries, args: Arguments<Value>, { begin, end, scratc
         sort(entries.at(dealt, start), entries.at(unsorted, start), i32.sub(stop, start), scratch);
         args.advance(at, 0, start);
         at[0].set(args.starts()[0]);
-        entries.write(entries.at(dealt, start), i32.sub(least(stop, wanted), start), at);
+        entries.write(entries.at(dealt, start), i32.sub(least(stop, wanted), start), at, false);
       });
     });
   });

@@ -28,14 +28,11 @@ import { emitRanking } from "./ranking.js";
 const DIGIT_BITS = 11;
 /** The scratch memory that a sort needs for its counts. */
 export const COUNT_BYTES = 4 << DIGIT_BITS;
-const RANKED_BYTES = 384;
-/** A float's sign and exponent tell few keys apart, so this many bits are taken beyond those of the count. */
-const SPARE_BITS4 = 11;
-const SPARE_BITS8 = 14;
-const DIGIT_BIAS = 0;
+/** A float's sign and exponent tell few keys apart, so a sort takes this many bits beyond those of its count. */
+const spareBits = (keyWidth: number): number => (keyWidth === 4 ? 11 : 14);
 
 /** The most entries that are quicker to rank. */
-export const rankedLength = (keyWidth: number): number => RANKED_BYTES / keyWidth;
+export const rankedLength = (keyWidth: number): number => 400 / keyWidth;
 
 type Key = Local<Code["type"]>;
 
@@ -144,10 +141,8 @@ export class Radix {
         // Whole numbers and 16-bit floats leave the low bits of their keys clear.
         const lowest = local(this.#narrowed(int.ctz(range.varying)));
         const total = local(i32.sub(this.bitsOf(range), lowest));
-        const wanted = local(
-          least(total, i32.add(bitLength(i32.sub(count, 1)), keyWidth === 4 ? SPARE_BITS4 : SPARE_BITS8)),
-        );
-        const passes = local(divideUp(wanted, least(i32.add(bitLength(count), DIGIT_BIAS), DIGIT_BITS)));
+        const wanted = local(least(total, i32.add(bitLength(i32.sub(count, 1)), spareBits(keyWidth))));
+        const passes = local(divideUp(wanted, least(i32.add(bitLength(count), 1), DIGIT_BITS)));
         const bits = local(divideUp(wanted, passes));
         const ignored = local(i32.sub(total, least(total, i32.mul(passes, bits))));
         const firstShift = local(i32.add(lowest, ignored));

@@ -50,7 +50,7 @@ export function rowsJob(kernel: KernelOf<"sort", WasmBuffer>, most?: number): Jo
           if (sort) sort(home, spare, length, counts);
           else emitRanking(entries, spare, home, length);
         }
-        entries.write(home, wanted, at);
+        entries.write(home, wanted, at, true);
       });
       forRange(begin, end, 1, (chunk) => {
         const at = args.starts();

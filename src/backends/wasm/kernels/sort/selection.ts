@@ -2,17 +2,7 @@
 // k-th of the groups' minima has k keys at or below it, and seldom many more. Only those are sorted.
 
 import type { Int, Local } from "../../assembler/index.js";
-import {
-  choose,
-  forRange,
-  i8x16,
-  i32,
-  local,
-  stepped,
-  times,
-  v128,
-  whileLoop,
-} from "../../assembler/index.js";
+import { choose, forRange, i8x16, i32, local, stepped, times, v128, whileLoop } from "../../assembler/index.js";
 import { narrow } from "../../vector/lanes.js";
 import type { Entries } from "./entries.js";
 
