@@ -14,10 +14,20 @@ export function denseTemporary(runtime: Runtime, dtype: DType, shape: readonly n
 }
 
 /** Copies the cells of `shape`, in the order in which the target has them. */
-export function copyWithin(runtime: Runtime, shape: readonly number[], from: Operand<WasmBuffer>, to: Operand<WasmBuffer>): void {
+export function copyWithin(
+  runtime: Runtime,
+  shape: readonly number[],
+  from: Operand<WasmBuffer>,
+  to: Operand<WasmBuffer>,
+): void {
   const { dtype } = from.buffer;
-  const dims = [...shape.keys()].filter((dim) => shape[dim] > 1).sort((i, j) => Math.abs(to.strides[j]) - Math.abs(to.strides[i]));
-  const [input, output] = [from, to].map((operand) => ({ ...operand, strides: dims.map((dim) => operand.strides[dim]) }));
+  const dims = [...shape.keys()]
+    .filter((dim) => shape[dim] > 1)
+    .sort((i, j) => Math.abs(to.strides[j]) - Math.abs(to.strides[i]));
+  const [input, output] = [from, to].map((operand) => ({
+    ...operand,
+    strides: dims.map((dim) => operand.strides[dim]),
+  }));
   launchWithin(runtime, {
     program: defineProgram({ kind: "map", inputs: [dtype], outputs: [dtype], values: [load(0, dtype)] }),
     shape: dims.map((dim) => shape[dim]),
