@@ -14,8 +14,9 @@ export interface Accumulator extends Pick<ReduceProgram, "element" | "fold" | "f
 /** Finds the extreme of a block cheaply, so that only the cells near it need their positions tracked. */
 export interface Scout {
   readonly accumulator: Accumulator;
-  /** Whether a cell loses to the extreme, which is in slot 0, and whether that is NaN, to which nothing compares. */
+  /** Whether a cell loses to the extreme, which is in slot 0. */
   readonly loses: readonly Expr[];
+  /** Whether the extreme is NaN. No cell loses to that, so the whole block is folded. */
   readonly isNaN: readonly Expr[];
 }
 
