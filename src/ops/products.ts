@@ -65,6 +65,7 @@ function plainProduct(name: string, ranks?: Ranks): Product {
     name,
     positional: { x: arg.tensor, other: arg.tensor },
     out: true,
+    repeatable: true,
     run({ x, other }, call) {
       if (ranks) checkRanks(call, x, other, ranks);
       return product(call, x, other, {});
@@ -87,6 +88,7 @@ const ADDED = {
   options: { beta: arg.optional(arg.scalar, 1), alpha: arg.optional(arg.scalar, 1) },
   inPlace: true,
   out: true,
+  repeatable: true,
 };
 
 function addedProduct(name: string, ranks: Ranks): AddedProduct {

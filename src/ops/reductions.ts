@@ -49,7 +49,7 @@ export type ArgExtreme = {
 };
 
 const keepdim = arg.optional(arg.flag, false);
-const OVER_DIMS = { positional: { x: arg.tensor, dim: arg.optional(arg.dims) }, out: true };
+const OVER_DIMS = { positional: { x: arg.tensor, dim: arg.optional(arg.dims) }, out: true, repeatable: true };
 const TOTAL = { ...OVER_DIMS, options: { keepdim, dtype: arg.optional(arg.dtype) } };
 
 function foldFor(name: string, type: ValueType): Fold {
@@ -252,6 +252,7 @@ function argExtreme(which: "max" | "min"): ArgExtreme {
     positional: { x: arg.tensor, dim: arg.optional(arg.integer) },
     options: { keepdim },
     out: true,
+    repeatable: true,
     run({ x, dim, keepdim }, call) {
       const over = new Reduction(call.op, x.layout.shape, dim).inhabited();
       return reduce(call, locating(which, x.dtype), x, over, keepdim, { counters: [over.position()] });

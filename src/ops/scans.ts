@@ -25,6 +25,7 @@ const SCAN = {
   options: { dtype: arg.optional(arg.dtype) },
   inPlace: true,
   out: true,
+  repeatable: true,
 };
 
 const scanning = memoize(

@@ -30,6 +30,8 @@ export class Call {
   target: Tensor | undefined = undefined;
   /** Whether an argument needs a gradient. */
   tracked = false;
+  /** The body's latest launch. */
+  launched: Launch | undefined = undefined;
   #first: Tensor | undefined = undefined;
 
   constructor(op: string) {
@@ -86,7 +88,8 @@ export class Call {
     draw,
   }: LaunchSpec): void {
     const reports = faults?.map((reason) => ({ operation: this.op, reason }));
-    launch(this.op, { program, shape, inner, inputs, outputs, counters, scalars, faults: reports, draw });
+    this.launched = { program, shape, inner, inputs, outputs, counters, scalars, faults: reports, draw };
+    launch(this.op, this.launched);
   }
 }
 

@@ -1,6 +1,7 @@
 // Calls an elementwise formula. A tiny call lives or dies by this file, so the common case allocates little.
 
 import { context } from "../../core/context.js";
+import type { Launch } from "../../core/dispatch.js";
 import { allocate, execute, launch, operandOf } from "../../core/dispatch.js";
 import type { DType, Scalar, ValueType } from "../../core/dtypes.js";
 import { isFloat } from "../../core/dtypes.js";
@@ -26,6 +27,7 @@ import { isOptions, optional, parseOptions, scalar, tensor } from "./parsers.js"
 import { recordRules } from "./recording.js";
 import type { Implementation } from "./records.js";
 import { recorded } from "./records.js";
+import { Shortcuts } from "./shortcuts.js";
 import { checkShape, checkTogether, checkWritable, deliver, spared } from "./writes.js";
 
 type Operands = readonly (Operand | undefined)[];
@@ -85,12 +87,14 @@ function launchStrided(
   operands: Operands,
   scalars: readonly Value[],
   result: Tensor,
-): void {
+): Launch {
   const { program, faults } = variant;
   const { shape } = result.layout;
   const inputs: KernelOperand<Storage>[] = [];
   for (const x of operands) if (typeof x === "object") inputs.push(operandOf(x, shape));
-  launch(op, { program, shape, inner: 0, inputs, outputs: [operandOf(result)], counters: NONE, scalars, faults });
+  const kernel = { program, shape, inner: 0, inputs, outputs: [operandOf(result)], counters: NONE, scalars, faults };
+  launch(op, kernel);
+  return kernel;
 }
 
 function shapeOf(op: string, operands: Operands): Shape {
@@ -124,6 +128,7 @@ export function elementwise<
   const functionOptions = { ...inPlaceOptions, out: optional(tensor) };
   const defaults: Options = parseOptions(name, functionOptions, undefined);
   const variants = new Map<number | string, Variant>();
+  const shortcuts = new Shortcuts();
 
   function keyWith(kinds: number, options: Options): string {
     let key = `${kinds}`;
@@ -174,13 +179,18 @@ export function elementwise<
       return target;
     }
 
+    const repeatable = !flat && !tracked && options === defaults;
+    const repeated = repeatable ? shortcuts.take(op, operands) : undefined;
+    if (repeated !== undefined) return repeated;
+
     const like = (first as Tensor)?.layout;
     const result =
       flat && like.offset === 0
         ? new Tensor(allocate(op, device, dtype, like.numel), like)
         : uninitialized(op, layoutFor(shapeOf(op, operands), operands), dtype, device);
     try {
-      (flat ? launchFlat : launchStrided)(op, variant, operands, scalars, result);
+      if (repeatable) shortcuts.learn(operands, launchStrided(op, variant, operands, scalars, result), result);
+      else (flat ? launchFlat : launchStrided)(op, variant, operands, scalars, result);
     } catch (error) {
       result.dispose();
       throw error;

@@ -4,7 +4,7 @@ import { context } from "../../core/context.js";
 import { TensorError } from "../../core/errors.js";
 import { openScope } from "../../core/lifetime.js";
 import { closeScopeAround } from "../../core/scope.js";
-import type { Tensor } from "../../core/tensor.js";
+import { Tensor } from "../../core/tensor.js";
 import { Call } from "./call.js";
 import type { Parsed, Parsers } from "./parsers.js";
 import { checkOptions, isOptions, optional, tensor } from "./parsers.js";
@@ -12,6 +12,7 @@ import type { GradientRules } from "./recording.js";
 import { recordRules } from "./recording.js";
 import type { Implementation } from "./records.js";
 import { recorded } from "./records.js";
+import { Shortcuts } from "./shortcuts.js";
 import { checkWritable, deliver, spared } from "./writes.js";
 
 /** Everything about one operation. */
@@ -28,6 +29,8 @@ export interface Declaration<P extends Parsers, O extends Parsers, R> {
   readonly out?: boolean;
   /** Whether its launches are to be fused, as under `compile`. Its body must then read no values. */
   readonly fuse?: boolean;
+  /** Whether its body looks at nothing but shapes, strides, dtypes and plain arguments. A lone launch is then reused. */
+  readonly repeatable?: boolean;
   /** Checks what the parsers cannot, and computes the result: a new tensor object, or `call.output`. */
   run(args: Parsed<P & O>, call: Call): R;
   /**
@@ -46,6 +49,7 @@ export function operation<P extends Parsers, O extends Parsers = Record<never, n
   const parsers = Object.entries<Parsers[string]>({ ...positional, ...options });
   const withOut = out ? { ...options, out: optional(tensor) } : options;
   const blank = Object.fromEntries(parsers.map(([key]) => [key, undefined]));
+  const shortcuts = declaration.repeatable ? new Shortcuts() : undefined;
   type Args = Parsed<P & O>;
 
   function parse(given: unknown[], call: Call, inPlace: boolean): Args {
@@ -100,6 +104,7 @@ export function operation<P extends Parsers, O extends Parsers = Record<never, n
       const args = parse(given, call, inPlace);
       if (call.target !== undefined) return computeInto(call.target, args, call);
       result = compute(args, call);
+      if (call.launched && !call.tracked && result instanceof Tensor) shortcuts?.learn(given, call.launched, result);
       return result;
     } catch (error) {
       // The user called this operation, and knows nothing of those that it is made of.
@@ -122,6 +127,6 @@ export function operation<P extends Parsers, O extends Parsers = Record<never, n
       takesOut: out,
       differentiable: gradient === undefined || Object.keys(gradient).length > 0,
     },
-    (...given: unknown[]) => invoke(name, given, false) as never,
+    (...given: unknown[]) => (shortcuts?.take(name, given) ?? invoke(name, given, false)) as never,
   );
 }
