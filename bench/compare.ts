@@ -13,6 +13,8 @@ function alike(a: Float64Array, b: Float64Array, mode: Workload["compare"]): boo
   if (a.length !== b.length) return false;
   if (mode === "equal") return a.every((value, i) => value === b[i]);
   const typical = rootMeanSquare(a);
+  // No workload overflows, and an infinity would make any gap look small.
+  if (!Number.isFinite(typical)) return false;
   if (mode === "moments") {
     const sixSigma = 6 * typical * Math.sqrt(2 / a.length);
     const gaps = [meanOf(a, Number) - meanOf(b, Number), typical - rootMeanSquare(b)];

@@ -14,7 +14,7 @@ import { aligned, cellsOf, columnsOf, notesOf } from "./report/table.js";
 import { type Draw, workloadsOf } from "./workloads/suites.js";
 import { specsOf } from "./workloads/workload.js";
 
-const FULL: Effort = { warmMillis: 150, batchMillis: 20, batches: 9 };
+const FULL: Effort = { warmMillis: 120, batchMillis: 15, batches: 9 };
 const QUICK: Effort = { warmMillis: 20, batchMillis: 4, batches: 3 };
 
 async function openRuntime({ runtime }: Options): Promise<Runtime> {
@@ -45,7 +45,7 @@ async function enter(runtime: Runtime, contestant: Contestant, draw: Draw): Prom
     for (const host of hosts) await host.call("start", contestant, draw);
     return [{ contestant, hosts }];
   } catch (error) {
-    console.error(`${NAMES[contestant.library]} is left out: ${error}`);
+    console.error(`${NAMES[contestant.library]} is left out: ${String(error).split("\n")[0]}`);
     if (contestant.library === "stridewise") process.exitCode = 1;
     await Promise.all(hosts.map((host) => host.close()));
     return [];

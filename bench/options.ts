@@ -21,7 +21,7 @@ const USAGE = `npm run bench -- [options]
   --quick          three short batches: enough to check results, too few to quote
   --verbose        every library's time, not only the best
   --json FILE      saves the run
-  --publish FILE   times nothing: writes a saved run's table and chart into docs/performance.md`;
+  --publish FILE   times nothing: writes a saved NAME.json into docs/performance.md, at <!-- bench NAME -->`;
 
 const OPTIONS = z.object({
   suite: z.enum(SUITE_NAMES).default("main"),

@@ -20,7 +20,7 @@ for (const folder of [root, bench]) {
 }
 
 const sources = readdirSync(join(root, "src"), { recursive: true }).map((file) => join(root, "src", file));
-if (sources.some((file) => modified(file) > modified(built))) run("npm run -s build --if-present", root);
+if (sources.some((file) => modified(file) > modified(built))) run("npm run -s bundle", root);
 
 // The libraries stay outside the bundle, so Node loads each as it would for any user.
 const { build } = await import("esbuild");

@@ -7,7 +7,7 @@ import { disposeAll, type Job, type Library, listOf, type Settings } from "./lib
 
 export async function start({ backend, threads }: Settings): Promise<Library> {
   const sw = await import("stridewise");
-  sw.configure?.({ threads });
+  sw.configure({ threads });
   await sw.setBackend(backend);
 
   function load(way: string, recipe: OurRecipe, inputs: Input[]): Job {

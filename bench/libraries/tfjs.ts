@@ -18,6 +18,9 @@ export async function start({ backend, threads }: Settings): Promise<Library> {
   }
   tf.enableProdMode();
   if (!(await tf.setBackend(backend))) throw new Error(`its ${backend} backend did not start`);
+  if (backend === "wasm" && threads > 1 && !tf.env().getBool("WASM_HAS_MULTITHREAD_SUPPORT")) {
+    throw new Error("its threads did not start");
+  }
 
   async function finish(): Promise<void> {
     if (backend !== "webgpu") return;

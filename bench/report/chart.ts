@@ -1,6 +1,6 @@
 // A run as an SVG bar chart of ratios to the best peer, on a logarithmic axis that starts bars at level.
 
-import { type Run, ratioOf, summaryOf, times } from "./run.js";
+import { type Run, ratiosOf, summaryOf, times } from "./run.js";
 
 const [WIDTH, LEFT, RIGHT, TOP, PITCH] = [860, 330, 60, 56, 18];
 
@@ -10,7 +10,7 @@ const label = (x: number, y: number, anchor: string, text: string): string =>
 
 export function chartOf(run: Run): string {
   const bars = run.rows.flatMap((row) => {
-    const ratio = ratioOf(row);
+    const [ratio] = ratiosOf(run.suite, row);
     return ratio ? [{ name: `${row.group}: ${row.name}`, ratio, octaves: Math.log2(ratio) }] : [];
   });
   const low = Math.floor(Math.min(0, ...bars.map(({ octaves }) => octaves)));

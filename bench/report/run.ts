@@ -44,20 +44,25 @@ export const isOurs = ({ library }: Timing): boolean => library === "stridewise"
 export const isPeer = ({ library }: Timing): boolean => library !== "stridewise" && library !== "peak";
 
 /** An operation that the package does not export, as opposed to one that fails. */
-export const isMissing = (timing: Timing): boolean => /^TypeError: .* is not a function/.test(timing.problem ?? "");
+export const isMissing = ({ problem = "" }: Timing): boolean =>
+  /^TypeError: sw\d*[.[]\w+]? is not a function/.test(problem);
 
 export const timed = (row: Row, whose: (timing: Timing) => boolean): Timed[] =>
   row.timings
     .filter((timing): timing is Timed => whose(timing) && timing.micros !== undefined)
     .sort((a, b) => a.micros - b.micros);
 
+/** Our times that count: the best, or in the `ways` suite all. */
+export const oursOf = (suite: Suite, row: Row): Timed[] =>
+  timed(row, isOurs).slice(0, suite === "ways" ? undefined : 1);
+
 /** How many times faster we are than the best peer. */
-export function ratioOf(row: Row): number | undefined {
-  const [[ours], [peer]] = [timed(row, isOurs), timed(row, isPeer)];
-  return ours && peer && peer.micros / ours.micros;
+export function ratiosOf(suite: Suite, row: Row): number[] {
+  const [peer] = timed(row, isPeer);
+  return peer ? oursOf(suite, row).map((ours) => peer.micros / ours.micros) : [];
 }
 
-export const geometricMean = (values: number[]): number =>
+const geometricMean = (values: number[]): number =>
   Math.exp(values.reduce((sum, value) => sum + Math.log(value), 0) / values.length);
 
 export const figure = (value: number): string => value.toLocaleString("en-US", { maximumSignificantDigits: 3 });
@@ -84,10 +89,11 @@ function growthSummary(rows: Row[]): string {
   return `At ten times the size, time grows at most ${times(Math.max(...growths))}. Over ${STEEP}×: ${steep.join("; ") || "none"}.`;
 }
 
-export function summaryOf({ rows }: Run): string {
-  const ratios = rows.flatMap((row) => ratioOf(row) ?? []);
+export function summaryOf({ suite, rows }: Run): string {
+  const ratios = rows.flatMap((row) => ratiosOf(suite, row));
   if (ratios.length === 0) return growthSummary(rows);
-  const mean = `Geometric mean ${times(geometricMean(ratios))} the best peer on ${ratios.length} of ${rows.length} workloads`;
+  const compared = rows.filter((row) => ratiosOf(suite, row).length > 0).length;
+  const mean = `Geometric mean ${times(geometricMean(ratios))} the best peer on ${compared} of ${rows.length} workloads`;
   const under = (limit: number): number => ratios.filter((ratio) => ratio < limit).length;
   return `${mean}; lowest ${times(Math.min(...ratios))}; ${under(2)} under 2×, ${under(1)} behind.`;
 }

@@ -1,7 +1,19 @@
 // A run as columns of text, for the terminal and for Markdown.
 
 import type { Suite } from "../workloads/suites.js";
-import { figure, isMissing, isOurs, isPeer, nameOf, type Row, sizeOf, type Timed, timed, times } from "./run.js";
+import {
+  figure,
+  isMissing,
+  isOurs,
+  isPeer,
+  nameOf,
+  oursOf,
+  type Row,
+  sizeOf,
+  type Timed,
+  timed,
+  times,
+} from "./run.js";
 
 /** One line of a table: a workload and one of our times for it. */
 interface Line {
@@ -63,11 +75,9 @@ export const columnsOf = (suite: Suite): Column[] => [
 
 /** The cells of a workload's lines: one for our best way, or in the `ways` suite one for each. */
 export function cellsOf(suite: Suite, row: Row): string[][] {
-  const [best, ...others] = timed(row, isOurs);
+  const [best, ...others] = oursOf(suite, row);
   const [peer] = timed(row, isPeer);
-  return [best, ...(suite === "ways" ? others : [])].map((ours) =>
-    columnsOf(suite).map(({ cell }) => cell({ row, ours, peer })),
-  );
+  return [best, ...others].map((ours) => columnsOf(suite).map(({ cell }) => cell({ row, ours, peer })));
 }
 
 export const aligned = (suite: Suite, cells: string[]): string =>

@@ -92,7 +92,7 @@ export function maps(size: Size): Workload[] {
     },
     {
       name: "copy permuted to channels-last",
-      inputs: [[size(8), size(31) + 1, size(64), size(64)]],
+      inputs: [[size(8), size(32), size(64), size(64)]],
       stridewise: { "in a scope": (_, x) => x.permute([0, 2, 3, 1]).contiguous() },
       tfjs: (tf, x) => tf.transpose(x, [0, 2, 3, 1]),
       jax: (np, x) => np.transpose(x, [0, 2, 3, 1]),

@@ -29,7 +29,7 @@ export function sizer(seed: number | undefined, scale: number): Size {
   const random = generator(seed ?? 0);
   return (nominal) => {
     const jitter = seed === undefined ? 1 : 0.8 + 0.4 * random();
-    return nominal < 32 ? Math.round(nominal * jitter) : Math.max(8, Math.round(nominal * jitter * scale));
+    return nominal <= 32 ? Math.round(nominal * jitter) : Math.max(8, Math.round(nominal * jitter * scale));
   };
 }
 

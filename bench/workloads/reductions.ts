@@ -39,7 +39,7 @@ export const sortRows = (rows: number, length: number): Task => ({
 export function reductions(size: Size): Workload[] {
   const shape = [size(1024), size(1024)];
   const values = size(512) * size(512);
-  const window = size(31) + 1;
+  const window = size(32);
   return inGroup("reduce", [
     {
       name: "sum",
