@@ -55,7 +55,7 @@ function emitGroup(
     // Lanes past the end may hold anything, a NaN too, so both factors are cleared there.
     const mask = span.active && resizeMask(activeMask(4, span.active), 4, 4, sums.width);
     const next = (c: number, i: number): Vector => {
-      const vector = sums.load(program.inputs[c], { at: factors[c][i], step: steps[c], stride: strides[c] }, span);
+      const vector = sums.load({ at: factors[c][i], step: steps[c], stride: strides[c] }, span);
       factors[c][i].add(
         steps[c] === "unit" ? span.lanes * DTYPES[program.inputs[c]].bytes : i32.mul(strides[c], span.lanes),
       );

@@ -6,9 +6,9 @@ import { cellsOf, dimsOf } from "../../arguments.js";
 import type { WasmBuffer } from "../../memory/heap.js";
 import type { Planner, Runtime } from "../../runtime.js";
 import { denseTemporary, launchWithin } from "../composing.js";
-import { tileJob } from "./blocking.js";
 import { dotJob } from "./dots.js";
 import { RUN_TERMS } from "./sums.js";
+import { tileJob } from "./tuning.js";
 
 type Gemm = KernelOf<"gemm", WasmBuffer>;
 

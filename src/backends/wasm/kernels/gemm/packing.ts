@@ -1,21 +1,24 @@
 // Copies a block of a factor to scratch memory, in the type of the sums and in the order that tiles read it.
 
-import type { DType } from "../../../../plugin.js";
+import type { GemmProgram } from "../../../../plugin.js";
 import { DTYPES } from "../../../../plugin.js";
-import type { Code, Int } from "../../assembler/index.js";
+import type { Arguments } from "../../arguments.js";
+import type { Int, Local } from "../../assembler/index.js";
 import { forRange, i32, least, local, repeat, stepped, subroutine, times, v128 } from "../../assembler/index.js";
 import type { Step } from "../../vector/access.js";
 import type { Vector } from "../../vector/lanes.js";
 import { transpose } from "../../vector/lanes.js";
-import type { Sums } from "./sums.js";
+import { Sums } from "./sums.js";
+
+/** How a factor moves along a row, or `"transposed"` if its columns are consecutive. */
+export type PackStep = Step | "transposed";
 
 /** How a factor lies, and how it is to lie. */
-export interface Packing {
-  readonly dtype: DType;
-  /** How it moves along a row, or `"transposed"` if its columns are consecutive. */
-  readonly step: Step | "transposed";
-  readonly rowStride: Code<"i32">;
-  readonly columnStride: Code<"i32">;
+interface Packing {
+  readonly cursor: number;
+  /** The job's dims that number its rows and its columns. */
+  readonly dims: readonly [number, number];
+  readonly step: PackStep;
   /** The copy is in panels of so many columns, which are `panelPitch` bytes apart. The last is filled out. */
   readonly lanes: number;
   readonly panelPitch: Int;
@@ -32,30 +35,33 @@ function transposeFour(vectors: readonly Vector[]): Vector[] {
 }
 
 /** Defines `pack(from, to, rows, columns)`. It needs room for `rows` rounded up to a multiple of 4. */
-export function definePack(sums: Sums, packing: Packing): (...args: Int[]) => void {
-  const { dtype, step, lanes } = packing;
-  const { bytes } = DTYPES[dtype];
-  const store = (at: Int, vector: Vector, lane = 0): void => {
-    for (const [r, register] of vector.entries()) v128.store(at, register, lane * sums.width + 16 * r);
+export function definePack(program: GemmProgram, args: Arguments, packing: Packing): (...args: Int[]) => void {
+  const { cursor, step, lanes } = packing;
+  const { bytes } = DTYPES[program.inputs[0]];
+  const store = (at: Int, vector: Vector): void => {
+    for (const [r, register] of vector.entries()) v128.store(at, register, 16 * r);
   };
 
   return subroutine(4, (from, to, rows, columns) => {
-    const [rowStride, columnStride] = [local(packing.rowStride), local(packing.columnStride)];
+    const sums = new Sums(program, args);
+    const [rowStride, columnStride] = packing.dims.map((dim) => local(args.strides(dim)[cursor]));
     const [rowPitch, panelPitch] = [local(packing.rowPitch), local(packing.panelPitch)];
     if (step === "transposed") {
       const last = local(i32.sub(columns, 1));
       forRange(0, columns, lanes, (column) => {
-        forRange(0, lanes, 4, (lane) => {
-          const first = local(i32.add(column, lane));
-          const sources = times(4, (i) => local(stepped(from, least(i32.add(first, i), last), columnStride)));
-          const target = local(stepped(to, lane, sums.width));
-          forRange(0, i32.mul(rows, bytes), 4 * bytes, (offset) => {
-            const runs = sources.map((at) => ({ at: i32.add(at, offset), step: "unit", stride: bytes }) as const);
-            for (const row of transposeFour(runs.map((run) => sums.load(dtype, run, { lanes: 4 })))) {
-              store(target, row);
-              target.add(rowPitch);
-            }
-          });
+        const sources = times(lanes, (i) => local(stepped(from, least(i32.add(column, i), last), columnStride)));
+        const target = local(to);
+        forRange(0, i32.mul(rows, bytes), 4 * bytes, (offset) => {
+          const four = (at: Local): Vector =>
+            sums.load({ at: i32.add(at, offset), step: "unit", stride: bytes }, { lanes: 4 });
+          const squares = times(lanes / 4, (i) => transposeFour(sources.slice(4 * i, 4 * i + 4).map(four)));
+          for (let row = 0; row < 4; row++) {
+            store(
+              target,
+              squares.flatMap((square) => square[row]),
+            );
+            target.add(rowPitch);
+          }
         });
         to.add(panelPitch);
       });
@@ -65,7 +71,7 @@ export function definePack(sums: Sums, packing: Packing): (...args: Int[]) => vo
       const [at, target] = [local(from), local(to)];
       forRange(0, columns, lanes, (column) => {
         const active = step === "general" ? local(least(i32.sub(columns, column), lanes)) : undefined;
-        store(target, sums.load(dtype, { at, step, stride: columnStride }, { lanes, active }));
+        store(target, sums.load({ at, step, stride: columnStride }, { lanes, active }));
         at.add(step === "unit" ? lanes * bytes : i32.mul(columnStride, lanes));
         target.add(panelPitch);
       });

@@ -1,6 +1,6 @@
 // What the product kernels share: reading factors, adding up their products, and storing the sums.
 
-import type { DType, GemmProgram, ValueType } from "../../../../plugin.js";
+import type { DType, Expr, GemmProgram, ValueType } from "../../../../plugin.js";
 import { DTYPES, isHalf, load, scalar } from "../../../../plugin.js";
 import type { Arguments } from "../../arguments.js";
 import type { Int, Local, V128 } from "../../assembler/index.js";
@@ -16,7 +16,13 @@ export const RUN_TERMS = 256;
 
 const SHAPES = { bool: i32x4, int32: i32x4, int64: i64x2, float32: f32x4, float64: f64x2 };
 
-/** The arithmetic of one program. */
+/** The bytes of one of the program's sums. */
+export const sumWidthOf = ({ outputs }: GemmProgram): number => widthOf(DTYPES[outputs[0]].valueType);
+
+/** Stores a vector of sums in the cells of `out`, with those of `c`. */
+export type Finish = (sums: Vector, c: Run, out: Run, span: Span) => void;
+
+/** The arithmetic of one program, in one function. Make it at the function's start. */
 export class Sums {
   /** The type that sums are kept in, and the bytes of one. */
   readonly type: ValueType;
@@ -24,6 +30,8 @@ export class Sums {
   readonly add: (a: V128, b: V128) => V128;
   readonly #program: GemmProgram;
   readonly #args: Arguments;
+  readonly #decoder: Emitter;
+  readonly #factor: readonly Expr[];
 
   constructor(program: GemmProgram, args: Arguments) {
     this.type = DTYPES[program.outputs[0]].valueType;
@@ -31,6 +39,8 @@ export class Sums {
     this.add = SHAPES[this.type].add;
     this.#program = program;
     this.#args = args;
+    this.#decoder = new Emitter(program, args);
+    this.#factor = [load(0, program.inputs[0])];
   }
 
   /** Variables for `lanes` empty sums. */
@@ -38,12 +48,12 @@ export class Sums {
     return times(registersFor(lanes, this.width), () => local(v128.zero));
   }
 
-  /** A run's elements of `dtype`, in the type of the sums. */
-  load(dtype: DType, run: Run, span: Span): Vector {
+  /** A run of either factor, in the type of the sums. */
+  load(run: Run, span: Span): Vector {
+    const [dtype] = this.#program.inputs;
+    if (isHalf(dtype)) return this.#decoder.evaluate(this.#factor, { ...span, runs: [run] })[0];
     const { bytes, signed } = DTYPES[dtype];
-    if (!isHalf(dtype)) return widen(loadRun(run, bytes, span), span.lanes, bytes, this.width, signed);
-    const emitter = new Emitter({ inputs: [dtype], outputs: [] }, this.#args);
-    return emitter.evaluate([load(0, dtype)], { ...span, runs: [run] })[0];
+    return widen(loadRun(run, bytes, span), span.lanes, bytes, this.width, signed);
   }
 
   /** Consecutive elements that already have the type of the sums, `offset` bytes past `at`. */
@@ -67,9 +77,9 @@ export class Sums {
 
   /**
    * What stores `alpha·sums + beta·C` in the output or, if it `resumes` a sum, `alpha·sums` plus the output.
-   * Alpha and beta are loaded here and not before, where they would take registers from the sums.
+   * Alpha and beta are loaded at the place where this is called.
    */
-  finisher(resumes = false): (sums: Vector, c: Run, out: Run, span: Span) => void {
+  finisher(resumes = false): Finish {
     const { type } = this;
     const { inputs, outputs } = this.#program;
     const addend: DType | undefined = resumes ? outputs[0] : inputs[2];
