@@ -5,8 +5,12 @@ import type { Workload } from "./workloads/workload.js";
 /** Relative to a value plus the typical value: room for float32 sums taken in any order. */
 const TOLERANCE = 2e-4;
 
-const meanOf = (values: Float64Array, of: (value: number) => number): number =>
-  values.reduce((sum, value) => sum + of(value), 0) / values.length;
+function meanOf(values: Float64Array, of: (value: number) => number): number {
+  let sum = 0;
+  for (let i = 0; i < values.length; i++) sum += of(values[i]);
+  return sum / values.length;
+}
+
 const rootMeanSquare = (values: Float64Array): number => Math.sqrt(meanOf(values, (value) => value * value));
 
 function alike(a: Float64Array, b: Float64Array, mode: Workload["compare"]): boolean {

@@ -20,6 +20,8 @@ export interface Entrant {
   hosts: Host[];
 }
 
+/** Microseconds. A first call that takes longer is slow for another reason than compiling. */
+const LONGEST_COMPILATION = 2e6;
 const DISAGREES = "its result differs from the other libraries'";
 
 const median = (values: number[]): number => values.toSorted((a, b) => a - b)[values.length >> 1];
@@ -32,6 +34,8 @@ const isHopeless = (micros: number, best: number, batch: number): boolean =>
 interface Entry {
   timing: Timing;
   hosts: Host[];
+  /** Microseconds for the first call, compilation included. */
+  first: number;
   /** The least microseconds a call seen so far. */
   least: number;
   samples: number[];
@@ -49,7 +53,7 @@ async function loadEverywhere(entrants: Entrant[], index: number, workload: Work
       const timing: Timing = { library, threads, way: attempt.way };
       if ("error" in attempt) timing.problem = attempt.error;
       else if (library !== "peak") answers.push({ library, results: attempt.results, timing });
-      entries.push({ timing, hosts, least: Infinity, samples: [] });
+      entries.push({ timing, hosts, first: "micros" in attempt ? attempt.micros : 0, least: Infinity, samples: [] });
     }
   }
   const right = confirmed(answers, workload.compare);
@@ -77,10 +81,14 @@ export async function measure(
 ): Promise<Timing[]> {
   const entries = await loadEverywhere(entrants, index, workload);
   const sound = (): Entry[] => entries.filter(({ timing }) => !timing.problem);
-  for (const entry of sound()) await read(entry, (host) => host.call("warm", entry.timing.way, effort.warmMillis));
+  const best = (): number => Math.min(...sound().map(({ timing, least }) => (isPeer(timing) ? least : Infinity)));
+  for (const entry of sound().sort((a, b) => a.first - b.first)) {
+    if (isPeer(entry.timing) && entry.first > Math.max(10 * best(), LONGEST_COMPILATION)) entry.least = entry.first;
+    else await read(entry, (host) => host.call("warm", entry.timing.way, effort.warmMillis));
+  }
 
   for (let batch = 0; batch < effort.batches; batch++) {
-    const bestPeer = Math.min(...sound().map(({ timing, least }) => (isPeer(timing) ? least : Infinity)));
+    const bestPeer = best();
     for (const entry of rotated(sound(), batch)) {
       if (isPeer(entry.timing) && isHopeless(entry.least, bestPeer, batch)) continue;
       const calls = Math.ceil((1000 * effort.batchMillis) / entry.least);

@@ -19,7 +19,7 @@ export interface Contestant extends Settings {
 }
 
 /** What one way gave on its first call. */
-export type Attempt = { way: string; results: Float64Array[] } | { way: string; error: string };
+export type Attempt = { way: string; results: Float64Array[]; micros: number } | { way: string; error: string };
 
 const toDoubles = (values: ArrayLike<number | bigint>): Float64Array =>
   values instanceof BigInt64Array ? Float64Array.from(values, Number) : new Float64Array(values as ArrayLike<number>);
@@ -59,7 +59,9 @@ export class Runner {
       try {
         const job = await load(inputs);
         this.#jobs.set(name, job);
-        attempts.push({ way: name, results: (await job.read()).map(toDoubles) });
+        const begin = performance.now();
+        const results = await job.read();
+        attempts.push({ way: name, micros: 1000 * (performance.now() - begin), results: results.map(toDoubles) });
       } catch (error) {
         attempts.push({ way: name, error: String(error) });
       }
