@@ -1,0 +1,161 @@
+// The loop that gathers and scatters share.
+
+import type { Region } from "../../core/dispatch.js";
+import { operandOf } from "../../core/dispatch.js";
+import type { DType } from "../../core/dtypes.js";
+import { DTYPES } from "../../core/dtypes.js";
+import { show } from "../../core/errors.js";
+import { elementOf } from "../../core/host.js";
+import type { Storage } from "../../core/storage.js";
+import { Tensor } from "../../core/tensor.js";
+import { memoize } from "../../kernels/cache.js";
+import type { Expr } from "../../kernels/expr.js";
+import { load, scalar, toValue } from "../../kernels/expr.js";
+import type { Operand as KernelOperand } from "../../kernels/kernel.js";
+import type { MapProgram, ScatterProgram } from "../../kernels/program.js";
+import { defineProgram } from "../../kernels/program.js";
+import { Layout } from "../../views/layout.js";
+import type { Shape } from "../../views/shape.js";
+import { replaced, resolveDim } from "../../views/shape.js";
+import type { Call } from "./call.js";
+import { stepping } from "./call.js";
+import type { Operand } from "./formula.js";
+import { checkedIndex } from "./indices.js";
+
+/** Input 0 holds the indices, and scalar 0 is the size of the dim that they index. */
+function place(indexType: DType): Expr {
+  return checkedIndex(load(0, indexType), scalar(0, "int32"));
+}
+
+const resolving = memoize(
+  (indexType: DType): MapProgram =>
+    defineProgram({ kind: "map", inputs: [indexType], outputs: ["int32"], values: [place(indexType)] }),
+);
+
+const reading = memoize(
+  (indexType: DType, dtype: DType): MapProgram =>
+    defineProgram({
+      kind: "map",
+      inputs: [indexType, dtype],
+      outputs: [dtype],
+      values: [load(1, dtype, [place(indexType)])],
+    }),
+);
+
+const writing = memoize(
+  (indexType: DType, dtype: DType, accumulate: boolean, fromTensor: boolean): ScatterProgram =>
+    defineProgram({
+      kind: "scatter",
+      inputs: fromTensor ? [indexType, dtype] : [indexType],
+      outputs: [dtype],
+      value: fromTensor ? load(1, dtype) : scalar(1, DTYPES[dtype].valueType),
+      coordinates: [place(indexType)],
+      accumulate,
+    }),
+);
+
+/** Rank 0 counts as a line of one cell. */
+export function lifted(x: Region): Region {
+  return x.layout.shape.length > 0 ? x : { storage: x.storage, layout: new Layout([1], [0], x.layout.offset) };
+}
+
+/** A loop over the cells that are read or written, and the dim of `x` that the indices stand in for. */
+export class IndexedLoop {
+  readonly dim: number;
+  readonly shape: Shape;
+  readonly #call: Call;
+  readonly #index: Tensor;
+  readonly #indexStrides: (index: Tensor) => readonly number[];
+  readonly #size: number;
+
+  /** The index has a place for each cell of the loop or, if `slices`, for each slice across `dim`. */
+  constructor(call: Call, x: Tensor, dim: number, index: Tensor, slices: boolean) {
+    const whole = lifted(x).layout.shape;
+    this.#call = call;
+    this.#index = index;
+    this.dim = resolveDim(call.op, dim, x.layout.shape);
+    this.#size = whole[this.dim];
+    this.shape = slices ? replaced(whole, this.dim, index.numel) : lifted(index).layout.shape;
+    this.#indexStrides = (at) => {
+      const { strides } = lifted(at).layout;
+      return slices ? whole.map((_, d) => (d === this.dim ? strides[0] : 0)) : strides;
+    };
+    if (!slices) this.checkWithin("x", x, this.dim);
+    else if (index.ndim > 1) call.refuse(`the index has shape ${show(index.shape)}; flatten it`);
+    if (this.#size === 0 && index.numel > 0)
+      call.refuse(`dim ${dim} of shape ${show(x.shape)} is empty; give no index`);
+  }
+
+  /** Refuses a tensor that the loop would overrun, along any dim but `free`. */
+  checkWithin(name: string, x: Tensor, free?: number): void {
+    const { shape } = lifted(x).layout;
+    const fits = shape.length === this.shape.length && shape.every((size, d) => d === free || size >= this.shape[d]);
+    if (fits || this.#index.numel === 0) return;
+    this.#call.refuse(
+      `an index of shape ${show(this.#index.shape)} does not suit ${name} of ${show(x.shape)}; ` +
+        `it needs as many dims, and none longer${free === undefined ? "" : ` but dim ${free}`}`,
+    );
+  }
+
+  #indexed(x: Tensor): KernelOperand<Storage> {
+    const region = lifted(x);
+    return stepping(region, replaced(region.layout.strides, this.dim, 0), [this.dim]);
+  }
+
+  #faults(): string[] {
+    const size = this.#size;
+    return [`an index is out of range for dim ${this.dim}, of size ${size}; use ${-size} to ${size - 1}`];
+  }
+
+  /** The indexed cells of `x`, as a tensor of `shape`. */
+  read(x: Tensor, shape: Shape): Tensor {
+    const index = this.#index;
+    const result = this.#call.empty(shape, x.dtype);
+    this.#call.launch({
+      program: reading(index.dtype, x.dtype),
+      shape: this.shape,
+      inputs: [stepping(index, this.#indexStrides(index)), this.#indexed(x)],
+      outputs: [operandOf(lifted(result))],
+      scalars: [this.#size],
+      faults: this.#faults(),
+    });
+    return result;
+  }
+
+  /** The index, once a launch of its own has checked it. */
+  #checkedIndex(): Tensor {
+    const index = this.#index;
+    const places = this.#call.empty(index.layout.shape, "int32");
+    this.#call.launch({
+      program: resolving(index.dtype),
+      shape: index.layout.shape,
+      inputs: [operandOf(index)],
+      outputs: [operandOf(places)],
+      scalars: [this.#size],
+      faults: this.#faults(),
+    });
+    return places;
+  }
+
+  /** `x`, with `source` stored in or added to the indexed cells. */
+  write(x: Tensor, source: Operand, accumulate: boolean): Tensor {
+    const call = this.#call;
+    const { dtype } = x;
+    const fromTensor = source instanceof Tensor;
+    if (fromTensor && source.dtype !== dtype) call.refuse(`cannot write ${source.dtype} to ${dtype}; use astype`);
+    // A fault must leave the target as it was.
+    const index = call.target && x.storage.device.synchronous ? this.#checkedIndex() : this.#index;
+    const places = stepping(index, this.#indexStrides(index));
+    const values = fromTensor ? [] : [toValue(elementOf(call.op, source, dtype), DTYPES[dtype].valueType)];
+    const result = call.editable(x);
+    call.launch({
+      program: writing(index.dtype, dtype, accumulate, fromTensor),
+      shape: this.shape,
+      inputs: fromTensor ? [places, operandOf(lifted(source))] : [places],
+      outputs: [this.#indexed(result)],
+      scalars: [this.#size, ...values],
+      faults: this.#faults(),
+    });
+    return result;
+  }
+}

@@ -1,0 +1,185 @@
+// Reading and writing the places along one dim that a tensor of indices names.
+
+import type { DType, Scalar } from "../core/dtypes.js";
+import { DTYPES } from "../core/dtypes.js";
+import { show } from "../core/errors.js";
+import { Tensor } from "../core/tensor.js";
+import { sameList } from "../views/shape.js";
+import { factorOf } from "./framework/elementwise.js";
+import type { Operand } from "./framework/formula.js";
+import { filled } from "./framework/fresh.js";
+import { IndexedLoop, lifted } from "./framework/indexed.js";
+import type { Indices } from "./framework/indices.js";
+import { indices } from "./framework/indices.js";
+import { operation } from "./framework/operation.js";
+import * as arg from "./framework/parsers.js";
+import { scaled, unchanged } from "./framework/recording.js";
+
+/** @inline */
+export type Gather = <D extends DType>(x: Tensor<D>, dim: number, index: Indices) => Tensor<D>;
+
+/** @inline */
+export type Scatter = <D extends DType>(x: Tensor<D>, dim: number, index: Indices, src: Operand) => Tensor<D>;
+
+const INDEXED = { x: arg.tensor, dim: arg.integer, index: indices };
+
+/**
+ * For each cell of `index`, the cell of `x` at the same place but along `dim`, where the index says:
+ * `out[i][j] = x[i][index[i][j]]` for dim 1.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([[1, 2], [3, 4]]).gather(1, [[0, 0], [-1, 0]]).toArray()); // [[1, 1], [4, 3]]
+ * ```
+ * @throws {@link TensorError} if an index is out of range, the ranks differ, or `index` is longer than `x` along
+ * another dim.
+ * @category Indexing
+ */
+export const gather: Gather = operation({
+  name: "gather",
+  positional: INDEXED,
+  run: ({ x, dim, index }, call) => new IndexedLoop(call, x, dim, index, false).read(x, index.layout.shape),
+  gradient: {
+    x:
+      ({ dim, index, shapes }) =>
+      (grad) =>
+        filled("gather", shapes.x, grad.dtype, 0).scatterAdd_(dim, index, grad),
+  },
+});
+
+/**
+ * The slices of `x` along `dim` that `index` lists.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([[1, 2], [3, 4]]).indexSelect(0, [1, 1, 0]).toArray()); // [[3, 4], [3, 4], [1, 2]]
+ * ```
+ * @throws {@link TensorError} if an index is out of range, or `index` has more than one dim.
+ * @category Indexing
+ */
+export const indexSelect: Gather = operation({
+  name: "indexSelect",
+  positional: INDEXED,
+  run({ x, dim, index }, call) {
+    const loop = new IndexedLoop(call, x, dim, index, true);
+    if (x.ndim === 0 && index.numel !== 1) call.refuse(`shape [] takes one index, not ${index.numel}; unsqueeze it`);
+    return loop.read(x, x.ndim === 0 ? [] : loop.shape);
+  },
+  gradient: {
+    x:
+      ({ dim, index, shapes }) =>
+      (grad) =>
+        filled("indexSelect", shapes.x, grad.dtype, 0).indexAdd_(dim, index, grad),
+  },
+});
+
+function scattering(name: string, accumulate: boolean): Scatter {
+  return operation({
+    name,
+    positional: { ...INDEXED, src: arg.operand },
+    inPlace: true,
+    run({ x, dim, index, src }, call) {
+      const loop = new IndexedLoop(call, x, dim, index, false);
+      if (src instanceof Tensor) loop.checkWithin("src", src);
+      return loop.write(x, src, accumulate);
+    },
+    gradient: {
+      x: accumulate
+        ? () => unchanged
+        : ({ dim, index }) =>
+            (grad) =>
+              grad.scatter(dim, index, 0),
+      src:
+        ({ dim, index, shapes: { src: shape } }) =>
+        (grad) => {
+          if (sameList(index.shape, shape)) return grad.gather(dim, index);
+          // Only the corner of `src` that the index covers was used.
+          const whole = filled(name, shape, grad.dtype, 0);
+          if (index.numel === 0) return whole;
+          const corner = whole.asStrided(
+            index.shape,
+            index.shape.map((_, d) => whole.strides[d] ?? 0),
+            0,
+          );
+          corner.copy_(grad.gather(dim, index));
+          return whole;
+        },
+    },
+  });
+}
+
+/**
+ * `x` with each cell of `src` stored at the same place but along `dim`, where `index` says:
+ * `out[i][index[i][j]] = src[i][j]` for dim 1. Of stores to one cell the last wins, and on a GPU any may.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.zeros([3]).scatter(0, [2, 0], sw.tensor([5, 7])).toArray()); // [7, 0, 5]
+ * ```
+ * @throws {@link TensorError} if an index is out of range, the ranks or dtypes differ, or `index` is longer than `src`,
+ * or than `x` along another dim.
+ * @category Indexing
+ */
+export const scatter: Scatter = scattering("scatter", false);
+
+/**
+ * `x` with each cell of `src` added at the same place but along `dim`, where `index` says:
+ * `out[i][index[i][j]] += src[i][j]` for dim 1.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.zeros([3]).scatterAdd(0, [2, 2], sw.tensor([5, 7])).toArray()); // [0, 0, 12]
+ * ```
+ * @throws {@link TensorError} if an index is out of range, the ranks or dtypes differ, or `index` is longer than `src`,
+ * or than `x` along another dim.
+ * @category Indexing
+ */
+export const scatterAdd: Scatter = scattering("scatterAdd", true);
+
+/**
+ * The options of {@link indexAdd}.
+ * @category Options
+ */
+export interface IndexAddOptions {
+  /** Multiplies `source`. */
+  readonly alpha?: Scalar;
+}
+
+/**
+ * `x` with slice `i` of `source` along `dim`, times `alpha`, added to slice `index[i]`.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.zeros([2, 2]).indexAdd(0, [1, 1], sw.ones([2, 2])).toArray()); // [[0, 0], [2, 2]]
+ * ```
+ * @throws {@link TensorError} if an index is out of range, or `source` has not one slice of `x`'s shape and dtype for
+ * each index.
+ * @category Indexing
+ */
+export const indexAdd: <D extends DType>(
+  x: Tensor<D>,
+  dim: number,
+  index: Indices,
+  source: Tensor,
+  options?: IndexAddOptions,
+) => Tensor<D> = operation({
+  name: "indexAdd",
+  positional: { ...INDEXED, source: arg.tensor },
+  options: { alpha: arg.optional(arg.scalar) },
+  inPlace: true,
+  run({ x, dim, index, source, alpha }, call) {
+    const loop = new IndexedLoop(call, x, dim, index, true);
+    if (source.ndim !== x.ndim || !sameList(lifted(source).layout.shape, loop.shape)) {
+      call.refuse(`source has shape ${show(source.shape)}; for this index and x it needs ${show(loop.shape)}`);
+    }
+    if (alpha !== undefined) factorOf(call.op, "alpha", alpha, x.dtype, DTYPES[x.dtype].valueType);
+    return loop.write(x, scaled(source, x.dtype === "bool" && alpha !== undefined ? !!alpha : alpha), true);
+  },
+  gradient: {
+    x: () => unchanged,
+    source:
+      ({ dim, index, alpha }) =>
+      (grad) =>
+        scaled(grad.indexSelect(dim, index), alpha),
+  },
+});

@@ -1,0 +1,182 @@
+// Tensors made of other tensors laid end to end, or of one laid down many times.
+
+import { copy } from "../core/dispatch.js";
+import type { DType } from "../core/dtypes.js";
+import { show } from "../core/errors.js";
+import { promote } from "../core/promotion.js";
+import type { Tensor } from "../core/tensor.js";
+import { denseLayout, Layout } from "../views/layout.js";
+import type { Shape } from "../views/shape.js";
+import { checkLimits, inserted, removed, replaced, resolveDim, resolveRealDim, sameList } from "../views/shape.js";
+import type { Call } from "./framework/call.js";
+import { filled, uploaded } from "./framework/fresh.js";
+import { operation } from "./framework/operation.js";
+import * as arg from "./framework/parsers.js";
+import { copied } from "./framework/recording.js";
+
+/** @inline */
+export type Join = <D extends DType>(tensors: readonly Tensor<D>[], dim?: number) => Tensor<D>;
+
+const JOIN = { positional: { tensors: arg.tensors, dim: arg.optional(arg.integer, 0) } };
+
+function jointType(tensors: readonly Tensor[]): DType {
+  return tensors.map((x) => x.dtype).reduce(promote);
+}
+
+/** As in PyTorch, shape [0] joins any other, so that a result can grow from nothing. */
+function isBlank(shape: Shape): boolean {
+  return shape.length === 1 && shape[0] === 0;
+}
+
+/**
+ * `tensors` end to end along `dim`, by default 0, in their promoted dtype. Those of shape [0] are passed over.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.cat([sw.ones([2]), sw.zeros([1])]).toArray()); // [1, 1, 0]
+ * ```
+ * @throws {@link TensorError} if there is no tensor or no such dim, or the shapes differ along another dim.
+ * @category Indexing
+ */
+export const cat: Join = operation({
+  name: "cat",
+  ...JOIN,
+  run({ tensors, dim: given }, call) {
+    const parts = tensors.filter((x) => !isBlank(x.layout.shape));
+    const first = (parts[0] ?? tensors[0]).layout.shape;
+    const dim = parts.length === 0 ? 0 : resolveRealDim(call.op, given, first);
+    let length = 0;
+    for (const { layout } of parts) {
+      if (layout.shape.length !== first.length || layout.shape.some((size, d) => d !== dim && size !== first[d])) {
+        call.refuse(`cannot join ${show(first)} with ${show(layout.shape)}; only dim ${dim} may differ`);
+      }
+      length += layout.shape[dim];
+    }
+    const result = call.empty(replaced(first, dim, length), jointType(tensors));
+    const { strides } = result.layout;
+    let offset = 0;
+    for (const part of parts) {
+      copy(call.op, { storage: result.storage, layout: new Layout(part.layout.shape, strides, offset) }, part);
+      offset += part.layout.shape[dim] * strides[dim];
+    }
+    return result;
+  },
+  gradient: {
+    tensors: ({ dim, shapes }) => {
+      const starts = [0];
+      for (const [i, shape] of shapes.tensors.entries()) starts.push(starts[i] + (shape.at(dim) ?? 0));
+      return (grad, i) =>
+        isBlank(shapes.tensors[i])
+          ? filled("cat", [0], grad.dtype, 0)
+          : grad.narrow(dim, starts[i], starts[i + 1] - starts[i]);
+    },
+  },
+});
+
+/**
+ * `tensors` side by side along a new dim `dim`, by default 0, in their promoted dtype.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.stack([sw.ones([2]), sw.zeros([2])], 1).toArray()); // [[1, 0], [1, 0]]
+ * ```
+ * @throws {@link TensorError} if there is no tensor, `dim` is out of range, or the shapes differ.
+ * @category Indexing
+ */
+export const stack: Join = operation({
+  name: "stack",
+  ...JOIN,
+  run({ tensors, dim: given }, call) {
+    const { shape } = tensors[0].layout;
+    const dim = resolveDim(call.op, given, shape, shape.length + 1);
+    const odd = tensors.find((x) => !sameList(x.layout.shape, shape));
+    if (odd) call.refuse(`cannot stack ${show(shape)} with ${show(odd.shape)}; give equal shapes, or use cat`);
+    const result = call.empty(inserted(shape, dim, tensors.length), jointType(tensors));
+    const strides = removed(result.layout.strides, dim);
+    for (const [i, part] of tensors.entries()) {
+      const layout = new Layout(shape, strides, i * result.layout.strides[dim]);
+      copy(call.op, { storage: result.storage, layout }, part);
+    }
+    return result;
+  },
+  gradient: {
+    tensors:
+      ({ dim }) =>
+      (grad, i) =>
+        grad.select(dim, i),
+  },
+});
+
+/** A copy of `x`, seen as `sizes` and expanded to `expanded`, in the shape `shape`. */
+function tiled(call: Call, x: Tensor, sizes: Shape, expanded: Shape, shape: Shape): Tensor {
+  checkLimits(call.op, shape);
+  // Without its dims of size 1, the expansion stays within the limit on rank.
+  const needed = (_: number, d: number): boolean => expanded[d] !== 1;
+  return copied(call.op, x.reshape(sizes.filter(needed)).expand(expanded.filter(needed))).view(shape);
+}
+
+/**
+ * `x` laid down `repeats[d]` times along each dim. Further counts at the front add dims.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([1, 2]).repeat([2, 2]).toArray()); // [[1, 2, 1, 2], [1, 2, 1, 2]]
+ * ```
+ * @throws {@link TensorError} if there are fewer counts than dims, or one is negative.
+ * @category Indexing
+ */
+export const repeat: <D extends DType>(x: Tensor<D>, repeats: readonly number[]) => Tensor<D> = operation({
+  name: "repeat",
+  positional: { x: arg.tensor, repeats: arg.shape },
+  run({ x, repeats }, call) {
+    const added = repeats.length - x.ndim;
+    if (added < 0) call.refuse(`${show(repeats)} is too short for shape ${show(x.shape)}; give a count for each dim`);
+    const sizes = repeats.map((_, d) => x.layout.shape[d - added] ?? 1);
+    return tiled(
+      call,
+      x,
+      sizes.flatMap((size) => [1, size]),
+      sizes.flatMap((size, d) => [repeats[d], size]),
+      sizes.map((size, d) => repeats[d] * size),
+    );
+  },
+});
+
+/**
+ * Each slice of `x` along `dim`, `repeats` times in a row. An array gives each slice a count of its own. Without `dim`,
+ * `x` is flattened first.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([1, 2]).repeatInterleave(2).toArray()); // [1, 1, 2, 2]
+ * console.log(sw.tensor([1, 2]).repeatInterleave([3, 1]).toArray()); // [1, 1, 1, 2]
+ * ```
+ * @throws {@link TensorError} if there is no such dim, a count is negative, or an array has not one for each slice.
+ * @category Indexing
+ */
+export const repeatInterleave: <D extends DType>(
+  x: Tensor<D>,
+  repeats: number | readonly number[],
+  dim?: number,
+) => Tensor<D> = operation({
+  name: "repeatInterleave",
+  positional: { x: arg.tensor, repeats: arg.dims, dim: arg.optional(arg.integer) },
+  run({ x, repeats, dim: given }, call) {
+    const source = given === undefined ? x.flatten() : x;
+    const { shape } = source.layout;
+    const dim = resolveRealDim(call.op, given ?? 0, shape);
+    const counts = typeof repeats === "number" ? [repeats] : repeats;
+    if (counts.some((count) => count < 0) || (counts.length !== 1 && counts.length !== shape[dim])) {
+      call.refuse(`repeats is ${show(repeats)}; give one count of at least 0, or ${shape[dim]} of them`);
+    }
+    const total = counts.length === 1 ? counts[0] * shape[dim] : counts.reduce((sum, count) => sum + count, 0);
+    const longer = checkLimits(call.op, replaced(shape, dim, total));
+    if (counts.length === 1) {
+      return tiled(call, source, inserted(shape, dim + 1, 1), inserted(shape, dim + 1, counts[0]), longer);
+    }
+    const elements = new Int32Array(total);
+    for (let i = 0, at = 0; i < counts.length; at += counts[i++]) elements.fill(i, at, at + counts[i]);
+    const index = uploaded(call.op, { elements, dtype: "int32", borrowed: false }, denseLayout([total]));
+    return source.indexSelect(dim, index);
+  },
+});

@@ -1,0 +1,243 @@
+// Keeping or replacing the cells that a mask or a triangle marks.
+
+import { checkNotTracing, operandOf } from "../core/dispatch.js";
+import type { DType } from "../core/dtypes.js";
+import { show, TensorError } from "../core/errors.js";
+import { elementOf } from "../core/host.js";
+import { keep, scope } from "../core/scope.js";
+import { Tensor } from "../core/tensor.js";
+import { download } from "../core/transfer.js";
+import { memoize } from "../kernels/cache.js";
+import { counter, load, scalar, select } from "../kernels/expr.js";
+import type { MapProgram, ScatterProgram } from "../kernels/program.js";
+import { defineProgram } from "../kernels/program.js";
+import { denseLayout } from "../views/layout.js";
+import { broadcastShapes } from "../views/shape.js";
+import { where } from "./comparison.js";
+import { Call, counterAlong, stepping } from "./framework/call.js";
+import type { Operand } from "./framework/formula.js";
+import { uninitialized } from "./framework/fresh.js";
+import { operation } from "./framework/operation.js";
+import * as arg from "./framework/parsers.js";
+import { copied } from "./framework/recording.js";
+import { recorded } from "./framework/records.js";
+import { checkTogether } from "./framework/writes.js";
+
+const mask: arg.Parser<Tensor> = (op, name, value) => {
+  const given = arg.tensor(op, name, value);
+  if (given.dtype === "bool") return given;
+  throw new TensorError(op, `${name} must be bool, but is ${given.dtype}; compare it, as with ne(0)`);
+};
+
+/**
+ * `x` with `value`, which is plain or of rank 0, wherever `mask` is true. The two broadcast.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.ones([2]).maskedFill(sw.tensor([true, false]), -Infinity).toArray()); // [-Infinity, 1]
+ * ```
+ * @throws {@link TensorError} if the shapes do not broadcast, `mask` is not `bool`, or `value` does not fit the dtype.
+ * @category Indexing
+ */
+export const maskedFill: <D extends DType>(x: Tensor<D>, mask: Tensor, value: Operand) => Tensor<D> = operation({
+  name: "maskedFill",
+  positional: { x: arg.tensor, mask, value: arg.operand },
+  inPlace: true,
+  run({ x, mask, value }, call) {
+    const options = call.target && { out: call.target };
+    if (!(value instanceof Tensor)) {
+      const element = elementOf(call.op, value, x.dtype);
+      return where(mask, x.dtype === "bool" ? element === 1 : element, x, options);
+    }
+    if (value.ndim > 0) call.refuse(`the value has shape ${show(value.shape)}; give rank 0, or use where`);
+    return where(mask, value.astype(x.dtype), x, options);
+  },
+});
+
+/**
+ * The options of {@link tril} and {@link triu}.
+ * @category Options
+ */
+export interface TriangleOptions {
+  /** The last diagonal that is kept: 0, the default, is the main one, and those above it are positive. */
+  readonly diagonal?: number;
+}
+
+/** @inline */
+export type Triangle = <D extends DType>(x: Tensor<D>, options?: TriangleOptions) => Tensor<D>;
+
+const keeping = memoize(
+  (dtype: DType): MapProgram =>
+    defineProgram({
+      kind: "map",
+      inputs: [dtype],
+      outputs: [dtype],
+      values: [select(counter(0).le(scalar(0, "int32")), load(0, dtype), 0)],
+    }),
+);
+
+/** `side` is 1 for the triangle below the diagonal, and −1 for the one above. */
+function triangle(name: "tril" | "triu", side: number): Triangle {
+  return operation({
+    name,
+    positional: { x: arg.tensor },
+    options: { diagonal: arg.optional(arg.integer, 0) },
+    inPlace: true,
+    run({ x, diagonal }, call) {
+      const { shape } = x.layout;
+      if (shape.length < 2) call.refuse(`shape ${show(shape)} holds no matrix; give at least two dims`);
+      const result = call.output(shape, x.dtype);
+      const strides = shape.map((_, d) => (d === shape.length - 1 ? side : d === shape.length - 2 ? -side : 0));
+      call.launch({
+        program: keeping(x.dtype),
+        shape,
+        inputs: [operandOf(x)],
+        outputs: [operandOf(result)],
+        counters: [{ offset: 0, strides }],
+        scalars: [Math.max(-(2 ** 31), Math.min(side * diagonal, 2 ** 31 - 1)) | 0],
+      });
+      return result;
+    },
+    gradient: {
+      x:
+        ({ diagonal }) =>
+        (grad) =>
+          grad[name]({ diagonal }),
+    },
+  });
+}
+
+/**
+ * The lower triangle of each matrix in the last two dims, with zeros above it.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.ones([2, 2]).tril().toArray()); // [[1, 0], [1, 1]]
+ * ```
+ * @throws {@link TensorError} if `x` has fewer than two dims.
+ * @category Indexing
+ */
+export const tril: Triangle = triangle("tril", 1);
+
+/**
+ * The upper triangle of each matrix in the last two dims, with zeros below it.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.ones([2, 2]).triu({ diagonal: 1 }).toArray()); // [[0, 1], [0, 0]]
+ * ```
+ * @throws {@link TensorError} if `x` has fewer than two dims.
+ * @category Indexing
+ */
+export const triu: Triangle = triangle("triu", -1);
+
+/** Stores each marked cell's position at its rank among the marked, which input 1 counts from 1. */
+const listing = memoize(
+  (): ScatterProgram =>
+    defineProgram({
+      kind: "scatter",
+      inputs: ["bool", "int32"],
+      outputs: ["int32"],
+      value: counter(0),
+      coordinates: [select(load(0, "bool"), load(1, "int32").sub(1), -1)],
+      accumulate: false,
+    }),
+);
+
+/**
+ * Waits for the number of marks, and gives what `finish` makes of their positions. `capture` runs at the call, and
+ * gives flat tensors that nobody else can change: the marks, and whatever else `finish` needs.
+ */
+async function whereMarked(
+  op: string,
+  capture: () => Tensor[],
+  finish: (positions: Tensor, captured: Tensor[]) => Tensor,
+): Promise<Tensor> {
+  checkNotTracing(op);
+  const held = scope(() => {
+    const captured = capture();
+    return keep([captured[0].cumsum(0, { dtype: "int32" }), ...captured]);
+  });
+  try {
+    const [ranks, marks, ...others] = held;
+    const [count = 0] = await scope(() => [download(op, ranks.slice("-1:"), "int32")])[0];
+    return scope(() => {
+      const { shape } = marks.check(op).layout;
+      const positions = uninitialized(op, denseLayout([Number(count)]), "int32", marks.storage.device);
+      if (count > 0) {
+        new Call(op).launch({
+          program: listing(),
+          shape,
+          inputs: [operandOf(marks), operandOf(ranks)],
+          outputs: [stepping(positions, [0], [0])],
+          counters: [counterAlong(shape, 0)],
+        });
+      }
+      return finish(positions, others);
+    });
+  } finally {
+    for (const tensor of held) tensor.dispose();
+  }
+}
+
+/**
+ * The `int32` indices of the cells that are not zero, a row for each, in row-major order. It is a promise because its
+ * shape depends on the values, which are taken at the call.
+ *
+ * @example
+ * ```ts
+ * console.log((await sw.tensor([[0, 5], [7, 0]]).nonzero()).toArray()); // [[0, 1], [1, 0]]
+ * ```
+ * @throws {@link TensorError} inside `compile`.
+ * @category Indexing
+ */
+export const nonzero: (x: Tensor) => Promise<Tensor<"int32">> = recorded(
+  { name: "nonzero", parameters: ["x"] },
+  async (x: Tensor, options?: unknown) => {
+    const op = "nonzero";
+    const { shape } = arg.tensor(op, "x", x).layout;
+    arg.parseOptions(op, {}, options);
+    return whereMarked(
+      op,
+      () => [x.ne(0).flatten()],
+      (positions) => {
+        const result = uninitialized(op, denseLayout([positions.numel, shape.length]), "int32", x.storage.device);
+        let rest = positions;
+        for (let dim = shape.length - 1; dim > 0; dim--) {
+          const outer = rest.div(shape[dim], { roundingMode: "trunc" });
+          rest.sub(outer, { alpha: shape[dim], out: result.select(1, dim) });
+          rest = outer;
+        }
+        if (shape.length > 0) result.select(1, 0).copy_(rest);
+        return result;
+      },
+    );
+  },
+);
+
+/**
+ * The cells of `x` where `mask` is true, in row-major order. The two broadcast. It is a promise because its shape
+ * depends on the values, which are taken at the call.
+ *
+ * @example
+ * ```ts
+ * const x = sw.tensor([3, -1, 4]);
+ * console.log((await x.maskedSelect(x.gt(0))).toArray()); // [3, 4]
+ * ```
+ * @throws {@link TensorError} if the shapes do not broadcast or `mask` is not `bool`, and inside `compile`.
+ * @category Indexing
+ */
+export const maskedSelect: <D extends DType>(x: Tensor<D>, mask: Tensor) => Promise<Tensor<D>> = recorded(
+  { name: "maskedSelect", parameters: ["x", "mask"], differentiable: true },
+  async (x: Tensor, marks: Tensor, options?: unknown) => {
+    const op = "maskedSelect";
+    checkTogether(op, arg.tensor(op, "x", x), mask(op, "mask", marks));
+    arg.parseOptions(op, {}, options);
+    const shape = broadcastShapes(op, x.layout.shape, marks.layout.shape);
+    return whereMarked(
+      op,
+      () => [marks, x].map((each) => copied(op, each.expand(shape)).flatten()),
+      (positions, [values]) => values.indexSelect(0, positions),
+    );
+  },
+);

@@ -1,0 +1,297 @@
+// Operations whose every cell is the cell of the input at a place computed from its own. Each is one indexed load.
+
+import { operandOf } from "../core/dispatch.js";
+import type { DType, Scalar } from "../core/dtypes.js";
+import { DTYPES } from "../core/dtypes.js";
+import { show } from "../core/errors.js";
+import { elementOf } from "../core/host.js";
+import type { Tensor } from "../core/tensor.js";
+import { memoize } from "../kernels/cache.js";
+import type { Expr, Value } from "../kernels/expr.js";
+import { counter, load, scalar, select, toValue } from "../kernels/expr.js";
+import type { MapProgram } from "../kernels/program.js";
+import { defineProgram } from "../kernels/program.js";
+import type { Shape } from "../views/shape.js";
+import { replaced, resolveRealDim, upTo } from "../views/shape.js";
+import type { Call } from "./framework/call.js";
+import { counterAlong, stepping } from "./framework/call.js";
+import { filled } from "./framework/fresh.js";
+import { operation } from "./framework/operation.js";
+import * as arg from "./framework/parsers.js";
+import type { Dims } from "./framework/types.js";
+import { arange } from "./ranges.js";
+
+/** How a place `at`, which may lie outside of a dim, maps into it. `next` gives a further launch scalar. */
+const RULES = {
+  constant: (at: Expr): Expr => at,
+  replicate: (at: Expr, size: Expr): Expr => at.max(0).min(size.sub(1)),
+  reflect: (at: Expr, size: Expr): Expr => size.sub(1).sub(size.sub(1).sub(at.abs()).abs()),
+  circular: (at: Expr, size: Expr): Expr => select(at.lt(0), at.add(size), select(at.lt(size), at, at.sub(size))),
+  /** `floor(at · size / length)` with no overflow and no division: an estimate that may be one low, and its repair. */
+  scale(at: Expr, size: Expr, next: () => Expr): Expr {
+    const [length, whole, fraction] = [next(), next(), next()];
+    const estimate = at.mul(whole).add(at.mulHigh(fraction));
+    const excess = at.mul(size).sub(estimate.add(1).mul(length));
+    return estimate.add(excess.ge(0).cast("int32"));
+  },
+};
+
+type Rule = keyof typeof RULES;
+
+/** A dim that moves: cell `i` of the result reads place `start + i`, which the rule maps with the help of `scalars`. */
+interface Move {
+  readonly dim: number;
+  readonly start: number;
+  readonly scalars?: readonly number[];
+}
+
+const moving = memoize((rule: Rule, dtype: DType, moves: number, padded: boolean): MapProgram => {
+  let scalars = 0;
+  const next = (): Expr => scalar(scalars++, "int32");
+  const axes = upTo(moves).map((i) => {
+    const size = next();
+    return { size, at: RULES[rule](counter(i), size, next) };
+  });
+  const cell = load(
+    0,
+    dtype,
+    axes.map(({ at }) => at),
+  );
+  // A load from outside gives 0 by itself.
+  const checks = padded ? axes.map(({ at, size }) => at.ge(0).and(at.lt(size))) : [];
+  const value = checks.reduce((inner, inside) => select(inside, inner, scalar(scalars, cell.type)), cell);
+  return defineProgram({ kind: "map", inputs: [dtype], outputs: [dtype], values: [value] });
+});
+
+function move(call: Call, rule: Rule, x: Tensor, shape: Shape, all: readonly Move[], padding: Scalar = 0): Tensor {
+  const { dtype, layout } = x;
+  const moves = all.filter(({ dim, start }) => start !== 0 || shape[dim] !== layout.shape[dim]);
+  const dims = moves.map(({ dim }) => dim);
+  const strides = layout.strides.map((stride, d) => (dims.includes(d) ? 0 : stride));
+  const scalars: Value[] = [];
+  for (const each of moves) scalars.push(layout.shape[each.dim], ...(each.scalars ?? []));
+  const padded = moves.length > 0 && !Object.is(padding, 0);
+  if (padded) scalars.push(toValue(elementOf(call.op, padding, dtype), DTYPES[dtype].valueType));
+  const result = call.empty(shape, dtype);
+  call.launch({
+    program: moving(rule, dtype, moves.length, padded),
+    shape,
+    inputs: [stepping(x, strides, dims)],
+    outputs: [operandOf(result)],
+    counters: moves.map(({ dim, start }) => counterAlong(shape, dim, start)),
+    scalars,
+  });
+  return result;
+}
+
+/** A move by `offset`, cut down to what still tells cells apart, so that counters cannot wrap into range. */
+function shifted(dim: number, offset: number, from: Shape, to: Shape): Move {
+  return { dim, start: Math.max(-to[dim], Math.min(0 - offset, from[dim])) };
+}
+
+/** The gradient for an input of `shape`. `again` moves a line of places as dim `dim` was moved, if it was. */
+function sentBack(grad: Tensor, shape: Shape, again: (dim: number, places: () => Tensor) => Tensor | false): Tensor {
+  return shape.reduce((partial, size, dim) => {
+    const sources = again(dim, () => arange(size, { dtype: "int32" }));
+    if (!sources) return partial;
+    return filled("backward", replaced(partial.shape, dim, size), grad.dtype, 0).indexAdd_(dim, sources, partial);
+  }, grad);
+}
+
+/**
+ * The options of {@link pad}.
+ * @category Options
+ */
+export interface PadOptions {
+  /**
+   * What lies beyond an edge: `value` (the default), a mirror image without the edge, the edge again, or the other
+   * end.
+   */
+  readonly mode?: "constant" | "reflect" | "replicate" | "circular";
+  /** The constant; 0 by default. */
+  readonly value?: Scalar;
+}
+
+/** The widths before and after `dim`, of `rank` dims. */
+function widthsOf(pad: readonly number[], rank: number, dim: number): [number, number] {
+  const at = 2 * (rank - 1 - dim);
+  return [pad[at] ?? 0, pad[at + 1] ?? 0];
+}
+
+/**
+ * `x` with cells added before and after its last dims. `pad` is `[before, after]` for the last dim, then for the one
+ * before it, and so on. A negative width cuts cells off.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([1, 2, 3]).pad([1, 2]).toArray()); // [0, 1, 2, 3, 0, 0]
+ * console.log(sw.tensor([1, 2, 3]).pad([1, 2], { mode: "reflect" }).toArray()); // [2, 1, 2, 3, 2, 1]
+ * ```
+ * @throws {@link TensorError} if `pad` is not a pair for each of some dims, more is cut off than there is, or the mode
+ * would need more than one copy of `x` on a side.
+ * @category Indexing
+ */
+export const pad: <D extends DType>(x: Tensor<D>, pad: readonly number[], options?: PadOptions) => Tensor<D> =
+  operation({
+    name: "pad",
+    positional: { x: arg.tensor, pad: arg.integers },
+    options: {
+      mode: arg.optional(arg.oneOf("constant", "reflect", "replicate", "circular"), "constant"),
+      value: arg.optional(arg.scalar),
+    },
+    run({ x, pad, mode, value }, call) {
+      const refuse = (remedy: string): never => call.refuse(`cannot pad ${show(x.shape)} by ${show(pad)}; ${remedy}`);
+      if (pad.length % 2 === 1 || pad.length > 2 * x.ndim) refuse("give two widths for each of its last dims");
+      if (mode !== "constant" && value) refuse(`mode "${mode}" takes no value`);
+      let source = x;
+      const moves: Move[] = [];
+      const shape = x.layout.shape.map((size, dim) => {
+        const [before, after] = widthsOf(pad, x.ndim, dim);
+        const cut = Math.max(-before, 0);
+        const left = size - cut - Math.max(-after, 0);
+        if (left < 0) refuse(`dim ${dim} has only ${size} cells to cut off`);
+        const widest = { constant: Infinity, replicate: size && Infinity, reflect: size - 1, circular: left }[mode];
+        if (Math.max(before, after) > Math.max(widest, 0))
+          refuse(`in mode "${mode}", dim ${dim} takes at most ${widest}`);
+        // As in PyTorch, a circle closes around what is left.
+        const closes = mode === "circular" && left < size;
+        if (closes) source = source.narrow(dim, cut, left);
+        moves.push({ dim, start: 0 - before - (closes ? cut : 0) });
+        return before + size + after;
+      });
+      return move(call, mode, source, shape, moves, value);
+    },
+    gradient: {
+      x:
+        ({ pad, mode, shapes: { x: shape } }) =>
+        (grad) =>
+          mode === "constant"
+            ? grad.pad(pad.map((width) => -width))
+            : sentBack(grad, shape, (dim, places) => {
+                const widths = widthsOf(pad, shape.length, dim);
+                return widths.some(Boolean) && places().pad(widths, { mode });
+              }),
+    },
+  });
+
+/**
+ * `x` with its cells moved `shifts` places along `dims`; those that leave at one end come back at the other. Without
+ * `dims` it moves them in row-major order.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([1, 2, 3]).roll(1).toArray()); // [3, 1, 2]
+ * ```
+ * @throws {@link TensorError} if a dim is out of range, or there is not one shift for each dim.
+ * @category Indexing
+ */
+export const roll: <D extends DType>(x: Tensor<D>, shifts: number | readonly number[], dims?: Dims) => Tensor<D> =
+  operation({
+    name: "roll",
+    positional: { x: arg.tensor, shifts: arg.dims, dims: arg.optional(arg.dims, []) },
+    run({ x, shifts, dims }, call) {
+      const [steps, named] = [shifts, dims].map((list) => (typeof list === "number" ? [list] : list));
+      if (steps.length !== (named.length || 1)) {
+        call.refuse(`shifts ${show(shifts)} do not match dims ${show(dims)}; give one shift for each dim`);
+      }
+      const source = named.length === 0 ? x.flatten() : x;
+      const { shape } = source.layout;
+      const moves = shape.map((_, dim) => ({ dim, start: 0 }));
+      for (const [i, step] of steps.entries()) {
+        const moved = moves[resolveRealDim(call.op, named[i] ?? 0, shape)];
+        const size = shape[moved.dim] || 1;
+        moved.start = ((moved.start - (step % size) - size) % size) | 0;
+      }
+      const result = move(call, "circular", source, shape, moves);
+      return source === x ? result : result.view(x.layout.shape);
+    },
+    gradient: {
+      x:
+        ({ shifts, dims }) =>
+        (grad) =>
+          grad.roll(typeof shifts === "number" ? -shifts : shifts.map((step) => -step), dims),
+    },
+  });
+
+/**
+ * The options of {@link translate}.
+ * @category Options
+ */
+export interface TranslateOptions {
+  /** The result's shape; by default that of `x`. */
+  readonly shape?: Shape;
+  /** The value of cells that come from outside of `x`; 0 by default. */
+  readonly padding?: Scalar;
+}
+
+const finiteNumbers = arg.parser<readonly number[]>(
+  "an array of finite numbers",
+  (value) => Array.isArray(value) && Array.from(value).every(Number.isFinite),
+);
+
+/**
+ * `x` moved by an offset along each dim: `out[i] = x[floor(i − offset)]`, and `padding` outside of `x`.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([1, 2, 3]).translate([1], { shape: [5], padding: 9 }).toArray()); // [9, 1, 2, 3, 9]
+ * ```
+ * @throws {@link TensorError} if `offsets` or `shape` has not one number for each dim, or `padding` does not fit.
+ * @category Indexing
+ */
+export const translate: <D extends DType>(
+  x: Tensor<D>,
+  offsets: readonly number[],
+  options?: TranslateOptions,
+) => Tensor<D> = operation({
+  name: "translate",
+  positional: { x: arg.tensor, offsets: finiteNumbers },
+  options: { shape: arg.optional(arg.shape), padding: arg.optional(arg.scalar) },
+  run({ x, offsets, shape = x.layout.shape, padding }, call) {
+    if (offsets.length !== x.ndim || shape.length !== x.ndim) {
+      call.refuse(
+        `cannot move ${show(x.shape)} by ${show(offsets)} into ${show(shape)}; give ${x.ndim} numbers in each`,
+      );
+    }
+    const moves = offsets.map((offset, dim) => shifted(dim, Math.ceil(offset), x.layout.shape, shape));
+    return move(call, "constant", x, shape, moves, padding);
+  },
+  gradient: {
+    x: ({ offsets, shapes }) => {
+      const back = offsets.map((offset) => -Math.ceil(offset));
+      return (grad) => grad.translate(back, { shape: shapes.x });
+    },
+  },
+});
+
+/**
+ * `x` resampled to `shape` by its nearest lower cell: `out[i] = x[floor(i · old / new)]` along each dim, exactly.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([1, 2]).scale([5]).toArray()); // [1, 1, 1, 2, 2]
+ * ```
+ * @throws {@link TensorError} if `shape` has another rank, or asks for cells along a dim that has none.
+ * @category Indexing
+ */
+export const scale: <D extends DType>(x: Tensor<D>, shape: Shape) => Tensor<D> = operation({
+  name: "scale",
+  positional: { x: arg.tensor, shape: arg.shape },
+  run({ x, shape }, call) {
+    const sizes = x.layout.shape;
+    if (shape.length !== sizes.length || shape.some((length, dim) => length > 0 && sizes[dim] === 0)) {
+      call.refuse(`cannot scale ${show(sizes)} to ${show(shape)}; keep the rank, and keep empty dims empty`);
+    }
+    const moves = shape.map((length, dim) => {
+      const ratio = (BigInt(sizes[dim]) << 32n) / BigInt(length || 1);
+      return { dim, start: 0, scalars: [length, Number(ratio >> 32n), Number(BigInt.asIntN(32, ratio))] };
+    });
+    return move(call, "scale", x, shape, moves);
+  },
+  gradient: {
+    x:
+      ({ shape, shapes }) =>
+      (grad) =>
+        sentBack(grad, shapes.x, (dim, places) => shape[dim] !== shapes.x[dim] && places().scale([shape[dim]])),
+  },
+});
