@@ -3,6 +3,7 @@
 import { sortByStride } from "../views/layout.js";
 import { picked, removed, replaced } from "../views/shape.js";
 import type { Cursor, Kernel, Operand } from "./kernel.js";
+import { NONE } from "./kernel.js";
 import type { Program } from "./program.js";
 
 type Strides = readonly number[];
@@ -106,4 +107,37 @@ export function plan<A, B, P extends Program>(kernel: Kernel<A, P>, resolve: (bu
     counters: kernel.counters.length === 0 ? kernel.counters : kernel.counters.map(cursor),
     scalars: kernel.scalars,
   };
+}
+
+/** A gemm and the map over its product, planned together so that they keep one loop. */
+export function planWithEpilogue<A, B>(
+  gemm: Kernel<A>,
+  epilogue: Kernel<A>,
+  resolve: (buffer: A) => B,
+): [Kernel<B>, Kernel<B>] {
+  const { inputs, outputs, counters } = epilogue;
+  const riders = [...inputs, ...outputs, ...counters].map(({ offset, strides }) => ({
+    offset,
+    strides: [...strides, 0],
+  }));
+  const planned = plan({ ...gemm, counters: riders }, resolve);
+  const moved = planned.counters.map(({ offset, strides }) => ({ offset, strides: strides.slice(0, -1) }));
+  const operands = [...inputs, ...outputs].map(({ buffer, lookup }, i) => ({
+    buffer: resolve(buffer),
+    ...moved[i],
+    lookup,
+  }));
+  const { program, scalars } = epilogue;
+  return [
+    { ...planned, counters: NONE },
+    {
+      program,
+      shape: planned.shape.slice(0, -1),
+      inner: 0,
+      inputs: operands.slice(0, inputs.length),
+      outputs: operands.slice(inputs.length),
+      counters: moved.slice(operands.length),
+      scalars,
+    },
+  ];
 }

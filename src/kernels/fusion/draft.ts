@@ -1,0 +1,76 @@
+// A kernel on its way through fusion, and what fusion must know of the buffers.
+
+import type { Layout } from "../../views/layout.js";
+import { extentOf } from "../../views/layout.js";
+import { overlappingDim } from "../../views/overlap.js";
+import { footprintOf } from "../footprint.js";
+import type { Kernel, Operand } from "../kernel.js";
+
+/** Where a scalar comes from: a fixed value, or item `index` of what `draw` gives at each run. */
+export interface Origin {
+  readonly draw?: unknown;
+  readonly index: number;
+}
+
+/** A kernel with the record of where its parts came from. */
+export interface Draft<B> extends Kernel<B> {
+  /** One for each scalar. Scalars are merged by origin and never by value, so a new value compiles nothing. */
+  readonly origins: readonly Origin[];
+  /** What each fault means. Fusion only passes these on. */
+  readonly faults: readonly object[];
+  /** The operations that it does the work of, in order. */
+  readonly operations: readonly string[];
+  /** Of a gemm: a map over its product, in place, whose input 0 is that product. */
+  readonly epilogue?: Draft<B>;
+}
+
+/** What fusion needs to know of buffers of type `B`. */
+export interface Buffers<B> {
+  /** Whether `buffer` is made by the kernels, and so shares memory with no other. */
+  isInternal(buffer: B): boolean;
+  /** Whether `buffer` is internal and nothing reads it once the kernels have run. */
+  isTemporary(buffer: B): boolean;
+  /** The same for two buffers exactly when they may share memory. */
+  homeOf(buffer: B): unknown;
+  lengthOf(buffer: B): number;
+  /** A new temporary of the same dtype as `like`. */
+  create(like: B, length: number): B;
+}
+
+/** A run of elements of a buffer. */
+export interface Span {
+  readonly first: number;
+  readonly last: number;
+}
+
+/** The elements that `draft` sets through `output`, if those are a run with no gaps. */
+export function spanWritten<B>(draft: Kernel<B>, output: Operand<B>): Span | undefined {
+  if (draft.program.kind === "scatter") return undefined;
+  const footprint: Layout = footprintOf(draft, output);
+  const span = extentOf(footprint);
+  return span.last - span.first + 1 === footprint.numel && overlappingDim(footprint) === undefined ? span : undefined;
+}
+
+/** The buffers that one kernel sets whole, and no other writes: values, which can be computed anywhere. */
+export function valuesOf<B>(drafts: readonly Draft<B>[], buffers: Buffers<B>): Set<B> {
+  const values = new Set<B>();
+  const written = new Set<B>();
+  for (const draft of drafts) {
+    for (const output of draft.outputs) {
+      const { buffer } = output;
+      const span = buffers.isInternal(buffer) && !written.has(buffer) ? spanWritten(draft, output) : undefined;
+      const whole = span?.first === 0 && span.last === buffers.lengthOf(buffer) - 1;
+      if (whole && !draft.inputs.some((input) => input.buffer === buffer)) values.add(buffer);
+      else values.delete(buffer);
+      written.add(buffer);
+    }
+  }
+  return values;
+}
+
+/** Adds `item` to the list that `lists` holds for `key`. */
+export function append<K, V>(lists: Map<K, V[]>, key: K, item: V): void {
+  const list = lists.get(key);
+  if (list === undefined) lists.set(key, [item]);
+  else list.push(item);
+}

@@ -1,0 +1,25 @@
+// Turns a list of kernels into a shorter one with the same effect. It is one more way to write kernel descriptions,
+// so every backend gets it for free.
+
+import type { ProgramSpec } from "../program.js";
+import { defineProgram } from "../program.js";
+import type { Buffers, Draft } from "./draft.js";
+import { inlineMaps } from "./inline.js";
+import { reuseTemporaries } from "./reuse.js";
+import { dropDead, mergeEqual, renameOverwritten } from "./simplify.js";
+import { attachTails } from "./tails.js";
+
+export type { Buffers, Draft, Origin } from "./draft.js";
+export { readsOf } from "./reuse.js";
+
+const PASSES = [renameOverwritten, mergeEqual, dropDead, inlineMaps, attachTails, reuseTemporaries];
+
+function defined<B>(draft: Draft<B>): Draft<B> {
+  const program = draft.program.key === "" ? defineProgram(draft.program as ProgramSpec) : draft.program;
+  return { ...draft, program, epilogue: draft.epilogue && defined(draft.epilogue) };
+}
+
+/** `drafts`, fused. None of them may be idle, or overwrite what it has yet to read. */
+export function fuse<B>(drafts: readonly Draft<B>[], buffers: Buffers<B>): Draft<B>[] {
+  return PASSES.reduce((result, pass) => pass(result, buffers), drafts).map(defined);
+}

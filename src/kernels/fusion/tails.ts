@@ -1,0 +1,92 @@
+// A map that alone reads a reduction's or a product's result becomes the tail of that kernel.
+
+import { upTo } from "../../views/shape.js";
+import type { Cursor } from "../kernel.js";
+import { finished, relooped } from "./assembly.js";
+import type { Buffers, Draft } from "./draft.js";
+import { append, valuesOf } from "./draft.js";
+import { spoilsItself } from "./inline.js";
+
+/**
+ * Restates the cursors of `tail` over the first `rank` dims of `head`'s loop, if its input number `input` reads each
+ * cell of `head`'s result once, dim for dim.
+ */
+function alignment<B>(
+  head: Draft<B>,
+  rank: number,
+  tail: Draft<B>,
+  input: number,
+): (<C extends Cursor>(cursor: C) => C) | undefined {
+  const [written] = head.outputs;
+  const read = tail.inputs[input];
+  const moving = upTo(tail.shape.length).filter((d) => tail.shape[d] > 1);
+  const partners = upTo(rank).map((d) =>
+    moving.find((t) => tail.shape[t] === head.shape[d] && read.strides[t] === written.strides[d]),
+  );
+  const paired = partners.every((partner, d) => (partner === undefined) === (head.shape[d] === 1));
+  if (!paired || !moving.every((t) => partners.includes(t)) || read.offset !== written.offset || read.lookup.length > 0)
+    return undefined;
+  return (cursor) => ({
+    ...cursor,
+    strides: partners.map((partner) => (partner === undefined ? 0 : cursor.strides[partner])),
+  });
+}
+
+function withTail<B>(head: Draft<B>, tail: Draft<B>, buffers: Buffers<B>): Draft<B> | undefined {
+  const { program, shape } = head;
+  const isResult = ({ buffer }: { buffer: B }): boolean => buffer === head.outputs[0].buffer;
+  if (
+    tail.program.kind !== "map" ||
+    tail.program.canFault ||
+    tail.outputs.length > 1 ||
+    tail.inputs.filter(isResult).length > 1
+  )
+    return undefined;
+  const input = tail.inputs.findIndex(isResult);
+  const rank = shape.length - (program.kind === "gemm" ? 1 : head.inner);
+  const move = alignment(head, rank, tail, input);
+  if (move === undefined) return undefined;
+  const target = move(tail.outputs[0]);
+  const output = { ...target, strides: shape.map((_, d) => target.strides[d] ?? 0) };
+
+  if (program.kind === "reduce") {
+    const alone = tail.inputs.length === 1 && tail.counters.length === 0;
+    return alone && (!program.canFault || buffers.isInternal(output.buffer)) ? finished(head, tail, output) : undefined;
+  }
+  // The product goes straight to the tail's output, so nothing else that the tail reads may lie there.
+  const home = buffers.homeOf(output.buffer);
+  if (
+    program.outputs[0] !== tail.program.outputs[0] ||
+    tail.inputs.some(({ buffer }) => buffers.homeOf(buffer) === home)
+  )
+    return undefined;
+  const epilogue = relooped(tail, shape.slice(0, rank), input, move);
+  const operations = [...head.operations, ...tail.operations];
+  return { ...head, outputs: [output], operations, epilogue: { ...epilogue, inputs: epilogue.inputs.with(0, target) } };
+}
+
+/** Joins each reduction and gemm with the one map that reads its result, in that map's place. */
+export function attachTails<B>(given: readonly Draft<B>[], buffers: Buffers<B>): Draft<B>[] {
+  const values = valuesOf(given, buffers);
+  const drafts: (Draft<B> | undefined)[] = [...given];
+  const readersOf = new Map<B, number[]>();
+  const nextWrite = new Map<unknown, number>();
+  for (let index = given.length - 1; index >= 0; index--) {
+    const head = given[index];
+    const [{ buffer }, second] = head.outputs;
+    const [reader, another] = readersOf.get(buffer) ?? [];
+    const foldsOrMultiplies = head.program.kind === "reduce" || head.program.kind === "gemm";
+    const canWait = head.inputs.every((input) => reader <= (nextWrite.get(buffers.homeOf(input.buffer)) ?? Infinity));
+    const candidate = foldsOrMultiplies && !second && values.has(buffer) && buffers.isTemporary(buffer);
+    const joined =
+      candidate && reader !== undefined && another === undefined && canWait
+        ? withTail(head, drafts[reader] as Draft<B>, buffers)
+        : undefined;
+    const moved = joined !== undefined && !spoilsItself(joined, buffers);
+    if (moved) [drafts[index], drafts[reader]] = [undefined, joined];
+    for (const read of new Set(head.inputs.map((input) => input.buffer)))
+      append(readersOf, read, moved ? reader : index);
+    for (const output of head.outputs) nextWrite.set(buffers.homeOf(output.buffer), index);
+  }
+  return drafts.filter((draft) => draft !== undefined);
+}
