@@ -6,12 +6,14 @@
 import * as gradients from "./autograd/index.js";
 import { cpuPlugin } from "./backends/cpu/index.js";
 import { wasmPlugin } from "./backends/wasm/index.js";
+import * as compiling from "./compile/index.js";
 import { register } from "./core/registry.js";
 import type { BackendPlugin } from "./kernels/backend.js";
 import { installMethods } from "./ops/framework/records.js";
 import * as operations from "./ops/index.js";
 
 export * from "./autograd/index.js";
+export * from "./compile/index.js";
 export * from "./core/backends.js";
 export type { DataArrays, DType, Scalar } from "./core/dtypes.js";
 export { TensorError } from "./core/errors.js";
@@ -23,5 +25,5 @@ export type * from "./methods.generated.js";
 export * from "./ops/index.js";
 export { LIMITS, type Shape } from "./views/shape.js";
 
-installMethods({ ...operations, ...gradients });
+installMethods({ ...operations, ...gradients, ...compiling });
 for (const plugin of [cpuPlugin, wasmPlugin]) register("import", plugin as BackendPlugin, true);

@@ -54,7 +54,7 @@ function checkIntact(op: string, step: Step): void {
     );
   }
   for (const { tensor, version } of step.saved) {
-    if (tensor.storage.version === version) continue;
+    if (version === undefined || tensor.storage.version === version) continue;
     throw new TensorError(
       op,
       `the gradient of ${step.operation} needs a tensor (${tensor.summary}) that has since been written to; ` +
@@ -108,7 +108,11 @@ class Totals {
 }
 
 /** Sends `seeds` back through the graph, and hands the gradient of each goal that they reach to `receive`. */
-export function propagate(seeds: readonly Seed[], walk: Walk, receive: (goal: Step, grad: Tensor) => void): void {
+export function propagate(
+  seeds: readonly Seed[],
+  walk: Walk,
+  receive: (goal: Step, grad: Tensor, slot: number) => void,
+): void {
   const { op, isGoal, createGraph, retainGraph } = walk;
   const leading = new Set<Step>();
   const leads = (edge: Edge | undefined): boolean => edge !== undefined && leading.has(edge.step);
@@ -144,8 +148,7 @@ export function propagate(seeds: readonly Seed[], walk: Walk, receive: (goal: St
         if (!retainGraph && step.saved.length > 0) step.free();
       }
       for (const goal of goals) {
-        const [grad] = totals.at(goal) ?? [];
-        if (grad !== undefined) receive(goal, grad);
+        totals.at(goal)?.forEach((grad, slot) => void receive(goal, grad as Tensor, slot));
         totals.release(goal);
       }
     });

@@ -16,6 +16,12 @@ export interface Tracer {
   usedStep(step: Step): void;
   /** A result depends on where `storage`'s tensors lie in it, and not only on their strides. */
   located(storage: Storage): void;
+  /** `storage`'s values must be stored, and not fused away. */
+  materialized(storage: Storage): void;
+  /** Whether two different storages stand for the same memory. */
+  aliases(a: Storage, b: Storage): boolean;
+  /** A write is about to change the history of `target`. */
+  rewrote(target: Tensor): void;
   launched(op: string, launch: Launch): void;
   /** `effect` must happen at each run, in this order. */
   deferred(effect: () => void): void;

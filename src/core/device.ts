@@ -1,6 +1,7 @@
 import type { Backend, Fault, Outcome } from "../kernels/backend.js";
 import { runOnHost } from "../kernels/fallback.js";
 import type { Kernel } from "../kernels/kernel.js";
+import { plan } from "../kernels/planner.js";
 import type { DType, StoredArray } from "./dtypes.js";
 import { messageOf, TensorError } from "./errors.js";
 import { Accounts } from "./ledger.js";
@@ -85,6 +86,15 @@ export class Device {
     const runner = this.#runnerFor(kernel);
     if (runner === undefined) return this.enqueue(() => runOnHost(this.backend, kernel), true);
     return this.synchronous ? runner(kernel) : this.enqueue(() => runner(kernel));
+  }
+
+  /** Runs a planned gemm and then a map over its product: in one pass, if the backend takes them so. */
+  runWithEpilogue(gemm: Kernel<unknown>, epilogue: Kernel<unknown>): Outcome {
+    const { backend } = this;
+    const offered = backend.gemmWithEpilogue !== undefined && this.#runnerFor(gemm) !== undefined && this.#queue.isIdle;
+    if (offered && backend.gemmWithEpilogue?.(gemm as never, epilogue as never)) return;
+    const outcomes = [this.run(gemm), this.run(plan(epilogue, (buffer) => buffer))];
+    return outcomes.some(Boolean) ? Promise.all(outcomes).then(() => {}) : undefined;
   }
 
   /** Like {@link run}, for launches that differ from `kernel` only in buffers, offsets and scalars. */

@@ -62,7 +62,7 @@ export function launch(op: string, kernel: Launch): void {
   const { inputs, outputs } = kernel;
   for (let i = 0; i < inputs.length; i++) {
     const hollow = inputs[i].lookup.length > 0 && inputs[i].lookup.some((axis) => axis.size === 0);
-    if (hollow || clobbers(kernel, i)) {
+    if (hollow || clobbers(kernel, i) || context.tracer?.aliases(inputs[i].buffer, outputs[0].buffer)) {
       const input = hollow ? zeroFor(op, inputs[i]) : snapshot(op, kernel, inputs[i]);
       try {
         launch(op, { ...kernel, inputs: inputs.with(i, input) });

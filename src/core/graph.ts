@@ -23,13 +23,17 @@ export type Backward = (results: Gradients, wanted: readonly boolean[]) => Gradi
 
 /** One recorded operation. */
 export class Step {
+  /** How many steps have been made. */
+  static count = 0;
+  /** Greater in steps that were made later. */
+  readonly serial: number = Step.count++;
   readonly operation: string;
   /** One for each input, unless it needs no gradient. */
   inputs: readonly (Edge | undefined)[];
   /** Gone once the step is freed. */
   backward: Backward | undefined;
   /** The tensors that `backward` reads, each with the version of its storage at the time. */
-  readonly saved: { readonly tensor: Tensor; readonly version: number }[] = [];
+  readonly saved: { readonly tensor: Tensor; readonly version: number | undefined }[] = [];
   #references = 0;
 
   constructor(operation: string, inputs: readonly (Edge | undefined)[], backward?: Backward) {
@@ -39,12 +43,20 @@ export class Step {
     for (const edge of inputs) edge?.step.retain();
   }
 
-  /** A handle on `tensor`'s present value for `backward` to read. `edge` must be an input's, or a result's. */
-  save(tensor: Tensor, edge: Edge | undefined): Tensor {
+  /**
+   * A handle on `tensor`'s present value for `backward` to read. `edge` must be an input's, or a result's. Unless
+   * it is `checked`, writing to it does not stop a backward pass.
+   */
+  save(tensor: Tensor, edge: Edge | undefined, checked = true): Tensor {
     const handle = tensor.hold();
     // It borrows the edge: a reference to a result's would keep this step alive for ever.
     handle.history = edge;
-    this.saved.push({ tensor: handle, version: tensor.storage.version });
+    return this.keep(handle, checked);
+  }
+
+  /** Takes over a handle of the library's. */
+  keep(handle: Tensor, checked = true): Tensor {
+    this.saved.push({ tensor: handle, version: checked ? handle.storage.version : undefined });
     return handle;
   }
 
@@ -95,6 +107,13 @@ export class Leaf extends Step {
     }
     if (grad?.owner === Owner.scope) grad.owner = Owner.leaf;
     this.#grad = grad;
+  }
+
+  /** Swaps its gradient for another, and leaves the owners of both as they are. */
+  exchange(grad: Tensor | null): Tensor | null {
+    const old = this.#grad;
+    this.#grad = grad;
+    return old;
   }
 
   override free(): void {

@@ -4,6 +4,11 @@ export class OrderedQueue {
   #waiting: (() => void)[] = [];
   #next = 0;
 
+  /** Whether a task would start at once. */
+  get isIdle(): boolean {
+    return !this.#blocked;
+  }
+
   /** Gives `task`'s result, or a promise of it if it has to wait its turn. */
   run<T>(task: () => T | Promise<T>, exclusive: boolean): T | Promise<T> {
     if (!this.#blocked) return this.#start(task, exclusive);

@@ -399,9 +399,7 @@ export class Tensor<D extends DType = DType> {
       throw new TensorError(op, `a tensor (${this.summary}) went with its backend; move it before closeBackend`);
     }
     if (context.tracer !== undefined) context.tracer.used(this);
-    else if (storage.buffer === undefined) {
-      throw new TensorError(op, `a tensor (${this.summary}) was made while tracing and has no data; return it instead`);
-    }
+    else if (storage.buffer === undefined) throw leakError(op, this);
     return this;
   }
 
@@ -488,4 +486,9 @@ export function checkTensor(op: string, name: string, value: unknown): Tensor {
   if (value instanceof Tensor) return value.check(op);
   const remedy = value instanceof Promise ? "await it" : "make one with tensor()";
   throw new TensorError(op, `${name} must be a tensor, but is ${show(value)}; ${remedy}`);
+}
+
+/** The refusal of a tensor that has outlived the trace which made it. */
+export function leakError(op: string, { summary }: Tensor): TensorError {
+  return new TensorError(op, `a tensor (${summary}) was made while tracing and has no data; return it instead`);
 }

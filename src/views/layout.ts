@@ -30,15 +30,16 @@ export class Layout {
     this.#frozenShape ??= Object.freeze(this.shape.slice());
     return this.#frozenShape;
   }
+}
 
-  /** Whether `other` puts the same cells in the same places. */
-  equals(other: Layout): boolean {
-    return (
-      this.offset === other.offset &&
-      sameList(this.shape, other.shape) &&
-      sameSteps(this.shape, this.strides, other.strides)
-    );
-  }
+/** Whether two layouts differ at most in their offsets. */
+export function isAlike(a: Layout, b: Layout): boolean {
+  return a === b || (sameList(a.shape, b.shape) && sameList(a.strides, b.strides));
+}
+
+/** `layout`, lying `distance` elements further on. */
+export function shifted(layout: Layout, distance: number): Layout {
+  return distance === 0 ? layout : new Layout(layout.shape, layout.strides, layout.offset + distance);
 }
 
 /** Whether two lists of strides agree on every dim of `shape` that can be stepped along. */

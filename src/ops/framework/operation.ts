@@ -5,6 +5,7 @@ import { TensorError } from "../../core/errors.js";
 import { openScope } from "../../core/lifetime.js";
 import { closeScopeAround } from "../../core/scope.js";
 import { Tensor } from "../../core/tensor.js";
+import { composite } from "../../tracing/composite.js";
 import { Call } from "./call.js";
 import type { Parsed, Parsers } from "./parsers.js";
 import { checkOptions, isOptions, optional, tensor } from "./parsers.js";
@@ -51,6 +52,7 @@ export function operation<P extends Parsers, O extends Parsers = Record<never, n
   const blank = Object.fromEntries(parsers.map(([key]) => [key, undefined]));
   const shortcuts = declaration.repeatable ? new Shortcuts() : undefined;
   type Args = Parsed<P & O>;
+  const fused = declaration.fuse ? composite(name, (args: Args) => declaration.run(args, new Call(name))) : undefined;
 
   function parse(given: unknown[], call: Call, inPlace: boolean): Args {
     const { op } = call;
@@ -76,10 +78,14 @@ export function operation<P extends Parsers, O extends Parsers = Record<never, n
     return args as Args;
   }
 
+  function run(args: Args, call: Call): R {
+    return fused === undefined ? declaration.run(args, call) : fused(args);
+  }
+
   function compute(args: Args, call: Call): R {
-    if (gradient === undefined || !call.tracked) return declaration.run(args, call);
+    if (gradient === undefined || !call.tracked) return run(args, call);
     context.recording = false;
-    const result = declaration.run(args, call);
+    const result = run(args, call);
     context.recording = true;
     recordRules(name, gradient, args, result);
     return result;

@@ -11,7 +11,7 @@ import { Tensor } from "../../core/tensor.js";
 import type { Kernel, Operand } from "../../kernels/kernel.js";
 import { isIdle, plan } from "../../kernels/planner.js";
 import type { Layout } from "../../views/layout.js";
-import { sameList } from "../../views/shape.js";
+import { isAlike } from "../../views/layout.js";
 import { isOptions } from "./parsers.js";
 
 const MOST_SHORTCUTS = 6;
@@ -31,10 +31,7 @@ class Likeness {
   fits(x: unknown): x is Tensor {
     if (!(x instanceof Tensor) || x.released || x.storage.dtype !== this.dtype) return false;
     if (x.storage.buffer === undefined || (context.recording && x.edge !== undefined)) return false;
-    const { layout } = this;
-    return (
-      x.layout === layout || (sameList(x.layout.shape, layout.shape) && sameList(x.layout.strides, layout.strides))
-    );
+    return isAlike(x.layout, this.layout);
   }
 }
 

@@ -64,6 +64,7 @@ export function recordWrite(op: string, target: Tensor, source?: Tensor): void {
   if (!context.recording || !isFloat(target.dtype)) return;
   const value = source?.edge;
   if (value === undefined && target.edge === undefined) return;
+  context.tracer?.rewrote(target);
   if (target.family !== undefined) {
     rewriteFamily(op, target.family, target, value);
     return;

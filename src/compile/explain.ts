@@ -1,0 +1,80 @@
+// A plan, for people to read.
+
+import type { DType } from "../core/dtypes.js";
+import { show } from "../core/errors.js";
+import type { Storage } from "../core/storage.js";
+import { readsOf } from "../kernels/fusion/index.js";
+import type { KernelKind } from "../kernels/program.js";
+import type { Plan } from "../tracing/plan.js";
+import type { Shape } from "../views/shape.js";
+
+/**
+ * One kernel of a compiled function.
+ * @category Compiling
+ */
+export interface KernelExplanation {
+  readonly kind: KernelKind;
+  /** The operations that were fused into it. */
+  readonly operations: readonly string[];
+  /** The sizes of its loop. */
+  readonly shape: Shape;
+  /** The dtype that it writes. */
+  readonly dtype: DType;
+  readonly backend: string;
+}
+
+/**
+ * What a compiled function does for some arguments.
+ * @category Compiling
+ */
+export interface Explanation {
+  /** In the order that they run. */
+  readonly kernels: readonly KernelExplanation[];
+  /** The most bytes that values between the kernels take at once. */
+  readonly temporaryBytes: number;
+  /** The kernels and the storages between them, in Graphviz's DOT language. */
+  readonly graphviz: string;
+  /** Why the function runs eagerly for these arguments, if it does. It then has no kernels to list. */
+  readonly eager?: string;
+}
+
+/** Lines of text as a DOT string. A backend's name is anyone's text. */
+function quoted(...lines: string[]): string {
+  return `"${lines
+    .map((line) =>
+      line
+        .replace(/["\\]/g, "\\$&")
+        .replaceAll("&", "&amp;")
+        .replace(/\p{Cc}/gu, " "),
+    )
+    .join("\\n")}"`;
+}
+
+/** Describes `plan`. */
+export function explanationOf({ drafts, slots, given, made, temporaryBytes }: Plan): Explanation {
+  const kernels = drafts.map(({ program, operations, shape, outputs: [{ buffer }] }) => ({
+    kind: program.kind,
+    operations,
+    shape: [...shape],
+    dtype: buffer.dtype,
+    backend: buffer.device.name,
+  }));
+  const names = new Map(slots.map((storage, slot) => [storage, `storage${slot}`]));
+  const namesOf = (operands: readonly { buffer: Storage }[]): unknown[] => [
+    ...new Set(operands.map(({ buffer }) => names.get(buffer))),
+  ];
+  const lines = [
+    ...slots.map(({ dtype, length }, slot) => {
+      const role = slot < given ? "input" : slot < given + made ? "result" : "temporary";
+      return `storage${slot} [label=${quoted(role, `${length} ${dtype}`)}]`;
+    }),
+    ...kernels.flatMap(({ kind, operations, shape, backend }, i) => [
+      `kernel${i} [shape=box, label=${quoted(`${kind} ${show(shape)} on ${backend}`, operations.join(", "))}]`,
+      ...namesOf(readsOf(drafts[i]).filter((read) => read !== drafts[i].epilogue?.inputs[0])).map(
+        (name) => `${name} -> kernel${i}`,
+      ),
+      ...namesOf(drafts[i].outputs).map((name) => `kernel${i} -> ${name}`),
+    ]),
+  ];
+  return { kernels, temporaryBytes, graphviz: `digraph {\n${lines.map((line) => `  ${line};\n`).join("")}}\n` };
+}

@@ -1,0 +1,25 @@
+import { context } from "../core/context.js";
+import type { DType } from "../core/dtypes.js";
+import type { Tensor } from "../core/tensor.js";
+import { checkTensor } from "../core/tensor.js";
+import { recorded } from "../ops/framework/records.js";
+
+/**
+ * A view of `x`, whose values a compiled function stores rather than fusing them into what reads them.
+ *
+ * @example
+ * ```ts
+ * const f = sw.compile((x: sw.Tensor) => x.exp().materialize().add(1));
+ * console.log(f.explain(sw.ones([4])).kernels.length); // 2
+ * ```
+ * @throws {@link TensorError} if `x` was released.
+ * @category Compiling
+ */
+export const materialize: <D extends DType>(x: Tensor<D>) => Tensor<D> = recorded(
+  { name: "materialize", parameters: ["x"], differentiable: true },
+  (x: Tensor) => {
+    const { storage, shape } = checkTensor("materialize", "x", x);
+    context.tracer?.materialized(storage);
+    return x.view(shape);
+  },
+);
