@@ -17,12 +17,17 @@ export interface FaultReport {
   readonly reason: string;
 }
 
+/** How many shortcuts a device keeps: a power of two. */
+export const SHORTCUT_SLOTS = 1024;
+
 /** A started backend, with what the core adds to every one: order, the fallback, and failures as errors. */
 export class Device {
   readonly name: string;
   readonly backend: Backend;
   readonly synchronous: boolean;
   readonly accounts: Accounts = new Accounts();
+  /** A hash table of launches that operations have prepared here. Emptying it is always safe. */
+  readonly shortcuts: unknown[] = new Array(SHORTCUT_SLOTS).fill(undefined);
   closed = false;
   readonly #queue = new OrderedQueue();
   /** Everything that could fail since the last `synchronize`. */
@@ -134,6 +139,7 @@ export class Device {
   /** Lets earlier work finish, reads included, and frees all that the backend holds. */
   async close(): Promise<void> {
     this.closed = true;
+    this.shortcuts.fill(undefined);
     // A failure belongs to the reads that it spoils, and must not keep a broken backend from closing.
     await this.synchronize().catch(() => {});
     await this.backend.close?.();

@@ -6,6 +6,7 @@ import { TensorError } from "./errors.js";
 import type { Cohort } from "./ledger.js";
 import type { Pending } from "./pending.js";
 
+const DTYPE_INDICES = Object.fromEntries(DTYPE_NAMES.map((dtype, index) => [dtype, index]));
 const ELEMENT_BYTES = DTYPE_NAMES.map((dtype) => DTYPES[dtype].bytes);
 
 /** Apart from the class, so that the closure holds the buffer and not its storage. */
@@ -46,7 +47,7 @@ export class Storage {
   constructor(op: string, device: Device, dtype: DType, length: number) {
     this.device = device;
     this.dtype = dtype;
-    this.dtypeIndex = DTYPE_NAMES.indexOf(dtype);
+    this.dtypeIndex = DTYPE_INDICES[dtype];
     this.length = length;
     if (this.bytes > LIMITS.bytes) {
       throw new TensorError(op, `${length} ${dtype} elements pass the limit of ${LIMITS.bytes} bytes; work in pieces`);

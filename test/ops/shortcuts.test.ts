@@ -5,7 +5,7 @@ import { below, forSeeds, pick, type Random } from "../wasm/kit.js";
 
 /** Often enough for an operation to learn the call. */
 const often = (call: () => sw.Tensor) => {
-  for (let i = 0; i < 50; i++) call().dispose();
+  for (let i = 0; i < 100; i++) call().dispose();
 };
 
 /** A 3×3 view whose dtype, backend, strides and offset each come from a small set, so that near misses are common. */
@@ -33,6 +33,7 @@ const CALLS: ((a: sw.Tensor, b: sw.Tensor, choice: number) => sw.Tensor)[] = [
   (a, b, choice) => a.mm(choice ? a.T : b),
   (a, b, choice) => a.addmm(b, b.clone(), { alpha: 2 + choice }),
   (a, b, choice) => a.sub(b.select(choice, 1)),
+  (a, b, choice) => (choice ? a.add(b) : a.mul(b)),
   (a, _, choice) => a.T.mul(choice ? 0 : -0),
 ];
 
@@ -41,7 +42,8 @@ const described = (x: sw.Tensor) => [x.dtype, x.backend, x.shape, x.strides, x.t
 describe("shortcuts", () => {
   it("give what working a call out afresh gives", () => {
     const take = vi.spyOn(Shortcuts.prototype, "take");
-    forSeeds(3000, (random) => {
+    const isDue = vi.spyOn(Shortcuts.prototype, "isDue").mockReturnValue(true);
+    forSeeds(2000, (random) => {
       const backend = pick(random, ["wasm", "cpu"]);
       const [call, a, b, choice] = [
         pick(random, CALLS),
@@ -54,7 +56,7 @@ describe("shortcuts", () => {
       expect(described(actual)).toEqual(described(call(a, b, choice)));
     });
     expect(take.mock.results.filter(({ value }) => value !== undefined).length).toBeGreaterThan(300);
-    take.mockRestore();
+    for (const spy of [take, isDue]) spy.mockRestore();
   });
 
   it("see a change to an array or options that the caller reuses", () => {

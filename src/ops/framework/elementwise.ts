@@ -179,17 +179,14 @@ export function elementwise<
       return target;
     }
 
-    const repeatable = !flat && !tracked && options === defaults;
-    const repeated = repeatable ? shortcuts.take(op, operands) : undefined;
-    if (repeated !== undefined) return repeated;
-
     const like = (first as Tensor)?.layout;
     const result =
       flat && like.offset === 0
         ? new Tensor(allocate(op, device, dtype, like.numel), like)
         : uninitialized(op, layoutFor(shapeOf(op, operands), operands), dtype, device);
     try {
-      if (repeatable) shortcuts.learn(operands, launchStrided(op, variant, operands, scalars, result), result);
+      if (!tracked && options === defaults && shortcuts.isDue())
+        shortcuts.learn(operands, launchStrided(op, variant, operands, scalars, result), result);
       else (flat ? launchFlat : launchStrided)(op, variant, operands, scalars, result);
     } catch (error) {
       result.dispose();
@@ -234,6 +231,8 @@ export function elementwise<
     for (let i = required; i < count && given === undefined; i++) {
       if (isOptions(operands[i])) [given] = operands.splice(i, 1, undefined);
     }
+    const repeated = given === undefined && !inPlace ? shortcuts.take(op, operands) : undefined;
+    if (repeated !== undefined) return repeated;
     const options: Options =
       given === undefined ? defaults : parseOptions(op, inPlace ? inPlaceOptions : functionOptions, given);
     const target = inPlace ? checkTensor(op, "x", operands[names.indexOf("x")]) : (options.out as Tensor | undefined);

@@ -110,7 +110,9 @@ export function operation<P extends Parsers, O extends Parsers = Record<never, n
       const args = parse(given, call, inPlace);
       if (call.target !== undefined) return computeInto(call.target, args, call);
       result = compute(args, call);
-      if (call.launched && !call.tracked && result instanceof Tensor) shortcuts?.learn(given, call.launched, result);
+      if (shortcuts?.isDue() && call.launched && !call.tracked && result instanceof Tensor) {
+        shortcuts.learn(given, call.launched, result);
+      }
       return result;
     } catch (error) {
       // The user called this operation, and knows nothing of those that it is made of.

@@ -1,10 +1,11 @@
-// On small tensors, working out a launch takes several times as long as running it. So an operation remembers
-// a few of its planned launches, and repeats one when a call differs only in its tensors' data and offsets.
+// On small tensors, working out a launch takes several times as long as running it. So a device remembers some
+// prepared launches, and repeats one when a call differs from an earlier one only in its tensors' data and offsets.
 
 import { context } from "../../core/context.js";
-import type { Device } from "../../core/device.js";
+import type { Device, Runner } from "../../core/device.js";
+import { SHORTCUT_SLOTS } from "../../core/device.js";
 import type { Launch } from "../../core/dispatch.js";
-import { execute } from "../../core/dispatch.js";
+import { bufferOf, execute } from "../../core/dispatch.js";
 import type { DType } from "../../core/dtypes.js";
 import { Storage } from "../../core/storage.js";
 import { Tensor } from "../../core/tensor.js";
@@ -14,9 +15,12 @@ import type { Layout } from "../../views/layout.js";
 import { isAlike } from "../../views/layout.js";
 import { isOptions } from "./parsers.js";
 
-const MOST_SHORTCUTS = 6;
-/** Only one miss in so many is learnt from, so calls that never repeat pay little. */
-const MISSES_PER_LESSON = 23;
+/** Learning costs several calls, so it waits for this many misses that look like earlier ones. */
+const MISSES_PER_LESSON = 31;
+/** The hash of the latest miss at each slot. */
+const missed = new Int32Array(SHORTCUT_SLOTS);
+const float = new Float32Array(1);
+const floatBits = new Int32Array(float.buffer);
 
 /** What a tensor must be like. */
 class Likeness {
@@ -36,10 +40,12 @@ class Likeness {
 }
 
 interface Shortcut {
+  readonly owner: Shortcuts;
   /** For each argument, a {@link Likeness} or a copy of its value. */
   readonly patterns: readonly unknown[];
   /** An input's buffer is the number of its argument, from whose offset its own is counted. */
   readonly kernel: Kernel<number>;
+  readonly runner: Runner;
   readonly faults: Launch["faults"];
   readonly result: Likeness;
 }
@@ -66,23 +72,41 @@ function equals(copy: unknown, value: unknown): boolean {
   return count === options.size;
 }
 
-/** Where the tensors of `given` are, if `given` fits `patterns` and they are all in one place. */
-function deviceFor(patterns: readonly unknown[], given: readonly unknown[]): Device | undefined {
-  if (patterns.length !== given.length) return undefined;
-  let device: Device | undefined;
+function fits(patterns: readonly unknown[], given: readonly unknown[], device: Device): boolean {
+  if (patterns.length !== given.length) return false;
   for (let i = 0; i < patterns.length; i++) {
     const pattern = patterns[i];
     const value = given[i];
-    if (pattern instanceof Likeness) {
-      if (!pattern.fits(value)) return undefined;
-      device ??= value.storage.device;
-      if (device !== value.storage.device) return undefined;
-    } else if (!equals(pattern, value)) return undefined;
+    const isAlike =
+      pattern instanceof Likeness ? pattern.fits(value) && value.storage.device === device : equals(pattern, value);
+    if (!isAlike) return false;
   }
-  return device;
+  return true;
 }
 
-function repeat(op: string, { kernel, faults, result }: Shortcut, given: readonly unknown[], device: Device): Tensor {
+function hashOf(seed: number, given: readonly unknown[]): number {
+  let hash = seed;
+  for (let i = 0; i < given.length; i++) {
+    const value = given[i];
+    let digest = 0;
+    if (typeof value === "number") {
+      float[0] = value;
+      digest = floatBits[0];
+    } else if (value instanceof Tensor) {
+      const { numel, strides } = value.layout;
+      digest = (numel << 4) ^ value.storage.dtypeIndex ^ (strides.length > 0 ? strides[0] << 16 : 0);
+    }
+    hash = Math.imul(hash ^ (hash >>> 15) ^ digest, 0x9e3779b1);
+  }
+  return hash;
+}
+
+function slotOf(hash: number): number {
+  return hash >>> Math.clz32(SHORTCUT_SLOTS - 1);
+}
+
+function repeat(op: string, shortcut: Shortcut, given: readonly unknown[], device: Device): Tensor {
+  const { kernel, runner, faults, result } = shortcut;
   const { program, shape, inner, counters, scalars } = kernel;
   const inputs = new Array<Operand<unknown>>(kernel.inputs.length);
   for (let i = 0; i < inputs.length; i++) {
@@ -94,7 +118,7 @@ function repeat(op: string, { kernel, faults, result }: Shortcut, given: readonl
   const { offset, strides, lookup } = kernel.outputs[0];
   const outputs = [{ buffer: tensor.storage.buffer, offset, strides, lookup }];
   try {
-    execute(op, device, { program, shape, inner, inputs, outputs, counters, scalars }, faults);
+    execute(op, device, { program, shape, inner, inputs, outputs, counters, scalars }, faults, runner);
   } catch (error) {
     tensor.dispose();
     throw error;
@@ -110,28 +134,38 @@ function isWhole(launch: Launch, { storage, layout }: Tensor): boolean {
   return isSole && layout.numel === storage.length && draw === undefined && !isHollow && !isIdle(launch);
 }
 
-/** The launches that one operation remembers. They hold no data and no backend. */
+let operations = 0;
+
+/** The shortcuts of one operation, for calls whose first argument is a tensor. They hold no tensor's data. */
 export class Shortcuts {
-  readonly #known: Shortcut[] = [];
+  readonly #seed = Math.imul(++operations, 0x2545f491);
   #misses = 0;
-  #lessons = 0;
 
   /** The result of the call `op(...given)`, if it is like one that was learnt. */
   take(op: string, given: readonly unknown[]): Tensor | undefined {
-    if (context.tracer !== undefined) return undefined;
-    const known = this.#known;
-    for (let i = 0; i < known.length; i++) {
-      const device = deviceFor(known[i].patterns, given);
-      if (device !== undefined)
-        return device.synchronous && !device.closed ? repeat(op, known[i], given, device) : undefined;
-    }
+    const first = given[0];
+    if (context.tracer !== undefined || !(first instanceof Tensor)) return undefined;
+    const { device } = first.storage;
+    const hash = hashOf(this.#seed, given);
+    const slot = slotOf(hash);
+    const shortcut = device.shortcuts[slot] as Shortcut | undefined;
+    if (shortcut?.owner === this && fits(shortcut.patterns, given, device)) return repeat(op, shortcut, given, device);
+    if (missed[slot] === hash) this.#misses++;
+    missed[slot] = hash;
     return undefined;
+  }
+
+  /** Whether to {@link learn} from the call in hand. */
+  isDue(): boolean {
+    if (this.#misses < MISSES_PER_LESSON) return false;
+    this.#misses = 0;
+    return true;
   }
 
   /** Takes note that a call with no gradient and no target made `result` by `launch`. */
   learn(given: readonly unknown[], launch: Launch, result: Tensor): void {
-    if (context.tracer !== undefined || !result.storage.device.synchronous) return;
-    if (++this.#misses % MISSES_PER_LESSON !== 0 || !isWhole(launch, result)) return;
+    const { device } = result.storage;
+    if (context.tracer !== undefined || !device.synchronous || !isWhole(launch, result)) return;
     const holders = (storage: Storage): number[] =>
       given.flatMap((x, i) => (x instanceof Tensor && x.storage === storage ? [i] : []));
     // Where two arguments share a storage, there is no telling which of them an input stands for.
@@ -141,11 +175,13 @@ export class Shortcuts {
       ...input,
       offset: input.offset - (given[input.buffer] as Tensor).layout.offset,
     }));
-    this.#known[this.#lessons++ % MOST_SHORTCUTS] = {
+    device.shortcuts[slotOf(hashOf(this.#seed, given))] = {
+      owner: this,
       patterns: given.map((value) => (value instanceof Tensor ? new Likeness(value) : copyOf(value))),
       kernel: { ...planned, inputs },
+      runner: device.prepare(plan(launch, bufferOf)),
       faults: launch.faults,
       result: new Likeness(result),
-    };
+    } satisfies Shortcut;
   }
 }
