@@ -1,10 +1,12 @@
 // Bundles each entry point of package.json into dist/. What they share, and what loads on first use, become chunks.
 
-import { readFileSync, rmSync } from "node:fs";
+import { copyFileSync, readFileSync, rmSync } from "node:fs";
 import { build } from "esbuild";
 
-const { exports } = JSON.parse(readFileSync("package.json", "utf8")) as {
+const { exports, dependencies, peerDependencies } = JSON.parse(readFileSync("package.json", "utf8")) as {
   exports: Record<string, { types?: string; default?: string }>;
+  dependencies?: object;
+  peerDependencies?: object;
 };
 
 /** An entry's types lie in dist/ where its source lies in src/. */
@@ -24,6 +26,10 @@ await build({
   format: "esm",
   platform: "neutral",
   target: "es2023",
-  packages: "external",
+  // The few parts of zod that are used go in the bundle: loading its ninety modules would double the start-up time.
+  external: ["node:*", ...Object.keys({ ...dependencies, ...peerDependencies })],
+  minify: true,
+  sourcemap: true,
   logLevel: "warning",
 });
+copyFileSync("node_modules/zod/LICENSE", "dist/LICENSE.zod");

@@ -24,7 +24,7 @@ function differentiate<P>(op: string, fn: (parameters: P) => Tensor, parameters:
     const input = watched(op, x);
     goals.push(input.edge?.step);
     // The goal must outlast a tensor that `fn` writes to or releases.
-    return goals.at(-1) ? input.view(input.shape) : input;
+    return goals.at(-1) ? within({ recording: true }, () => input.view(input.shape)) : input;
   });
   if (goals.length === 0)
     throw new TensorError(op, `the first argument, ${show(parameters)}, holds no tensor; put the parameters first`);

@@ -44,7 +44,7 @@ export function renameOverwritten<B>(given: readonly Draft<B>[], buffers: Buffer
       const span = spanWritten(draft, output);
       if (span && write?.buffer === buffer && span.first <= write.span.first && span.last >= write.span.last)
         rename(write);
-      if (span) open.set(home, { writer: index, buffer, span, readers: [] });
+      if (span && draft.outputs.length === 1) open.set(home, { writer: index, buffer, span, readers: [] });
       else open.delete(home);
     }
   }
