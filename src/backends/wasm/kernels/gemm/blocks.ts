@@ -7,7 +7,7 @@ import type { Local } from "../../assembler/index.js";
 import { forRange, i32, least, local, loop, repeat, subroutine } from "../../assembler/index.js";
 import type { Share } from "../../runtime.js";
 import { locateTile } from "../tiling.js";
-import { definePack } from "./packing.js";
+import { definePack, fetchBlock } from "./packing.js";
 import { sumWidthOf } from "./sums.js";
 import type { TileForm, TileValue } from "./tile.js";
 import { BATCH, K, M, N, Tiles } from "./tile.js";
@@ -18,15 +18,16 @@ function defineBlock(program: GemmProgram, form: TileForm, args: Arguments<TileV
   const { a: A, lanes, resumes } = form;
   const { values, cursors } = args;
   const [B, width] = [1 - A, sumWidthOf(program)];
+  const lanesOfA = form.packA === "transposed" ? 4 : 8;
   const packA =
     form.packA &&
     definePack(program, args, {
       cursor: A,
       dims: [M, K],
       step: form.packA,
-      lanes: 8,
+      lanes: lanesOfA,
       rowPitch: values.pitchA,
-      panelPitch: 8 * width,
+      panelPitch: lanesOfA * width,
     });
   const packB =
     form.packB &&
@@ -55,6 +56,7 @@ function defineBlock(program: GemmProgram, form: TileForm, args: Arguments<TileV
       const at = corner.map((cursor) => local(cursor));
       const depth = local(least(values.depth, i32.sub(args.size(K), k)));
       if (resumes) args.advance(at, K, k);
+      if (form.fetchesB) fetchBlock(at[B], depth, args.strides(K)[B], i32.mul(columns, args.strides(N)[B]));
       if (packB) {
         packB(at[B], scratch, depth, columns);
         at[B].set(scratch);

@@ -10,6 +10,8 @@ import type { Vector } from "../../vector/lanes.js";
 import { transpose } from "../../vector/lanes.js";
 import { Sums } from "./sums.js";
 
+export const CACHE_LINE = 64;
+
 /** How a factor moves along a row, or `"transposed"` if its columns are consecutive. */
 export type PackStep = Step | "transposed";
 
@@ -31,6 +33,18 @@ function transposeFour(vectors: readonly Vector[]): Vector[] {
   return [0, 1].flatMap((r) => {
     const [left, right] = [0, 2].map((i) => transpose([vectors[i][r], vectors[i + 1][r]]));
     return [0, 1].map((row) => [left[row], right[row]]);
+  });
+}
+
+/**
+ * Loads a byte of each cache line of a block. WebAssembly has no prefetch, and a loop that also computes
+ * keeps too few loads in flight to draw on memory at its full rate.
+ */
+export function fetchBlock(from: Int, rows: Int, rowStride: Int, rowBytes: Int): void {
+  const [row, stride, bytes] = [local(from), local(rowStride), local(rowBytes)];
+  repeat(rows, () => {
+    forRange(row, i32.add(row, bytes), CACHE_LINE, (line) => local(i32.load8_u(line)));
+    row.add(stride);
   });
 }
 

@@ -23,6 +23,8 @@ export interface TileForm {
   /** How each factor is packed, unless it is read where it lies. */
   readonly packA?: PackStep;
   readonly packB?: PackStep;
+  /** Whether B, which is read where it lies, is fetched into the cache a block at a time. */
+  readonly fetchesB: boolean;
   /** Whether k takes more than one block. */
   readonly resumes: boolean;
   /** k, if it is small enough to unroll whole. */

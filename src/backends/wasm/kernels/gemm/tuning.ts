@@ -11,6 +11,7 @@ import { stepOf } from "../../vector/access.js";
 import { extentOf } from "../tiling.js";
 import { emitBlocks } from "./blocks.js";
 import type { PackStep } from "./packing.js";
+import { CACHE_LINE } from "./packing.js";
 import { RUN_TERMS, sumWidthOf } from "./sums.js";
 import type { TileForm, TileValue } from "./tile.js";
 
@@ -21,9 +22,9 @@ const PACKED_BYTES = 256 * 1024;
 const BLOCK_ROWS = 512;
 /** A B this small stays in the first-level cache however it is read. */
 const NEAR_BYTES = 16 * 1024;
-const CACHE_LINE = 64;
-/** When B is read only once, so few of its rows at a time that the processor can fetch them all ahead. */
+/** A B that is read only once is taken in blocks of a few long rows, which is the order that memory likes. */
 const STREAMED_DEPTH = 8;
+const STREAMED_ROW_BYTES = 2048;
 const UNROLLED_DEPTH = 4;
 /** A product of no more multiplications than this would not repay packing. */
 const SMALL_PRODUCT = 512;
@@ -71,6 +72,7 @@ function formOf(kernel: Gemm, a: number, [k, n, m]: readonly Dim[]): [TileForm, 
     steps,
     packA: isReady(a) || isShallow || n.size <= lanes ? undefined : packing(a, m),
     packB: isReadOnce || (isReady(b) && (isShallow || isNear)) ? undefined : packing(b, k),
+    fetchesB: isStreamed && steps[b] === "unit" && rows > 1,
     resumes: depth < k.size,
     depth: isShallow ? k.size : undefined,
     columns: isShallow && m.size === rows && n.size <= lanes ? n.size : undefined,
@@ -105,8 +107,10 @@ export function tileJob(kernel: Gemm): JobSpec<TileValue> {
 
   const cells = roundUp(m.size, form.rows) * roundUp(n.size, form.lanes);
   const each = 4 + (width * (cells * (k.size + 4) + 2 * (m.size + n.size) * k.size)) / 96;
-  const wanted = Math.min(each / CHUNK_NANOSECONDS, WANTED_CHUNKS / cellsOf(batch));
-  const [rows, columns] = blockOf(form, m.size, n.size, PACKED_BYTES / width / Math.max(depth, 16), wanted);
+  const isStreamed = form.resumes && !form.packB && m.size <= form.rows;
+  const mostColumns = (isStreamed ? STREAMED_ROW_BYTES : PACKED_BYTES / Math.max(depth, 16)) / width;
+  const wanted = Math.min(each / CHUNK_NANOSECONDS, (isStreamed ? 2 : WANTED_CHUNKS) / cellsOf(batch));
+  const [rows, columns] = blockOf(form, m.size, n.size, mostColumns, wanted);
   const run = extentOf(batch[0].size, CHUNK_NANOSECONDS / each);
   const blocks = Math.ceil(m.size / rows) * Math.ceil(n.size / columns) * Math.ceil(batch[0].size / run);
 
