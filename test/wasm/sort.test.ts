@@ -11,7 +11,9 @@ import {
   forSeeds,
   operandOf,
   pick,
+  seeded,
   smallIntegers,
+  startWasm,
 } from "./kit.js";
 
 /** Ways to fill a row. Some need state, so each is made anew for a launch. */
@@ -49,7 +51,7 @@ describe("sort on wasm", () => {
   it.each(ALL_DTYPES)("sorts rows of %s on random layouts", (dtype) => {
     forSeeds(40, (random) => {
       const outer = Array.from({ length: below(random, 3) }, () => 1 + below(random, 3));
-      const length = pick(random, [...EDGE_SIZES, 24, 25, 48, 49, 300, 1025]);
+      const length = pick(random, [...EDGE_SIZES, 50, 51, 100, 101, 300, 1025]);
       expectLikeReference(sortOf(dtype, [...outer, length], random, pick(random, [length, 1 + below(random, length)])));
     });
   });
@@ -70,6 +72,17 @@ describe("sort on wasm", () => {
       const shape = pick(random, [[9000], [65535], [65536], [70001], [2, 65537]]);
       expectLikeReference(sortOf(anyDType(random), shape, random, random() < 0.3 ? 8999 : undefined));
     });
+  });
+
+  it("shares rows, and the pieces of a long row, among three threads", async () => {
+    const backend = startWasm();
+    backend.configure?.({ threads: 3 });
+    const random = seeded(1);
+    for (const shape of [[400, 1000], [90001], [300, 200]]) {
+      expectLikeReference(sortOf("float32", shape, random), 0, backend);
+      await new Promise((resolve) => setTimeout(resolve, 100));
+    }
+    await backend.close?.();
   });
 
   it("selects the first few", () => {

@@ -133,7 +133,8 @@ export function stepsAlong({ strides }: Dim, widths: readonly number[]): Step[] 
   return strides.map((stride, c) => stepOf(stride, widths[c]));
 }
 
-const CACHE_LINE = 64;
+/** In bytes. */
+export const CACHE_LINE = 64;
 /** The bytes that stay in the first-level cache while a block's strips go over them. */
 const BLOCK_BYTES = 16 * 1024;
 /** Many more rows than this, read side by side, would be too many for the cache to prefetch. */

@@ -8,9 +8,8 @@ import { forRange, i32, least, local, repeat, stepped, subroutine, times, v128 }
 import type { Step } from "../../vector/access.js";
 import type { Vector } from "../../vector/lanes.js";
 import { transpose } from "../../vector/lanes.js";
+import { CACHE_LINE } from "../boxes.js";
 import { Sums } from "./sums.js";
-
-export const CACHE_LINE = 64;
 
 /** How a factor moves along a row, or `"transposed"` if its columns are consecutive. */
 export type PackStep = Step | "transposed";

@@ -8,10 +8,10 @@ import { hasRelaxedSimd } from "../../assembler/index.js";
 import type { WasmBuffer } from "../../memory/heap.js";
 import type { JobSpec } from "../../runtime.js";
 import { stepOf } from "../../vector/access.js";
+import { CACHE_LINE } from "../boxes.js";
 import { extentOf } from "../tiling.js";
 import { emitBlocks } from "./blocks.js";
 import type { PackStep } from "./packing.js";
-import { CACHE_LINE } from "./packing.js";
 import { RUN_TERMS, sumWidthOf } from "./sums.js";
 import type { TileForm, TileValue } from "./tile.js";
 
@@ -107,9 +107,9 @@ export function tileJob(kernel: Gemm): JobSpec<TileValue> {
 
   const cells = roundUp(m.size, form.rows) * roundUp(n.size, form.lanes);
   const each = 4 + (width * (cells * (k.size + 4) + 2 * (m.size + n.size) * k.size)) / 96;
-  const isStreamed = form.resumes && !form.packB && m.size <= form.rows;
-  const mostColumns = (isStreamed ? STREAMED_ROW_BYTES : PACKED_BYTES / Math.max(depth, 16)) / width;
-  const wanted = Math.min(each / CHUNK_NANOSECONDS, (isStreamed ? 2 : WANTED_CHUNKS) / cellsOf(batch));
+  const readsBOnce = form.resumes && m.size <= form.rows && !form.packB;
+  const mostColumns = (readsBOnce ? STREAMED_ROW_BYTES : PACKED_BYTES / Math.max(depth, 16)) / width;
+  const wanted = Math.min(each / CHUNK_NANOSECONDS, (readsBOnce ? 2 : WANTED_CHUNKS) / cellsOf(batch));
   const [rows, columns] = blockOf(form, m.size, n.size, mostColumns, wanted);
   const run = extentOf(batch[0].size, CHUNK_NANOSECONDS / each);
   const blocks = Math.ceil(m.size / rows) * Math.ceil(n.size / columns) * Math.ceil(batch[0].size / run);

@@ -4,6 +4,7 @@ import type { KernelOf } from "../../../../plugin.js";
 import { dimsOf } from "../../arguments.js";
 import type { WasmBuffer } from "../../memory/heap.js";
 import type { Planner, Runtime } from "../../runtime.js";
+import { CACHE_LINE } from "../boxes.js";
 import { copyWithin, denseTemporary, launchWithin } from "../composing.js";
 import { planLong } from "./long.js";
 import { rowsJob } from "./rows.js";
@@ -18,7 +19,6 @@ const LEAST_SELECTED_ROW = 32;
 
 /** Rows this long whose elements are a cache line apart evict each other, if the stride is a power of two. */
 const LEAST_STAGED_ROW = 128;
-const CACHE_LINE = 64;
 
 /** Sorts on dense copies of the `staged` operands. A map transposes far faster than rows are gathered one by one. */
 function sortStaged(runtime: Runtime, kernel: Sort, staged: readonly boolean[]): void {
