@@ -2,6 +2,7 @@
 
 export type { SliceSpec } from "../views/specs.js";
 export * from "./arithmetic.js";
+export * from "./classes.js";
 export * from "./comparison.js";
 export * from "./copying.js";
 export * from "./creation.js";
@@ -12,13 +13,18 @@ export type * from "./framework/types.js";
 export * from "./gathering.js";
 export * from "./joining.js";
 export * from "./masking.js";
+export * from "./normalizing.js";
+export * from "./ordering.js";
 export * from "./powers.js";
 export * from "./products.js";
+export * from "./random.js";
 export * from "./ranges.js";
 export * from "./reductions.js";
 export * from "./reordering.js";
 export * from "./reshaping.js";
+export * from "./sampling.js";
 export { cumprod, cumsum, type ScanOptions } from "./scans.js";
 export * from "./shifting.js";
 export * from "./slicing.js";
+export * from "./statistics.js";
 export * from "./writing.js";

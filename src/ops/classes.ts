@@ -1,0 +1,215 @@
+// Operations on class numbers. Unlike an index, a class is never negative.
+
+import { context } from "../core/context.js";
+import { operandOf } from "../core/dispatch.js";
+import type { DType } from "../core/dtypes.js";
+import { DTYPES, isFloat } from "../core/dtypes.js";
+import { show } from "../core/errors.js";
+import { Tensor } from "../core/tensor.js";
+import { memoize } from "../kernels/cache.js";
+import { load, scalar } from "../kernels/expr.js";
+import type { MapProgram } from "../kernels/program.js";
+import { defineProgram } from "../kernels/program.js";
+import { checkLimits, countOf, removed } from "../views/shape.js";
+import { where } from "./comparison.js";
+import type { Call } from "./framework/call.js";
+import { filled } from "./framework/fresh.js";
+import type { Indices } from "./framework/indices.js";
+import { checkedPlace, indices } from "./framework/indices.js";
+import { operation } from "./framework/operation.js";
+import * as arg from "./framework/parsers.js";
+import { floats, typed, widened } from "./framework/widening.js";
+
+const classes: arg.Parser<Tensor> = (op, name, value) =>
+  value instanceof Tensor && DTYPES[value.dtype].category === "integer" ? value.check(op) : indices(op, name, value);
+
+const checking = memoize(
+  (dtype: DType): MapProgram =>
+    defineProgram({
+      kind: "map",
+      inputs: [dtype],
+      outputs: ["int32"],
+      values: [checkedPlace(load(0, dtype), scalar(0, "int32"))],
+    }),
+);
+
+/** `x` as `int32`, with a fault for a value that is not one of `count` classes. */
+function checked(call: Call, x: Tensor, count: number): Tensor {
+  const { shape } = x.layout;
+  const result = call.empty(shape, "int32");
+  call.launch({
+    program: checking(x.dtype),
+    shape,
+    inputs: [operandOf(x)],
+    outputs: [operandOf(result)],
+    scalars: [count],
+    faults: [`a value is not one of the ${count} classes; each must be at least 0 and less than ${count}`],
+  });
+  return result;
+}
+
+/** How many classes `x` needs, which takes a read. The parameter `name` would have said so. */
+function classesIn(call: Call, x: Tensor, name: string): number {
+  if (x.numel === 0) return 0;
+  if (context.tracer !== undefined || !x.storage.device.synchronous) {
+    call.refuse(`the result's size depends on values that cannot be read here, on ${x.backend}; give ${name}`);
+  }
+  return Math.max(x.amax().item() + 1, 0);
+}
+
+/**
+ * The options of {@link oneHot}.
+ * @category Options
+ */
+export interface OneHotOptions<D extends DType = DType> {
+  /** The result's dtype; `int64` by default. */
+  readonly dtype?: D;
+}
+
+/**
+ * A new last dim of `numClasses` cells, which are 1 at each value of `x` and otherwise 0. By default there is one
+ * class more than the greatest value.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([2, 0], { dtype: "int32" }).oneHot(3).toArray()); // [[0, 0, 1], [1, 0, 0]]
+ * ```
+ * @throws {@link TensorError} if a value is not a class, or `numClasses` is left out on an asynchronous backend or
+ * inside `compile`.
+ * @category Indexing
+ */
+export const oneHot: {
+  <E extends DType = "int64">(x: Indices, numClasses?: number, options?: OneHotOptions<E>): Tensor<E>;
+  <E extends DType = "int64">(x: Indices, options: OneHotOptions<E>): Tensor<E>;
+} = operation({
+  name: "oneHot",
+  positional: { x: classes, numClasses: arg.optional(arg.atLeast(-1), -1) },
+  options: { dtype: arg.optional(arg.dtype, "int64") },
+  run({ x, numClasses, dtype }, call) {
+    const count = numClasses === -1 ? classesIn(call, x, "numClasses") : numClasses;
+    const shape = checkLimits(call.op, [...x.layout.shape, count]);
+    const places = checked(call, x, count).unsqueeze(-1);
+    const result = filled(call.op, shape, dtype, 0);
+    return count === 0 ? result : result.scatter_(-1, places, 1);
+  },
+  gradient: {},
+});
+
+/**
+ * The options of {@link bincount}.
+ * @category Options
+ */
+export interface BincountOptions {
+  /** What each value adds to its bin, instead of 1. */
+  readonly weights?: Tensor;
+  /** The least number of bins. */
+  readonly minlength?: number;
+  /** The exact number of bins, with which no value needs to be read. */
+  readonly length?: number;
+}
+
+/**
+ * How often each whole number from 0 to the greatest occurs in `x`, as `int64`; or the sum of its weights, as
+ * `float32` for floats of up to 32 bits and otherwise as `float64`.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([1, 3, 1], { dtype: "int32" }).bincount().toArray()); // [0, 2, 0, 1]
+ * ```
+ * @throws {@link TensorError} if `x` is not one line of integers, a value is negative or has no bin, `weights` has
+ * another shape, or `length` is left out on an asynchronous backend or inside `compile`.
+ * @category Indexing
+ */
+export const bincount: (x: Indices, options?: BincountOptions) => Tensor = operation({
+  name: "bincount",
+  positional: { x: classes },
+  options: {
+    weights: arg.optional(arg.tensor),
+    minlength: arg.optional(arg.atLeast(0), 0),
+    length: arg.optional(arg.atLeast(0)),
+  },
+  run({ x, weights, minlength, length }, call) {
+    if (x.ndim !== 1) call.refuse(`x has shape ${show(x.shape)}; flatten it`);
+    if (weights?.isSameSizeAs(x) === false) {
+      call.refuse(`the weights have shape ${show(weights.shape)}; they need that of x, ${show(x.shape)}`);
+    }
+    const shape = checkLimits(call.op, [Math.max(length ?? classesIn(call, x, "{ length }"), minlength)]);
+    const bins = checked(call, x, shape[0]);
+    const amounts = weights && (isFloat(weights.dtype) ? widened(weights) : weights.astype("float64"));
+    const totals = filled(call.op, shape, amounts?.dtype ?? "int32", 0).scatterAdd(0, bins, amounts ?? 1);
+    return amounts ? totals : totals.astype("int64");
+  },
+});
+
+/**
+ * The options of {@link crossEntropy}.
+ * @category Options
+ */
+export interface CrossEntropyOptions {
+  /** A factor for each class. */
+  readonly weight?: Tensor;
+  /** A target that adds nothing to the loss and is left out of the mean; −100 by default. */
+  readonly ignoreIndex?: number;
+  /** What to make of the losses of all samples; their mean by default. */
+  readonly reduction?: "mean" | "sum" | "none";
+  /** The share, from 0 to 1, of each target that is spread evenly over all classes. */
+  readonly labelSmoothing?: number;
+}
+
+const share = arg.parser<number>("from 0 to 1", (value) => typeof value === "number" && value >= 0 && value <= 1);
+
+/**
+ * The cross entropy between the logits `x`, of shape [C] or [N, C, …], and `target`: a class for each sample, or
+ * probabilities of `x`'s shape.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([[0, -1000], [0, -1000]]).crossEntropy([0, 1]).item()); // 500
+ * ```
+ * @throws {@link TensorError} if a target is not a class, or the shape of `target` or `weight` does not suit `x`.
+ * @category Statistics
+ */
+export const crossEntropy: <D extends DType>(
+  x: Tensor<D>,
+  target: Indices,
+  options?: CrossEntropyOptions,
+) => Tensor<D> = operation({
+  name: "crossEntropy",
+  positional: {
+    x: floats,
+    target: (op, name, value) => (value instanceof Tensor && isFloat(value.dtype) ? floats : classes)(op, name, value),
+  },
+  options: {
+    weight: arg.optional(floats),
+    ignoreIndex: arg.optional(arg.integer, -100),
+    reduction: arg.optional(arg.oneOf("mean", "sum", "none"), "mean"),
+    labelSmoothing: arg.optional(share, 0),
+  },
+  fuse: true,
+  run({ x, target, weight, ignoreIndex, reduction, labelSmoothing }, call) {
+    const dim = x.ndim === 1 ? 0 : 1;
+    const count = x.size(dim);
+    const samples = removed(x.layout.shape, dim);
+    if (!target.isSize(isFloat(target.dtype) ? x.shape : samples)) {
+      call.refuse(
+        `the target is ${target.summary}; give integer classes of shape ${show(samples)}, ` +
+          `or float probabilities of shape ${show(x.shape)}`,
+      );
+    }
+    if (weight?.isSize([count]) === false) call.refuse(`weight has shape ${show(weight.shape)}; it needs [${count}]`);
+    const logs = widened(x).logSoftmax(dim);
+    const gains = weight ? logs.mul(weight.reshape([count, ...samples.slice(dim).fill(1)])) : logs;
+    const smoothed = (gain: Tensor): Tensor =>
+      labelSmoothing === 0 ? gain : gain.mul(1 - labelSmoothing).add(gains.mean(dim), { alpha: labelSmoothing });
+    const reduced = (losses: Tensor, mass: () => Tensor | number): Tensor =>
+      typed(reduction === "none" ? losses : reduction === "sum" ? losses.sum() : losses.sum().div(mass()), x.dtype);
+    if (isFloat(target.dtype)) return reduced(smoothed(gains.mul(target).sum(dim)).neg(), () => countOf(samples));
+
+    const counted = target.ne(ignoreIndex);
+    const wanted = checked(call, where(counted, target, 0), count);
+    const losses = where(counted, smoothed(gains.gather(dim, wanted.unsqueeze(dim)).squeeze(dim)).neg(), 0);
+    return reduced(losses, () =>
+      (weight ? weight.indexSelect(0, wanted.flatten()).mul(counted.flatten()) : counted).sum({ dtype: logs.dtype }),
+    );
+  },
+});

@@ -1,0 +1,253 @@
+// Sorting, and picking cells by their rank.
+
+import type { DType } from "../core/dtypes.js";
+import { isFloat } from "../core/dtypes.js";
+import { show } from "../core/errors.js";
+import type { Tensor } from "../core/tensor.js";
+import { memoize } from "../kernels/cache.js";
+import type { SortProgram } from "../kernels/program.js";
+import { defineProgram } from "../kernels/program.js";
+import type { Shape } from "../views/shape.js";
+import { replaced } from "../views/shape.js";
+import type { Call } from "./framework/call.js";
+import { stepping } from "./framework/call.js";
+import { filled } from "./framework/fresh.js";
+import { operation } from "./framework/operation.js";
+import * as arg from "./framework/parsers.js";
+import type { Pullback } from "./framework/recording.js";
+import { Reduction } from "./framework/reducing.js";
+import type { KeepdimOptions } from "./framework/types.js";
+
+/**
+ * Cells picked along a dim, and where along it they were.
+ * @category Tensors
+ */
+export interface Picked<D extends DType = DType> {
+  readonly values: Tensor<D>;
+  readonly indices: Tensor<"int32">;
+}
+
+const sorting = memoize(
+  (dtype: DType, descending: boolean): SortProgram =>
+    defineProgram({ kind: "sort", inputs: [dtype], outputs: [dtype, "int32"], descending }),
+);
+
+/** The first `k` cells along `dim` in sorted order; by default all. */
+function sorted(call: Call, x: Tensor, dim: number, descending: boolean, k?: number): Picked {
+  const line = Reduction.line(call.op, x.layout.shape, dim);
+  const count = k ?? line.count;
+  if (count > line.count) call.refuse(`dim ${dim} of shape ${show(x.shape)} has no ${k} cells; ask for fewer`);
+  const shape = x.ndim === 0 && count === 1 ? [] : replaced(x.layout.shape, line.dims[0], count);
+  const outputs = [call.empty(shape, x.dtype), call.empty(shape, "int32")];
+  call.launch({
+    program: sorting(x.dtype, descending),
+    shape: line.shape,
+    inner: 1,
+    inputs: [line.along(x)],
+    outputs: outputs.map((output) =>
+      stepping(
+        output,
+        line.order.map((d) => output.layout.strides[d] ?? 0),
+      ),
+    ),
+    scalars: [count],
+  });
+  return { values: outputs[0], indices: outputs[1] };
+}
+
+function unsorted({
+  dim,
+  result: { indices },
+  shapes,
+}: {
+  dim: number;
+  result: Picked;
+  shapes: { x: Shape };
+}): Pullback {
+  return (grad) => filled("backward", shapes.x, grad.dtype, 0).scatter_(dim, indices, grad);
+}
+
+/**
+ * The options of {@link sort} and {@link argsort}.
+ * @category Options
+ */
+export interface SortOptions {
+  /** Whether the greatest comes first. */
+  readonly descending?: boolean;
+}
+
+const lastDim = arg.optional(arg.integer, -1);
+const SORT = { positional: { x: arg.tensor, dim: lastDim }, options: { descending: arg.optional(arg.flag, false) } };
+
+/**
+ * The values in order along `dim`, by default the last, and where each came from. Equal values keep their order, and
+ * NaN is greatest.
+ *
+ * @example
+ * ```ts
+ * const { values, indices } = sw.tensor([3, 1, 2]).sort();
+ * console.log(values.toArray(), indices.toArray()); // [1, 2, 3] [1, 2, 0]
+ * ```
+ * @throws {@link TensorError} if there is no such dim.
+ * @category Statistics
+ */
+export const sort: {
+  <D extends DType>(x: Tensor<D>, dim?: number, options?: SortOptions): Picked<D>;
+  <D extends DType>(x: Tensor<D>, options: SortOptions): Picked<D>;
+} = operation({
+  name: "sort",
+  ...SORT,
+  run: ({ x, dim, descending }, call) => sorted(call, x, dim, descending),
+  gradient: { x: (forward) => unsorted(forward) },
+});
+
+/**
+ * The indices that {@link sort} gives.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([3, 1, 2]).argsort({ descending: true }).toArray()); // [0, 2, 1]
+ * ```
+ * @throws {@link TensorError} if there is no such dim.
+ * @category Statistics
+ */
+export const argsort: {
+  (x: Tensor, dim?: number, options?: SortOptions): Tensor<"int32">;
+  (x: Tensor, options: SortOptions): Tensor<"int32">;
+} = operation({
+  name: "argsort",
+  ...SORT,
+  run: ({ x, dim, descending }, call) => sorted(call, x, dim, descending).indices,
+  gradient: {},
+});
+
+/**
+ * The options of {@link topk}.
+ * @category Options
+ */
+export interface TopkOptions {
+  /** Whether to take the greatest values, which is the default, or the least. */
+  readonly largest?: boolean;
+}
+
+/**
+ * The `k` greatest values along `dim`, by default the last, in order, and where each came from. Of equal values the
+ * first is taken, and NaN is greatest.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([3, 1, 4, 2]).topk(2).indices.toArray()); // [2, 0]
+ * ```
+ * @throws {@link TensorError} if there is no such dim, or it has fewer than `k` cells.
+ * @category Statistics
+ */
+export const topk: {
+  <D extends DType>(x: Tensor<D>, k: number, dim?: number, options?: TopkOptions): Picked<D>;
+  <D extends DType>(x: Tensor<D>, k: number, options: TopkOptions): Picked<D>;
+} = operation({
+  name: "topk",
+  positional: { x: arg.tensor, k: arg.atLeast(0), dim: lastDim },
+  options: { largest: arg.optional(arg.flag, true) },
+  run: ({ x, k, dim, largest }, call) => sorted(call, x, dim, largest, k),
+  gradient: { x: (forward) => unsorted(forward) },
+});
+
+/** @inline */
+export type Ranked = {
+  <D extends DType>(x: Tensor<D>, dim: number, options?: KeepdimOptions): Picked<D>;
+  <D extends DType>(x: Tensor<D>, dim?: undefined, options?: KeepdimOptions): Tensor<D>;
+  <D extends DType>(x: Tensor<D>, options: KeepdimOptions): Tensor<D>;
+};
+
+/** `ofAll` gives the value among all cells, and `locate` its index along a dim, which it keeps. */
+function ranked(name: string, ofAll: (x: Tensor) => Tensor, locate: (x: Tensor, dim: number) => Tensor): Ranked {
+  return operation({
+    name,
+    positional: { x: arg.tensor, dim: arg.optional(arg.integer) },
+    options: { keepdim: arg.optional(arg.flag, false) },
+    run({ x, dim, keepdim }, call): Tensor | Picked {
+      const over = new Reduction(call.op, x.layout.shape, dim);
+      if (dim === undefined) return keepdim ? over.kept(ofAll(x)) : ofAll(x);
+      over.inhabited();
+      const indices = locate(x, dim);
+      const values = x.gather(dim, indices);
+      return keepdim ? { values, indices } : { values: values.squeeze(dim), indices: indices.squeeze(dim) };
+    },
+  });
+}
+
+/**
+ * The greatest value; or, along `dim`, the first greatest values and their indices. NaN is greatest.
+ *
+ * @example
+ * ```ts
+ * const x = sw.tensor([[1, 5], [4, 2]]);
+ * console.log(x.max().item(), x.max(1).indices.toArray()); // 5 [1, 0]
+ * ```
+ * @throws {@link TensorError} if there is no such dim, or no cell to pick.
+ * @category Statistics
+ */
+export const max: Ranked = ranked(
+  "max",
+  (x) => x.amax(),
+  (x, dim) => x.argmax(dim, { keepdim: true }),
+);
+
+/**
+ * The least value; or, along `dim`, the first least values and their indices. NaN is least.
+ *
+ * @example
+ * ```ts
+ * const x = sw.tensor([[1, 5], [4, 2]]);
+ * console.log(x.min().item(), x.min(1).values.toArray()); // 1 [1, 2]
+ * ```
+ * @throws {@link TensorError} if there is no such dim, or no cell to pick.
+ * @category Statistics
+ */
+export const min: Ranked = ranked(
+  "min",
+  (x) => x.amin(),
+  (x, dim) => x.argmin(dim, { keepdim: true }),
+);
+
+/** The index of the lower middle value along `dim`, or of the first NaN. */
+function middleOf(x: Tensor, dim: number): Tensor {
+  if (x.ndim === 0) return x.argsort();
+  const middle = x.argsort(dim).narrow(dim, (x.size(dim) - 1) >> 1, 1);
+  if (!isFloat(x.dtype)) return middle.clone();
+  const greatest = x.detach().max(dim, { keepdim: true });
+  return middle.where(greatest.values.eq(greatest.values), greatest.indices);
+}
+
+/** Apart from `median`, since cells that equal the result share its gradient only where there is no dim. */
+const medianOfAll: (x: Tensor) => Tensor = operation({
+  name: "median",
+  positional: { x: arg.tensor },
+  run({ x }, call) {
+    if (x.numel === 0 && isFloat(x.dtype)) return filled(call.op, [], x.dtype, NaN);
+    new Reduction(call.op, x.layout.shape, undefined).inhabited();
+    const flat = x.flatten();
+    return flat.gather(0, middleOf(flat, 0)).view([]);
+  },
+  gradient: {
+    x:
+      ({ x, result }) =>
+      (grad) => {
+        const winners = x.eq(result).add(x.ne(x));
+        return grad.div(winners.sum({ dtype: "int32" })).mul(winners);
+      },
+  },
+});
+
+/**
+ * The middle value; or, along `dim`, the middle values and their indices. Of two it takes the lower, and it is NaN
+ * where there is one.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([4, 1, 3, 2]).median().item()); // 2
+ * ```
+ * @throws {@link TensorError} if the dim is out of range or empty.
+ * @category Statistics
+ */
+export const median: Ranked = ranked("median", medianOfAll, middleOf);
