@@ -117,7 +117,7 @@ export interface Result {
   fault: number;
 }
 
-function planned<B>(launch: Launch, upload: (array: StoredArray, dtype: DType) => B) {
+export function planned<B>(launch: Launch, upload: (array: StoredArray, dtype: DType) => B) {
   const kernel = { inner: 0, inputs: [], counters: [], scalars: [], ...launch };
   const dtypes = [...kernel.program.inputs, ...kernel.program.outputs];
   const buffers = new Map<StoredArray, B>();
@@ -146,7 +146,13 @@ export function runOnWasm(launch: Launch, backend = wasm): Result {
   return { outputs: outputs as StoredArray[], fault };
 }
 
-function expectClose(program: Program, index: number, actual: StoredArray, expected: StoredArray, tolerance: number) {
+export function expectClose(
+  program: Program,
+  index: number,
+  actual: StoredArray,
+  expected: StoredArray,
+  tolerance: number,
+) {
   const dtype = program.outputs[index];
   const decode = isHalf(dtype) ? asFunction(decodeHalf(scalar(0, "int32"), dtype)) : (value: number | bigint) => value;
   for (let i = 0; i < expected.length; i++) {

@@ -1,0 +1,188 @@
+// The `webgpu` backend: buffers on one GPUDevice, and kernels that are generated as WGSL when they are first needed.
+
+import type { Backend, DType, KernelKind, KernelOf, KernelRunners, Outcome, StoredArray } from "../../plugin.js";
+import { DTYPES, defineProgram, load, NONE } from "../../plugin.js";
+import { hasSubgroups, isSoftware, requestDevice } from "./adapter.js";
+import { gemm } from "./kernels/gemm.js";
+import { map } from "./kernels/map.js";
+import { reduce } from "./kernels/reduce.js";
+import { scan } from "./kernels/scan.js";
+import { scatter } from "./kernels/scatter.js";
+import { sort } from "./kernels/sort.js";
+import { Health } from "./runtime/health.js";
+import { Launcher, type Machine } from "./runtime/launcher.js";
+import { type DeviceBuffer, Memory } from "./runtime/memory.js";
+import { withinBindings } from "./runtime/packing.js";
+import { Pipelines } from "./runtime/pipelines.js";
+import { roundUp } from "./runtime/pool.js";
+import { Stream } from "./runtime/stream.js";
+import type { GpuKernel } from "./wgsl/module.js";
+
+/**
+ * How the `webgpu` backend starts.
+ * @category WebGPU
+ */
+export interface WebgpuOptions {
+  /** The device to compute on, which stays the caller's to destroy. By default the backend requests its own. */
+  readonly device?: GPUDevice;
+  /**
+   * By how much the memory in use may grow before the event loop turns, which is when unused tensors are collected.
+   * The default is 4 GiB, or 2 GiB on a software adapter.
+   */
+  readonly burstBytes?: number;
+}
+
+type Planners = { readonly [K in KernelKind]: (launcher: Launcher, kernel: KernelOf<K, DeviceBuffer>) => void };
+const PLANNERS: Planners = { map, reduce, scan, gemm, scatter, sort };
+
+const COPY_BYTES = defineProgram({ kind: "map", inputs: ["uint8"], outputs: ["uint8"], values: [load(0, "uint8")] });
+
+/** A copy of `data` that WebGPU can upload: whole words, and not in shared memory, on which Dawn crashes. */
+function uploadable({ buffer, byteOffset, byteLength }: StoredArray): Uint8Array<ArrayBuffer> {
+  const bytes = new Uint8Array(buffer, byteOffset, byteLength);
+  if (buffer instanceof ArrayBuffer && byteLength % 4 === 0) return bytes as Uint8Array<ArrayBuffer>;
+  const padded = new Uint8Array(roundUp(byteLength, 4));
+  padded.set(bytes);
+  return padded;
+}
+
+/** A started `webgpu` backend. */
+export class WebgpuBackend implements Backend<DeviceBuffer> {
+  readonly timing = "queued";
+  readonly emulated: boolean;
+  readonly device: GPUDevice;
+  readonly kernels: KernelRunners<DeviceBuffer>;
+  readonly #ownsDevice: boolean;
+  readonly #health: Health;
+  readonly #machine: Machine;
+
+  constructor(device: GPUDevice, options: WebgpuOptions) {
+    this.device = device;
+    this.emulated = isSoftware(device);
+    this.#ownsDevice = options.device === undefined;
+    this.#health = new Health(device);
+    const stream = new Stream(device, this.#health);
+    this.#machine = {
+      stream,
+      memory: new Memory(device, this.#health, stream, options.burstBytes ?? 2 ** (this.emulated ? 31 : 32)),
+      pipelines: new Pipelines(device, this.#health),
+      maxGroups: device.limits.maxComputeWorkgroupsPerDimension,
+      maxBuffers: device.limits.maxStorageBuffersPerShaderStage,
+      subgroups: hasSubgroups(device),
+    };
+    const run = (kernel: GpuKernel): Outcome => this.#launch(kernel);
+    this.kernels = { map: run, reduce: run, scan: run, gemm: run, scatter: run, sort: run };
+  }
+
+  allocate(dtype: DType, length: number): DeviceBuffer {
+    return this.#machine.memory.allocate(dtype, length);
+  }
+
+  free(buffer: DeviceBuffer): void {
+    this.#machine.memory.free(buffer);
+  }
+
+  write(buffer: DeviceBuffer, start: number, data: StoredArray): void {
+    const offset = start * DTYPES[buffer.dtype].bytes;
+    const end = offset + data.byteLength;
+    const mayPad = end === buffer.bytes && buffer.sharing !== "borrowed";
+    if (offset === end) return;
+    if (offset % 4 !== 0 || (end % 4 !== 0 && !mayPad)) this.#writeWithinWords(buffer, offset, data);
+    else
+      this.#update([], [buffer], () => this.#machine.stream.write({ block: buffer.block, offset }, uploadable(data)));
+  }
+
+  async read(buffer: DeviceBuffer, start: number, length: number): Promise<StoredArray> {
+    const { stream, memory } = this.#machine;
+    const { array, bytes } = DTYPES[buffer.dtype];
+    const failure = this.#health.failureOf(buffer);
+    if (failure) throw failure;
+    if (length === 0) return new array(0);
+    const reading = stream.read({ block: buffer.block, offset: start * bytes }, length * bytes, buffer);
+    stream.commit(buffer.sharing !== "private");
+    const data = new array(await reading);
+    memory.pressure.turned();
+    return data;
+  }
+
+  /** A handle for the first `length` elements of `buffer`, which stays its owner's. */
+  borrow(buffer: GPUBuffer, dtype: DType, length: number): DeviceBuffer {
+    return this.#machine.memory.borrow(buffer, dtype, length);
+  }
+
+  /** `buffer`'s GPUBuffer, once all work on it so far is on the queue and known to be valid. */
+  async lend(buffer: DeviceBuffer): Promise<GPUBuffer> {
+    if (buffer.sharing === "private") buffer.sharing = "lent";
+    await this.#machine.stream.submitted();
+    await this.#health.vouchFor(buffer);
+    return buffer.block.buffer;
+  }
+
+  async synchronize(): Promise<void> {
+    await this.#machine.stream.submitted();
+    await this.device.queue.onSubmittedWorkDone().catch((thrown) => this.#health.lose(String(thrown)));
+    this.#machine.memory.pressure.turned();
+    await this.#health.report();
+  }
+
+  reservedBytes(): number {
+    return this.#machine.memory.pool.reserved + this.#machine.stream.staging.reserved;
+  }
+
+  isLost(): boolean {
+    return this.#health.loss !== undefined;
+  }
+
+  async close(): Promise<void> {
+    await this.#machine.stream.close();
+    this.#machine.memory.pool.close();
+    if (this.#ownsDevice) this.device.destroy();
+  }
+
+  #launch(kernel: GpuKernel): Outcome {
+    const launcher = new Launcher(this.#machine);
+    const plan = PLANNERS[kernel.program.kind] as (launcher: Launcher, kernel: GpuKernel) => void;
+    const [inputs, outputs] = [kernel.inputs.map(({ buffer }) => buffer), kernel.outputs.map(({ buffer }) => buffer)];
+    try {
+      this.#update(inputs, outputs, () => withinBindings(launcher, kernel, (packed) => plan(launcher, packed)));
+    } finally {
+      launcher.end();
+    }
+    return launcher.fault();
+  }
+
+  /** Records work that writes `outputs`, unless an operand is known to be worthless, which they then are too. */
+  #update(inputs: readonly DeviceBuffer[], outputs: readonly DeviceBuffer[], record: () => void): void {
+    const operands = [...inputs, ...outputs];
+    let failure: DeviceBuffer["failure"];
+    for (const operand of operands) failure ??= this.#health.failureOf(operand);
+    if (failure === undefined) record();
+    for (const output of outputs) {
+      output.written = this.#health.clock;
+      output.failure = failure;
+    }
+    // Other code may put work of its own on a shared buffer next, and that must come after this.
+    this.#machine.stream.commit(operands.some(({ sharing }) => sharing !== "private"));
+  }
+
+  /** WebGPU copies only whole words, so a kernel puts these bytes in place. */
+  #writeWithinWords(target: DeviceBuffer, offset: number, data: StoredArray): void {
+    const source = this.allocate("uint8", data.byteLength);
+    this.write(source, 0, data);
+    this.#launch({
+      program: COPY_BYTES,
+      shape: [data.byteLength],
+      inner: 0,
+      inputs: [{ buffer: source, offset: 0, strides: [1], lookup: NONE }],
+      outputs: [{ buffer: target, offset, strides: [1], lookup: NONE }],
+      counters: NONE,
+      scalars: NONE,
+    });
+    this.free(source);
+  }
+}
+
+/** Starts the backend, or throws to say why it cannot run here. */
+export async function startBackend(options: WebgpuOptions = {}): Promise<WebgpuBackend> {
+  return new WebgpuBackend(options.device ?? (await requestDevice()), options);
+}

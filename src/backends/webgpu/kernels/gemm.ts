@@ -1,0 +1,71 @@
+// A matrix product is a reduction of `a·b` along k that ends in `alpha·sum + beta·c`. Thin and tiny products, where
+// no cell of A or B is used often, run as just that. The others share tiles of A and B in workgroup memory.
+
+import type { GemmProgram, KernelOf } from "../../../plugin.js";
+import { DTYPES, defineProgram, folded, load, scalar, sumFold } from "../../../plugin.js";
+import type { Launcher } from "../runtime/launcher.js";
+import type { DeviceBuffer } from "../runtime/memory.js";
+import { roundUp } from "../runtime/pool.js";
+import { range } from "../wgsl/module.js";
+import { accessAlong, countOf, isSmall, perProgram, withDims } from "./geometry.js";
+import { type Reduction, split } from "./partials.js";
+import { reduce } from "./reduce.js";
+import { DEPTH, DRIFTING_DEPTH, TILINGS, writeTiles } from "./tiles.js";
+
+/** Products with a side shorter than this are not tiled. */
+const LEAST_SIDE = 8;
+/** Enough workgroups to give each unit of a large GPU one. */
+const BUSY_GROUPS = 128;
+/** The longest stretch of k for one workgroup, whose sums have two levels, and the shortest worth cutting off. */
+const MOST_DEPTH = 2 ** 16;
+const LEAST_DEPTH = 512;
+
+const reductionOf = perProgram(({ inputs, outputs }: GemmProgram) => {
+  const [dtype] = outputs;
+  const type = DTYPES[dtype].valueType;
+  const element = [load(0, dtype).mul(load(1, dtype))];
+  const scaled = folded(0, type).mul(scalar(0, type));
+  const finish = [inputs.length > 2 ? scaled.add(load(2, dtype).mul(scalar(1, type))) : scaled];
+  return defineProgram({ kind: "reduce", inputs, outputs, element, fold: sumFold(type), finish });
+});
+
+/** The transposed product, Bᵀ·Aᵀ, if that lets neighbouring threads store neighbouring cells. */
+function alongOutputRows(kernel: Reduction): Reduction {
+  const [m, n, k] = range(kernel.shape.length).slice(-3);
+  const [{ strides }] = kernel.outputs;
+  if (Math.abs(strides[n]) <= Math.abs(strides[m])) return kernel;
+  const [a, b, ...rest] = kernel.inputs;
+  return withDims({ ...kernel, inputs: [b, a, ...rest] }, [...range(m), n, m, k]);
+}
+
+function multiplyTiles(launcher: Launcher, kernel: Reduction): void {
+  const { shape, inputs } = kernel;
+  const [m, n, k] = range(shape.length).slice(-3);
+  const tilesOf = ({ height, width }: (typeof TILINGS)[number]): number =>
+    countOf(shape.slice(0, m)) * Math.ceil(shape[m] / height) * Math.ceil(shape[n] / width);
+  // The largest tile that is mostly filled and leaves no part of the GPU idle, or else the smallest.
+  const tiling = TILINGS.findLastIndex(
+    (tile, i) => i === 0 || (2 * shape[m] > tile.height && 2 * shape[n] > tile.width && tilesOf(tile) >= BUSY_GROUPS),
+  );
+  const tiles = tilesOf(TILINGS[tiling]);
+  const wanted = Math.max(1, Math.floor(Math.min(BUSY_GROUPS / tiles, shape[k] / LEAST_DEPTH)));
+  const depth = Math.min(MOST_DEPTH, roundUp(shape[k] / wanted, DEPTH));
+  const chunks = Math.ceil(shape[k] / depth);
+  const halves = chunks > 1 ? split(launcher, kernel, chunks) : undefined;
+
+  const liesAlongK = [m, n].map((side, i) => Math.abs(inputs[i].strides[k]) < Math.abs(inputs[i].strides[side]));
+  const first = halves?.first ?? kernel;
+  const access = accessAlong(first, (operand) => (liesAlongK[operand] ? k : operand === 0 ? m : n));
+  const pass = { groups: tiles * chunks, access, args: { tiles, depth, rows: countOf(shape.slice(0, k)) } };
+  launcher.dispatch(first, pass, writeTiles, tiling, liesAlongK[0], liesAlongK[1], depth > DRIFTING_DEPTH);
+  if (halves) reduce(launcher, halves.second);
+}
+
+export function gemm(launcher: Launcher, product: KernelOf<"gemm", DeviceBuffer>): void {
+  const { shape, program } = product;
+  const kernel = alongOutputRows({ ...product, program: reductionOf(program), inner: 1 });
+  if (isSmall(kernel) || Math.min(...shape.slice(-3)) < LEAST_SIDE || program.outputs[0] === "int64") {
+    const k = shape.length - 1;
+    reduce(launcher, withDims(kernel, [...range(k).filter((dim) => kernel.shape[dim] > 1), k]));
+  } else multiplyTiles(launcher, kernel);
+}

@@ -1,0 +1,157 @@
+// Reductions. A row is shared by some of a workgroup's threads, its lanes. Each folds a few dozen cells at most,
+// a tree merges the lanes, and further passes merge the workgroups, so that float sums do not drift.
+
+import type { ReduceProgram } from "../../../plugin.js";
+import type { Launcher } from "../runtime/launcher.js";
+import { type GpuKernel, range, type Source, THREADS, unroll } from "../wgsl/module.js";
+import type { Access } from "../wgsl/port.js";
+import type { Shader } from "../wgsl/shader.js";
+import { State } from "../wgsl/state.js";
+import {
+  accessAlong,
+  countOf,
+  isSmall,
+  liesAcrossRows,
+  outerShape,
+  powerOfTwo,
+  runsIn,
+  withUsualRank,
+} from "./geometry.js";
+import { type Reduction, split } from "./partials.js";
+
+/** The most and, where there is a choice, the fewest steps that a thread takes. */
+const MOST_STEPS = 64;
+const FEWEST_STEPS = 8;
+/** Enough workgroups to keep a large GPU busy. */
+const BUSY_GROUPS = 512;
+/** How many rows lie side by side in a workgroup that goes across them: 256 bytes of floats. */
+const ROWS_ACROSS = 64;
+/** With more slots than this, the lanes' states may not fit in 16 KiB of workgroup memory. */
+const MOST_SHARED_SLOTS = 4;
+
+/** How the lanes of a row lie in a workgroup, and so how they are merged. */
+type Teamwork = "alone" | "along" | "subgroups" | "across";
+
+function mergeLanes(shader: Shader, state: State, teamwork: Teamwork): string {
+  if (teamwork === "alone") return "";
+  const states = shader.declare("states", `var<workgroup> states: array<${state.type}, ${THREADS}>;`);
+  if (teamwork === "subgroups") {
+    return /* wgsl */ `
+      for (var gap = 1u; gap < min(lanes, subgroup_size); gap *= 2u) {
+        state = ${state.merge("state", state.shuffled("state", "gap"))};
+      }
+      if (lanes > subgroup_size) {
+        ${states}[thread] = state;
+        workgroupBarrier();
+        if (lane == 0u) {
+          for (var other = subgroup_size; other < lanes; other += subgroup_size) {
+            state = ${state.merge("state", `${states}[thread + other]`)};
+          }
+        }
+      }`;
+  }
+  return /* wgsl */ `
+    for (var gap = lanes / 2u; gap > 0u; gap /= 2u) {
+      if (lane >= gap && lane < 2u * gap) { ${states}[thread] = state; }
+      workgroupBarrier();
+      if (lane < gap) {
+        state = ${state.merge("state", `${states}[thread + gap${teamwork === "across" ? " * height" : ""}]`)};
+      }
+    }`;
+}
+
+function write(shader: Shader, kernel: GpuKernel, teamwork: Teamwork, width: number): Source {
+  const { element, fold, finish } = kernel.program as ReduceProgram;
+  const state = new State(shader, fold);
+  const outer = range(shader.rank);
+  const inner = outer.splice(shader.rank - kernel.inner);
+  const [rows, steps, chunkSteps] = ["rows", "steps", "chunkSteps"].map((name) => shader.arg(name));
+  const run = shader.evaluateRun(element, width, { indices: shader.indices() });
+  const [a, b, c, d] = run.lanes.map((_, lane) => `element${lane}`);
+  const end = shader.evaluateRun(finish, 1, { indices: shader.indices(outer.length), state: state.slots("state") });
+  const body = /* wgsl */ `
+    let lanes = ${teamwork === "alone" ? "1u" : shader.arg("lanes")};
+    let height = ${THREADS}u / lanes;
+    let lane = ${teamwork === "across" ? "thread / height" : "thread % lanes"};
+    let chunk = group / ${shader.arg("tiles")};
+    let row = (group - chunk * p.tiles) * height + ${teamwork === "across" ? "thread % height" : "thread / lanes"};
+    ${shader.unflatten("row", outer)}
+    var state = ${state.identity};
+    let end = select(0u, min(${steps}, (chunk + 1u) * ${chunkSteps}), row < ${rows});
+    for (var step = chunk * ${chunkSteps} + lane; step < end; step += lanes) {
+      ${shader.unflatten("step", inner, { [shader.rank - 1]: width })}
+      ${run.code}
+      ${unroll(run.lanes, ({ values, live }, lane) => `let element${lane} = ${state.of(values, live)};`)}
+      state = ${state.merge("state", width === 1 ? a : state.merge(state.merge(a, b), state.merge(c, d)))};
+    }
+    ${mergeLanes(shader, state, teamwork)}
+    if (lane == 0u && row < ${rows}) {
+      ${end.code}
+      ${shader.storeRun(end, `chunk * ${rows}`)}
+    }`;
+  return shader.finish(body, { subgroups: teamwork === "subgroups" });
+}
+
+/** How a reduction's threads are laid over its cells. */
+interface Arrangement {
+  readonly teamwork: Teamwork;
+  readonly rows: number;
+  readonly lanes: number;
+  /** The workgroups that cover one chunk of every row. */
+  readonly tiles: number;
+  /** The cells that a thread takes in one step, and how many such steps cover a row. */
+  readonly width: number;
+  readonly steps: number;
+  readonly access: readonly Access[];
+}
+
+function arrange({ machine }: Launcher, kernel: Reduction, mostCells = Infinity): Arrangement {
+  const { shape, inner, inputs, program } = kernel;
+  const rows = countOf(outerShape(kernel));
+  const across = liesAcrossRows(kernel);
+  const access = across || isSmall(kernel) ? [] : accessAlong(kernel, () => shape.length - 1).slice(0, inputs.length);
+  const width = access.includes("quad") ? 4 : 1;
+  const steps = runsIn(shape.slice(-inner), width);
+  const shared = Math.min(steps, mostCells / width);
+  const rowsAreEnough = across && rows >= BUSY_GROUPS * THREADS;
+  const alone = shared <= (2 * FEWEST_STEPS) / width || rowsAreEnough || program.element.length > MOST_SHARED_SLOTS;
+  const mostLanes = across ? THREADS / powerOfTwo(Math.min(rows, ROWS_ACROSS)) : THREADS;
+  const lanes = alone ? 1 : Math.min(mostLanes, powerOfTwo(shared / 4));
+  const teamwork = alone ? "alone" : across ? "across" : machine.subgroups ? "subgroups" : "along";
+  const tiles = Math.ceil((rows * lanes) / THREADS);
+  return { teamwork, rows, lanes, tiles, width, steps, access: width === 4 ? access : [] };
+}
+
+function dispatch(launcher: Launcher, kernel: Reduction, arrangement: Arrangement, chunkSteps: number): void {
+  const { teamwork, rows, lanes, tiles, width, steps, access } = arrangement;
+  const groups = tiles * Math.max(1, Math.ceil(steps / chunkSteps));
+  launcher.dispatch(
+    kernel,
+    { groups, access, args: { rows, lanes, tiles, steps, chunkSteps } },
+    write,
+    teamwork,
+    width,
+  );
+}
+
+/** Runs the first half of a {@link split} along one inner dim, whose chunks have `cells` cells, a multiple of 4. */
+export function foldChunks(launcher: Launcher, first: Reduction, cells: number): void {
+  const arrangement = arrange(launcher, first, cells);
+  dispatch(launcher, first, arrangement, cells / arrangement.width);
+}
+
+export function reduce(launcher: Launcher, planned: Reduction): void {
+  const kernel = withUsualRank(planned);
+  const arrangement = arrange(launcher, kernel);
+  const { lanes, tiles, steps } = arrangement;
+  // A second pass has its own cost, so a row is cut only if it is long, or if that wakes much more of the GPU.
+  const threadSteps = Math.ceil(steps / lanes);
+  const busySteps = Math.min(MOST_STEPS, Math.max(FEWEST_STEPS, Math.ceil((threadSteps * tiles) / BUSY_GROUPS)));
+  if (threadSteps <= Math.min(MOST_STEPS, 4 * busySteps)) {
+    dispatch(launcher, kernel, arrangement, steps || 1);
+    return;
+  }
+  const { first, second } = split(launcher, kernel, Math.ceil(threadSteps / busySteps));
+  dispatch(launcher, first, arrangement, busySteps * lanes);
+  reduce(launcher, second);
+}

@@ -1,0 +1,151 @@
+// Running sums and products, in linear work: reduce each chunk of a row, scan those totals in the same way, and
+// then scan each chunk from the total before it. No workgroup waits for another, which WebGPU does not allow.
+
+import type { Fold, KernelOf, ScanProgram } from "../../../plugin.js";
+import { constant, defineProgram, folded, load, prodFold, sumFold } from "../../../plugin.js";
+import type { Launcher } from "../runtime/launcher.js";
+import type { DeviceBuffer } from "../runtime/memory.js";
+import { type GpuKernel, range, type Source, THREADS, unroll } from "../wgsl/module.js";
+import type { Shader } from "../wgsl/shader.js";
+import { State } from "../wgsl/state.js";
+import {
+  accessAlong,
+  countOf,
+  isSmall,
+  liesAcrossRows,
+  outerShape,
+  perProgram,
+  powerOfTwo,
+  withUsualRank,
+} from "./geometry.js";
+import { split } from "./partials.js";
+import { foldChunks } from "./reduce.js";
+
+/** The cells that one thread scans when it works alone. */
+const SOLO_CELLS = 32;
+/** Threads that share a chunk are summed in teams of this many, so that two barriers suffice. */
+const TEAM = 16;
+/** With fewer rows than this side by side, threads that go across them would not read whole cache lines. */
+const LEAST_ROWS_ACROSS = 16;
+
+function foldOf({ op, element: { type } }: ScanProgram): Fold {
+  // −0 changes no sum, whereas 0 changes −0.
+  return op === "mul" ? prodFold(type) : { ...sumFold(type), identity: [constant(-0, type)] };
+}
+
+/** Defines the indices of `row`, and as `carry` the total of the chunks before `chunk`. */
+function enterChunk(shader: Shader, state: State, isChunked: boolean): string {
+  const total = (): string => {
+    const totals = shader.scratch(0, state.type);
+    return `if (chunk > 0u) { carry = ${totals}[(chunk - 1u) * ${shader.arg("rows")} + row]; }`;
+  };
+  return /* wgsl */ `
+    ${shader.unflatten("row", range(shader.rank - 1))}
+    var carry = ${state.identity};
+    ${isChunked ? total() : ""}`;
+}
+
+function writeSolo(shader: Shader, kernel: GpuKernel, isChunked: boolean): Source {
+  const program = kernel.program as ScanProgram;
+  const state = new State(shader, foldOf(program));
+  const last = shader.rank - 1;
+  const { code, lanes } = shader.evaluateRun([program.element], 1, { indices: shader.indices() });
+  return shader.finish(/* wgsl */ `
+    let chunk = (group * ${THREADS}u + thread) / ${shader.arg("rows")};
+    let row = group * ${THREADS}u + thread - chunk * p.rows;
+    if (chunk >= ${shader.arg("chunks")}) { return; }
+    ${enterChunk(shader, state, isChunked)}
+    var total = ${state.identity};
+    let end = min(${shader.size(last)}, (chunk + 1u) * ${SOLO_CELLS}u);
+    for (var i${last} = chunk * ${SOLO_CELLS}u; i${last} < end; i${last}++) {
+      ${code}
+      total = ${state.merge("total", state.of(lanes[0].values, "true"))};
+      ${shader.storeRun({ code, lanes: [{ ...lanes[0], values: state.slots(state.merge("carry", "total")) }] })}
+    }`);
+}
+
+/** Each of a chunk's lanes takes four neighbouring cells. */
+function writeShared(shader: Shader, kernel: GpuKernel, isChunked: boolean): Source {
+  const program = kernel.program as ScanProgram;
+  const state = new State(shader, foldOf(program));
+  const totals = shader.declare("totals", `var<workgroup> totals: array<${state.type}, ${THREADS}>;`);
+  const live = `(row < ${shader.arg("rows")})`;
+  const run = shader.evaluateRun([program.element], 4, { indices: shader.indices(), live });
+  const results = run.lanes.map((lane, i) => ({ ...lane, values: state.slots(state.merge("carry", `upTo${i}`)) }));
+  return shader.finish(/* wgsl */ `
+    let lanes = ${shader.arg("lanes")};
+    let lane = thread % lanes;
+    let job = group * (${THREADS}u / lanes) + thread / lanes;
+    let row = job / ${shader.arg("chunks")};
+    let chunk = job - row * p.chunks;
+    let i${shader.rank - 1} = 4u * (chunk * lanes + lane);
+    ${enterChunk(shader, state, isChunked)}
+    ${run.code}
+    ${unroll(run.lanes, ({ values, live }, i) => {
+      const own = state.of(values, live);
+      return `let upTo${i} = ${i === 0 ? own : state.merge(`upTo${i - 1}`, own)};`;
+    })}
+    ${totals}[thread] = upTo3;
+    workgroupBarrier();
+    if (thread < ${THREADS / TEAM}u) {
+      var total = ${state.identity};
+      for (var member = thread * ${TEAM}u; member < (thread + 1u) * ${TEAM}u; member++) {
+        total = ${state.merge("total", `${totals}[member]`)};
+        ${totals}[member] = total;
+      }
+    }
+    workgroupBarrier();
+    var before = ${state.identity};
+    for (var end = ${TEAM}u; end <= lane; end += ${TEAM}u) {
+      before = ${state.merge("before", `${totals}[thread - lane + end - 1u]`)};
+    }
+    if (lane % ${TEAM}u != 0u) { before = ${state.merge("before", `${totals}[thread - 1u]`)}; }
+    carry = ${state.merge("carry", "before")};
+    ${shader.storeRun({ code: run.code, lanes: results })}`);
+}
+
+const helpersOf = perProgram((program: ScanProgram) => {
+  const { inputs, element, op } = program;
+  const { type } = element;
+  const [fold, finish] = [foldOf(program), [folded(0, type)]];
+  return {
+    totalling: defineProgram({ kind: "reduce", inputs, outputs: [type], element: [element], fold, finish }),
+    carrying: defineProgram({ kind: "scan", inputs: [type], outputs: [type], element: load(0, type), op }),
+  };
+});
+
+/** The running totals of each row's chunks, chunk after chunk. */
+function carriesOf(launcher: Launcher, kernel: KernelOf<"scan", DeviceBuffer>, cells: number): DeviceBuffer {
+  const { totalling, carrying } = helpersOf(kernel.program);
+  const chunks = Math.ceil(kernel.shape[kernel.shape.length - 1] / cells);
+  const { first, states } = split(launcher, { ...kernel, program: totalling }, chunks);
+  foldChunks(launcher, first, cells);
+  const rows = countOf(outerShape(kernel));
+  const totals = [{ ...states[0], strides: [rows > 1 ? 1 : 0, rows] }];
+  scan(launcher, {
+    ...kernel,
+    program: carrying,
+    shape: [rows, chunks],
+    inputs: totals,
+    outputs: totals,
+    counters: [],
+  });
+  return states[0].buffer;
+}
+
+export function scan(launcher: Launcher, planned: KernelOf<"scan", DeviceBuffer>): void {
+  const kernel = withUsualRank(planned);
+  const last = kernel.shape.length - 1;
+  const [rows, length] = [countOf(outerShape(kernel)), kernel.shape[last]];
+  const solo = length <= SOLO_CELLS || (liesAcrossRows(kernel) && rows >= LEAST_ROWS_ACROSS);
+  const lanes = solo ? 1 : Math.min(THREADS, powerOfTwo(length / 4));
+  const cells = solo ? SOLO_CELLS : 4 * lanes;
+  const chunks = Math.ceil(length / cells);
+  const pass = {
+    groups: Math.ceil((rows * chunks * lanes) / THREADS),
+    access: solo || isSmall(kernel) ? [] : accessAlong(kernel, () => last),
+    args: { rows, chunks, lanes },
+    scratch: chunks > 1 ? [carriesOf(launcher, kernel, cells)] : [],
+  };
+  launcher.dispatch(kernel, pass, solo ? writeSolo : writeShared, chunks > 1);
+}

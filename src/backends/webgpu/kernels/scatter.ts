@@ -1,0 +1,34 @@
+// Indexed stores and additions, a thread for each cell. Cells that collide meet in atomics.
+
+import type { KernelOf, ScatterProgram } from "../../../plugin.js";
+import type { Launcher } from "../runtime/launcher.js";
+import type { DeviceBuffer } from "../runtime/memory.js";
+import { type GpuKernel, range, type Source, THREADS } from "../wgsl/module.js";
+import type { Shader } from "../wgsl/shader.js";
+import { countOf, withUsualRank } from "./geometry.js";
+
+type Action = "add" | "storeContended" | "storeHigh" | "storeLow";
+
+function write(shader: Shader, kernel: GpuKernel, action: Action): Source {
+  const { value, coordinates } = kernel.program as ScatterProgram;
+  const [output] = shader.outputs;
+  const indices = shader.indices();
+  const { code, values } = shader.evaluate([value, ...coordinates], { indices });
+  const { inside, shift } = output.lookUp(values.slice(1));
+  return shader.finish(/* wgsl */ `
+    let cell = group * ${THREADS}u + thread;
+    if (cell >= ${shader.arg("cells")}) { return; }
+    ${shader.unflatten("cell", range(shader.rank))}
+    ${code}
+    if (${inside}) { ${output[action](`${output.at(indices)} + ${shift}`, values[0])} }`);
+}
+
+export function scatter(launcher: Launcher, planned: KernelOf<"scatter", DeviceBuffer>): void {
+  const kernel = withUsualRank(planned);
+  const { accumulate, outputs } = kernel.program;
+  const cells = countOf(kernel.shape);
+  const stores: Action[] = outputs[0] === "int64" ? ["storeHigh", "storeLow"] : ["storeContended"];
+  for (const action of accumulate ? (["add"] as const) : stores) {
+    launcher.dispatch(kernel, { groups: Math.ceil(cells / THREADS), args: { cells } }, write, action);
+  }
+}

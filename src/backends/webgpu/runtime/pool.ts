@@ -1,0 +1,132 @@
+// Creating a GPUBuffer costs far more than a small kernel, so freed ones are kept for reuse. The queue is
+// ordered, so one can be handed out again at once, even while work on it is waiting.
+
+import type { Health } from "./health.js";
+
+/** `GPUBufferUsage`, which Node has no global for. */
+export const USAGE = { mapRead: 0x1, copySource: 0x4, copyTarget: 0x8, uniform: 0x40, storage: 0x80 } as const;
+
+/** A GPUBuffer, or the start of one. */
+export interface Block {
+  /** Names it in the keys of bind groups. */
+  readonly id: number;
+  readonly buffer: GPUBuffer;
+  readonly size: number;
+  /** False once it must not be handed out again. */
+  reusable: boolean;
+}
+
+let blocks = 0;
+
+/** The first `size` bytes of `buffer`. */
+export function blockOf(buffer: GPUBuffer, size: number, reusable: boolean): Block {
+  return { id: blocks++, buffer, size, reusable };
+}
+
+/** The least multiple of `step` that is at least `count`. */
+export function roundUp(count: number, step: number): number {
+  return Math.ceil(count / step) * step;
+}
+
+/** Four sizes to each doubling, so that at most a fifth of a block is wasted. */
+function sizeClass(bytes: number): number {
+  return roundUp(bytes || 1, Math.max(256, 2 ** (29 - Math.clz32(bytes))));
+}
+
+const ALWAYS_KEPT_BYTES = 2 ** 26;
+const IDLE_MILLISECONDS = 10_000;
+
+/** Buffers of one usage. */
+export class Pool {
+  /** The size of the largest block. */
+  readonly limit: number;
+  /** The bytes of all its blocks, taken or idle. */
+  reserved = 0;
+  readonly #device: GPUDevice;
+  readonly #health: Health;
+  readonly #usage: number;
+  readonly #afterUse: (action: () => void) => void;
+  readonly #all = new Set<Block>();
+  readonly #idle = new Map<number, Block[]>();
+  #taken = 0;
+  #peak = 0;
+  #wasUsed = false;
+  #timer: ReturnType<typeof setTimeout> | undefined;
+
+  /** `afterUse` runs an action once all work so far is submitted. */
+  constructor(device: GPUDevice, health: Health, usage: number, afterUse: (action: () => void) => void) {
+    const { maxBufferSize, maxStorageBufferBindingSize } = device.limits;
+    this.limit = Math.floor(Math.min(maxBufferSize, maxStorageBufferBindingSize) / 16) * 16;
+    this.#device = device;
+    this.#health = health;
+    this.#usage = usage;
+    this.#afterUse = afterUse;
+  }
+
+  /** A block of at least `bytes`, which must be within the limit. */
+  take(bytes: number): Block {
+    const size = Math.min(sizeClass(bytes), this.limit);
+    this.#taken += size;
+    this.#peak = Math.max(this.#peak, this.#taken);
+    this.#wasUsed = true;
+    return this.#idle.get(size)?.pop() ?? this.#create(size);
+  }
+
+  give(block: Block): void {
+    this.#taken -= block.size;
+    const idle = this.#idle.get(block.size);
+    if (!block.reusable) this.#destroy(block);
+    else if (idle) idle.push(block);
+    else this.#idle.set(block.size, [block]);
+    if (this.#timer === undefined) this.#trimWhenUnused();
+  }
+
+  close(): void {
+    clearTimeout(this.#timer);
+    for (const { buffer } of this.#all) buffer.destroy();
+    this.#all.clear();
+    this.reserved = 0;
+  }
+
+  #create(size: number): Block {
+    this.#trim(Math.max(ALWAYS_KEPT_BYTES, 1.5 * this.#peak) - size);
+    const buffer = this.#health.watch(
+      () => this.#device.createBuffer({ size, usage: this.#usage }),
+      () => {
+        block.reusable = false;
+        this.#trim(0);
+      },
+    );
+    const block = blockOf(buffer, size, true);
+    this.#all.add(block);
+    this.reserved += size;
+    return block;
+  }
+
+  #destroy(block: Block): void {
+    if (!this.#all.delete(block)) return;
+    this.reserved -= block.size;
+    this.#afterUse(() => block.buffer.destroy());
+  }
+
+  /** Destroys idle blocks, of the oldest sizes first, until at most `bytes` are reserved. */
+  #trim(bytes: number): void {
+    for (const [size, idle] of this.#idle) {
+      while (this.reserved > bytes && idle.length > 0) this.#destroy(idle.pop() as Block);
+      if (this.reserved <= bytes) return;
+      this.#idle.delete(size);
+    }
+  }
+
+  #trimWhenUnused(): void {
+    this.#wasUsed = false;
+    this.#timer = setTimeout(() => {
+      if (this.#wasUsed) return this.#trimWhenUnused();
+      this.#timer = undefined;
+      this.#peak = this.#taken;
+      this.#trim(0);
+    }, IDLE_MILLISECONDS);
+    // In Node, the timer must not keep the process alive.
+    this.#timer.unref?.();
+  }
+}

@@ -1,0 +1,127 @@
+// A WGSL module in the making. Each parameter and binding is declared on first use, together with the function
+// that finds its value in a launch, so the text and the launch cannot disagree about the layout.
+
+import type { Kernel } from "../../../plugin.js";
+import type { DeviceBuffer } from "../runtime/memory.js";
+import type { Block } from "../runtime/pool.js";
+import { libraryFor } from "./library.js";
+
+/** A kernel on this backend's buffers. */
+export type GpuKernel = Kernel<DeviceBuffer>;
+
+/** All that one dispatch of a shader depends on. */
+export interface Launch {
+  readonly kernel: GpuKernel;
+  readonly groups: number;
+  /** The workgroups along x. Those that do not fit wrap along y. */
+  readonly columns: number;
+  /** Whatever else the shader's author passes: tile counts, chunk lengths. */
+  readonly args: Readonly<Record<string, number>>;
+  readonly scratch: readonly DeviceBuffer[];
+  /** The word in which it reports a fault. */
+  readonly fault?: { readonly block: Block; readonly index: number };
+}
+
+/** A storage binding. */
+export interface Binding {
+  readonly element: string;
+  readonly writable: boolean;
+  find(launch: Launch): Block;
+}
+
+/** A finished shader. Binding 0 holds `parameters` as words, and `bindings` follow it. */
+export interface Source {
+  readonly code: string;
+  readonly parameters: readonly ((launch: Launch) => number)[];
+  readonly bindings: readonly Binding[];
+}
+
+/** The threads of a workgroup, unless a shader says otherwise: the most that every device allows. */
+export const THREADS = 256;
+
+/** How a shader's entry point is launched. */
+export interface Entry {
+  readonly threads?: number;
+  /** Numbers the threads so that each subgroup's are consecutive, and defines `subgroup_size`. */
+  readonly subgroups?: boolean;
+}
+
+/** Collects the declarations of one shader. */
+export class Module {
+  readonly #parameters = new Map<string, (launch: Launch) => number>([["zero", () => 0]]);
+  readonly #bindings = new Map<string, Binding>();
+  readonly #declarations = new Map<string, string>();
+
+  /** A `u32` that `find` supplies at each launch. Negative numbers wrap, as does all index arithmetic. */
+  parameter(name: string, find: (launch: Launch) => number): string {
+    this.#parameters.set(name, find);
+    return `p.${name}`;
+  }
+
+  /** The launch's argument `name`. */
+  arg(name: string): string {
+    return this.parameter(name, (launch) => launch.args[name]);
+  }
+
+  /** The size of the kernel's dim `dim`. */
+  size(dim: number): string {
+    return this.parameter(`size${dim}`, (launch) => launch.kernel.shape[dim]);
+  }
+
+  /** A storage array. */
+  bind(name: string, binding: Binding): string {
+    this.#bindings.set(name, binding);
+    return name;
+  }
+
+  /** The launch's scratch buffer `index`, as an array of `element`. */
+  scratch(index: number, element: string): string {
+    return this.bind(`scratch${index}`, { element, writable: true, find: (launch) => launch.scratch[index].block });
+  }
+
+  /** A function, type or variable at module scope. */
+  declare(name: string, text: string): string {
+    this.#declarations.set(name, text);
+    return name;
+  }
+
+  /** The whole shader. `body` sees its workgroup's number as `group`, and its own within that as `thread`. */
+  finish(body: string, { threads = THREADS, subgroups = false }: Entry = {}): Source {
+    const builtins = subgroups
+      ? ["subgroup_id", "subgroup_size", "subgroup_invocation_id"]
+      : ["local_invocation_index"];
+    const code = `
+      ${[...this.#declarations.values()].join("\n")}
+      @compute @workgroup_size(${threads})
+      fn main(@builtin(workgroup_id) grid: vec3u, ${builtins.map((name) => `@builtin(${name}) ${name}: u32`)}) {
+        let group = grid.y * ${this.parameter("columns", (launch) => launch.columns)} + grid.x;
+        if (group >= ${this.parameter("groups", (launch) => launch.groups)}) { return; }
+        let thread = ${subgroups ? "subgroup_id * subgroup_size + subgroup_invocation_id" : "local_invocation_index"};
+        ${body}
+      }`;
+    const storage = [...this.#bindings].map(
+      ([name, { element, writable }], i) =>
+        `@group(0) @binding(${i + 1}) var<storage, ${writable ? "read_write" : "read"}> ${name}: array<${element}>;`,
+    );
+    return {
+      code: `${subgroups ? "enable subgroups;" : ""}
+        struct Parameters { ${[...this.#parameters.keys()].map((name) => `${name}: u32`)} }
+        @group(0) @binding(0) var<uniform> p: Parameters;
+        ${storage.join("\n")}
+        ${libraryFor(code)}
+        ${code}`,
+      parameters: [...this.#parameters.values()],
+      bindings: [...this.#bindings.values()],
+    };
+  }
+}
+
+/** `[0, 1, …, count - 1]`. */
+export function range(count: number): number[] {
+  return Array.from({ length: count }, (_, i) => i);
+}
+
+/** The statements that `line` writes for each of `items`, or for each number below it. */
+export function unroll<T = number>(items: readonly T[] | number, line: (item: T, index: number) => string): string {
+  return (typeof items === "number" ? (range(items) as T[]) : items).map(line).join("\n");
+}
