@@ -2,11 +2,16 @@
 
 import * as at from "./board.js";
 
+// On a busy machine a spinning worker may keep the caller itself off the core. So each spin that no job cuts short
+// is followed by a longer run of brief ones.
+const BRIEF_SPIN_MILLISECONDS = 0.008;
+const MOST_BRIEF_SPINS = 127;
+
 /** A JavaScript function that takes `WorkerData`, and returns when the pool stops. */
 export const WORKER = `({ thread, memory, board, code }) => {
   const imports = { env: { memory, rem: (a, b) => a % b } };
   const routines = new Map();
-  let edition, memorySize;
+  let edition, memorySize, penalty = 0, briefSpins = 0;
 
   function runSlice(slice) {
     if (memorySize !== (memorySize = board[${at.MEMORY_SIZE}])) memory.grow(0);
@@ -32,10 +37,18 @@ export const WORKER = `({ thread, memory, board, code }) => {
     Atomics.notify(board, ${at.FINISHED});
   }
 
-  function rest(bell, rung) {
-    for (const until = performance.now() + ${at.SPIN_MILLISECONDS}; performance.now() < until; ) {
-      for (let i = 0; i < 200; i++) if (Atomics.load(board, bell) !== rung) return;
+  function spin(bell, rung, milliseconds) {
+    for (const until = performance.now() + milliseconds; performance.now() < until; ) {
+      for (let i = 0; i < 200; i++) if (Atomics.load(board, bell) !== rung) return performance.now() < until;
     }
+  }
+
+  function rest(bell, rung) {
+    const isHopeful = briefSpins === 0;
+    const wasCalled = spin(bell, rung, isHopeful ? ${at.SPIN_MILLISECONDS} : ${BRIEF_SPIN_MILLISECONDS});
+    if (isHopeful) briefSpins = penalty = wasCalled ? 0 : Math.min(2 * penalty + 1, ${MOST_BRIEF_SPINS});
+    else briefSpins--;
+    if (Atomics.load(board, bell) !== rung) return;
     Atomics.store(board, ${at.ASLEEP} + thread * ${at.LINE}, 1);
     Atomics.wait(board, bell, rung);
   }
