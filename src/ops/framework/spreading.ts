@@ -13,7 +13,7 @@ export function through(flat: Tensor, { shape, strides, offset }: Layout): Tenso
 }
 
 /** Adds `grad` to `target`, whose cells may overlap, in as few slices as keep each of them apart. */
-function addInto(target: Tensor, grad: Tensor): void {
+export function addInto(target: Tensor, grad: Tensor): void {
   const dim = overlappingDim(target.layout);
   if (dim === undefined) {
     target.add_(grad);

@@ -1,0 +1,131 @@
+// Squared distances between rows. Expanding the square into a matrix product would cancel away the distance of rows
+// that are large and close, so the differences are taken first, in the gradient too.
+
+import type { DType } from "../core/dtypes.js";
+import { DTYPES } from "../core/dtypes.js";
+import { show } from "../core/errors.js";
+import { asFloat, promote } from "../core/promotion.js";
+import type { Tensor } from "../core/tensor.js";
+import { memoize } from "../kernels/cache.js";
+import { load, scalar, toValue } from "../kernels/expr.js";
+import { folded, sumFold } from "../kernels/folds.js";
+import type { ReduceProgram } from "../kernels/program.js";
+import { defineProgram } from "../kernels/program.js";
+import { countOf } from "../views/shape.js";
+import type { Call } from "./framework/call.js";
+import { operation } from "./framework/operation.js";
+import * as arg from "./framework/parsers.js";
+import { Reduction } from "./framework/reducing.js";
+
+/** With so many rows to meet, the others are worth copying so that vectors can run across them. */
+const TRANSPOSED_ROWS = 16;
+
+/** Sums differences, each times itself or times a third input. */
+const summing = memoize((dtype: DType, count: number): ReduceProgram => {
+  const type = DTYPES[dtype].valueType;
+  const difference = load(0, dtype).sub(load(1, dtype));
+  return defineProgram({
+    kind: "reduce",
+    inputs: Array(count).fill(dtype),
+    outputs: [dtype],
+    element: [difference.mul(count === 2 ? difference : load(2, dtype))],
+    fold: sumFold(type),
+    finish: [folded(0, type).mul(scalar(0, type))],
+  });
+});
+
+/** `gain` times the sum over one dim of the loop `[rows of a, rows of b, columns]`. */
+function sumDifferences(call: Call, dim: number, gain: number, a: Tensor, b: Tensor, weights?: Tensor): Tensor {
+  const over = new Reduction(call.op, [a.size(0), ...b.layout.shape], dim);
+  const inputs = [a.unsqueeze(1), b, ...(weights ? [weights.unsqueeze(2)] : [])];
+  const result = call.empty(over.resultShape(false), a.dtype);
+  call.launch({
+    program: summing(a.dtype, inputs.length),
+    shape: over.shape,
+    inner: 1,
+    inputs: inputs.map((input) => over.along(input)),
+    outputs: [over.result(result)],
+    scalars: [toValue(gain, DTYPES[a.dtype].valueType)],
+  });
+  return result;
+}
+
+type OfRows<More extends unknown[]> = (a: Tensor, b: Tensor, gain: number, ...more: More) => Tensor;
+const ROWS = { a: arg.tensor, b: arg.tensor, gain: arg.number };
+
+/** `gain · Σⱼ weights[i, j]·(a[i] − b[j])`. */
+const pull: OfRows<[weights: Tensor]> = operation({
+  name: "match",
+  positional: { ...ROWS, weights: arg.tensor },
+  run: ({ a, b, gain, weights }, call) => sumDifferences(call, 1, gain, a, b, weights),
+  gradient: {
+    a:
+      ({ weights, gain }) =>
+      (grad) =>
+        grad.mul(weights.sum(1, { keepdim: true })).mul(gain),
+    b:
+      ({ weights, gain }) =>
+      (grad) =>
+        weights.T.mm(grad).mul(-gain),
+    weights:
+      ({ a, b, gain }) =>
+      (grad) =>
+        grad.mul(a).sum(1, { keepdim: true }).sub(grad.mm(b.T)).mul(gain),
+  },
+});
+
+const distances: OfRows<[]> = operation({
+  name: "match",
+  positional: ROWS,
+  run({ a, b, gain }, call) {
+    const isWide = Math.min(a.size(0), b.size(0)) >= TRANSPOSED_ROWS;
+    return sumDifferences(call, 2, gain, a, isWide ? b.T.contiguous().T : b);
+  },
+  gradient: {
+    a:
+      ({ a, b, gain }) =>
+      (grad) =>
+        pull(a, b, 2 * gain, grad),
+    b:
+      ({ a, b, gain }) =>
+      (grad) =>
+        pull(b, a, 2 * gain, grad.T),
+  },
+});
+
+/**
+ * The options of {@link match}.
+ * @category Options
+ */
+export interface MatchOptions {
+  /** Multiplies every distance; 1 by default. */
+  readonly gain?: number;
+}
+
+/**
+ * The squared distance between each row of `x` and each row of `other`, times `gain`. A row is all the dims after
+ * the first. The result is a float, and is accurate also for rows that are large and close.
+ *
+ * @example
+ * ```ts
+ * const points = sw.tensor([[0, 0], [1, 2]]);
+ * console.log(points.match(sw.tensor([[1, 0], [3, 4]])).toArray()); // [[1, 25], [4, 8]]
+ * ```
+ * @throws {@link TensorError} if a rank is 0, or the rows of the two differ in their number of cells.
+ * @category Products
+ */
+export const match: (x: Tensor, other: Tensor, options?: MatchOptions) => Tensor = operation({
+  name: "match",
+  positional: { x: arg.tensor, other: arg.tensor },
+  options: { gain: arg.optional(arg.number, 1) },
+  run({ x, other, gain }, call) {
+    const [columns, others] = [x, other].map(({ layout }) => countOf(layout.shape.slice(1)));
+    if (x.ndim === 0 || other.ndim === 0 || columns !== others)
+      call.refuse(
+        `cannot match the rows of ${show(x.shape)} with those of ${show(other.shape)}; give rows of one size`,
+      );
+    const dtype = asFloat(promote(x.dtype, other.dtype));
+    const rowsOf = (tensor: Tensor): Tensor => tensor.astype(dtype).reshape([tensor.size(0), columns]);
+    return distances(rowsOf(x), rowsOf(other), gain);
+  },
+});

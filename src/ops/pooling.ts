@@ -1,0 +1,188 @@
+// The greatest value, or the mean, of each window of an image.
+
+import type { DType } from "../core/dtypes.js";
+import { DTYPES, isFloat, rangeOf } from "../core/dtypes.js";
+import { show } from "../core/errors.js";
+import type { Tensor } from "../core/tensor.js";
+import { memoize } from "../kernels/cache.js";
+import { counter, load } from "../kernels/expr.js";
+import { argExtremeFold, folded } from "../kernels/folds.js";
+import type { ReduceProgram } from "../kernels/program.js";
+import { defineProgram } from "../kernels/program.js";
+import type { Call } from "./framework/call.js";
+import { stepping } from "./framework/call.js";
+import { operation } from "./framework/operation.js";
+import * as arg from "./framework/parsers.js";
+import type { Slide, Slides } from "./framework/sliding.js";
+import { eachDim, isPadded, padded, reachOf, slideOf } from "./framework/sliding.js";
+import { arange } from "./ranges.js";
+
+/**
+ * The options of both kinds of pooling. One number stands for rows and columns alike.
+ * @category Options
+ */
+export interface PoolOptions {
+  /** The step from one window to the next; by default the window's size. */
+  readonly stride?: number | readonly number[];
+  /** The cells added on each side, at most half a window; none by default. */
+  readonly padding?: number | readonly number[];
+  /** Whether a last window that starts inside may hang over the end. */
+  readonly ceilMode?: boolean;
+}
+
+/**
+ * The options of {@link maxPool2d}.
+ * @category Options
+ */
+export interface MaxPoolOptions extends PoolOptions {
+  /** The step from one cell of a window to the next; 1 by default. */
+  readonly dilation?: number | readonly number[];
+}
+
+/**
+ * The options of {@link avgPool2d}.
+ * @category Options
+ */
+export interface AvgPoolOptions extends PoolOptions {
+  /** Whether the padding counts as zeros in the mean, as it does by default. */
+  readonly countIncludePad?: boolean;
+}
+
+const positional = { x: arg.tensor, kernelSize: eachDim(2, 1) };
+const options = {
+  stride: arg.optional(eachDim(2, 1)),
+  padding: arg.optional(eachDim(2, 0), [0, 0]),
+  ceilMode: arg.optional(arg.flag, false),
+};
+type Pooling = arg.Parsed<typeof positional & typeof options> & { readonly dilation?: readonly number[] };
+
+function slidesOf(call: Call, pooling: Pooling): Slides {
+  const { x, kernelSize, stride = kernelSize, padding, dilation = [1, 1], ceilMode } = pooling;
+  if (x.ndim !== 3 && x.ndim !== 4)
+    call.refuse(`cannot pool ${show(x.shape)}; give [channels, rows, columns], with or without a batch dim before`);
+  if (x.dtype === "bool") call.refuse("it is not defined for bool; convert with astype");
+  const along = (d: number): Slide => {
+    const [length, taps, before] = [x.size(d - 2), kernelSize[d], padding[d]];
+    if (2 * before > taps) call.refuse(`padding ${show(padding)} passes half the window ${show(kernelSize)}; use less`);
+    return slideOf(call, { length, taps, dilation: dilation[d], stride: stride[d], before, after: before }, ceilMode);
+  };
+  return [along(0), along(1)];
+}
+
+/** The windows along `dim`, with their cells as a new last dim. */
+function unfolded(x: Tensor, dim: number, slide: Slide): Tensor {
+  const windows = x.unfold(dim, reachOf(slide) + 1, slide.stride);
+  return slide.dilation === 1 ? windows : windows.slice("...", [0, undefined, slide.dilation]);
+}
+
+/** Folds each window of padded images. Folding its rows first reads whole lines, and shares them among neighbours. */
+function pooled(x: Tensor, [down, across]: Slides, fold: (windows: Tensor, dims: number[]) => Tensor): Tensor {
+  const bands = unfolded(x, -2, down);
+  if (across.count === 1) return fold(unfolded(bands, -2, across), [-2, -1]);
+  return fold(unfolded(fold(bands, [-1]), -1, across), [-1]);
+}
+
+const locating = memoize((dtype: DType): ReduceProgram => {
+  const fold = argExtremeFold("max", DTYPES[dtype].valueType);
+  const [element, finish] = [[load(0, dtype), counter(0)], [folded(1, "int32")]];
+  return defineProgram({ kind: "reduce", inputs: [dtype], outputs: ["int32"], element, fold, finish });
+});
+
+function startsOf({ count, stride }: Slide): Tensor {
+  return arange(0, count * stride, stride, { dtype: "int32" });
+}
+
+/** Where the first greatest cell of each window lies in its padded image, counted in row-major order. */
+function winnersOf(call: Call, x: Tensor, slides: Slides): Tensor {
+  const [down, across] = slides;
+  const windows = unfolded(unfolded(x.detach(), -2, down), -2, across);
+  const { shape, strides } = windows.layout;
+  const width = x.size(-1);
+  const within = call.empty(shape.slice(0, -2), "int32");
+  call.launch({
+    program: locating(x.dtype),
+    shape,
+    inner: 2,
+    inputs: [stepping(windows, strides)],
+    outputs: [stepping(within, [...within.layout.strides, 0, 0])],
+    counters: [{ offset: 0, strides: [...within.layout.shape.map(() => 0), down.dilation * width, across.dilation] }],
+  });
+  const placesOf = (along: (slide: Slide) => Tensor): Tensor =>
+    along(across).add(along(down).unsqueeze(1), { alpha: width });
+  within.add_(placesOf(startsOf));
+  if (!isPadded(slides)) return within;
+  // The padding ties with −∞, and comes first; the first cell inside must win instead.
+  const firstInside = (slide: Slide): Tensor =>
+    startsOf(slide).sub(slide.before).remainder(slide.dilation).add(slide.before).maximum(startsOf(slide));
+  return within.maximum(placesOf(firstInside));
+}
+
+/**
+ * The greatest value in each window of images `[batch, channels, rows, columns]`; NaN if there is one. The batch dim
+ * may be left out. The gradient goes to the first greatest cell of each window.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.arange(16).reshape([1, 4, 4]).maxPool2d(2).toArray()); // [[[5, 7], [13, 15]]]
+ * ```
+ * @throws {@link TensorError} if the rank is not 3 or 4, no window fits, the padding passes half a window, or `x` is
+ * boolean.
+ * @category Windows
+ */
+export const maxPool2d: <D extends DType>(
+  x: Tensor<D>,
+  kernelSize: number | readonly number[],
+  options?: MaxPoolOptions,
+) => Tensor<D> = operation({
+  name: "maxPool2d",
+  positional,
+  options: { ...options, dilation: arg.optional(eachDim(2, 1)) },
+  run(args, call) {
+    const slides = slidesOf(call, args);
+    const x = padded(args.x, slides, rangeOf(args.x.dtype)[0]);
+    if (!call.tracked) return pooled(x, slides, (windows, dims) => windows.amax(dims));
+    const winners = winnersOf(call, x, slides);
+    return x.flatten(-2).gather(-1, winners.flatten(-2)).view(winners.shape);
+  },
+});
+
+/** How many cells of each window lie inside, or in a `margin` around. */
+function countsOf(slide: Slide, margin: number): Tensor {
+  const starts = startsOf(slide).sub(slide.before);
+  const ends = starts.add(slide.taps).minimum(slide.length + margin);
+  return ends.sub(starts.maximum(-margin));
+}
+
+/**
+ * The mean of each window of images `[batch, channels, rows, columns]`. The batch dim may be left out.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.arange(16).reshape([1, 4, 4]).avgPool2d(2).toArray()); // [[[2.5, 4.5], [10.5, 12.5]]]
+ * ```
+ * @throws {@link TensorError} if the rank is not 3 or 4, no window fits, the padding passes half a window, or `x` is
+ * not a float.
+ * @category Windows
+ */
+export const avgPool2d: <D extends DType>(
+  x: Tensor<D>,
+  kernelSize: number | readonly number[],
+  options?: AvgPoolOptions,
+) => Tensor<D> = operation({
+  name: "avgPool2d",
+  positional,
+  options: { ...options, countIncludePad: arg.optional(arg.flag, true) },
+  run(args, call) {
+    const { x, countIncludePad } = args;
+    const slides = slidesOf(call, args);
+    if (!isFloat(x.dtype)) call.refuse(`the mean of ${x.dtype} is not defined; convert with astype`);
+    const dtype = DTYPES[x.dtype].valueType;
+    const marginOf = (slide: Slide): number => (countIncludePad ? slide.before : 0);
+    const isWhole = slides.every((slide) => Math.max(slide.before, slide.after) <= marginOf(slide));
+    const [rows, columns] = isWhole ? [] : slides.map((slide) => countsOf(slide, marginOf(slide)));
+    const means = pooled(padded(x, slides), slides, (windows, dims) =>
+      isWhole ? windows.mean(dims, { dtype }) : windows.sum(dims, { dtype }),
+    );
+    return (isWhole ? means : means.div(rows.outer(columns))).astype(x.dtype);
+  },
+});
