@@ -35,6 +35,9 @@ export function registerBackend<B>(plugin: BackendPlugin<B>): void {
   register("registerBackend", checkPlugin("registerBackend", plugin as BackendPlugin));
 }
 
+/** Counts calls of `setBackend`, so that one which is slow to start does not undo a later one. */
+const requests = { made: 0, granted: 0 };
+
 async function bestDevice(): Promise<Device> {
   for (const entry of allEntries()) {
     const wasRunning = entry.device !== undefined;
@@ -62,7 +65,11 @@ async function bestDevice(): Promise<Device> {
  * @category Backends
  */
 export async function setBackend(name: string): Promise<void> {
-  chosen.device = await (name === "auto" ? bestDevice() : start("setBackend", entryNamed("setBackend", name)));
+  const request = ++requests.made;
+  const device = await (name === "auto" ? bestDevice() : start("setBackend", entryNamed("setBackend", name)));
+  if (request < requests.granted) return;
+  requests.granted = request;
+  chosen.device = device;
 }
 
 /**

@@ -5,6 +5,7 @@ import { checkLimits, countOf, LIMITS } from "../views/shape.js";
 import type { DType, Scalar, StoredArray } from "./dtypes.js";
 import { DTYPES, isFloat, rangeOf } from "./dtypes.js";
 import { show, TensorError } from "./errors.js";
+import { checkBytes } from "./storage.js";
 import type { HostData } from "./transfer.js";
 import { hostType } from "./transfer.js";
 
@@ -101,7 +102,7 @@ function parseTypedArray(op: string, values: StoredArray, own: DType, dtype: DTy
     const elements = values instanceof array ? values : new array(values.buffer, values.byteOffset, values.length);
     return { data: { elements, dtype: carrier, borrowed: true }, shape, dtype };
   }
-  const elements = new array(values.length);
+  const elements = new array(checkBytes(op, carrier, values.length));
   if (category === "float" || tag === "Uint16Array") (elements as Float64Array).set(values as Float64Array);
   else {
     const [least, greatest] = rangeOf(carrier);
@@ -115,7 +116,7 @@ function parseTypedArray(op: string, values: StoredArray, own: DType, dtype: DTy
 }
 
 function flatten(op: string, values: unknown, shape: Shape, dtype: DType): HostData {
-  const elements = new DTYPES[dtype].array(countOf(shape));
+  const elements = new DTYPES[dtype].array(checkBytes(op, dtype, countOf(shape)));
   const cells = elements as unknown as Scalar[];
   const [least, greatest] = dtype === "int64" || dtype === "bool" ? [1, 0] : (rangeOf(dtype) as [number, number]);
   let count = 0;

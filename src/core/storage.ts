@@ -9,6 +9,12 @@ import type { Pending } from "./pending.js";
 const DTYPE_INDICES = Object.fromEntries(DTYPE_NAMES.map((dtype, index) => [dtype, index]));
 const ELEMENT_BYTES = DTYPE_NAMES.map((dtype) => DTYPES[dtype].bytes);
 
+/** Returns `length` if a storage may have so many elements of `dtype`. */
+export function checkBytes(op: string, dtype: DType, length: number): number {
+  if (length * DTYPES[dtype].bytes <= LIMITS.bytes) return length;
+  throw new TensorError(op, `${length} ${dtype} elements pass the limit of ${LIMITS.bytes} bytes; work in pieces`);
+}
+
 /** Apart from the class, so that the closure holds the buffer and not its storage. */
 function freeing(device: Device, buffer: unknown): () => void {
   return () => device.free(buffer);
@@ -49,9 +55,7 @@ export class Storage {
     this.dtype = dtype;
     this.dtypeIndex = DTYPE_INDICES[dtype];
     this.length = length;
-    if (this.bytes > LIMITS.bytes) {
-      throw new TensorError(op, `${length} ${dtype} elements pass the limit of ${LIMITS.bytes} bytes; work in pieces`);
-    }
+    if (this.bytes > LIMITS.bytes) checkBytes(op, dtype, length);
   }
 
   /** Its size in bytes. */

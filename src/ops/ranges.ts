@@ -4,6 +4,7 @@ import { operandOf } from "../core/dispatch.js";
 import type { DType } from "../core/dtypes.js";
 import { DTYPES } from "../core/dtypes.js";
 import { elementOf, parseValues } from "../core/host.js";
+import { checkBytes } from "../core/storage.js";
 import type { Tensor } from "../core/tensor.js";
 import { memoize } from "../kernels/cache.js";
 import { counter } from "../kernels/expr.js";
@@ -47,7 +48,7 @@ function progression(
     return result;
   }
   // Fractions are worked out in doubles and rounded once, which a GPU could not do.
-  const values = new Float64Array(count);
+  const values = new Float64Array(checkBytes(call.op, dtype, count));
   for (let i = 0; i < count; i++) values[i] = valueAt(i);
   return uploaded(call.op, parseValues(call.op, values, dtype).data, denseLayout(shape), dtype);
 }

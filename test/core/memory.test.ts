@@ -16,7 +16,7 @@ const isReleased = (x) => `${x}`.includes("released");
 
 describe("scope", () => {
   it("releases all but what it returns, however that is nested", () => {
-    let result;
+    let result: ReturnType<typeof work>;
     const work = () => {
       const x = sw.ones([10]).add(1);
       return { list: [x.add(1), { view: x.narrow(0, 0, 1) }], label: "kept" };
@@ -46,7 +46,7 @@ describe("scope", () => {
   });
 
   it("leaves kept tensors through any depth", () => {
-    let kept;
+    let kept: sw.Tensor;
     sw.scope(() =>
       sw.scope(() => {
         [kept] = sw.keep([sw.ones([1])]);
@@ -96,7 +96,7 @@ describe("dispose", () => {
     using x = sw.ones([2]);
     for (const idle of [() => x.contiguous(), () => x.astype("float32"), () => x.reshape([2]), () => x.squeeze()]) {
       using same = idle();
-      expect(same).not.toBe(x);
+      expect(same === x).toBe(false);
     }
     expect(x.toArray()).toEqual([1, 1]);
   });
@@ -113,7 +113,7 @@ describe("dispose", () => {
 });
 
 describe("in a process of its own", () => {
-  let library;
+  let library = "";
   beforeAll(async () => {
     const entry = new URL("../../src/index.ts", import.meta.url).pathname;
     const options = {
