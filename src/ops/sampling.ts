@@ -23,8 +23,8 @@ const BAD_WEIGHTS = ["a weight is negative, infinite or NaN, or a row has only z
 
 /** Input 0 as a share of input 1, the greatest weight of its row. */
 function shareOf(dtype: DType): Expr {
-  const share = load(0, dtype).div(load(1, dtype));
-  return share.guard(load(0, dtype).ge(0).and(share.le(1)));
+  const [weight, peak] = [load(0, dtype), load(1, dtype)];
+  return weight.div(peak).guard(weight.ge(0).and(peak.gt(0)).and(peak.lt(Infinity)));
 }
 
 /** Whole numbers add up exactly, so a running sum never rises at a weight of 0. The scalar is the greatest one. */
