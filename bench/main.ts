@@ -111,6 +111,7 @@ async function benchmark(options: Options): Promise<void> {
 const options = readOptions();
 try {
   if (options.publish) publish(options.publish, "docs/performance.md");
+  else if (options.files) await (await import("./files.js")).benchmarkFiles(options);
   else await benchmark(options);
 } catch (error) {
   console.error(String(error));

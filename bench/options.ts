@@ -20,6 +20,7 @@ const USAGE = `npm run bench -- [options]
   --runtime NAME   node (the version in bench/package.json), system (the Node that runs npm) or chromium
   --quick          three short batches: enough to check results, too few to quote
   --verbose        every library's time, not only the best
+  --files          times the reading of 200 MB files instead, against plain copies
   --json FILE      saves the run
   --publish FILE   times nothing: writes a saved NAME.json into docs/performance.md, at <!-- bench NAME -->`;
 
@@ -38,6 +39,7 @@ const OPTIONS = z.object({
   runtime: z.enum(["node", "system", "chromium"]).default("node"),
   json: z.string().optional(),
   publish: z.string().optional(),
+  files: z.boolean().default(false),
   quick: z.boolean().default(false),
   verbose: z.boolean().default(false),
   help: z.boolean().default(false),
@@ -45,7 +47,7 @@ const OPTIONS = z.object({
 
 export type Options = z.infer<typeof OPTIONS>;
 
-const SWITCHES = ["quick", "verbose", "help"];
+const SWITCHES = ["files", "quick", "verbose", "help"];
 
 /** Prints the usage and ends the process on `--help` or a bad option. */
 export function readOptions(): Options {

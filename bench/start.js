@@ -37,8 +37,10 @@ await build({
   plugins: [
     {
       name: "built package",
-      setup: ({ onResolve }) =>
-        onResolve({ filter: /^stridewise$/ }, () => ({ path: "../../dist/index.js", external: true })),
+      setup({ onResolve }) {
+        onResolve({ filter: /^stridewise$/ }, () => ({ path: "../../dist/index.js", external: true }));
+        onResolve({ filter: /^stridewise\/io$/ }, () => ({ path: "../../dist/io-node.js", external: true }));
+      },
     },
   ],
 });

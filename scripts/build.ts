@@ -1,20 +1,38 @@
 // Bundles each entry point of package.json into dist/. What they share, and what loads on first use, become chunks.
 
 import { copyFileSync, readFileSync, rmSync } from "node:fs";
+import { resolve } from "node:path";
+import type { Plugin } from "esbuild";
 import { build } from "esbuild";
 
+interface Entry {
+  readonly types?: string;
+  readonly default?: string;
+  readonly node?: Entry;
+}
+
 const { exports, dependencies, peerDependencies } = JSON.parse(readFileSync("package.json", "utf8")) as {
-  exports: Record<string, { types?: string; default?: string }>;
+  exports: Record<string, Entry>;
   dependencies?: object;
   peerDependencies?: object;
 };
+const entries = Object.values(exports).flatMap((entry) => (entry.node ? [entry.node, entry] : entry));
 
 /** An entry's types lie in dist/ where its source lies in src/. */
-const entryPoints = Object.values(exports).flatMap(({ types, default: script }) =>
+const entryPoints = entries.flatMap(({ types, default: script }) =>
   types && script
     ? [{ in: types.replace(/^\.\/dist(.*)\.d\.ts$/, "src$1.ts"), out: script.replace(/^\.\/dist\/(.*)\.js$/, "$1") }]
     : [],
 );
+
+/** Other entries import the main one by name. Bundled, its side effects would go to a chunk, which declares none. */
+const mainEntryByName: Plugin = {
+  name: "main entry by name",
+  setup: ({ onResolve }) =>
+    onResolve({ filter: /\.\/index\.js$/ }, ({ resolveDir, path }) =>
+      resolve(resolveDir, path) === resolve("src/index.js") ? { path: "stridewise", external: true } : undefined,
+    ),
+};
 
 rmSync("dist", { recursive: true, force: true });
 await build({
@@ -30,6 +48,7 @@ await build({
   external: ["node:*", ...Object.keys({ ...dependencies, ...peerDependencies })],
   minify: true,
   sourcemap: true,
+  plugins: [mainEntryByName],
   logLevel: "warning",
 });
 copyFileSync("node_modules/zod/LICENSE", "dist/LICENSE.zod");

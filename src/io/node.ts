@@ -1,0 +1,117 @@
+/**
+ * `.npy`, `.npz` and `.safetensors` files: on bytes anywhere, and by path in Node.
+ * @module stridewise/io
+ */
+
+import { extname } from "node:path";
+import { fileURLToPath } from "node:url";
+import { show, TensorError } from "../core/errors.js";
+import type { Tensor } from "../core/tensor.js";
+import type { Parsers } from "../ops/framework/parsers.js";
+import { parseOptions } from "../ops/framework/parsers.js";
+import { replaceFile, withFile } from "./disk.js";
+import { npyFrom, npyParts } from "./npy.js";
+import type { NpzOptions } from "./npz.js";
+import { npzBytes, npzFrom } from "./npz.js";
+import type { NamedTensors, Reading, ReadNamedOptions, ReadOptions } from "./reading.js";
+import { beginReading, READ_NAMED_OPTIONS, READ_OPTIONS } from "./reading.js";
+import type { Metadata, SafetensorsOptions } from "./safetensors.js";
+import { safetensorsFrom, safetensorsHeader, safetensorsParts } from "./safetensors.js";
+import type { Source } from "./source.js";
+import type { Parts } from "./writing.js";
+
+export * from "./index.js";
+
+interface Format {
+  readonly readOptions: Parsers;
+  read(reading: Reading, source: Source): Promise<Tensor | NamedTensors>;
+  write(op: string, contents: unknown, options: unknown): Promise<Parts>;
+}
+
+const FORMATS = new Map<string, Format>([
+  [".npy", { readOptions: READ_OPTIONS, read: npyFrom, write: npyParts }],
+  [".npz", { readOptions: READ_NAMED_OPTIONS, read: npzFrom, write: async (...call) => [await npzBytes(...call)] }],
+  [".safetensors", { readOptions: READ_NAMED_OPTIONS, read: safetensorsFrom, write: safetensorsParts }],
+]);
+
+function pathOf(op: string, path: unknown): string {
+  if (typeof path === "string") return path;
+  if (path instanceof URL && path.protocol === "file:") return fileURLToPath(path);
+  throw new TensorError(op, `expected a path or a file: URL, but got ${show(path)}; for bytes, use a reader or writer`);
+}
+
+function formatOf(op: string, path: string): Format {
+  const format = FORMATS.get(extname(path).toLowerCase());
+  if (format !== undefined) return format;
+  throw new TensorError(op, `${JSON.stringify(path)} has no known extension; use one of ${show([...FORMATS.keys()])}`);
+}
+
+/**
+ * Reads the file at `path`, in the format that its extension names: a tensor from `.npy`, and tensors by name from
+ * `.npz` and `.safetensors`. The file may be over 2 GiB. Only in Node.
+ *
+ * @example
+ * ```ts
+ * import { tmpdir } from "node:os";
+ * import { load, save } from "stridewise/io";
+ *
+ * await save(`${tmpdir()}/eye.npy`, sw.eye(2));
+ * console.log((await load(`${tmpdir()}/eye.npy`)).toArray()); // [[1, 0], [0, 1]]
+ * ```
+ * @throws {@link TensorError} if the extension is unknown, the file cannot be read, or its format's reader refuses it.
+ * @category Files
+ */
+export function load(path: `${string}.npy`, options?: ReadOptions): Promise<Tensor>;
+export function load(path: `${string}.${"npz" | "safetensors"}`, options?: ReadNamedOptions): Promise<NamedTensors>;
+export function load(path: string | URL, options?: ReadNamedOptions): Promise<Tensor | NamedTensors>;
+export async function load(path: string | URL, options?: ReadNamedOptions): Promise<Tensor | NamedTensors> {
+  const op = "load";
+  const file = pathOf(op, path);
+  const { readOptions, read } = formatOf(op, file);
+  const reading = await beginReading(op, parseOptions(op, readOptions, options));
+  return withFile(op, file, (source) => read(reading, source));
+}
+
+/**
+ * The metadata of the `.safetensors` file at `path`, or `{}`. It reads no tensor. Only in Node.
+ *
+ * @example
+ * ```ts
+ * import { tmpdir } from "node:os";
+ * import { loadMetadata, save } from "stridewise/io";
+ *
+ * await save(`${tmpdir()}/step.safetensors`, { bias: sw.zeros([2]) }, { metadata: { epoch: "3" } });
+ * console.log(await loadMetadata(`${tmpdir()}/step.safetensors`)); // { epoch: "3" }
+ * ```
+ * @throws {@link TensorError} if the file cannot be read, or is of another format.
+ * @category Files
+ */
+export async function loadMetadata(path: string | URL): Promise<Metadata> {
+  const op = "loadMetadata";
+  return (await withFile(op, pathOf(op, path), (source) => safetensorsHeader(op, source))).metadata;
+}
+
+/**
+ * Writes the values that `contents` has at the call to `path`, in the format that its extension names. If that
+ * fails, a file that was there stays whole. Only in Node.
+ *
+ * @example
+ * ```ts
+ * import { tmpdir } from "node:os";
+ * import { save } from "stridewise/io";
+ *
+ * await save(`${tmpdir()}/batch.npz`, { x: sw.ones([4, 2]), y: sw.arange(4) }, { compress: true });
+ * ```
+ * @throws {@link TensorError} if the extension is unknown, its format's writer refuses `contents` or `options`, or the
+ * file cannot be written.
+ * @category Files
+ */
+export async function save(
+  path: string | URL,
+  contents: Tensor | Readonly<NamedTensors>,
+  options?: NpzOptions | SafetensorsOptions,
+): Promise<void> {
+  const op = "save";
+  const file = pathOf(op, path);
+  await replaceFile(op, file, await formatOf(op, file).write(op, contents, options));
+}
