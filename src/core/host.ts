@@ -115,6 +115,11 @@ function parseTypedArray(op: string, values: StoredArray, own: DType, dtype: DTy
   return { data: { elements, dtype: carrier, borrowed: false }, shape, dtype };
 }
 
+function holdsOnlyNumbers(list: List): list is ArrayLike<number> {
+  for (let i = 0; i < list.length; i++) if (typeof list[i] !== "number") return false;
+  return true;
+}
+
 function flatten(op: string, values: unknown, shape: Shape, dtype: DType): HostData {
   const elements = new DTYPES[dtype].array(checkBytes(op, dtype, countOf(shape)));
   const cells = elements as unknown as Scalar[];
@@ -129,10 +134,13 @@ function flatten(op: string, values: unknown, shape: Shape, dtype: DType): HostD
       for (let i = 0; i < list.length; i++) visit(list[i], dim + 1);
       return;
     }
-    for (let i = 0, at = count; i < list.length; i++, at++) {
-      const value = list[i];
-      cells[at] =
-        typeof value === "number" && value >= least && value <= greatest ? value : elementOf(op, value, dtype);
+    if (isFloat(dtype) && holdsOnlyNumbers(list)) (elements as Float64Array).set(list, count);
+    else {
+      for (let i = 0, at = count; i < list.length; i++, at++) {
+        const value = list[i];
+        cells[at] =
+          typeof value === "number" && value >= least && value <= greatest ? value : elementOf(op, value, dtype);
+      }
     }
     count += list.length;
   };
