@@ -1,6 +1,6 @@
 // Bundles each entry point of package.json into dist/. What they share, and what loads on first use, become chunks.
 
-import { copyFileSync, readFileSync, rmSync } from "node:fs";
+import { copyFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { resolve } from "node:path";
 import type { Plugin } from "esbuild";
 import { build } from "esbuild";
@@ -52,3 +52,8 @@ await build({
   logLevel: "warning",
 });
 copyFileSync("node_modules/zod/LICENSE", "dist/LICENSE.zod");
+
+// Minifying drops the comments that tell users' bundlers to leave the import of Dawn alone.
+const dawn = `dist/chunks/${readdirSync("dist/chunks").find((name) => /^dawn-.*\.js$/.test(name))}`;
+const ignored = "return import(/* webpackIgnore: true */ /* @vite-ignore */ ";
+writeFileSync(dawn, readFileSync(dawn, "utf8").replace("return import(", ignored));

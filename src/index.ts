@@ -6,6 +6,7 @@
 import * as gradients from "./autograd/index.js";
 import { cpuPlugin } from "./backends/cpu/index.js";
 import { wasmPlugin } from "./backends/wasm/index.js";
+import { webgpuPlugin } from "./backends/webgpu/index.js";
 import * as compiling from "./compile/index.js";
 import { register } from "./core/registry.js";
 import type { BackendPlugin } from "./kernels/backend.js";
@@ -26,4 +27,4 @@ export * from "./ops/index.js";
 export { LIMITS, type Shape } from "./views/shape.js";
 
 installMethods({ ...operations, ...gradients, ...compiling });
-for (const plugin of [cpuPlugin, wasmPlugin]) register("import", plugin as BackendPlugin, true);
+for (const plugin of [cpuPlugin, wasmPlugin, webgpuPlugin]) register("import", plugin as BackendPlugin, true);

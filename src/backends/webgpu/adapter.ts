@@ -8,16 +8,12 @@ const RAISED_LIMITS = ["maxBufferSize", "maxStorageBufferBindingSize", "maxStora
 /** Held for good, because the process crashes once Dawn's instance is collected. */
 let dawn: GPU | undefined;
 
-/** The name is a parameter so that no bundler follows it into a native add-on. */
-function importUnbundled(name: string): Promise<{ create(options: string[]): GPU }> {
-  return import(/* webpackIgnore: true */ /* @vite-ignore */ name);
-}
-
 async function findGpu(): Promise<GPU> {
   if (globalThis.navigator?.gpu) return navigator.gpu;
   if (!globalThis.process?.versions?.node) {
     throw new TensorError("webgpu", "this page has no navigator.gpu; use a browser with WebGPU, on https or localhost");
   }
+  const { importUnbundled } = await import("./dawn.js");
   const { create } = await importUnbundled("webgpu").catch((cause) => {
     const reason = `Node needs the package "webgpu", which did not load (${messageOf(cause)}); run npm install webgpu`;
     throw new TensorError("webgpu", reason, { cause });

@@ -3,7 +3,7 @@
 import type { Backend, DType, KernelKind, KernelOf, KernelRunners, Outcome, StoredArray } from "../../plugin.js";
 import { DTYPES, defineProgram, load, NONE } from "../../plugin.js";
 import { hasSubgroups, isSoftware, requestDevice } from "./adapter.js";
-import { gemm } from "./kernels/gemm.js";
+import { gemm, multiply, withEpilogue } from "./kernels/gemm.js";
 import { map } from "./kernels/map.js";
 import { reduce } from "./kernels/reduce.js";
 import { scan } from "./kernels/scan.js";
@@ -32,7 +32,8 @@ export interface WebgpuOptions {
   readonly burstBytes?: number;
 }
 
-type Planners = { readonly [K in KernelKind]: (launcher: Launcher, kernel: KernelOf<K, DeviceBuffer>) => void };
+type Planner<K> = (launcher: Launcher, kernel: K) => void;
+type Planners = { readonly [K in KernelKind]: Planner<KernelOf<K, DeviceBuffer>> };
 const PLANNERS: Planners = { map, reduce, scan, gemm, scatter, sort };
 
 const COPY_BYTES = defineProgram({ kind: "map", inputs: ["uint8"], outputs: ["uint8"], values: [load(0, "uint8")] });
@@ -105,6 +106,14 @@ export class WebgpuBackend implements Backend<DeviceBuffer> {
     return data;
   }
 
+  gemmWithEpilogue(product: KernelOf<"gemm", DeviceBuffer>, epilogue: KernelOf<"map", DeviceBuffer>): boolean {
+    const [{ buffer }] = product.outputs;
+    const readsProductTwice = epilogue.inputs.slice(1).some((input) => input.buffer === buffer);
+    if (epilogue.program.canFault || readsProductTwice) return false;
+    this.#launch(withEpilogue(product, epilogue), multiply);
+    return true;
+  }
+
   /** A handle for the first `length` elements of `buffer`, which stays its owner's. */
   borrow(buffer: GPUBuffer, dtype: DType, length: number): DeviceBuffer {
     return this.#machine.memory.borrow(buffer, dtype, length);
@@ -139,9 +148,8 @@ export class WebgpuBackend implements Backend<DeviceBuffer> {
     if (this.#ownsDevice) this.device.destroy();
   }
 
-  #launch(kernel: GpuKernel): Outcome {
+  #launch<K extends GpuKernel>(kernel: K, plan = PLANNERS[kernel.program.kind] as unknown as Planner<K>): Outcome {
     const launcher = new Launcher(this.#machine);
-    const plan = PLANNERS[kernel.program.kind] as (launcher: Launcher, kernel: GpuKernel) => void;
     const [inputs, outputs] = [kernel.inputs.map(({ buffer }) => buffer), kernel.outputs.map(({ buffer }) => buffer)];
     try {
       this.#update(inputs, outputs, () => withinBindings(launcher, kernel, (packed) => plan(launcher, packed)));

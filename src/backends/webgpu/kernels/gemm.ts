@@ -1,13 +1,24 @@
 // A matrix product is a reduction of `a·b` along k that ends in `alpha·sum + beta·c`. Thin and tiny products, where
 // no cell of A or B is used often, run as just that. The others share tiles of A and B in workgroup memory.
 
-import type { GemmProgram, KernelOf } from "../../../plugin.js";
-import { DTYPES, defineProgram, folded, load, scalar, sumFold } from "../../../plugin.js";
+import type { GemmProgram, KernelOf, MapProgram } from "../../../plugin.js";
+import {
+  DTYPES,
+  defineProgram,
+  Expr,
+  folded,
+  load,
+  memoizeWeakly,
+  rewrite,
+  roundTo,
+  scalar,
+  sumFold,
+} from "../../../plugin.js";
 import type { Launcher } from "../runtime/launcher.js";
 import type { DeviceBuffer } from "../runtime/memory.js";
 import { roundUp } from "../runtime/pool.js";
 import { range } from "../wgsl/module.js";
-import { accessAlong, countOf, isSmall, perProgram, withDims } from "./geometry.js";
+import { accessAlong, countOf, isSmall, UNIT_DIM, withDims } from "./geometry.js";
 import { type Reduction, split } from "./partials.js";
 import { reduce } from "./reduce.js";
 import { DEPTH, DRIFTING_DEPTH, TILINGS, writeTiles } from "./tiles.js";
@@ -20,7 +31,7 @@ const BUSY_GROUPS = 128;
 const MOST_DEPTH = 2 ** 16;
 const LEAST_DEPTH = 512;
 
-const reductionOf = perProgram(({ inputs, outputs }: GemmProgram) => {
+const reductionOf = memoizeWeakly(({ inputs, outputs }: GemmProgram) => {
   const [dtype] = outputs;
   const type = DTYPES[dtype].valueType;
   const element = [load(0, dtype).mul(load(1, dtype))];
@@ -61,11 +72,48 @@ function multiplyTiles(launcher: Launcher, kernel: Reduction): void {
   if (halves) reduce(launcher, halves.second);
 }
 
-export function gemm(launcher: Launcher, product: KernelOf<"gemm", DeviceBuffer>): void {
+/** Runs a reduction over `[...batch, m, n, k]` whose element is the product of its first two inputs. */
+export function multiply(launcher: Launcher, product: Reduction): void {
   const { shape, program } = product;
-  const kernel = alongOutputRows({ ...product, program: reductionOf(program), inner: 1 });
+  const kernel = alongOutputRows(product);
   if (isSmall(kernel) || Math.min(...shape.slice(-3)) < LEAST_SIDE || program.outputs[0] === "int64") {
     const k = shape.length - 1;
     reduce(launcher, withDims(kernel, [...range(k).filter((dim) => kernel.shape[dim] > 1), k]));
   } else multiplyTiles(launcher, kernel);
+}
+
+export function gemm(launcher: Launcher, product: KernelOf<"gemm", DeviceBuffer>): void {
+  multiply(launcher, { ...product, program: reductionOf(product.program), inner: 1 });
+}
+
+/** The epilogue's inputs and scalars are numbered on from the product's, and its input 0 is the finished sum. */
+const fusionOf = memoizeWeakly((product: GemmProgram) =>
+  memoizeWeakly((epilogue: MapProgram) => {
+    const reduction = reductionOf(product);
+    const finish = rewrite(epilogue.values, (node) => {
+      const renumbered = (by: number): Expr => new Expr(node.op, node.type, node.args, Number(node.value) + by);
+      if (node.op === "scalar") return renumbered(2);
+      if (node.op !== "load") return node;
+      return node.value === 0
+        ? roundTo(reduction.finish[0], product.outputs[0])
+        : renumbered(product.inputs.length - 1);
+    });
+    return defineProgram({ ...reduction, inputs: [...product.inputs, ...epilogue.inputs.slice(1)], finish });
+  }),
+);
+
+/** What {@link multiply} runs to put each cell of `product` through `epilogue` before it is stored. */
+export function withEpilogue(
+  product: KernelOf<"gemm", DeviceBuffer>,
+  epilogue: KernelOf<"map", DeviceBuffer>,
+): Reduction {
+  const { inputs, counters, scalars } = withDims(epilogue, [...range(epilogue.shape.length), UNIT_DIM]);
+  return {
+    ...product,
+    program: fusionOf(product.program)(epilogue.program),
+    inner: 1,
+    inputs: [...product.inputs, ...inputs.slice(1)],
+    counters,
+    scalars: [product.scalars[0], product.scalars[1], ...scalars],
+  };
 }

@@ -100,12 +100,3 @@ export function liesAcrossRows({ shape, inner, inputs }: GpuKernel): boolean {
   const across = Math.abs(strides[shape.length - inner - 1]);
   return across !== 0 && across < Math.abs(strides[shape.length - 1]);
 }
-
-/** Remembers what `derive` makes of each program, for as long as that program lives. */
-export function perProgram<P extends Program, R>(derive: (program: P) => R): (program: P) => R {
-  const derived = new WeakMap<P, R>();
-  return (program) => {
-    if (!derived.has(program)) derived.set(program, derive(program));
-    return derived.get(program) as R;
-  };
-}

@@ -2,12 +2,12 @@
 // it becomes: one that stores each chunk's state, and an ordinary reduction of those states.
 
 import type { DType, Expr, KernelOf, Operand, ReduceProgram } from "../../../plugin.js";
-import { DTYPES, defineProgram, folded, load, NONE } from "../../../plugin.js";
+import { DTYPES, defineProgram, folded, load, memoizeWeakly, NONE } from "../../../plugin.js";
 import type { Launcher } from "../runtime/launcher.js";
 import type { DeviceBuffer } from "../runtime/memory.js";
 import { roundUp } from "../runtime/pool.js";
 import { range } from "../wgsl/module.js";
-import { countOf, denseStrides, outerShape, perProgram, UNIT_DIM, withDims } from "./geometry.js";
+import { countOf, denseStrides, outerShape, UNIT_DIM, withDims } from "./geometry.js";
 
 /** A reduction. Here its finish may also load inputs that stand still along the inner dims. */
 export type Reduction = KernelOf<"reduce", DeviceBuffer>;
@@ -15,7 +15,7 @@ export type Reduction = KernelOf<"reduce", DeviceBuffer>;
 /** Booleans are stored as whole words, which need no atomics. */
 const storedAs = ({ type }: Expr): DType => (type === "bool" ? "int32" : type);
 
-const halvesOf = perProgram(({ inputs, outputs, element, fold, finish }: ReduceProgram) => {
+const halvesOf = memoizeWeakly(({ inputs, outputs, element, fold, finish }: ReduceProgram) => {
   const states = element.map(storedAs);
   const stored = element.map(({ type }, slot) => folded(slot, type).cast(DTYPES[states[slot]].valueType));
   const loaded = element.map(({ type }, slot) => load(inputs.length + slot, states[slot]).cast(type));

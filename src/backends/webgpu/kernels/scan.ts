@@ -2,22 +2,13 @@
 // then scan each chunk from the total before it. No workgroup waits for another, which WebGPU does not allow.
 
 import type { Fold, KernelOf, ScanProgram } from "../../../plugin.js";
-import { constant, defineProgram, folded, load, prodFold, sumFold } from "../../../plugin.js";
+import { constant, defineProgram, folded, load, memoizeWeakly, prodFold, sumFold } from "../../../plugin.js";
 import type { Launcher } from "../runtime/launcher.js";
 import type { DeviceBuffer } from "../runtime/memory.js";
 import { type GpuKernel, range, type Source, THREADS, unroll } from "../wgsl/module.js";
 import type { Shader } from "../wgsl/shader.js";
 import { State } from "../wgsl/state.js";
-import {
-  accessAlong,
-  countOf,
-  isSmall,
-  liesAcrossRows,
-  outerShape,
-  perProgram,
-  powerOfTwo,
-  withUsualRank,
-} from "./geometry.js";
+import { accessAlong, countOf, isSmall, liesAcrossRows, outerShape, powerOfTwo, withUsualRank } from "./geometry.js";
 import { split } from "./partials.js";
 import { foldChunks } from "./reduce.js";
 
@@ -104,7 +95,7 @@ function writeShared(shader: Shader, kernel: GpuKernel, isChunked: boolean): Sou
     ${shader.storeRun({ code: run.code, lanes: results })}`);
 }
 
-const helpersOf = perProgram((program: ScanProgram) => {
+const helpersOf = memoizeWeakly((program: ScanProgram) => {
   const { inputs, element, op } = program;
   const { type } = element;
   const [fold, finish] = [foldOf(program), [folded(0, type)]];

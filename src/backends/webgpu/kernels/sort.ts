@@ -3,12 +3,12 @@
 // Only positions come out of that: a map fetches the values that they point at.
 
 import type { KernelOf, SortProgram } from "../../../plugin.js";
-import { defineProgram, load, NONE } from "../../../plugin.js";
+import { defineProgram, load, memoizeWeakly, NONE } from "../../../plugin.js";
 import type { Launcher } from "../runtime/launcher.js";
 import type { DeviceBuffer } from "../runtime/memory.js";
 import { type GpuKernel, range, type Source, THREADS } from "../wgsl/module.js";
 import type { Shader } from "../wgsl/shader.js";
-import { countOf, denseStrides, outerShape, perProgram, powerOfTwo, withUsualRank } from "./geometry.js";
+import { countOf, denseStrides, outerShape, powerOfTwo, withUsualRank } from "./geometry.js";
 import { map } from "./map.js";
 
 /** The records that a workgroup sorts: 12 KiB, if their keys have 64 bits. */
@@ -115,7 +115,7 @@ function writeMerge(shader: Shader, { program }: GpuKernel): Source {
     }`);
 }
 
-const fetcherOf = perProgram(({ inputs: [dtype], outputs }: SortProgram) => {
+const fetcherOf = memoizeWeakly(({ inputs: [dtype], outputs }: SortProgram) => {
   const position = load(1, "int32");
   const values = [load(0, dtype, [position]), position].slice(0, outputs.length);
   return defineProgram({ kind: "map", inputs: [dtype, "int32"], outputs, values });

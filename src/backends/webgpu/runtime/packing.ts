@@ -55,7 +55,7 @@ function chooseGroups(spans: Span[], { machine: { maxBuffers, memory } }: Launch
 }
 
 /** Calls `run` with a kernel that means the same as `kernel`, on no more buffers than a shader may bind. */
-export function withinBindings(launcher: Launcher, kernel: GpuKernel, run: (kernel: GpuKernel) => void): void {
+export function withinBindings<K extends GpuKernel>(launcher: Launcher, kernel: K, run: (kernel: K) => void): void {
   const { stream, maxBuffers } = launcher.machine;
   if (kernel.inputs.length + kernel.outputs.length + RESERVED_BINDINGS <= maxBuffers) {
     run(kernel);

@@ -120,13 +120,14 @@ fn divide_i64(a: vec2u, b: vec2u) -> vec4u {
   return vec4u(signed_i64(quotient, a.y ^ b.y), signed_i64(left, a.y));
 }
 
-// Bits below the top 32 only break ties, so one sticky bit stands for them.
+// Rounds half to even by hand, since a driver may convert a wide integer to either neighbour.
 fn i64_to_f32(a: vec2u) -> f32 {
   let size = signed_i64(a, a.y);
-  let dropped = 32u - countLeadingZeros(size.y);
-  let top = shr_u64(size, dropped);
-  let sticky = u32(any(shl_i64(top, dropped) != size));
-  return bitcast<f32>((bitcast<u32>(f32(top.x | sticky)) + (dropped << 23u)) | (a.y & 0x80000000u));
+  let length = bit_length(size);
+  let top = shl_i64(size, 64u - length);
+  let digits = top.y >> 8u;
+  let rounded = digits + u32(((top.y & 0xffu) | u32(top.x != 0u) | (digits & 1u)) > 0x80u);
+  return bitcast<f32>(select(((length + 125u) << 23u) + rounded, 0u, length == 0u) | (a.y & 0x80000000u));
 }
 
 fn f32_to_i64(x: f32) -> vec2u {
