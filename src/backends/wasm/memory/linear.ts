@@ -33,7 +33,7 @@ export class LinearMemory {
   /** A page has `SharedArrayBuffer` only if it is cross-origin isolated. */
   constructor(share = typeof SharedArrayBuffer === "function") {
     this.memory = createMemory(share);
-    this.shared = this.memory.buffer[Symbol.toStringTag] === "SharedArrayBuffer";
+    this.shared = `${this.memory.buffer}` === "[object SharedArrayBuffer]";
     this.int32 = new Int32Array(this.memory.buffer);
     this.float64 = new Float64Array(this.memory.buffer);
   }
