@@ -4,7 +4,7 @@
 import type { GemmProgram } from "../../../../plugin.js";
 import type { Arguments } from "../../arguments.js";
 import type { Code, Int } from "../../assembler/index.js";
-import { block, choose, code, i32, least, local, loop, when, whileLoop } from "../../assembler/index.js";
+import { block, choose, code, i32, least, local, loop, times, when } from "../../assembler/index.js";
 import type { Span, Step } from "../../vector/access.js";
 import type { Vector } from "../../vector/lanes.js";
 import type { PackStep } from "./packing.js";
@@ -100,32 +100,35 @@ export class Tiles {
     const [atA, atB] = [rowsOfA.map((row) => local(row)), local(b)];
     const tile = atA.map(() => sums.zeros(lanes));
 
-    const takeSteps = (count: number): void => {
-      for (let k = 0; k < count; k++) {
-        const row = knownB ? sums.row(atB, lanes, k * knownB) : sums.load({ at: atB, step: steps[B], stride }, span);
-        if (!knownB) atB.add(strideB);
-        for (const [i, at] of atA.entries()) {
-          const element = knownA
-            ? sums.splat(at, k * knownA)
-            : sums.load({ at, step: "broadcast", stride }, { lanes: 4 });
-          sums.accumulate(tile[i], element, row);
-          if (!knownA) at.add(strideA);
-        }
+    const takeStep = (k: number): void => {
+      const row = knownB ? sums.row(atB, lanes, k * knownB) : sums.load({ at: atB, step: steps[B], stride }, span);
+      if (!knownB) atB.add(strideB);
+      for (const [i, at] of atA.entries()) {
+        const element = knownA ? sums.splat(at, k * knownA) : sums.load({ at, step: "broadcast", stride }, { lanes: 4 });
+        sums.accumulate(tile[i], element, row);
+        if (!knownA) at.add(strideA);
       }
-      if (knownA) for (const at of atA) at.add(count * knownA);
-      if (knownB) atB.add(count * knownB);
     };
-
-    if (typeof depth === "number") takeSteps(depth);
-    else {
-      const left = local(depth);
-      for (const count of [UNROLL, 1]) {
-        whileLoop(i32.ge_u(left, count), () => {
-          takeSteps(count);
-          left.add(-count);
-        });
-      }
+    if (typeof depth === "number") {
+      times(depth, takeStep);
+      return tile;
     }
+
+    // Leaving after any step needs no second loop for the rest. It also stops the compiler of Node 20 and 22
+    // from loading the factors of all the steps first, for which there are too few registers.
+    const left = local(depth);
+    block((done) =>
+      loop((again) => {
+        for (let k = 0; k < UNROLL; k++) {
+          if (k > 0) done(i32.eq(left, k));
+          takeStep(k);
+        }
+        if (knownA) for (const at of atA) at.add(UNROLL * knownA);
+        if (knownB) atB.add(UNROLL * knownB);
+        left.add(-UNROLL);
+        again(left);
+      }),
+    );
     return tile;
   }
 
