@@ -104,7 +104,9 @@ export class Tiles {
       const row = knownB ? sums.row(atB, lanes, k * knownB) : sums.load({ at: atB, step: steps[B], stride }, span);
       if (!knownB) atB.add(strideB);
       for (const [i, at] of atA.entries()) {
-        const element = knownA ? sums.splat(at, k * knownA) : sums.load({ at, step: "broadcast", stride }, { lanes: 4 });
+        const element = knownA
+          ? sums.splat(at, k * knownA)
+          : sums.load({ at, step: "broadcast", stride }, { lanes: 4 });
         sums.accumulate(tile[i], element, row);
         if (!knownA) at.add(strideA);
       }
@@ -114,7 +116,7 @@ export class Tiles {
       return tile;
     }
 
-    // Leaving after any step needs no second loop for the rest. It also stops the compiler of Node 20 and 22
+    // Leaving after any step needs no second loop for the rest. It also stops V8 before 13
     // from loading the factors of all the steps first, for which there are too few registers.
     const left = local(depth);
     block((done) =>

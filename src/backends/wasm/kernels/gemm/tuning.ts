@@ -25,7 +25,6 @@ const NEAR_BYTES = 16 * 1024;
 /** A B that is read only once is taken in blocks of a few long rows, which is the order that memory likes. */
 const STREAMED_DEPTH = 8;
 const STREAMED_ROW_BYTES = 2048;
-const UNROLLED_DEPTH = 4;
 /** A product of no more multiplications than this would not repay packing. */
 const SMALL_PRODUCT = 512;
 const CHUNK_NANOSECONDS = 6000;
@@ -34,6 +33,15 @@ const WANTED_CHUNKS = 16;
 const LEAST_SIDE = 16;
 
 const roundUp = (size: number, unit: number): number => unit * Math.ceil(size / unit);
+
+/**
+ * Whether twelve sums and their factors fit in the 15 vector registers that V8 has on x86. They do not if
+ * a multiplication that is not fused needs one more, nor before V8 13, which loads all factors before it uses any.
+ */
+function hasRegistersToSpare(): boolean {
+  const { arch, versions } = globalThis.process ?? {};
+  return hasRelaxedSimd() && !(arch === "x64" && parseInt(versions?.v8, 10) < 13);
+}
 
 /** Roughly what it costs to have vectors run along `n`, with `b` as the factor that moves along it. */
 function costAlong(n: Dim, m: Dim, k: Dim, b: number, widths: readonly number[]): number {
@@ -48,13 +56,11 @@ function formOf(kernel: Gemm, a: number, [k, n, m]: readonly Dim[]): [TileForm, 
   const [b, width, widths] = [1 - a, sumWidthOf(program), widthsOf(kernel)];
   const steps = widths.map((bytes, c) => stepOf((c === a ? k : n).strides[c], bytes));
 
-  // V8 has 15 vector registers on x86. A multiplication that is not fused takes one more, and without relaxed
-  // SIMD the compiler is also one that loads a whole step's factors before it uses any.
-  const tallest = hasRelaxedSimd() ? 6 : 4;
+  const [tallest, unrolled] = hasRegistersToSpare() ? [6, 8] : [4, 4];
   const rows = m.size <= 4 ? m.size : roundUp(m.size, tallest) < 1.05 * roundUp(m.size, 4) ? tallest : 4;
   const lanes = n.size <= 4 ? 4 : (rows <= 2 && n.size > 8 ? 64 : 32) / width;
 
-  const isShallow = k.size <= UNROLLED_DEPTH;
+  const isShallow = k.size <= unrolled;
   const isNear = k.size * Math.max(Math.abs(k.strides[b]), n.size * width) <= NEAR_BYTES;
   const isReadOnce = m.size <= rows && steps[b] !== "general";
   const isPlain = program.inputs[0] === DTYPES[program.inputs[0]].valueType;
