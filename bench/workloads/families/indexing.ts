@@ -102,7 +102,7 @@ export function indexing(rows: number, columns: number): Task[] {
     {
       name: "bincount",
       inputs: [indices([rows * columns], 4)],
-      stridewise: (sw, index) => sw.bincount(index),
+      stridewise: (sw, index) => sw.bincount(index, { length: 4 }),
       tfjs: (tf, index) => tf.tidy(() => tf.bincount(index as Tensor1D, tf.tensor1d([]), 4)),
       numpy: (np, index) => np.bincount(index),
     },
