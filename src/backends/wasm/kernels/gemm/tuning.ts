@@ -23,7 +23,7 @@ const BLOCK_ROWS = 512;
 /** A B this small stays in the first-level cache however it is read. */
 const NEAR_BYTES = 16 * 1024;
 /** A B that is read only once is taken in blocks of a few long rows, which is the order that memory likes. */
-const STREAMED_DEPTH = 8;
+const STREAMED_DEPTH = 16;
 const STREAMED_ROW_BYTES = 2048;
 /** A product of no more multiplications than this would not repay packing. */
 const SMALL_PRODUCT = 512;
