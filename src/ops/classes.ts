@@ -7,12 +7,13 @@ import { DTYPES, isFloat } from "../core/dtypes.js";
 import { show } from "../core/errors.js";
 import { Tensor } from "../core/tensor.js";
 import { memoize } from "../kernels/cache.js";
-import { load, scalar } from "../kernels/expr.js";
-import type { MapProgram } from "../kernels/program.js";
+import { constant, load, scalar } from "../kernels/expr.js";
+import type { MapProgram, ScatterProgram } from "../kernels/program.js";
 import { defineProgram } from "../kernels/program.js";
 import { checkLimits, countOf, removed } from "../views/shape.js";
 import { where } from "./comparison.js";
 import type { Call } from "./framework/call.js";
+import { stepping } from "./framework/call.js";
 import { filled } from "./framework/fresh.js";
 import type { Indices } from "./framework/indices.js";
 import { checkedPlace, indices } from "./framework/indices.js";
@@ -33,6 +34,22 @@ const checking = memoize(
     }),
 );
 
+const tallying = memoize(
+  (dtype: DType, weights: DType | undefined): ScatterProgram =>
+    defineProgram({
+      kind: "scatter",
+      inputs: weights ? [dtype, weights] : [dtype],
+      outputs: [weights ?? "int32"],
+      value: weights ? load(1, weights) : constant(1, "int32"),
+      coordinates: [checkedPlace(load(0, dtype), scalar(0, "int32"))],
+      accumulate: true,
+    }),
+);
+
+function noClass(count: number): string {
+  return `a value is not one of the ${count} classes; each must be at least 0 and less than ${count}`;
+}
+
 /** `x` as `int32`, with a fault for a value that is not one of `count` classes. */
 function checked(call: Call, x: Tensor, count: number): Tensor {
   const { shape } = x.layout;
@@ -43,7 +60,7 @@ function checked(call: Call, x: Tensor, count: number): Tensor {
     inputs: [operandOf(x)],
     outputs: [operandOf(result)],
     scalars: [count],
-    faults: [`a value is not one of the ${count} classes; each must be at least 0 and less than ${count}`],
+    faults: [noClass(count)],
   });
   return result;
 }
@@ -133,11 +150,25 @@ export const bincount: (x: Indices, options?: BincountOptions) => Tensor = opera
     if (weights?.isSameSizeAs(x) === false) {
       call.refuse(`the weights have shape ${show(weights.shape)}; they need that of x, ${show(x.shape)}`);
     }
-    const shape = checkLimits(call.op, [Math.max(length ?? classesIn(call, x, "{ length }"), minlength)]);
-    const bins = checked(call, x, shape[0]);
+    const count = Math.max(length ?? classesIn(call, x, "{ length }"), minlength);
     const amounts = weights && (isFloat(weights.dtype) ? widened(weights) : weights.astype("float64"));
-    const totals = filled(call.op, shape, amounts?.dtype ?? "int32", 0).scatterAdd(0, bins, amounts ?? 1);
+    const totals = filled(call.op, [count], amounts?.dtype ?? "int32", 0);
+    if (count === 0 && x.numel > 0) call.refuse(noClass(count));
+    call.launch({
+      program: tallying(x.dtype, amounts?.dtype),
+      shape: x.layout.shape,
+      inputs: amounts ? [operandOf(x), operandOf(amounts)] : [operandOf(x)],
+      outputs: [stepping(totals, [0], [0])],
+      scalars: [count],
+      faults: [noClass(count)],
+    });
     return amounts ? totals : totals.astype("int64");
+  },
+  gradient: {
+    weights:
+      ({ x }) =>
+      (grad) =>
+        grad.indexSelect(0, typed(x, "int32")),
   },
 });
 

@@ -37,6 +37,7 @@ const INDEXED = { x: arg.tensor, dim: arg.integer, index: indices };
  */
 export const gather: Gather = operation({
   name: "gather",
+  repeatable: true,
   positional: INDEXED,
   run: ({ x, dim, index }, call) => new IndexedLoop(call, x, dim, index, false).read(x, index.layout.shape),
   gradient: {
@@ -59,6 +60,7 @@ export const gather: Gather = operation({
  */
 export const indexSelect: Gather = operation({
   name: "indexSelect",
+  repeatable: true,
   positional: INDEXED,
   run({ x, dim, index }, call) {
     const loop = new IndexedLoop(call, x, dim, index, true);

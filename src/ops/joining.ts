@@ -8,11 +8,10 @@ import type { Tensor } from "../core/tensor.js";
 import { denseLayout, Layout } from "../views/layout.js";
 import type { Shape } from "../views/shape.js";
 import { checkLimits, inserted, removed, replaced, resolveDim, resolveRealDim, sameList } from "../views/shape.js";
-import type { Call } from "./framework/call.js";
 import { filled, uploaded } from "./framework/fresh.js";
+import { tiled } from "./framework/moving.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
-import { copied } from "./framework/recording.js";
 
 /** @inline */
 export type Join = <D extends DType>(tensors: readonly Tensor<D>[], dim?: number) => Tensor<D>;
@@ -106,14 +105,6 @@ export const stack: Join = operation({
         grad.select(dim, i),
   },
 });
-
-/** A copy of `x`, seen as `sizes` and expanded to `expanded`, in the shape `shape`. */
-function tiled(call: Call, x: Tensor, sizes: Shape, expanded: Shape, shape: Shape): Tensor {
-  checkLimits(call.op, shape);
-  // Without its dims of size 1, the expansion stays within the limit on rank.
-  const needed = (_: number, d: number): boolean => expanded[d] !== 1;
-  return copied(call.op, x.reshape(sizes.filter(needed)).expand(expanded.filter(needed))).view(shape);
-}
 
 /**
  * `x` laid down `repeats[d]` times along each dim. Further counts at the front add dims.

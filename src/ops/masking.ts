@@ -83,6 +83,7 @@ function triangle(name: "tril" | "triu", side: number): Triangle {
     positional: { x: arg.tensor },
     options: { diagonal: arg.optional(arg.integer, 0) },
     inPlace: true,
+    repeatable: true,
     run({ x, diagonal }, call) {
       const { shape } = x.layout;
       if (shape.length < 2) call.refuse(`shape ${show(shape)} holds no matrix; give at least two dims`);

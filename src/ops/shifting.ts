@@ -1,88 +1,17 @@
-// Operations whose every cell is the cell of the input at a place computed from its own. Each is one indexed load.
+// Padding, shifting and resampling. Each is one indexed load, which a compiled function fuses with its neighbours.
 
-import { operandOf } from "../core/dispatch.js";
 import type { DType, Scalar } from "../core/dtypes.js";
-import { DTYPES } from "../core/dtypes.js";
 import { show } from "../core/errors.js";
-import { elementOf } from "../core/host.js";
 import type { Tensor } from "../core/tensor.js";
-import { memoize } from "../kernels/cache.js";
-import type { Expr, Value } from "../kernels/expr.js";
-import { counter, load, scalar, select, toValue } from "../kernels/expr.js";
-import type { MapProgram } from "../kernels/program.js";
-import { defineProgram } from "../kernels/program.js";
 import type { Shape } from "../views/shape.js";
-import { replaced, resolveRealDim, upTo } from "../views/shape.js";
-import type { Call } from "./framework/call.js";
-import { counterAlong, stepping } from "./framework/call.js";
+import { replaced, resolveRealDim } from "../views/shape.js";
 import { filled } from "./framework/fresh.js";
+import type { Move } from "./framework/moving.js";
+import { move, prefersCopies, tiled } from "./framework/moving.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
 import type { Dims } from "./framework/types.js";
 import { arange } from "./ranges.js";
-
-/** How a place `at`, which may lie outside of a dim, maps into it. `next` gives a further launch scalar. */
-const RULES = {
-  constant: (at: Expr): Expr => at,
-  replicate: (at: Expr, size: Expr): Expr => at.max(0).min(size.sub(1)),
-  reflect: (at: Expr, size: Expr): Expr => size.sub(1).sub(size.sub(1).sub(at.abs()).abs()),
-  circular: (at: Expr, size: Expr): Expr => select(at.lt(0), at.add(size), select(at.lt(size), at, at.sub(size))),
-  /** `floor(at · size / length)` with no overflow and no division: an estimate that may be one low, and its repair. */
-  scale(at: Expr, size: Expr, next: () => Expr): Expr {
-    const [length, whole, fraction] = [next(), next(), next()];
-    const estimate = at.mul(whole).add(at.mulHigh(fraction));
-    const excess = at.mul(size).sub(estimate.add(1).mul(length));
-    return estimate.add(excess.ge(0).cast("int32"));
-  },
-};
-
-type Rule = keyof typeof RULES;
-
-/** A dim that moves: cell `i` of the result reads place `start + i`, which the rule maps with the help of `scalars`. */
-interface Move {
-  readonly dim: number;
-  readonly start: number;
-  readonly scalars?: readonly number[];
-}
-
-const moving = memoize((rule: Rule, dtype: DType, moves: number, padded: boolean): MapProgram => {
-  let scalars = 0;
-  const next = (): Expr => scalar(scalars++, "int32");
-  const axes = upTo(moves).map((i) => {
-    const size = next();
-    return { size, at: RULES[rule](counter(i), size, next) };
-  });
-  const cell = load(
-    0,
-    dtype,
-    axes.map(({ at }) => at),
-  );
-  // A load from outside gives 0 by itself.
-  const checks = padded ? axes.map(({ at, size }) => at.ge(0).and(at.lt(size))) : [];
-  const value = checks.reduce((inner, inside) => select(inside, inner, scalar(scalars, cell.type)), cell);
-  return defineProgram({ kind: "map", inputs: [dtype], outputs: [dtype], values: [value] });
-});
-
-function move(call: Call, rule: Rule, x: Tensor, shape: Shape, all: readonly Move[], padding: Scalar = 0): Tensor {
-  const { dtype, layout } = x;
-  const moves = all.filter(({ dim, start }) => start !== 0 || shape[dim] !== layout.shape[dim]);
-  const dims = moves.map(({ dim }) => dim);
-  const strides = layout.strides.map((stride, d) => (dims.includes(d) ? 0 : stride));
-  const scalars: Value[] = [];
-  for (const each of moves) scalars.push(layout.shape[each.dim], ...(each.scalars ?? []));
-  const padded = moves.length > 0 && !Object.is(padding, 0);
-  if (padded) scalars.push(toValue(elementOf(call.op, padding, dtype), DTYPES[dtype].valueType));
-  const result = call.empty(shape, dtype);
-  call.launch({
-    program: moving(rule, dtype, moves.length, padded),
-    shape,
-    inputs: [stepping(x, strides, dims)],
-    outputs: [operandOf(result)],
-    counters: moves.map(({ dim, start }) => counterAlong(shape, dim, start)),
-    scalars,
-  });
-  return result;
-}
 
 /** A move by `offset`, cut down to what still tells cells apart, so that counters cannot wrap into range. */
 function shifted(dim: number, offset: number, from: Shape, to: Shape): Move {
@@ -134,6 +63,7 @@ function widthsOf(pad: readonly number[], rank: number, dim: number): [number, n
 export const pad: <D extends DType>(x: Tensor<D>, pad: readonly number[], options?: PadOptions) => Tensor<D> =
   operation({
     name: "pad",
+    repeatable: true,
     positional: { x: arg.tensor, pad: arg.integers },
     options: {
       mode: arg.optional(arg.oneOf("constant", "reflect", "replicate", "circular"), "constant"),
@@ -188,6 +118,7 @@ export const pad: <D extends DType>(x: Tensor<D>, pad: readonly number[], option
 export const roll: <D extends DType>(x: Tensor<D>, shifts: number | readonly number[], dims?: Dims) => Tensor<D> =
   operation({
     name: "roll",
+    repeatable: true,
     positional: { x: arg.tensor, shifts: arg.dims, dims: arg.optional(arg.dims, []) },
     run({ x, shifts, dims }, call) {
       const [steps, named] = [shifts, dims].map((list) => (typeof list === "number" ? [list] : list));
@@ -245,6 +176,7 @@ export const translate: <D extends DType>(
   options?: TranslateOptions,
 ) => Tensor<D> = operation({
   name: "translate",
+  repeatable: true,
   positional: { x: arg.tensor, offsets: finiteNumbers },
   options: { shape: arg.optional(arg.shape), padding: arg.optional(arg.scalar) },
   run({ x, offsets, shape = x.layout.shape, padding }, call) {
@@ -276,11 +208,22 @@ export const translate: <D extends DType>(
  */
 export const scale: <D extends DType>(x: Tensor<D>, shape: Shape) => Tensor<D> = operation({
   name: "scale",
+  repeatable: true,
   positional: { x: arg.tensor, shape: arg.shape },
   run({ x, shape }, call) {
     const sizes = x.layout.shape;
     if (shape.length !== sizes.length || shape.some((length, dim) => length > 0 && sizes[dim] === 0)) {
       call.refuse(`cannot scale ${show(sizes)} to ${show(shape)}; keep the rank, and keep empty dims empty`);
+    }
+    if (prefersCopies(shape) && shape.every((length, dim) => length % sizes[dim] === 0)) {
+      const grown = sizes.flatMap((size, dim) => [size, shape[dim] / size]);
+      return tiled(
+        call,
+        x,
+        sizes.flatMap((size) => [size, 1]),
+        grown,
+        shape,
+      );
     }
     const moves = shape.map((length, dim) => {
       const ratio = (BigInt(sizes[dim]) << 32n) / BigInt(length || 1);

@@ -1,5 +1,6 @@
 // The loop that gathers and scatters share.
 
+import { context } from "../../core/context.js";
 import type { Region } from "../../core/dispatch.js";
 import { operandOf } from "../../core/dispatch.js";
 import type { DType } from "../../core/dtypes.js";
@@ -134,6 +135,8 @@ export class IndexedLoop {
       scalars: [this.#size],
       faults: this.#faults(),
     });
+    // Fused into the scatter, the check would come too late.
+    context.tracer?.materialized(places.storage);
     return places;
   }
 
