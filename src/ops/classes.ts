@@ -7,13 +7,14 @@ import { DTYPES, isFloat } from "../core/dtypes.js";
 import { show } from "../core/errors.js";
 import { Tensor } from "../core/tensor.js";
 import { memoize } from "../kernels/cache.js";
-import { constant, load, scalar } from "../kernels/expr.js";
+import type { Expr } from "../kernels/expr.js";
+import { constant, counter, load, scalar } from "../kernels/expr.js";
 import type { MapProgram, ScatterProgram } from "../kernels/program.js";
 import { defineProgram } from "../kernels/program.js";
-import { checkLimits, countOf, removed } from "../views/shape.js";
+import { countOf, removed } from "../views/shape.js";
 import { where } from "./comparison.js";
 import type { Call } from "./framework/call.js";
-import { stepping } from "./framework/call.js";
+import { counterAlong, stepping } from "./framework/call.js";
 import { filled } from "./framework/fresh.js";
 import type { Indices } from "./framework/indices.js";
 import { checkedPlace, indices } from "./framework/indices.js";
@@ -24,13 +25,23 @@ import { floats, typed, widened } from "./framework/widening.js";
 const classes: arg.Parser<Tensor> = (op, name, value) =>
   value instanceof Tensor && DTYPES[value.dtype].category === "integer" ? value.check(op) : indices(op, name, value);
 
+/** Input 0 as one of as many classes as scalar 0 says. */
+function classOf(dtype: DType): Expr {
+  return checkedPlace(load(0, dtype), scalar(0, "int32"));
+}
+
+const marking = memoize((dtype: DType, to: DType): MapProgram => {
+  const values = [classOf(dtype).eq(counter(0)).cast(DTYPES[to].valueType)];
+  return defineProgram({ kind: "map", inputs: [dtype], outputs: [to], values });
+});
+
 const checking = memoize(
   (dtype: DType): MapProgram =>
     defineProgram({
       kind: "map",
       inputs: [dtype],
       outputs: ["int32"],
-      values: [checkedPlace(load(0, dtype), scalar(0, "int32"))],
+      values: [classOf(dtype)],
     }),
 );
 
@@ -41,7 +52,7 @@ const tallying = memoize(
       inputs: weights ? [dtype, weights] : [dtype],
       outputs: [weights ?? "int32"],
       value: weights ? load(1, weights) : constant(1, "int32"),
-      coordinates: [checkedPlace(load(0, dtype), scalar(0, "int32"))],
+      coordinates: [classOf(dtype)],
       accumulate: true,
     }),
 );
@@ -100,14 +111,24 @@ export const oneHot: {
   <E extends DType = "int64">(x: Indices, options: OneHotOptions<E>): Tensor<E>;
 } = operation({
   name: "oneHot",
+  repeatable: true,
   positional: { x: classes, numClasses: arg.optional(arg.atLeast(-1), -1) },
   options: { dtype: arg.optional(arg.dtype, "int64") },
   run({ x, numClasses, dtype }, call) {
-    const count = numClasses === -1 ? classesIn(call, x, "numClasses") : numClasses;
-    const shape = checkLimits(call.op, [...x.layout.shape, count]);
-    const places = checked(call, x, count).unsqueeze(-1);
-    const result = filled(call.op, shape, dtype, 0);
-    return count === 0 ? result : result.scatter_(-1, places, 1);
+    if (numClasses === -1) return oneHot(x, classesIn(call, x, "numClasses"), { dtype });
+    if (numClasses === 0 && x.numel > 0) call.refuse(noClass(0));
+    const shape = [...x.layout.shape, numClasses];
+    const result = call.empty(shape, dtype);
+    call.launch({
+      program: marking(x.dtype, dtype),
+      shape,
+      inputs: [stepping(x, [...x.layout.strides, 0])],
+      outputs: [operandOf(result)],
+      counters: [counterAlong(shape, x.ndim)],
+      scalars: [numClasses],
+      faults: [noClass(numClasses)],
+    });
+    return result;
   },
   gradient: {},
 });

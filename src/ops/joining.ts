@@ -4,10 +4,20 @@ import { copy } from "../core/dispatch.js";
 import type { DType } from "../core/dtypes.js";
 import { show } from "../core/errors.js";
 import { promote } from "../core/promotion.js";
-import type { Tensor } from "../core/tensor.js";
+import { checkBytes } from "../core/storage.js";
+import { Tensor } from "../core/tensor.js";
 import { denseLayout, Layout } from "../views/layout.js";
 import type { Shape } from "../views/shape.js";
-import { checkLimits, inserted, removed, replaced, resolveDim, resolveRealDim, sameList } from "../views/shape.js";
+import {
+  checkLimits,
+  countOf,
+  inserted,
+  removed,
+  replaced,
+  resolveDim,
+  resolveRealDim,
+  sameList,
+} from "../views/shape.js";
 import { filled, uploaded } from "./framework/fresh.js";
 import { tiled } from "./framework/moving.js";
 import { operation } from "./framework/operation.js";
@@ -118,24 +128,44 @@ export const stack: Join = operation({
  */
 export const repeat: <D extends DType>(x: Tensor<D>, repeats: readonly number[]) => Tensor<D> = operation({
   name: "repeat",
+  repeatable: true,
   positional: { x: arg.tensor, repeats: arg.shape },
   run({ x, repeats }, call) {
     const added = repeats.length - x.ndim;
     if (added < 0) call.refuse(`${show(repeats)} is too short for shape ${show(x.shape)}; give a count for each dim`);
-    const sizes = repeats.map((_, d) => x.layout.shape[d - added] ?? 1);
+    const source = x.view([...repeats.slice(0, added).fill(1), ...x.layout.shape]);
     return tiled(
       call,
-      x,
-      sizes.flatMap((size) => [1, size]),
-      sizes.flatMap((size, d) => [repeats[d], size]),
-      sizes.map((size, d) => repeats[d] * size),
+      source,
+      repeats,
+      repeats.map(() => 1),
     );
+  },
+  gradient: {
+    x:
+      ({ repeats, shapes }) =>
+      (grad) =>
+        repeats.reduce((partial, count, dim) => {
+          const size = shapes.x.at(dim - repeats.length) ?? 1;
+          return count === 1 ? partial : partial.unflatten(dim, [count, size]).sum(dim);
+        }, grad),
   },
 });
 
+const repeatCounts: typeof arg.dims = (op, name, value) =>
+  arg.dims(op, name, value instanceof Tensor ? value.toArray() : value);
+
+/** Each index `i`, `counts[i]` times, which makes `total` in all. */
+function sourcesOf(op: string, counts: readonly number[], total: number): Tensor {
+  checkBytes(op, "int32", total);
+  const elements = new Int32Array(total);
+  for (let i = 0, at = 0; i < counts.length; at += counts[i++]) elements.fill(i, at, at + counts[i]);
+  return uploaded(op, { elements, dtype: "int32", borrowed: false }, denseLayout([total]));
+}
+
 /**
- * Each slice of `x` along `dim`, `repeats` times in a row. An array gives each slice a count of its own. Without `dim`,
- * `x` is flattened first.
+ * Each slice of `x` along `dim`, `repeats` times in a row. An array gives each slice a count of its own, and so does a
+ * tensor where its values can be read at once. Without `dim`, `x` is flattened first.
  *
  * @example
  * ```ts
@@ -147,11 +177,11 @@ export const repeat: <D extends DType>(x: Tensor<D>, repeats: readonly number[])
  */
 export const repeatInterleave: <D extends DType>(
   x: Tensor<D>,
-  repeats: number | readonly number[],
+  repeats: number | readonly number[] | Tensor,
   dim?: number,
 ) => Tensor<D> = operation({
   name: "repeatInterleave",
-  positional: { x: arg.tensor, repeats: arg.dims, dim: arg.optional(arg.integer) },
+  positional: { x: arg.tensor, repeats: repeatCounts, dim: arg.optional(arg.integer) },
   run({ x, repeats, dim: given }, call) {
     const source = given === undefined ? x.flatten() : x;
     const { shape } = source.layout;
@@ -160,14 +190,28 @@ export const repeatInterleave: <D extends DType>(
     if (counts.some((count) => count < 0) || (counts.length !== 1 && counts.length !== shape[dim])) {
       call.refuse(`repeats is ${show(repeats)}; give one count of at least 0, or ${shape[dim]} of them`);
     }
-    const total = counts.length === 1 ? counts[0] * shape[dim] : counts.reduce((sum, count) => sum + count, 0);
-    const longer = checkLimits(call.op, replaced(shape, dim, total));
-    if (counts.length === 1) {
-      return tiled(call, source, inserted(shape, dim + 1, 1), inserted(shape, dim + 1, counts[0]), longer);
-    }
-    const elements = new Int32Array(total);
-    for (let i = 0, at = 0; i < counts.length; at += counts[i++]) elements.fill(i, at, at + counts[i]);
-    const index = uploaded(call.op, { elements, dtype: "int32", borrowed: false }, denseLayout([total]));
-    return source.indexSelect(dim, index);
+    const ones = shape.map(() => 1);
+    if (counts.length === 1) return tiled(call, source, ones, replaced(ones, dim, counts[0]));
+    const total = counts.reduce((sum, count) => sum + count, 0);
+    checkLimits(call.op, replaced(shape, dim, total));
+    return source.indexSelect(dim, sourcesOf(call.op, counts, total));
+  },
+  gradient: {
+    x:
+      ({ repeats, dim, shapes }) =>
+      (grad) => {
+        const shape = dim === undefined ? [countOf(shapes.x)] : shapes.x;
+        const along = resolveDim("backward", dim ?? 0, shape);
+        const counts = [repeats].flat();
+        const sums =
+          counts.length === 1
+            ? grad.unflatten(along, [shape[along], counts[0]]).sum(along + 1)
+            : filled("backward", shape, grad.dtype, 0).indexAdd_(
+                along,
+                sourcesOf("backward", counts, grad.size(along)),
+                grad,
+              );
+        return sums.reshape(shapes.x);
+      },
   },
 });

@@ -165,6 +165,7 @@ function ranked(name: string, ofAll: (x: Tensor) => Tensor, locate: (x: Tensor, 
     name,
     positional: { x: arg.tensor, dim: arg.optional(arg.integer) },
     options: { keepdim: arg.optional(arg.flag, false) },
+    fuse: true,
     run({ x, dim, keepdim }, call): Tensor | Picked {
       const over = new Reduction(call.op, x.layout.shape, dim);
       if (dim === undefined) return keepdim ? over.kept(ofAll(x)) : ofAll(x);

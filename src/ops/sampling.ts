@@ -140,7 +140,9 @@ export const multinomial: (x: Tensor, numSamples: number, options?: MultinomialO
     }
     const rows = x.ndim === 1 ? x.unsqueeze(0) : x;
     const result = call.empty([rows.size(0), numSamples], "int32");
-    (replacement ? withReplacement : withoutReplacement)(call, new Draws(call, seed), rows, result);
+    // A lone sample is the same either way, and this way takes one random number for a row instead of one for a weight.
+    const sample = replacement || numSamples === 1 ? withReplacement : withoutReplacement;
+    sample(call, new Draws(call, seed), rows, result);
     return x.ndim === 1 ? result.squeeze(0) : result;
   },
   gradient: {},

@@ -216,13 +216,11 @@ export const scale: <D extends DType>(x: Tensor<D>, shape: Shape) => Tensor<D> =
       call.refuse(`cannot scale ${show(sizes)} to ${show(shape)}; keep the rank, and keep empty dims empty`);
     }
     if (prefersCopies(shape) && shape.every((length, dim) => length % sizes[dim] === 0)) {
-      const grown = sizes.flatMap((size, dim) => [size, shape[dim] / size]);
       return tiled(
         call,
         x,
-        sizes.flatMap((size) => [size, 1]),
-        grown,
-        shape,
+        shape.map(() => 1),
+        shape.map((length, dim) => length / sizes[dim]),
       );
     }
     const moves = shape.map((length, dim) => {

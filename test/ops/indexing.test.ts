@@ -34,6 +34,11 @@ describe.each(BACKENDS)("on %s", (backend) => {
     const x = numbered([2, 3]);
     expectCells(x.repeat([2, 1, 2]), [2, 2, 6], ([, i, j]) => x.get(i, j % 3));
     expectCells(x.repeatInterleave([2, 0, 1], 1), [2, 3], ([i, j]) => x.get(i, j < 2 ? 0 : 2));
+    expect(
+      ints([5, 6])
+        .repeatInterleave(ints([1, 2]))
+        .toArray(),
+    ).toEqual([5, 6, 6]);
     expect(x.repeat([1, 1]).storage).not.toBe(x.storage);
     expect(sw.ones([1]).repeat(Array(32).fill(1)).ndim).toBe(32);
     expectRefusal("repeatInterleave", () => x.repeatInterleave([1, 2], 1), "3 of them");
@@ -141,6 +146,11 @@ describe.each(BACKENDS)("on %s", (backend) => {
     expect(sw.memory().tensors).toBe(before);
   });
 
+  test("a repeated oneHot counts its classes anew", () => {
+    const x = ints([0]);
+    for (let i = 0; i < 100; i++) expect(x.fill_(i).oneHot().shape).toEqual([1, i + 1]);
+  });
+
   test("oneHot and bincount", () => {
     const x = sw.randint(0, 7, [50], { seed: 1, dtype: "uint8" });
     expect(x.bincount().toArray()).toEqual(x.oneHot().sum(0).toArray());
@@ -160,7 +170,7 @@ describe.each(BACKENDS)("on %s", (backend) => {
 test.each<[string, (...inputs: sw.Tensor[]) => sw.Tensor, ...number[][]]>([
   ["cat", (a, b) => sw.cat([a, sw.zeros([0]), b, a], -1), [2, 1], [2, 2]],
   ["stack", (a, b) => sw.stack([a, b], -1), [2], [2]],
-  ["repeatInterleave", (x) => x.repeat([2, 1]).repeatInterleave([2, 0], 1), [2]],
+  ["repeatInterleave", (x) => x.repeat([2, 1]).repeatInterleave([2, 0], -1).repeatInterleave(2), [2]],
   ["gather", (x) => x.gather(1, [[0, 0, -1]]), [2, 2]],
   ["scatter", (x, src) => x.scatter(1, [[2, 0]], src), [2, 3], [2, 3]],
   ["scatterAdd", (x, src) => x.clone().scatterAdd_(0, [1, 1], src), [2], [2]],

@@ -121,7 +121,7 @@ describe.each(BACKENDS)("on %s", (backend) => {
         [1, Infinity],
         [0, 0],
       ]) {
-        expectRefusal("multinomial", () => sw.tensor(bad).multinomial(1, { replacement }), "weight");
+        expectRefusal("multinomial", () => sw.tensor(bad).multinomial(2, { replacement }), "weight");
       }
     }
   });

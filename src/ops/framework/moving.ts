@@ -11,11 +11,11 @@ import type { Expr, Value } from "../../kernels/expr.js";
 import { counter, load, scalar, select, toValue } from "../../kernels/expr.js";
 import type { MapProgram } from "../../kernels/program.js";
 import { defineProgram } from "../../kernels/program.js";
+import { denseStrides } from "../../views/layout.js";
 import type { Shape } from "../../views/shape.js";
-import { checkLimits, countOf, replaced, upTo } from "../../views/shape.js";
+import { countOf, replaced, upTo } from "../../views/shape.js";
 import type { Call } from "./call.js";
 import { counterAlong, stepping } from "./call.js";
-import { copied } from "./recording.js";
 
 /** How a place `at`, which may lie outside of a dim, maps into it. `next` gives a further launch scalar. */
 const RULES = {
@@ -114,10 +114,24 @@ export function move(
   return result;
 }
 
-/** A copy of `x`, seen as `sizes` and expanded to `expanded`, in the shape `shape`. */
-export function tiled(call: Call, x: Tensor, sizes: Shape, expanded: Shape, shape: Shape): Tensor {
-  checkLimits(call.op, shape);
-  // Without its dims of size 1, the expansion stays within the limit on rank.
-  const needed = (_: number, d: number): boolean => expanded[d] !== 1;
-  return copied(call.op, x.reshape(sizes.filter(needed)).expand(expanded.filter(needed))).view(shape);
+/** `x` with each cell `runs[d]` times in a row along each dim, and all of that `tiles[d]` times. */
+export function tiled(call: Call, x: Tensor, tiles: readonly number[], runs: readonly number[]): Tensor {
+  const { shape: sizes, strides } = x.layout;
+  const result = call.empty(
+    sizes.map((size, d) => tiles[d] * size * runs[d]),
+    x.dtype,
+  );
+  const shape = sizes.flatMap((size, d) => [tiles[d], size, runs[d]]);
+  call.launch({
+    program: moving("constant", x.dtype, 0, false),
+    shape,
+    inputs: [
+      stepping(
+        x,
+        strides.flatMap((stride) => [0, stride, 0]),
+      ),
+    ],
+    outputs: [stepping(result, denseStrides(shape))],
+  });
+  return result;
 }
