@@ -13,7 +13,7 @@ interface Problem {
   readonly wideInterval?: readonly [number, number];
   /** How many coefficients in float32 and in float64. */
   readonly terms: readonly [number, number];
-  /** As many again for a denominator, after its leading 1. */
+  /** Whether there is also a denominator of the same degree, whose constant term is 1. */
   readonly isRational?: boolean;
   /** The wanted value, and the relative error that a unit of error in it causes in the function. */
   sample(x: Real): readonly [value: Real, weight: Real];
@@ -98,6 +98,17 @@ const PROBLEMS: Record<string, Problem> = {
       return [div(-exact.log(tail), a) - ONE, div(mul(a, tail), ONE - tail)];
     },
   },
+  gelu: {
+    about: "erfc(a/√2) = exp(P(a)/Q(a) − 1/8 − a²/2) / (a + 3/4). P comes first, then Q after its leading 1.",
+    interval: [0, 14.5],
+    wideInterval: [0, 38.7],
+    terms: [6, 13],
+    isRational: true,
+    sample(a) {
+      const shifted = mul(exact.erfc(div(a, exact.SQRT2)), a + real(0.75));
+      return [exact.log(shifted) + mul(a, a) / 2n + ONE / 8n, ONE];
+    },
+  },
 };
 
 const CONSTANTS: Record<string, Real> = {
@@ -105,6 +116,8 @@ const CONSTANTS: Record<string, Real> = {
   LOG10_2: div(exact.LN2, exact.log(10n * ONE)),
   TWO_THIRDS_LOG2E: div(2n * ONE, 3n * exact.LN2),
   HALF_PI: exact.PI / 2n,
+  GELU_SLOPE: exact.GELU_SLOPE,
+  GELU_CUBIC: mul(exact.GELU_SLOPE, exact.GELU_CUBIC),
 };
 
 const dot = (a: Real[], b: Real[]): Real => a.reduce((sum, x, i) => sum + x * b[i], 0n) >> exact.FRACTION_BITS;
@@ -120,14 +133,14 @@ function leastSquares(columns: Real[][], target: Real[]): Real[] {
 }
 
 /** Lawson's algorithm: least squares, again and again, with more emphasis wherever the error was large. */
-function fit(problem: Problem, [low, high]: readonly [number, number], terms: number) {
+function approximate(problem: Problem, [low, high]: readonly [number, number], terms: number) {
   const count = 6 * terms + 40;
   const points = Array.from({ length: count }, (_, i) =>
     real(low + (high - low) * Math.sin(((i + 0.5) * Math.PI) / (2 * count)) ** 2),
   );
   const samples = points.map(problem.sample);
   const powers = [points.map(() => ONE)];
-  while (powers.length <= terms) powers.push(powers[powers.length - 1].map((x, i) => mul(x, points[i])));
+  while (powers.length < terms) powers.push(powers[powers.length - 1].map((x, i) => mul(x, points[i])));
   const evaluate = (coefficients: Real[]) =>
     points.map((x) => coefficients.reduceRight((sum, coefficient) => mul(sum, x) + coefficient, 0n));
 
@@ -136,7 +149,7 @@ function fit(problem: Problem, [low, high]: readonly [number, number], terms: nu
   for (let round = 0; round < 16; round++) {
     const weights = samples.map(([, weight], i) => div(mul(weight, real(Math.sqrt(emphasis[i]))), below[i]));
     const target = samples.map(([value], i) => mul(value, weights[i]));
-    const columns = powers.slice(0, terms).map((power) => power.map((x, i) => mul(x, weights[i])));
+    const columns = powers.map((power) => power.map((x, i) => mul(x, weights[i])));
     if (problem.isRational) columns.push(...powers.slice(1).map((power) => power.map((x, i) => -mul(x, target[i]))));
     const coefficients = leastSquares(columns, target);
     below = evaluate([ONE, ...coefficients.slice(terms)]);
@@ -158,8 +171,8 @@ function shortest(x: number): number {
 }
 
 const tables = Object.entries(PROBLEMS).map(([name, problem]) => {
-  const narrow = fit(problem, problem.interval, problem.terms[0]);
-  const wide = fit(problem, problem.wideInterval ?? problem.interval, problem.terms[1]);
+  const narrow = approximate(problem, problem.interval, problem.terms[0]);
+  const wide = approximate(problem, problem.wideInterval ?? problem.interval, problem.terms[1]);
   console.log(
     `${name}: ${(narrow.error * 2 ** 24).toPrecision(2)}·2⁻²⁴, ${(wide.error * 2 ** 53).toPrecision(2)}·2⁻⁵³`,
   );

@@ -1,8 +1,10 @@
 // Every public operation, and the types in their signatures.
 
 export type { SliceSpec } from "../views/specs.js";
+export * from "./activations.js";
 export * from "./arithmetic.js";
 export * from "./classes.js";
+export * from "./closeness.js";
 export * from "./comparison.js";
 export * from "./convolution.js";
 export * from "./copying.js";
@@ -10,11 +12,14 @@ export * from "./creation.js";
 export * from "./distance.js";
 export * from "./division.js";
 export * from "./einsum.js";
+export * from "./exponentials.js";
+export * from "./finiteness.js";
 export type { Operand } from "./framework/formula.js";
 export type { Indices } from "./framework/indices.js";
 export type * from "./framework/types.js";
 export * from "./gathering.js";
 export * from "./joining.js";
+export * from "./logic.js";
 export * from "./masking.js";
 export * from "./normalizing.js";
 export * from "./ordering.js";
@@ -26,9 +31,11 @@ export * from "./ranges.js";
 export * from "./reductions.js";
 export * from "./reordering.js";
 export * from "./reshaping.js";
+export * from "./rounding.js";
 export * from "./sampling.js";
 export { cumprod, cumsum, type ScanOptions } from "./scans.js";
 export * from "./shifting.js";
 export * from "./slicing.js";
 export * from "./statistics.js";
+export * from "./trigonometry.js";
 export * from "./writing.js";

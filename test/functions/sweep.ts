@@ -75,6 +75,9 @@ export const EXACT: Record<FunctionName, (x: Real, y: Real) => Real> = {
   atanh: (x) => exact.log(div(ONE + x, ONE - x)) / 2n,
   erf: (x) => ONE - exact.erfc(x),
   sigmoid: (x) => div(ONE, ONE + exact.exp(-x)),
+  silu: (x) => div(x, ONE + exact.exp(-x)),
+  gelu: (x) => mul(x, exact.erfc(div(-x, exact.SQRT2))) / 2n,
+  geluTanh: (x) => div(x, ONE + exact.exp(-mul(exact.GELU_SLOPE, x + mul(mul(x, x), mul(x, exact.GELU_CUBIC))))),
 };
 
 export const NAMES = Object.keys(EXACT) as FunctionName[];

@@ -4,11 +4,13 @@ import { type Expr, rarely, select } from "../expr.js";
 import { LN2 } from "./coefficients.js";
 import { firstOf, fitted, formatOf, odd, polynomial, powerOfTwo, splitConstant } from "./floats.js";
 
-/** `x` as `twos·ln 2 + rest`, where `twos` is the whole number nearest to `near / ln 2`. */
-export function reduce(x: Expr, near = x): [twos: Expr, rest: Expr] {
-  const twos = near.mul(Math.LOG2E).round();
+/** `x + extra` as `twos·ln 2 + rest`, without rounding that sum. */
+export function reduce(x: Expr, extra?: Expr): [twos: Expr, rest: Expr] {
+  const twos = (extra ? x.add(extra) : x).mul(Math.LOG2E).round();
   const { high, low } = splitConstant(LN2, x);
-  return [twos, twos.mulAdd(-Number(low.value), twos.mulAdd(-Number(high.value), x))];
+  const [minusHigh, minusLow] = [-Number(high.value), -Number(low.value)];
+  const exact = twos.mulAdd(minusHigh, x);
+  return [twos, extra ? exact.add(twos.mulAdd(minusLow, extra)) : twos.mulAdd(minusLow, exact)];
 }
 
 /** `x·2 ** twos`, rounded once. Far beyond the type's range it is 0 or infinity, whatever `x` is. */
@@ -83,9 +85,3 @@ export const tanh = odd((x) => {
   const above = power.sub(1).mulAdd(c, power.mulAdd(rest, rest));
   return above.div(c.sub(rest).mulAdd(2, above));
 });
-
-export function sigmoid(x: Expr): Expr {
-  const [twos, rest] = reduce(x.abs().neg());
-  const small = scale(expNearZero(rest), twos);
-  return select(x.lt(0), small, 1).div(small.add(1));
-}

@@ -75,6 +75,12 @@ export function split(x: Expr, rest?: Expr): Split {
   return { whole, high, low: rest ? x.sub(high).add(rest) : x.sub(high) };
 }
 
+/** Splits the sum of three terms, of which `a` has half the digits at most and `c` is small. */
+export function sumOfThree(a: Expr, b: Expr, c: Expr): Split {
+  const { whole, high } = split(b.add(c).add(a));
+  return { whole, high, low: a.sub(high).add(b).add(c) };
+}
+
 /** A constant, split in the type of `like`. */
 export function splitConstant([value, rest]: Precise, like: Expr): Split {
   const unit = 2 ** (Math.floor(Math.log2(value)) - formatOf(like).fractionBits + lowerDigits(like));

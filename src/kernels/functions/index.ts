@@ -2,8 +2,8 @@
 
 import type { Expr } from "../expr.js";
 import { rewrite } from "../traverse.js";
-import { cosh, exp, exp2, expm1, sigmoid, sinh, tanh } from "./exponential.js";
-import { erf } from "./gaussian.js";
+import { erf, gelu, geluTanh, sigmoid, silu } from "./activation.js";
+import { cosh, exp, exp2, expm1, sinh, tanh } from "./exponential.js";
 import { acosh, asinh, atanh, log, log1p, log2, log10 } from "./logarithm.js";
 import type { FunctionName } from "./names.js";
 import { fmod, hypot, pow } from "./power.js";
@@ -19,7 +19,8 @@ export interface Target {
 const EXPANSIONS: Readonly<Record<FunctionName, (x: Expr, y: Expr) => Expr>> = {
   ...{ exp, exp2, expm1, log, log2, log10, log1p, pow, fmod, hypot },
   ...{ sin, cos, tan, asin, acos, atan, atan2 },
-  ...{ sinh, cosh, tanh, asinh, acosh, atanh, erf, sigmoid },
+  ...{ sinh, cosh, tanh, asinh, acosh, atanh },
+  ...{ erf, sigmoid, silu, gelu, geluTanh },
 };
 
 /** Whether `op` is a scalar function, and not a source or a primitive. */

@@ -2,4 +2,5 @@
 export type FunctionName =
   | ("exp" | "exp2" | "expm1" | "log" | "log2" | "log10" | "log1p" | "pow" | "fmod" | "hypot")
   | ("sin" | "cos" | "tan" | "asin" | "acos" | "atan" | "atan2")
-  | ("sinh" | "cosh" | "tanh" | "asinh" | "acosh" | "atanh" | "erf" | "sigmoid");
+  | ("sinh" | "cosh" | "tanh" | "asinh" | "acosh" | "atanh")
+  | ("erf" | "sigmoid" | "silu" | "gelu" | "geluTanh");

@@ -4,7 +4,17 @@ import { type Expr, rarely, select } from "../expr.js";
 import { LN2, TWO_THIRDS_LOG2E } from "./coefficients.js";
 import { expCurvature, scale } from "./exponential.js";
 import type { Split } from "./floats.js";
-import { firstOf, fitted, flipSign, formatOf, polynomial, product, split, splitConstant } from "./floats.js";
+import {
+  firstOf,
+  fitted,
+  flipSign,
+  formatOf,
+  polynomial,
+  product,
+  split,
+  splitConstant,
+  sumOfThree,
+} from "./floats.js";
 import { isUnusual, partsOf } from "./logarithm.js";
 
 /** log₂(x) with digits to spare, as the exponent multiplies its error by up to the type's range. */
@@ -21,12 +31,6 @@ function preciseLog2(x: Expr): Split {
   const small = polynomial(square, fitted("pow", x)).mulAdd(square.mul(square), s.low.mul(whole.add(high)));
   const series = sumOfThree(x.like(3), highSquare, small);
   return sumOfThree(exponent, ...product(split(...product(s, series)), splitConstant(TWO_THIRDS_LOG2E, x)));
-}
-
-/** Splits the sum of three terms, each much smaller than the one before unless that is 0. */
-function sumOfThree(a: Expr, b: Expr, c: Expr): Split {
-  const { whole, high } = split(b.add(c).add(a));
-  return { whole, high, low: a.sub(high).add(b).add(c) };
 }
 
 /** `x ** y` for a positive finite `x`. All before the last rounding errs by under half an ulp, so 3 ** 2 is 9. */

@@ -1,5 +1,6 @@
 // The scalar functions on the host's doubles. They share no algorithm with the expansions, so each checks the other.
 
+import { GELU_CUBIC, GELU_SLOPE } from "./coefficients.js";
 import type { FunctionName } from "./names.js";
 
 /** erf by its Taylor series, for |x| < 1/2. */
@@ -28,15 +29,50 @@ function sigmoid(x: number): number {
   return (x < 0 ? small : 1) / (1 + small);
 }
 
-/** V8 is hundreds of ulps out for a base near ±1 and an exponent past 2³¹, so that case multiplies exact halves. */
+/** A number as a double and what that leaves over. */
+type Pair = readonly [number, number];
+
+/** Dekker's product, which keeps the digits that exp would magnify. */
+function times([a, aRest]: Pair, [b, bRest]: Pair): Pair {
+  const [aHigh, bHigh] = [a, b].map((x) => x * 134217729 - (x * 134217729 - x));
+  const error = aHigh * bHigh - a * b + aHigh * (b - bHigh) + (a - aHigh) * bHigh + (a - aHigh) * (b - bHigh);
+  return [a * b, error + a * bRest + aRest * b];
+}
+
+/** `factor·exp(x + rest)` for a tiny `rest`, without overflow or underflow on the way. */
+function timesExp(factor: number, [x, rest]: Pair): number {
+  const edge = Math.abs(x) > 700 ? Math.sign(x) * 64 : 0;
+  return (factor + factor * rest) * Math.exp(x - edge) * Math.exp(edge);
+}
+
+/** `x·sigmoid(logit)`. */
+function gate(x: number, [logit, rest]: Pair): number {
+  const small = Math.exp(-Math.abs(logit));
+  if (logit > -1) return x / (1 + timesExp(1, [-logit, -rest]));
+  return logit < -800 ? x * 0 : timesExp(x / (1 + small), [logit, rest]);
+}
+
+function geluTanh(x: number): number {
+  const clamped: Pair = [Math.max(-64, Math.min(x, 64)), 0];
+  const [cubic, rest] = times(times(clamped, clamped), GELU_CUBIC);
+  const [large, small] = [Math.max(cubic, GELU_SLOPE[0]), Math.min(cubic, GELU_SLOPE[0])];
+  return gate(x, times(clamped, [large + small, small - (large + small - large) + rest + GELU_SLOPE[1]]));
+}
+
+function gelu(x: number): number {
+  const scaled = x * Math.SQRT1_2;
+  if (!(scaled < -0.5)) return x * (0.5 + 0.5 * erf(scaled));
+  return x < -40 ? x * 0 : timesExp(0.5 * x * scaledErfc(-scaled), times([x, 0], [-x / 2, 0]));
+}
+
+/** V8 is hundreds of ulps out for a base near ±1 and an exponent past 2³¹, so that case goes through a precise logarithm. */
 function pow(x: number, y: number): number {
   const excess = Math.abs(x) - 1;
   if (x === 1 || (excess === 0 && Math.abs(y) === Infinity)) return 1;
   if (!(Math.abs(y) > 2 ** 31 && Math.abs(y * excess) < 750) || excess === 0) return x ** y;
-  const [yHigh, high] = [Math.fround(y), Math.fround(excess)];
-  const rest = yHigh * (excess - high) + (y - yHigh) * excess + y * excess * excess * (excess / 3 - 0.5);
-  const root = Math.exp((yHigh * high) / 2);
-  return Math.sign(x) ** y * root * (root + root * Math.expm1(rest));
+  const curvature = excess * excess * (excess / 3 - 0.5);
+  const log = excess + curvature;
+  return timesExp(Math.sign(x) ** y, times([y, 0], [log, curvature - (log - excess)]));
 }
 
 /** Each function by name. Where JavaScript and C disagree on a special case, C decides, as in PyTorch. */
@@ -66,4 +102,7 @@ export const REFERENCES: Readonly<Record<FunctionName, (x: number, y: number) =>
   atanh: Math.atanh,
   erf,
   sigmoid,
+  silu: (x) => gate(x, [x, 0]),
+  gelu,
+  geluTanh,
 };

@@ -1,0 +1,170 @@
+// Whether tensors agree, exactly or within a tolerance.
+
+import { TensorError } from "../core/errors.js";
+import { asFloat } from "../core/promotion.js";
+import type { Tensor } from "../core/tensor.js";
+import { full } from "./creation.js";
+import { elementwise } from "./framework/elementwise.js";
+import type { Operand } from "./framework/formula.js";
+import { operation } from "./framework/operation.js";
+import * as arg from "./framework/parsers.js";
+import type { Implementation, OperationRecord } from "./framework/records.js";
+import { recorded } from "./framework/records.js";
+import type { OutOptions } from "./framework/types.js";
+
+/**
+ * The options of {@link allclose}.
+ * @category Options
+ */
+export interface Tolerances {
+  /** The share of `|other|` that is allowed; by default 1e-5. */
+  readonly rtol?: number;
+  /** What is allowed besides; by default 1e-8. */
+  readonly atol?: number;
+  /** Whether NaN is close to NaN; by default it is not. */
+  readonly equalNan?: boolean;
+}
+
+/**
+ * The options of {@link isclose}.
+ * @category Options
+ */
+export interface IscloseOptions extends Tolerances, OutOptions {}
+
+const tolerance = arg.parser<number>("a number of at least 0", (value) => typeof value === "number" && value >= 0);
+
+const TOLERANCES = {
+  rtol: arg.optional(tolerance, 1e-5),
+  atol: arg.optional(tolerance, 1e-8),
+  equalNan: arg.optional(arg.flag, false),
+};
+
+const within: (x: Operand, other: Operand, options: Tolerances) => Tensor<"bool"> = elementwise({
+  name: "isclose",
+  operands: ["x", "other"],
+  factors: ["rtol", "atol"],
+  settings: { equalNan: arg.optional(arg.flag) },
+  dtype: asFloat,
+  compares: true,
+  formula({ x, other, rtol, atol, equalNan }) {
+    const gap = x.sub(other).abs();
+    const isClose = x.eq(other).or(
+      gap.lt(Infinity).and(
+        gap.le(
+          other
+            .abs()
+            .mul(rtol ?? 0)
+            .add(atol ?? 0),
+        ),
+      ),
+    );
+    return equalNan ? isClose.or(x.isNaN().and(other.isNaN())) : isClose;
+  },
+});
+
+/**
+ * Whether `|x − other| ≤ atol + rtol·|other|`. An infinity is close only to itself.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([1, 1.5]).isclose(1.01, { atol: 0.1 }).toArray()); // [true, false]
+ * ```
+ * @throws {@link TensorError} if the shapes do not broadcast, or a tolerance is negative.
+ * @category Elementwise
+ */
+export const isclose: (x: Operand, other: Operand, options?: IscloseOptions) => Tensor<"bool"> = operation({
+  name: "isclose",
+  positional: { x: arg.operand, other: arg.operand },
+  options: TOLERANCES,
+  out: true,
+  run: ({ x, other, ...tolerances }) => within(x, other, tolerances),
+  gradient: {},
+});
+
+/** Declares an operation that answers with what `read` makes of one truth value. */
+type Question = (name: string, read: (answer: Tensor<"bool">) => unknown) => Implementation;
+
+const sameCells: Question = (name, read) =>
+  operation({
+    name,
+    positional: { x: arg.tensor, other: arg.tensor },
+    run: ({ x, other }) => read(x.isSameSizeAs(other) ? x.eq(other).all() : full([], false, { backend: x.backend })),
+  });
+
+const closeCells: Question = (name, read) =>
+  operation({
+    name,
+    positional: { x: arg.operand, other: arg.operand },
+    options: TOLERANCES,
+    run: ({ x, other, ...tolerances }) => read(within(x, other, tolerances).all()),
+  });
+
+function answeredNow(name: string, question: Question): Implementation {
+  const ask = question(name, (answer) => {
+    if (answer.storage.device.synchronous) return answer.item();
+    throw new TensorError(name, `the backend "${answer.backend}" is asynchronous; use await ${name}Async(…)`);
+  });
+  return recorded(recordFor(name), ask);
+}
+
+function answeredLater(name: string, question: Question): Implementation {
+  const ask = question(name, (answer) => answer.itemAsync());
+  return recorded(recordFor(name), async (...args: unknown[]) => ask(...args)) as Implementation;
+}
+
+const recordFor = (name: string): OperationRecord => ({ name, parameters: ["x", "other"], differentiable: false });
+
+/**
+ * Whether `x` and `other` have the same shape and the same values. NaN equals nothing.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([1, 2]).equal(sw.arange(1, 3))); // true
+ * ```
+ * @throws {@link TensorError} if the tensors are on different backends or on an asynchronous one, and inside
+ * `compile`.
+ * @category Elementwise
+ */
+export const equal: (x: Tensor, other: Tensor) => boolean = answeredNow("equal", sameCells);
+
+/**
+ * Like {@link equal}, on any backend.
+ *
+ * @example
+ * ```ts
+ * console.log(await sw.tensor([1, 2]).equalAsync(sw.ones([2]))); // false
+ * ```
+ * @throws {@link TensorError} if the tensors are on different backends, and inside `compile`.
+ * @category Elementwise
+ */
+export const equalAsync: (x: Tensor, other: Tensor) => Promise<boolean> = answeredLater("equalAsync", sameCells);
+
+/**
+ * Whether {@link isclose} holds in every cell.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([0.1, 0.2]).sum().allclose(0.3)); // true
+ * ```
+ * @throws {@link TensorError} where `isclose` does, on an asynchronous backend, and inside `compile`.
+ * @category Elementwise
+ */
+export const allclose: (x: Operand, other: Operand, options?: Tolerances) => boolean = answeredNow(
+  "allclose",
+  closeCells,
+);
+
+/**
+ * Like {@link allclose}, on any backend.
+ *
+ * @example
+ * ```ts
+ * console.log(await sw.tensor([1, 2]).allcloseAsync(1, { atol: 1 })); // true
+ * ```
+ * @throws {@link TensorError} where `isclose` does, and inside `compile`.
+ * @category Elementwise
+ */
+export const allcloseAsync: (x: Operand, other: Operand, options?: Tolerances) => Promise<boolean> = answeredLater(
+  "allcloseAsync",
+  closeCells,
+);

@@ -1,0 +1,201 @@
+// The relatives of `pow`, `exp` and `log`, cell by cell.
+
+import { asFloat } from "../core/promotion.js";
+import { select } from "../kernels/expr.js";
+import { sub } from "./arithmetic.js";
+import { elementwise } from "./framework/elementwise.js";
+import { floatFunction } from "./framework/functions.js";
+import type { Binary, Unary } from "./framework/types.js";
+
+/**
+ * `x²`. Booleans give `int64`.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([2, -3]).square().toArray()); // [4, 9]
+ * ```
+ * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @category Elementwise
+ */
+export const square: Unary = elementwise({
+  name: "square",
+  operands: ["x"],
+  inPlace: true,
+  dtype: (promoted) => (promoted === "bool" ? "int64" : promoted),
+  formula: ({ x }) => x.mul(x),
+  gradient: {
+    x:
+      ({ x }) =>
+      (grad) =>
+        grad.mul(x).mul(2),
+  },
+});
+
+/**
+ * `1 / x`, as floats.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([2, 0]).reciprocal().toArray()); // [0.5, Infinity]
+ * ```
+ * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @category Elementwise
+ */
+export const reciprocal: Unary = floatFunction(
+  "reciprocal",
+  ({ result }) =>
+    (grad) =>
+      grad.mul(result.square()).neg(),
+  (x) => x.like(1).div(x),
+);
+
+/**
+ * `1 / √x`, as floats.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([4, 16]).rsqrt().toArray()); // [0.5, 0.25]
+ * ```
+ * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @category Elementwise
+ */
+export const rsqrt: Unary = floatFunction(
+  "rsqrt",
+  ({ result }) =>
+    (grad) =>
+      grad.mul(-0.5).mul(result.pow(3)),
+  (x) => x.like(1).div(x.sqrt()),
+);
+
+/**
+ * `2ˣ`, as floats.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([3, -1]).exp2().toArray()); // [8, 0.5]
+ * ```
+ * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @category Elementwise
+ */
+export const exp2: Unary = floatFunction(
+  "exp2",
+  ({ result }) =>
+    (grad) =>
+      grad.mul(result).mul(Math.LN2),
+);
+
+/**
+ * `eˣ − 1`, as floats, with every digit right near 0.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([0, -Infinity]).expm1().toArray()); // [0, -1]
+ * ```
+ * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @category Elementwise
+ */
+export const expm1: Unary = floatFunction(
+  "expm1",
+  ({ result }) =>
+    (grad) =>
+      grad.addcmul(grad, result),
+);
+
+/**
+ * The logarithm to base 2, as floats.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([8, 0.5]).log2().toArray()); // [3, -1]
+ * ```
+ * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @category Elementwise
+ */
+export const log2: Unary = floatFunction(
+  "log2",
+  ({ x }) =>
+    (grad) =>
+      grad.div(x.mul(Math.LN2)),
+);
+
+/**
+ * The logarithm to base 10, as floats.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([1, 1000]).log10().toArray()); // [0, 3]
+ * ```
+ * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @category Elementwise
+ */
+export const log10: Unary = floatFunction(
+  "log10",
+  ({ x }) =>
+    (grad) =>
+      grad.div(x.mul(Math.LN10)),
+);
+
+/**
+ * `log(1 + x)`, as floats, with every digit right near 0.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([0, -1]).log1p().toArray()); // [0, -Infinity]
+ * ```
+ * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @category Elementwise
+ */
+export const log1p: Unary = floatFunction(
+  "log1p",
+  ({ x }) =>
+    (grad) =>
+      grad.div(x.add(1)),
+);
+
+/**
+ * `log(exp(x) + exp(other))`, as floats, with no overflow on the way.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([1000, -Infinity]).logaddexp(2).toArray()); // [1000, 2]
+ * ```
+ * @throws {@link TensorError} if the shapes do not broadcast.
+ * @category Elementwise
+ */
+export const logaddexp: Binary = elementwise({
+  name: "logaddexp",
+  operands: ["x", "other"],
+  dtype: asFloat,
+  formula({ x, other }) {
+    // Equal infinities have no difference.
+    const gap = select(x.eq(other), 0, x.sub(other).abs());
+    return x.max(other).add(gap.neg().apply("exp").apply("log1p"));
+  },
+  gradient: {
+    x:
+      ({ x, other }) =>
+      (grad) =>
+        grad.mul(sub(x, other).sigmoid()),
+    other:
+      ({ x, other }) =>
+      (grad) =>
+        grad.mul(sub(other, x).sigmoid()),
+  },
+});
+
+/**
+ * The error function, as floats.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([0, Infinity]).erf().toArray()); // [0, 1]
+ * ```
+ * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @category Elementwise
+ */
+export const erf: Unary = floatFunction(
+  "erf",
+  ({ x }) =>
+    (grad) =>
+      grad.mul(x.square().neg().exp()).mul(2 / Math.sqrt(Math.PI)),
+);

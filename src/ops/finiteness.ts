@@ -1,0 +1,102 @@
+// Finding and replacing NaN and the infinities, cell by cell.
+
+import type { DType } from "../core/dtypes.js";
+import type { Tensor } from "../core/tensor.js";
+import { constant, type Expr, select } from "../kernels/expr.js";
+import { elementwise } from "./framework/elementwise.js";
+import type { Operand } from "./framework/formula.js";
+import type { OutOptions, Predicate } from "./framework/types.js";
+
+function predicate(name: string, test: (x: Expr) => Expr, ofIntegers: boolean): Predicate {
+  return elementwise({
+    name,
+    operands: ["x"],
+    compares: true,
+    formula: ({ x }) => (x.isFloat ? test(x) : constant(ofIntegers, "bool")),
+  });
+}
+
+/**
+ * Whether `x` is NaN.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([1, -Infinity, NaN]).isnan().toArray()); // [false, false, true]
+ * ```
+ * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @category Elementwise
+ */
+export const isnan: Predicate = predicate("isnan", (x) => x.isNaN(), false);
+
+/**
+ * Whether `x` is infinite, of either sign.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([1, -Infinity, NaN]).isinf().toArray()); // [false, true, false]
+ * ```
+ * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @category Elementwise
+ */
+export const isinf: Predicate = predicate("isinf", (x) => x.abs().eq(Infinity), false);
+
+/**
+ * Whether `x` is neither infinite nor NaN.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([1, -Infinity, NaN]).isfinite().toArray()); // [true, false, false]
+ * ```
+ * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @category Elementwise
+ */
+export const isfinite: Predicate = predicate("isfinite", (x) => x.abs().lt(Infinity), true);
+
+/**
+ * The options of {@link nanToNum}.
+ * @category Options
+ */
+export interface NanToNumOptions extends OutOptions {
+  /** Stands for NaN; by default 0. */
+  readonly nan?: number;
+  /** Stands for infinity; by default the dtype's greatest finite number. */
+  readonly posinf?: number;
+  /** Stands for minus infinity; by default the dtype's least finite number. */
+  readonly neginf?: number;
+}
+
+const GREATEST: Partial<Record<DType, number>> = {
+  float16: 65504,
+  bfloat16: 2 ** 128 - 2 ** 120,
+  float32: 2 ** 128 - 2 ** 104,
+  float64: Number.MAX_VALUE,
+};
+
+/**
+ * `x` with finite numbers in place of NaN and the infinities.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([1, Infinity, NaN]).nanToNum({ posinf: 9 }).toArray()); // [1, 9, 0]
+ * ```
+ * @throws {@link TensorError} if a replacement is a fraction and `x` holds no floats.
+ * @category Elementwise
+ */
+export const nanToNum: (x: Operand, options?: NanToNumOptions) => Tensor = elementwise({
+  name: "nanToNum",
+  operands: ["x"],
+  factors: ["nan", "posinf", "neginf"],
+  inPlace: true,
+  formula({ x, nan, posinf, neginf }, dtype) {
+    const greatest = GREATEST[dtype];
+    if (greatest === undefined) return x;
+    const bounded = select(x.eq(Infinity), posinf ?? greatest, select(x.eq(-Infinity), neginf ?? -greatest, x));
+    return select(x.isNaN(), nan ?? 0, bounded);
+  },
+  gradient: {
+    x:
+      ({ x }) =>
+      (grad) =>
+        grad.where(isfinite(x), 0),
+  },
+});

@@ -1,0 +1,261 @@
+// The circular and hyperbolic functions and their inverses, cell by cell.
+
+import { asFloat } from "../core/promotion.js";
+import type { Tensor } from "../core/tensor.js";
+import { elementwise } from "./framework/elementwise.js";
+import type { Operand } from "./framework/formula.js";
+import { floatFunction } from "./framework/functions.js";
+import type { Binary, Unary } from "./framework/types.js";
+
+/** `1 − x²`, without cancellation near ±1. */
+const oneLessSquare = (x: Tensor): Tensor => x.neg().add(1).mul(x.add(1));
+
+/**
+ * The sine of an angle in radians, as floats.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([0, Math.PI / 2]).sin().toArray()); // [0, 1]
+ * ```
+ * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @category Elementwise
+ */
+export const sin: Unary = floatFunction(
+  "sin",
+  ({ x }) =>
+    (grad) =>
+      grad.mul(x.cos()),
+);
+
+/**
+ * The cosine of an angle in radians, as floats.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([0, Math.PI]).cos().toArray()); // [1, -1]
+ * ```
+ * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @category Elementwise
+ */
+export const cos: Unary = floatFunction(
+  "cos",
+  ({ x }) =>
+    (grad) =>
+      grad.mul(x.sin()).neg(),
+);
+
+/**
+ * The tangent of an angle in radians, as floats.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([0, Infinity]).tan().toArray()); // [0, NaN]
+ * ```
+ * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @category Elementwise
+ */
+export const tan: Unary = floatFunction(
+  "tan",
+  ({ result }) =>
+    (grad) =>
+      grad.addcmul(grad, result.square()),
+);
+
+/**
+ * The angle in [−π/2, π/2] whose sine is `x`; NaN outside [−1, 1].
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([0, 2]).asin().toArray()); // [0, NaN]
+ * ```
+ * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @category Elementwise
+ */
+export const asin: Unary = floatFunction(
+  "asin",
+  ({ x }) =>
+    (grad) =>
+      grad.div(oneLessSquare(x).sqrt()),
+);
+
+/**
+ * The angle in [0, π] whose cosine is `x`; NaN outside [−1, 1].
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([1, 2]).acos().toArray()); // [0, NaN]
+ * ```
+ * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @category Elementwise
+ */
+export const acos: Unary = floatFunction(
+  "acos",
+  ({ x }) =>
+    (grad) =>
+      grad.div(oneLessSquare(x).sqrt()).neg(),
+);
+
+/**
+ * The angle in [−π/2, π/2] whose tangent is `x`.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([0, 1]).atan().div(Math.PI).toArray()); // [0, 0.25]
+ * ```
+ * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @category Elementwise
+ */
+export const atan: Unary = floatFunction(
+  "atan",
+  ({ x }) =>
+    (grad) =>
+      grad.div(x.square().add(1)),
+);
+
+/** `grad·side / (x² + other²)`, and 0 at the origin. */
+function turning(grad: Tensor, side: Operand, x: Operand, other: Operand): Tensor {
+  const radius = hypot(x, other);
+  const divisor = radius.where(radius.ne(0), 1);
+  return grad.mul(side).div(divisor).div(divisor);
+}
+
+/**
+ * The angle in [−π, π] of the point with height `x` and abscissa `other`, in the order of `Math.atan2`.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([0, 1]).atan2(-1).div(Math.PI).toArray()); // [1, 0.75]
+ * ```
+ * @throws {@link TensorError} if the shapes do not broadcast.
+ * @category Elementwise
+ */
+export const atan2: Binary = elementwise({
+  name: "atan2",
+  operands: ["x", "other"],
+  inPlace: true,
+  dtype: asFloat,
+  formula: ({ x, other }) => x.apply("atan2", other),
+  gradient: {
+    x:
+      ({ x, other }) =>
+      (grad) =>
+        turning(grad, other, x, other),
+    other:
+      ({ x, other }) =>
+      (grad) =>
+        turning(grad, x, x, other).neg(),
+  },
+});
+
+/**
+ * `√(x² + other²)`, as floats, with no overflow or underflow on the way.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([5, 9]).hypot(12).toArray()); // [13, 15]
+ * ```
+ * @throws {@link TensorError} if the shapes do not broadcast.
+ * @category Elementwise
+ */
+export const hypot: Binary = elementwise({
+  name: "hypot",
+  operands: ["x", "other"],
+  inPlace: true,
+  dtype: asFloat,
+  formula: ({ x, other }) => x.apply("hypot", other),
+  gradient: {
+    x:
+      ({ x, result }) =>
+      (grad) =>
+        grad.mul(x).div(result),
+    other:
+      ({ other, result }) =>
+      (grad) =>
+        grad.mul(other).div(result),
+  },
+});
+
+/**
+ * The hyperbolic sine, as floats.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([0, -Infinity]).sinh().toArray()); // [0, -Infinity]
+ * ```
+ * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @category Elementwise
+ */
+export const sinh: Unary = floatFunction(
+  "sinh",
+  ({ x }) =>
+    (grad) =>
+      grad.mul(x.cosh()),
+);
+
+/**
+ * The hyperbolic cosine, as floats.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([0, -Infinity]).cosh().toArray()); // [1, Infinity]
+ * ```
+ * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @category Elementwise
+ */
+export const cosh: Unary = floatFunction(
+  "cosh",
+  ({ x }) =>
+    (grad) =>
+      grad.mul(x.sinh()),
+);
+
+/**
+ * The inverse of {@link sinh}, as floats.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([0, Infinity]).asinh().toArray()); // [0, Infinity]
+ * ```
+ * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @category Elementwise
+ */
+export const asinh: Unary = floatFunction(
+  "asinh",
+  ({ x }) =>
+    (grad) =>
+      grad.div(x.hypot(1)),
+);
+
+/**
+ * The inverse of {@link cosh}, as floats; NaN below 1.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([1, 0]).acosh().toArray()); // [0, NaN]
+ * ```
+ * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @category Elementwise
+ */
+export const acosh: Unary = floatFunction(
+  "acosh",
+  ({ x }) =>
+    (grad) =>
+      grad.div(x.sub(1).mul(x.add(1)).sqrt()),
+);
+
+/**
+ * The inverse of {@link tanh}, as floats; NaN outside [−1, 1].
+ *
+ * @example
+ * ```ts
+ * console.log(sw.tensor([0, 1]).atanh().toArray()); // [0, Infinity]
+ * ```
+ * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @category Elementwise
+ */
+export const atanh: Unary = floatFunction(
+  "atanh",
+  ({ x }) =>
+    (grad) =>
+      grad.div(oneLessSquare(x)),
+);
