@@ -1,0 +1,233 @@
+import { describe, expect, it } from "vitest";
+import * as sw from "../../src/index.js";
+
+const leaf = (values) => sw.tensor(values, { requiresGrad: true });
+const totals = () => [sw.memory().tensors, sw.memory().bytes];
+
+describe("backward", () => {
+  it("adds up over uses and over passes, in the leaf's shape and dtype", () => {
+    const x = leaf([[1], [2]]);
+    const pass = () =>
+      x
+        .mul(sw.ones([3], { dtype: "float64" }))
+        .add(x)
+        .sum()
+        .backward();
+    pass();
+    pass();
+    expect([x.grad.dtype, x.grad.toArray()]).toEqual(["float32", [[12], [12]]]);
+  });
+
+  it("gives each leaf a gradient of its own, apart from the seed too", () => {
+    const [a, b, seed] = [leaf([1, 2]), leaf([3, 4]), sw.ones([2])];
+    a.add(b).backward(seed);
+    a.grad.zero_();
+    expect([b.grad.toArray(), seed.toArray()]).toEqual([
+      [1, 1],
+      [1, 1],
+    ]);
+  });
+
+  it("refuses a missing or misshapen seed, and a tensor with no history", () => {
+    expect(() => leaf([1, 2]).mul(2).backward()).toThrow(/\[backward\].*\[2\]/);
+    expect(() => leaf([1, 2]).backward(sw.ones([3]))).toThrow(/\[2\]/);
+    expect(() => sw.ones([1]).backward()).toThrow(/requiresGrad/);
+    expect(() => sw.tensor([1n], { requiresGrad: true })).toThrow(/only floats/);
+  });
+
+  it("frees the graph, unless it is retained, and a refused pass changes nothing", () => {
+    const [x, other] = [leaf([3]), leaf([1])];
+    const y = x.mul(x).add(other);
+    y.backward({ retainGraph: true });
+    y.backward();
+    expect(() => y.backward()).toThrow(/retainGraph/);
+    expect([x.grad.item(), other.grad.item()]).toEqual([12, 2]);
+  });
+
+  it("makes gradients that can be differentiated with createGraph", () => {
+    const x = leaf(2);
+    x.pow(3).backward({ createGraph: true });
+    const slope = x.grad;
+    x.grad = null;
+    slope.backward();
+    expect([slope.item(), x.grad.item()]).toEqual([12, 12]);
+  });
+
+  it("walks and frees a graph of 100,000 steps", () => {
+    const before = totals();
+    sw.scope(() => {
+      const x = leaf(1);
+      let y = x;
+      for (let i = 0; i < 100_000; i++) y = y.add(1);
+      y.backward();
+      expect(x.grad.item()).toBe(1);
+    });
+    expect(totals()).toEqual(before);
+  });
+});
+
+describe("writes in place", () => {
+  it("through a view reach the base and its other views", () => {
+    const [a, b] = [leaf([1, 2, 3, 4]), leaf([10, 20])];
+    const base = a.clone();
+    const reversed = base.flip(0);
+    base.narrow(0, 1, 2).mul_(b);
+    base.set(0, 7);
+    reversed
+      .mul(sw.tensor([1, 2, 3, 4]))
+      .sum()
+      .backward();
+    expect([a.grad.toArray(), b.grad.toArray()]).toEqual([
+      [0, 30, 40, 1],
+      [6, 6],
+    ]);
+  });
+
+  it("give a history to a tensor that had none", () => {
+    const [buffer, x] = [sw.zeros([2, 2]), leaf([1, 2])];
+    buffer.select(1, 0).copy_(x);
+    buffer.pow(2).sum().backward();
+    expect(x.grad.toArray()).toEqual([2, 4]);
+  });
+
+  it("to a leaf or its view are refused outside noGrad", () => {
+    const x = leaf([1, 2]);
+    for (const write of [
+      () => x.add_(1),
+      () => x.select(0, 0).zero_(),
+      () => x.set(0, 5),
+      () => sw.neg(x, { out: x }),
+    ]) {
+      expect(write).toThrow(/leaf.*noGrad/);
+    }
+    sw.noGrad(() => x.select(0, 0).add_(1));
+    expect([x.toArray(), x.requiresGrad]).toEqual([[2, 2], true]);
+  });
+
+  it("to a saved result are refused by the pass that needs it", () => {
+    const y = leaf([1]).exp();
+    y.detach().add_(1);
+    expect(() => y.backward()).toThrow(/gradient of exp.*written to/);
+  });
+});
+
+describe("memory", () => {
+  it("a graph outlives the scope that made it, and a gradient belongs to its leaf", () => {
+    const x = leaf([1, 2]);
+    const y = sw.scope(() => x.mul(3).pow(2).sum());
+    sw.full([2], 9);
+    sw.scope(() => y.backward());
+    expect(x.grad.toArray()).toEqual([18, 36]);
+    const { grad } = x;
+    x.dispose();
+    expect(() => grad.toArray()).toThrow(/released/);
+  });
+
+  it("a gradient that is returned or kept outlives its leaf", () => {
+    let kept: sw.Tensor;
+    const returned = sw.scope(() => {
+      const [a, b] = [leaf([2]), leaf([3])];
+      a.mul(b).backward();
+      kept = sw.keep(b.grad);
+      return a.grad;
+    });
+    expect([returned.item(), kept.item()]).toEqual([3, 2]);
+  });
+
+  it.each([{}, { retainGraph: true }, undefined])(
+    "nothing stays after a scope, with backward options %o",
+    (options) => {
+      const before = totals();
+      sw.scope(() => {
+        const x = leaf([
+          [1, 2],
+          [3, 4],
+        ]);
+        const y = x.mm(x).exp().narrow(0, 0, 1).clone().mul_(x.select(0, 1)).sum();
+        if (options) y.backward(options);
+      });
+      expect(totals()).toEqual(before);
+    },
+  );
+
+  it("nothing stays after a higher derivative", () => {
+    const before = totals();
+    sw.scope(
+      () =>
+        void sw.grad((x: sw.Tensor) =>
+          sw
+            .grad((y: sw.Tensor) => y.exp().T.amax())(x)
+            .sum(),
+        )(sw.eye(2)),
+    );
+    expect(totals()).toEqual(before);
+  });
+});
+
+describe("grad and valueAndGrad", () => {
+  it("give a gradient of the parameters' form, with zeros for what was not used", () => {
+    const loss = ({ layers: [w], rate }, x) => w.mul(x).sum().mul(rate);
+    const parameters = { layers: [sw.ones([2])], unused: sw.ones([1]), rate: 2 };
+    const [value, grads] = sw.valueAndGrad(loss)(parameters, sw.tensor([3, 4]));
+    expect([value.item(), grads.layers[0].toArray(), grads.unused.toArray()]).toEqual([14, [6, 8], [0]]);
+    expect([value, grads.layers[0], parameters.layers[0]].some((x) => x.requiresGrad)).toBe(false);
+  });
+
+  it("keep an inner derivative apart from an outer one, and leave .grad alone", () => {
+    const inner = (x) => sw.grad((y: sw.Tensor) => x.mul(y).add(y))(x);
+    const x = leaf(3);
+    expect(
+      sw
+        .grad((at: sw.Tensor) => at.mul(inner(at)))(x)
+        .item(),
+    ).toBe(7);
+    expect(x.grad).toBe(null);
+  });
+
+  it("work inside noGrad", () => {
+    expect(sw.noGrad(() => sw.grad((x: sw.Tensor) => x.pow(2))(leaf(3))).item()).toBe(6);
+  });
+
+  it("refuse a result that is not one float", () => {
+    expect(() => sw.grad((x: sw.Tensor) => x)(sw.ones([2]))).toThrow(/\[grad\].*\[2\].*one float/);
+    expect(() => sw.grad(() => sw.ones([]))(2)).toThrow(/no tensor/);
+    expect(() => sw.noGrad(async () => {})).toThrow(/promise/);
+  });
+});
+
+describe("customGradient and gradcheck", () => {
+  const cube = (factor) =>
+    sw.customGradient(
+      (x: sw.Tensor) => x.pow(3),
+      (grad, _, x) => grad.mul(x.pow(2)).mul(factor),
+    );
+
+  it("pass a right rule, also at the second order and compiled", () => {
+    expect(sw.gradcheck(cube(3), [sw.tensor([1, -2])])).toBe(true);
+    expect(
+      sw
+        .compile(sw.grad(sw.grad(cube(3))))(sw.tensor(2))
+        .item(),
+    ).toBe(12);
+  });
+
+  it("name the derivative that a wrong rule gets wrong", () => {
+    expect(() => sw.gradcheck(cube(2), [sw.tensor([0, 1])])).toThrow(
+      /cell 1 of result 0 by cell 1 of input 0.* is 2, /,
+    );
+  });
+
+  it("refuse a gradient of the wrong shape", () => {
+    const wrong = sw.customGradient(
+      (x: sw.Tensor) => x.sum(),
+      () => sw.ones([3]),
+    );
+    expect(() => wrong(leaf([1, 2])).backward()).toThrow(/\[3\].*\[2\]/);
+  });
+});
+
+it("to() gives a leaf", async () => {
+  const moved = await leaf([1]).mul(2).to("cpu");
+  moved.mul(5).backward();
+  expect(moved.grad.item()).toBe(5);
+});

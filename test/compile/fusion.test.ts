@@ -1,0 +1,159 @@
+import { describe, expect, it } from "vitest";
+import * as sw from "../../src/index.js";
+
+const values = (shape, phase = 0) =>
+  sw
+    .arange(shape.reduce((a, b) => a * b, 1))
+    .mul(0.37)
+    .add(phase)
+    .sin()
+    .reshape(shape);
+
+/** Checks that `fn` gives the same when compiled, and returns what it runs. */
+function planOf(fn, ...args) {
+  const compiled = sw.compile(fn);
+  const [got, want] = [compiled, fn].map((each) => [each(...args)].flat());
+  for (const [i, x] of want.entries()) expect(sw.allclose(got[i], x, { rtol: 1e-5, atol: 1e-6 })).toBe(true);
+  const { kernels, temporaryBytes } = compiled.explain(...args);
+  return {
+    kinds: kernels.map(({ kind }) => kind),
+    operations: kernels.map(({ operations }) => operations),
+    temporaryBytes,
+  };
+}
+
+const ONE_MAP = { kinds: ["map"], temporaryBytes: 0 };
+const [a, b] = [values([200, 300]), values([200, 300], 1)];
+
+describe("one kernel and no temporary for", () => {
+  it("a chain of ten elementwise operations", () => {
+    const plan = planOf((x, y) => x.mul(y).add(1).abs().sqrt().sub(x).tanh().mul(y).exp().neg().div(3), a, b);
+    expect(plan).toMatchObject(ONE_MAP);
+    expect(plan.operations[0]).toHaveLength(10);
+  });
+
+  it("a costly value that one expression uses twice", () => {
+    const twice = (x) => {
+      const y = x.exp().tanh();
+      return y.mul(y).add(y);
+    };
+    expect(planOf(twice, a)).toMatchObject(ONE_MAP);
+  });
+
+  const stencil = (x) =>
+    x
+      .slice(":-2", "1:-1")
+      .add(x.slice("2:", "1:-1"))
+      .add(x.slice("1:-1", ":-2"))
+      .add(x.slice("1:-1", "2:"))
+      .sub(x.slice("1:-1", "1:-1"), { alpha: 4 });
+
+  it("a five-point stencil of views", () => expect(planOf(stencil, a)).toMatchObject(ONE_MAP));
+  it("a five-point stencil over pad", () =>
+    expect(planOf((x) => stencil(x.pad([1, 1, 1, 1])), a)).toMatchObject(ONE_MAP));
+
+  it("a five-point stencil of translations", () => {
+    const shifts = [
+      [1, 0],
+      [-1, 0],
+      [0, 1],
+      [0, -1],
+    ];
+    expect(planOf((x) => shifts.reduce((sum, by) => sum.add(x.translate(by)), x.mul(-4)), a)).toMatchObject(ONE_MAP);
+  });
+
+  it("arithmetic under and over views, translate, scale and pad", () => {
+    const warp = (x, y) =>
+      x.mul(y).T.translate([2, -3], { padding: 7 }).scale([150, 200]).pad([1, 2]).add(1).flip(0).neg();
+    expect(planOf(warp, a, b)).toMatchObject(ONE_MAP);
+  });
+
+  it("a chain in place", () => {
+    expect(planOf((x, y) => x.clone().mul_(y).add_(1).tanh_(), a, b)).toMatchObject(ONE_MAP);
+    const update = sw.compile((m, g) => void m.mul_(0.9).add_(g.mul(g), { alpha: 0.1 }));
+    expect(update.explain(a, b)).toMatchObject({ kernels: [{ kind: "map" }], temporaryBytes: 0 });
+  });
+
+  it("a reduction with what comes before and after it", () => {
+    expect(planOf((x, y) => x.sub(y).pow(2).mean(1).add(1e-5).sqrt(), a, b)).toMatchObject({
+      kinds: ["reduce"],
+      temporaryBytes: 0,
+    });
+  });
+
+  it("a product with its tail", () => {
+    const plan = planOf((x, y, bias) => x.mm(y.T).mul(0.01).add(bias).tanh(), a, b, values([200]));
+    expect(plan).toEqual({ kinds: ["gemm"], operations: [["mm", "mul", "add", "tanh"]], temporaryBytes: 0 });
+  });
+});
+
+it("merges equal subexpressions and drops dead ones", () => {
+  const wasteful = (x, y) => {
+    x.cumsum(0).exp();
+    return x.cumsum(1).add(x.cumsum(1)).mul(y);
+  };
+  expect(planOf(wasteful, a, b).kinds).toEqual(["scan", "map"]);
+});
+
+it("reuses temporaries", () => {
+  const sweeps = (x) =>
+    [0, 1, 2, 3, 4, 5, 6, 7].reduce(
+      (y) =>
+        y
+          .mm(b.narrow(1, 0, 200))
+          .tanh()
+          .mul(0.1),
+      x,
+    );
+  expect(planOf(sweeps, a.narrow(1, 0, 200)).temporaryBytes).toBe(2 * 200 * 200 * 4);
+});
+
+it("stores a costly value that many cells read", () => {
+  expect(planOf((x, row) => x.mul(row.exp().tanh()), a, values([300])).kinds).toEqual(["map", "map"]);
+});
+
+it("stops at materialize", () => {
+  expect(planOf((x) => x.add(1).materialize().mul(2), a).kinds).toEqual(["map", "map"]);
+});
+
+it.each(["float16", "bfloat16", "int8", "uint8"] as const)("keeps the rounding of each %s step", (dtype) => {
+  const x = a.mul(100).astype(dtype);
+  const steps = (y) => y.mul(7).add(y).mul(y).astype("float32").div(3);
+  expect(sw.compile(steps)(x).dataSync()).toEqual(steps(x).dataSync());
+});
+
+it("keeps a fault that fusion would read past, or whose result is dead", () => {
+  const [x, divisor] = [
+    [4, 6],
+    [2, 0],
+  ].map((list) => sw.tensor(list, { dtype: "int32" }));
+  const first = sw.compile((p, q) => p.remainder(q).narrow(0, 0, 1).add(1));
+  expect(() => first(x, divisor)).toThrow(/\[remainder\].*zero/);
+  expect(() => sw.compile((p, q) => void p.remainder(q))(x, divisor)).toThrow(/zero/);
+  expect(() => sw.compile((p, q) => p.remainder_(q))(x, divisor)).toThrow(/zero/);
+  expect(x.toArray()).toEqual([4, 6]);
+});
+
+it("bounds the size of a kernel", () => {
+  const long = (x) => Array.from({ length: 2000 }).reduce((y: sw.Tensor) => y.mul(0.5).add(0.25), x);
+  const { kinds } = planOf(long, values([8]));
+  expect(kinds.length).toBeGreaterThan(4);
+  expect(kinds.length).toBeLessThan(100);
+});
+
+it("writes a graph in which a backend's name stays text", async () => {
+  const { cpuPlugin } = await import("../../src/backends/cpu/index.js");
+  const name = 'a"]; evil -> x\\\n';
+  sw.registerBackend({ ...cpuPlugin, name });
+  const { graphviz } = sw.compile((x: sw.Tensor) => x.add(1).sum()).explain(sw.ones([4], { backend: name }));
+  expect(graphviz.replace(/"(?:[^"\\]|\\.)*"/g, "TEXT").split("\n")).toEqual([
+    "digraph {",
+    "  storage0 [label=TEXT];",
+    "  storage1 [label=TEXT];",
+    "  kernel0 [shape=box, label=TEXT];",
+    "  storage0 -> kernel0;",
+    "  kernel0 -> storage1;",
+    "}",
+    "",
+  ]);
+});
