@@ -120,6 +120,7 @@ describe("memory", () => {
     expect(x.grad.toArray()).toEqual([18, 36]);
     const { grad } = x;
     x.dispose();
+    y.dispose();
     expect(() => grad.toArray()).toThrow(/released/);
   });
 
