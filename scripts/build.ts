@@ -47,6 +47,8 @@ await build({
   // The few parts of zod that are used go in the bundle: loading its ninety modules would double the start-up time.
   external: ["node:*", ...Object.keys({ ...dependencies, ...peerDependencies })],
   minify: true,
+  // Node prints the whole line of an uncaught error.
+  lineLimit: 160,
   sourcemap: true,
   plugins: [mainEntryByName],
   logLevel: "warning",
