@@ -14,10 +14,10 @@ import { extentOf, locateTile } from "./tiling.js";
 
 /** How long a tile should take: long enough to repay finding it, and short enough to share out evenly. */
 const TILE_NANOSECONDS = 1000;
-/** A staged tile stays in the first-level cache, and each of its columns is up to two cache lines. */
+/** A staged tile stays in the first-level cache, and its columns are two cache lines unless they are few. */
 const STAGED_BYTES = 16 * 1024;
 const STAGED_COLUMN_BYTES = 128;
-const MOST_STAGED_ROWS = 64;
+const USUAL_STAGED_ROWS = 64;
 /** With fewer cells, staging and code for one length of row are not worth compiling. */
 const LEAST_SPECIAL_CELLS = 256;
 
@@ -102,9 +102,13 @@ function arrangeForStaging({ inputs }: WasmKernel, dims: Dim[], widths: readonly
 
 /** A tile of about `cells` cells, or one that suits staged elements of `stagedWidth` bytes if that is not 0. */
 function tileOf([across, down, deep]: readonly Dim[], cells: number, stagedWidth: number): Record<Value, number> {
-  const stagedRows = Math.min(Math.max(down.size, 16), STAGED_COLUMN_BYTES / stagedWidth, MOST_STAGED_ROWS);
-  const columns = extentOf(across.size, stagedWidth > 0 ? STAGED_BYTES / stagedWidth / stagedRows : cells, 16);
-  const rows = stagedWidth > 0 ? extentOf(down.size, stagedRows, 16) : extentOf(down.size, cells / columns);
+  const stagedRows = Math.min(Math.max(down.size, 16), STAGED_COLUMN_BYTES / stagedWidth, USUAL_STAGED_ROWS);
+  const stagedCells = STAGED_BYTES / stagedWidth;
+  const columns = extentOf(across.size, stagedWidth > 0 ? stagedCells / stagedRows : cells, 16);
+  const rows =
+    stagedWidth > 0
+      ? extentOf(down.size, stagedCells / (16 * Math.ceil(columns / 16)), 16)
+      : extentOf(down.size, cells / columns);
   const planes = extentOf(deep.size, cells / columns / rows);
   const stagedRow = 16 * Math.ceil(columns / 16) * stagedWidth;
   return { columns, rows, planes, stagedRow, stagedTile: 16 * Math.ceil(rows / 16) * stagedRow };
