@@ -1,4 +1,6 @@
 import { describeOn } from "./drivers.js";
 import { describeKernels } from "./kernels.js";
+import { describeOperations } from "./operations.js";
 
 describeOn("SwiftShader", "kernels", describeKernels);
+describeOn("SwiftShader", "operations", describeOperations);

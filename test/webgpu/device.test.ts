@@ -1,0 +1,4 @@
+import { describeDevice } from "./device.js";
+import { describeOn } from "./drivers.js";
+
+describeOn("SwiftShader", "the device", describeDevice);

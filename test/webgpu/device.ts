@@ -1,0 +1,244 @@
+// The backend's dealings with its device: batching, memory, limits, errors, loss, and buffers that it shares.
+
+import { afterEach, beforeEach, describe, expect, it } from "vitest";
+import { requestDevice } from "../../src/backends/webgpu/adapter.js";
+import { TENSOR_USAGE } from "../../src/backends/webgpu/runtime/memory.js";
+import * as sw from "../../src/index.js";
+import { fromGPUBuffer, getDevice, startWebgpu, toGPUBuffer } from "../../src/interop/webgpu.js";
+import { expectRefusal } from "../support/refusal.js";
+
+const MIB = 2 ** 20;
+
+/** Counts the calls of one method of `target` from now on. */
+function countCalls<T extends object>(target: T, name: keyof T) {
+  const original = target[name] as (...args: unknown[]) => unknown;
+  const tally = { calls: 0 };
+  const value = (...args: unknown[]) => {
+    tally.calls++;
+    return original.apply(target, args);
+  };
+  Object.defineProperty(target, name, { value });
+  return tally;
+}
+
+/** Starts the backend again, on a device that claims to have `limits`. */
+async function restartWith(limits: Record<string, number>) {
+  await sw.closeBackend("webgpu");
+  const device = await requestDevice();
+  const value = new Proxy(limits, { get: (_, name: string) => limits[name] ?? Reflect.get(actual, name) });
+  const actual = device.limits;
+  await startWebgpu({ device: Object.defineProperty(device, "limits", { value }) });
+}
+
+function bufferOf(values: Float32Array<ArrayBuffer> | Uint8Array<ArrayBuffer>) {
+  const buffer = getDevice().createBuffer({ size: values.byteLength, usage: TENSOR_USAGE });
+  getDevice().queue.writeBuffer(buffer, 0, values);
+  return buffer;
+}
+
+export function describeDevice() {
+  beforeEach(() => startWebgpu());
+  afterEach(() => sw.closeBackend("webgpu"));
+
+  describe("work", () => {
+    it("goes in few submits, on reused buffers and pipelines that compile in the background", async () => {
+      const device = getDevice();
+      const submits = countCalls(device.queue, "submit");
+      const names = ["createBuffer", "createComputePipeline", "createComputePipelineAsync"] as const;
+      const [buffers, blocking, background] = names.map((name) => countCalls(device, name));
+      const total = sw.zeros([100]);
+      for (let step = 0; step < 500; step++) sw.scope(() => void total.add_(sw.full([100], step)));
+      expect(await total.select(0, 99).itemAsync()).toBe((499 * 500) / 2);
+      expect(submits.calls).toBeLessThan(10);
+      expect(buffers.calls).toBeLessThan(5);
+      expect([blocking.calls, background.calls]).toEqual([0, 2]);
+    });
+
+    it("keeps uploads and reads in order on a buffer that is reused", async () => {
+      const reads = [1, 2, 3].map((value) => {
+        const x = sw.tensor([value, value]);
+        const sum = x.sum();
+        x.dispose();
+        const read = sum.itemAsync();
+        sum.fill_(0).dispose();
+        return read;
+      });
+      expect(await Promise.all(reads)).toEqual([2, 4, 6]);
+    });
+
+    it("tells each of many launches its own fault", async () => {
+      const dividend = sw.tensor([6], { dtype: "int32" });
+      const results = Array.from({ length: 300 }, (_, i) => dividend.remainder(dividend.sub(i === 200 ? 6 : 2)));
+      const outcomes = await Promise.allSettled(results.map((result) => result.itemAsync()));
+      expect([...outcomes.keys()].filter((i) => outcomes[i].status === "rejected")).toEqual([200]);
+      await expect(sw.synchronize()).rejects.toThrow(/zero/);
+    });
+
+    it("finishes the reads that were asked for before it closes", async () => {
+      const read = sw.ones([3]).data();
+      await sw.closeBackend("webgpu");
+      expect([...(await read)]).toEqual([1, 1, 1]);
+    });
+  });
+
+  describe("tensors that nobody frees", () => {
+    it("are reclaimed over 5,000 steps that await", async () => {
+      let peak = 0;
+      for (let step = 0; step < 5000; step++) {
+        const last = sw.empty([MIB / 4]).select(0, -1);
+        last.fill_(step);
+        if (step % 10 === 0) expect(await last.itemAsync()).toBe(step);
+        peak = Math.max(peak, sw.memory().reservedBytes);
+      }
+      expect(peak).toBeLessThan(1000 * MIB);
+    });
+
+    it("do no harm over 5,000 small steps that never await", async () => {
+      let x = sw.zeros([256]);
+      for (let step = 0; step < 5000; step++) x = x.add(1);
+      expect(await x.select(0, 0).itemAsync()).toBe(5000);
+    });
+
+    it("end 5,000 large steps that never await with an error that names scope", async () => {
+      await sw.closeBackend("webgpu");
+      await startWebgpu({ burstBytes: 100 * MIB });
+      const run = (step: () => void) => Array.from({ length: 5000 }, step);
+      expectRefusal("empty", () => run(() => void sw.empty([MIB / 4])), "scope");
+      await sw.synchronize();
+      run(() => sw.scope(() => void sw.empty([MIB / 4])));
+      expect(sw.memory().reservedBytes).toBeLessThan(110 * MIB);
+      await sw.closeBackend("webgpu");
+    });
+  });
+
+  describe("limits", () => {
+    it("refuses float64, however it is asked for", async () => {
+      expectRefusal("zeros", () => sw.zeros([2], { dtype: "float64" }), "astype", '"wasm"');
+      expectRefusal("tensor", () => sw.tensor(Float64Array.of(1)), "astype", '"wasm"');
+      expectRefusal("astype", () => sw.ones([2]).astype("float64"), "astype", '"wasm"');
+      await expect(sw.ones([2], { dtype: "float64", backend: "cpu" }).to("webgpu")).rejects.toThrow(/astype.*wasm/);
+    });
+
+    it("wraps workgroups that do not fit along one dimension", async () => {
+      await restartWith({ maxComputeWorkgroupsPerDimension: 7 });
+      const x = sw.ones([41, 1000]).cumsum(1);
+      expect(new Set(await x.sum(1).data())).toEqual(new Set([500_500]));
+    });
+
+    it("names the limit that a buffer or a kernel passes", async () => {
+      await restartWith({ maxStorageBufferBindingSize: 4096, maxStorageBuffersPerShaderStage: 4 });
+      expectRefusal("zeros", () => sw.zeros([1025]), "maxStorageBufferBindingSize", "4096");
+      const [small, large] = [100, 1000].map((size) => [1, 2, 3].map((value) => sw.full([size], value)));
+      expect(new Set(await small[0].addcmul(small[1], small[2]).data())).toEqual(new Set([7]));
+      expectRefusal("addcmul", () => large[0].addcmul(large[1], large[2]), "maxStorageBuffersPerShaderStage");
+    });
+  });
+
+  describe("failures", () => {
+    it("rejects reads of all that a validation error spoiled, and no others", async () => {
+      const earlier = sw.tensor([1, 2]);
+      await sw.synchronize();
+      const buffer = bufferOf(Float32Array.of(5, 6));
+      const wrapped = fromGPUBuffer(buffer, [2]);
+      buffer.destroy();
+      const sum = wrapped.add(earlier);
+      await expect(sum.data()).rejects.toThrow(/validation/);
+      await expect(sum.mul(2).data()).rejects.toThrow(/validation/);
+      await expect(sw.synchronize()).rejects.toThrow(/validation/);
+      expect(await earlier.mul(2).toArrayAsync()).toEqual([2, 4]);
+      await sw.synchronize();
+    });
+
+    it("rejects the read after a lack of memory, and goes on", async () => {
+      const device = getDevice();
+      const createBuffer = device.createBuffer.bind(device);
+      // As when memory runs out: a buffer that is unusable, and an error that comes later.
+      const [popErrorScope, errors] = [device.popErrorScope.bind(device), [] as unknown[]];
+      const refuse = (descriptor: GPUBufferDescriptor) => {
+        const buffer = createBuffer(descriptor);
+        if (descriptor.size === MIB) {
+          buffer.destroy();
+          errors.push({ message: "no room" });
+        }
+        return buffer;
+      };
+      const pop = () =>
+        popErrorScope().then(
+          (
+            (injected) => (error) =>
+              injected ?? error
+          )(errors.pop()),
+        );
+      Object.defineProperties(device, { createBuffer: { value: refuse }, popErrorScope: { value: pop } });
+
+      const large = sw.ones([MIB / 4]);
+      await expect(large.sum().itemAsync()).rejects.toThrow(/out of memory.*scope/s);
+      large.dispose();
+      expect(await sw.ones([3]).sum().itemAsync()).toBe(3);
+      expect(sw.memory().reservedBytes).toBeLessThan(MIB);
+    });
+
+    it("rejects reads after the device is lost, and starts again", async () => {
+      const x = sw.ones([3]);
+      await sw.synchronize();
+      getDevice().destroy();
+      await expect(x.add(1).data()).rejects.toThrow(/lost.*setBackend/s);
+      await expect(x.data()).rejects.toThrow(/lost/);
+      await sw.setBackend("webgpu");
+      expect(await sw.ones([3]).sum().itemAsync()).toBe(3);
+      await expect(x.data()).rejects.toThrow(sw.TensorError);
+    });
+  });
+
+  describe("sharing", () => {
+    it("computes on the caller's device, and leaves it and its buffers alive", async () => {
+      const device = await requestDevice();
+      await expect(startWebgpu({ device })).rejects.toThrow(/closeBackend/);
+      await sw.closeBackend("webgpu");
+      await startWebgpu({ device });
+      expect(getDevice()).toBe(device);
+      const buffer = bufferOf(Float32Array.of(1, 2, 3));
+      fromGPUBuffer(buffer, [3]).mul_(2).dispose();
+      await sw.closeBackend("webgpu");
+      await startWebgpu({ device });
+      expect(await fromGPUBuffer(buffer, [3]).toArrayAsync()).toEqual([2, 4, 6]);
+    });
+
+    it("keeps its order with the caller's own work on a buffer", async () => {
+      const buffer = bufferOf(Float32Array.of(1, 2));
+      const x = fromGPUBuffer(buffer, [2]);
+      const [doubled, read] = [x.mul(2), x.toArrayAsync()];
+      getDevice().queue.writeBuffer(buffer, 0, Float32Array.of(7, 8));
+      expect([await doubled.toArrayAsync(), await read, await x.toArrayAsync()].flat()).toEqual([2, 4, 1, 2, 7, 8]);
+    });
+
+    it("reaches the last cells of a buffer that ends within a vector, and none after the tensor", async () => {
+      const floats = fromGPUBuffer(bufferOf(new Float32Array(10_001).fill(1)), [10_001]);
+      expect(await floats.add_(1).sum().itemAsync()).toBe(20_002);
+      const buffer = bufferOf(new Uint8Array(10_016).fill(1));
+      fromGPUBuffer(buffer, [10_001], { dtype: "uint8" }).zero_();
+      expect(await fromGPUBuffer(buffer, [10_016], { dtype: "uint8" }).sum().itemAsync()).toBe(15);
+    });
+
+    it("lends a tensor's own buffer, and never gives that to another tensor", async () => {
+      const x = sw.arange(4).mul(2);
+      const buffer = await toGPUBuffer(x);
+      getDevice().queue.writeBuffer(buffer, 4, Float32Array.of(9));
+      expect(await x.toArrayAsync()).toEqual([0, 9, 4, 6]);
+      x.dispose();
+      expect(await toGPUBuffer(sw.zeros([4]))).not.toBe(buffer);
+    });
+
+    it("refuses what it cannot share", async () => {
+      const op = "fromGPUBuffer";
+      expectRefusal(op, () => fromGPUBuffer({} as GPUBuffer, [1]), "a GPUBuffer");
+      expectRefusal(op, () => fromGPUBuffer(bufferOf(new Float32Array(2)), [3]), "12 bytes");
+      expectRefusal(op, () => fromGPUBuffer(bufferOf(new Float32Array(2)), [1], { dtype: "float64" }), "float64");
+      expectRefusal(op, () => fromGPUBuffer(getDevice().createBuffer({ size: 4, usage: 0x80 }), [1]), "COPY_SRC");
+      await expect(toGPUBuffer(sw.ones([1], { backend: "cpu" }))).rejects.toThrow(/to\("webgpu"\)/);
+      await expect(toGPUBuffer(sw.ones([1]).indexSelect(0, sw.tensor([5], { dtype: "int32" })))).rejects.toThrow(
+        /range/,
+      );
+    });
+  });
+}

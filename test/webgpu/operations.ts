@@ -1,0 +1,38 @@
+// What drivers get wrong when left to themselves, through the public API and against the cpu backend.
+
+import { afterAll, beforeAll, expect, it } from "vitest";
+import * as sw from "../../src/index.js";
+
+const SPECIAL = [NaN, -Infinity, -500, -3, -2, -0.5, 0, 0.5, 1, 3, 95, 1e9, Infinity];
+
+/** Runs `compute` on both backends. Finite results may differ by `tolerance`, relative to the greater of them and 1. */
+async function expectLikeCpu(compute: () => sw.Tensor, tolerance: number) {
+  await sw.setBackend("cpu");
+  const expected = Array.from(await compute().data(), Number);
+  await sw.setBackend("webgpu");
+  const actual = Array.from(await compute().data(), Number);
+  const isNear = (value: number, i: number) =>
+    Number.isFinite(expected[i]) && Math.abs(value - expected[i]) <= tolerance * Math.max(1, Math.abs(expected[i]));
+  expect(actual.map((value, i) => (isNear(value, i) ? expected[i] : value))).toEqual(expected);
+}
+
+export function describeOperations() {
+  beforeAll(() => sw.setBackend("webgpu"));
+  afterAll(() => sw.closeBackend("webgpu"));
+
+  it.each(["tanh", "exp", "log", "sin", "sigmoid", "sign", "rsqrt"] as const)("%s of special values", (name) =>
+    expectLikeCpu(() => sw.tensor(SPECIAL)[name](), 2e-6),
+  );
+
+  it.each(["pow", "div", "remainder", "maximum", "ne"] as const)("%s of all pairs of special values", (name) =>
+    expectLikeCpu(() => sw.tensor(SPECIAL).unsqueeze(1)[name](sw.tensor(SPECIAL)), 2e-6),
+  );
+
+  it("draws the same random numbers", () => expectLikeCpu(() => sw.rand([40_002], { seed: 7 }), 0));
+
+  it("runs a compiled product with its bias and activation", () => {
+    const layer = sw.compile((x: sw.Tensor, w: sw.Tensor, bias: sw.Tensor) => x.mm(w).add(bias).mul(0.5).relu());
+    const draw = (shape: number[], seed: number) => sw.randint(-3, 4, shape, { seed }).astype("float32");
+    return expectLikeCpu(() => layer(draw([190, 40], 1), draw([40, 180], 2), draw([180], 3)), 0);
+  });
+}
