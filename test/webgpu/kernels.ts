@@ -333,7 +333,7 @@ export function describeKernels() {
       ["float32", [2, 5003], false],
       ["float32", [4, 1], false],
       ["int64", [2, 2100], true],
-      ["int8", [3, 700], false],
+      ["int8", [21, 70], false],
       ["bool", [50], true],
       ["float16", [7, 33], false],
     ] as const)("sorts %s %j stably, descending: %s", async (dtype, sizes, descending) => {

@@ -11,6 +11,8 @@ import type { Shader } from "../wgsl/shader.js";
 import { countOf, denseStrides, outerShape, powerOfTwo, withUsualRank } from "./geometry.js";
 import { map } from "./map.js";
 
+/** Up to this length, comparing every pair of a row costs less than the barriers of a network. */
+const SHORT_ROW = 64;
 /** The records that a workgroup sorts: 12 KiB, if their keys have 64 bits. */
 const BLOCK = 1024;
 /** The records that a thread merges, once it has searched for their start. */
@@ -35,6 +37,24 @@ function declareOrder(shader: Shader, { descending }: SortProgram): void {
     fn key_of(x: ${type}) -> Key { return ${descending ? "~" : ""}${key}; }
     fn precedes(a: Key, a_at: u32, b: Key, b_at: u32) -> bool { return ${less} | (${same} & (a_at < b_at)); }`,
   );
+}
+
+/** A thread for each value, whose place is the number of records that precede its own. */
+function writeRanks(shader: Shader, { program }: GpuKernel): Source {
+  declareOrder(shader, program as SortProgram);
+  const [input] = shader.inputs;
+  const last = shader.rank - 1;
+  const keyAt = (position: string): string => `key_of(${input.load(input.at(shader.indices().with(last, position)))})`;
+  return shader.finish(/* wgsl */ `
+    let cell = group * ${THREADS}u + thread;
+    if (cell >= ${shader.arg("cells")}) { return; }
+    ${shader.unflatten("cell", range(shader.rank))}
+    let key = ${keyAt(`i${last}`)};
+    var place = cell - i${last};
+    for (var other = 0u; other < ${shader.size(last)}; other++) {
+      place += u32(precedes(${keyAt("other")}, other, key, i${last}));
+    }
+    ${shader.scratch(0, "u32")}[place] = i${last};`);
 }
 
 /** Sorts spans of a power of two. A row is padded to whole spans with records that come last. */
@@ -132,6 +152,11 @@ function sortPositions(launcher: Launcher, kernel: KernelOf<"sort", DeviceBuffer
     );
 
   let sorted = newRecords();
+  if (length <= SHORT_ROW) {
+    const cells = rows * length;
+    launcher.dispatch(kernel, { groups: Math.ceil(cells / THREADS), args: { cells }, scratch: sorted }, writeRanks);
+    return sorted[0];
+  }
   const span = Math.min(BLOCK, powerOfTwo(length));
   const padded = Math.ceil(length / span) * span;
   const pass = { groups: Math.ceil((rows * padded) / BLOCK), args: { rows, span, padded }, scratch: sorted };
