@@ -41,6 +41,7 @@ function convolution(rank: 1 | 2): Convolution {
     name: `conv${rank}d`,
     positional: { x: arg.tensor, weight: arg.tensor },
     options: { bias: arg.optional(arg.tensor), stride: steps, padding, dilation: steps, groups },
+    fuse: true,
     run({ x, weight, bias, stride, padding, dilation, groups }, call) {
       const refuse = (remedy: string): never =>
         call.refuse(`cannot convolve ${show(x.shape)} with weights ${show(weight.shape)}; ${remedy}`);

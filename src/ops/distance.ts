@@ -118,6 +118,7 @@ export const match: (x: Tensor, other: Tensor, options?: MatchOptions) => Tensor
   name: "match",
   positional: { x: arg.tensor, other: arg.tensor },
   options: { gain: arg.optional(arg.number, 1) },
+  fuse: true,
   run({ x, other, gain }, call) {
     const [columns, others] = [x, other].map(({ layout }) => countOf(layout.shape.slice(1)));
     if (x.ndim === 0 || other.ndim === 0 || columns !== others)

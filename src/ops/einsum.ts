@@ -95,6 +95,7 @@ export const einsum: {
     operands: (op, name, value) => arg.tensors(op, name, (value as unknown[]).flat()),
   },
   variadic: true,
+  fuse: true,
   run({ equation, operands }) {
     const shapes = operands.map((operand) => operand.layout.shape);
     const { inputs, output, sizes, needed, pairs } = contractions.obtain(

@@ -13,6 +13,7 @@ import type { Call } from "./framework/call.js";
 import { stepping } from "./framework/call.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
+import { isTracked } from "./framework/recording.js";
 import type { Slide, Slides } from "./framework/sliding.js";
 import { eachDim, isPadded, padded, reachOf, slideOf } from "./framework/sliding.js";
 import { arange } from "./ranges.js";
@@ -137,10 +138,11 @@ export const maxPool2d: <D extends DType>(
   name: "maxPool2d",
   positional,
   options: { ...options, dilation: arg.optional(eachDim(2, 1)) },
+  fuse: true,
   run(args, call) {
     const slides = slidesOf(call, args);
     const x = padded(args.x, slides, rangeOf(args.x.dtype)[0]);
-    if (!call.tracked) return pooled(x, slides, (windows, dims) => windows.amax(dims));
+    if (!isTracked(x)) return pooled(x, slides, (windows, dims) => windows.amax(dims));
     const winners = winnersOf(call, x, slides);
     return x.flatten(-2).gather(-1, winners.flatten(-2)).view(winners.shape);
   },
@@ -172,6 +174,7 @@ export const avgPool2d: <D extends DType>(
   name: "avgPool2d",
   positional,
   options: { ...options, countIncludePad: arg.optional(arg.flag, true) },
+  fuse: true,
   run(args, call) {
     const { x, countIncludePad } = args;
     const slides = slidesOf(call, args);

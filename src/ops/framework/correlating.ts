@@ -19,15 +19,18 @@ import * as arg from "./parsers.js";
 import { product } from "./product.js";
 import { Reduction } from "./reducing.js";
 import type { Slide, Slides } from "./sliding.js";
-import { padded, reachOf } from "./sliding.js";
+import { inside, padded, paddedShape, reachOf } from "./sliding.js";
 import { addInto } from "./spreading.js";
 
 /** Windows are copied out for a matrix product so many cells at a time: few enough to stay in a processor's cache. */
 const CACHED_CELLS = 2 ** 18;
 /** An asynchronous device pays more for a launch than for memory. */
 const DEVICE_CELLS = 2 ** 23;
-/** With fewer filters in a group, a matrix product does not repay the copy. */
-const LEAST_FILTERS = 3;
+/** Up to so many filters in a group, a matrix product does not repay the copy. */
+const THIN_FILTERS = 2;
+/** The same where rows are unbroken and long, and so quick to read in place. */
+const THIN_FILTERS_ON_LONG_ROWS = 6;
+const LONG_ROW = 24;
 
 /** The sizes of a convolution. `channels` and `filters` are those of one group. */
 interface Geometry {
@@ -41,6 +44,12 @@ interface Geometry {
 /** The cells in one window of one group. */
 function depthOf({ channels, slides: [down, across] }: Geometry): number {
   return channels * down.taps * across.taps;
+}
+
+/** Whether windows are better read where they lie than copied out. */
+function isThin({ channels, filters, slides: [, across] }: Geometry): boolean {
+  const hasLongRows = across.stride === 1 && across.count >= LONG_ROW;
+  return channels === 0 || filters <= (hasLongRows ? THIN_FILTERS_ON_LONG_ROWS : THIN_FILTERS);
 }
 
 // A loop over all products has the dims [batch, group, filter, channel, row tap, column tap, row, column].
@@ -144,7 +153,7 @@ export const correlate: (geometry: Geometry, x: Tensor, weight: Tensor, bias?: T
     const depth = depthOf(geometry);
     const result = call.empty([batch, groups * filters, slides[0].count, slides[1].count], x.dtype);
     const [windows, outputs] = [windowsOf(padded(x, slides), geometry), outputsOf(result, geometry)];
-    if (filters < LEAST_FILTERS || depth === 0) {
+    if (isThin(geometry)) {
       sumDirectly(call, outputs, windows, weightsOf(weight, geometry), SUMMED_FOR_OUTPUTS);
       return bias === undefined ? result : result.add_(bias.view([groups * filters, 1, 1]));
     }
@@ -169,13 +178,13 @@ export const correlate: (geometry: Geometry, x: Tensor, weight: Tensor, bias?: T
 });
 
 /** With a stride of 1, the way back is a convolution too, with the weights flipped and their first dims swapped. */
-function correlateBack(y: Tensor, weight: Tensor, { batch, groups, channels, filters, slides }: Geometry): Tensor {
+function reversed({ batch, groups, channels, filters, slides }: Geometry): Geometry | undefined {
+  if (slides.some((slide) => slide.stride > 1 || slide.before > reachOf(slide))) return undefined;
   const [down, across] = slides.map((slide): Slide => {
     const [before, after] = [reachOf(slide) - slide.before, reachOf(slide) - slide.after];
     return { ...slide, length: slide.count, count: slide.length, before, after };
   });
-  const swapped = weight.unflatten(0, [groups, filters]).transpose(1, 2).flip([3, 4]).flatten(0, 1);
-  return correlate({ batch, groups, channels: filters, filters: channels, slides: [down, across] }, y, swapped);
+  return { batch, groups, channels: filters, filters: channels, slides: [down, across] };
 }
 
 /** The transposed convolution: each cell of the images gets the outputs that it went into, times their weights. */
@@ -185,19 +194,19 @@ const towardImages: (geometry: Geometry, y: Tensor, weight: Tensor) => Tensor = 
   run({ y, weight, geometry }, call) {
     const { batch, groups, channels, filters, slides } = geometry;
     const depth = depthOf(geometry);
-    const [down, across] = slides;
-    // Either way copies windows; this one takes the side with fewer channels.
-    const isCheaperBack = filters <= channels || depth === channels;
-    if (down.stride === 1 && across.stride === 1 && isCheaperBack) return correlateBack(y, weight, geometry);
-    const shape = [batch, groups * channels, ...slides.map(({ before, length, after }) => before + length + after)];
-    const sums = filled(call.op, shape, y.dtype, 0);
+    const back = reversed(geometry);
+    // Where both ways copy windows, the side with fewer channels has less to copy.
+    if (back !== undefined && (isThin(back) || filters <= channels || depth === channels)) {
+      return correlate(back, y, weight.unflatten(0, [groups, filters]).transpose(1, 2).flip([3, 4]).flatten(0, 1));
+    }
+    const sums = filled(call.op, paddedShape([batch, groups * channels], slides), y.dtype, 0);
     const [windows, outputs] = [windowsOf(sums, geometry), outputsOf(y, geometry)];
     const matrices = weight.reshape([groups, filters, depth]).transpose(1, 2);
     forBlocks(y, geometry, ({ images, places, of }) => {
       const [columns, target] = [matrices.matmul(of(outputs).reshape([images, groups, filters, places])), of(windows)];
       addInto(target, columns.view(target.shape));
     });
-    return sums.narrow(2, down.before, down.length).narrow(3, across.before, across.length).contiguous();
+    return inside(sums, slides).contiguous();
   },
   gradient: {
     y:
@@ -220,7 +229,7 @@ const towardWeights: (geometry: Geometry, x: Tensor, y: Tensor) => Tensor = oper
     const depth = depthOf(geometry);
     const result = filled(call.op, [groups * filters, channels, slides[0].taps, slides[1].taps], x.dtype, 0);
     const [windows, outputs] = [windowsOf(padded(x, slides), geometry), outputsOf(y, geometry)];
-    if (filters < LEAST_FILTERS || depth === 0) {
+    if (isThin(geometry)) {
       sumDirectly(call, weightsOf(result, geometry), windows, outputs, SUMMED_FOR_WEIGHTS);
       return result;
     }

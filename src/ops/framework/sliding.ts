@@ -2,8 +2,10 @@
 
 import { show } from "../../core/errors.js";
 import type { Tensor } from "../../core/tensor.js";
+import type { Shape } from "../../views/shape.js";
 import { checkInteger, checkIntegers } from "../../views/shape.js";
 import type { Call } from "./call.js";
+import { filled } from "./fresh.js";
 import type { Parser } from "./parsers.js";
 import { parser } from "./parsers.js";
 
@@ -59,11 +61,23 @@ export function slideOf(call: Call, slide: Omit<Slide, "count">, overhangs = fal
 
 /** Whether any window reaches outside. */
 export function isPadded(slides: Slides): boolean {
-  return slides.some(({ before, after }) => before !== 0 || after !== 0);
+  return slides.some(({ before, after }) => before + after > 0);
 }
 
-/** `x` with `value` in the cells outside that windows reach. */
+/** `x` with `value` in the cells outside that windows reach. Unlike `pad`'s loads, these are not repeated by fusion. */
 export function padded(x: Tensor, slides: Slides, value: number | bigint = 0): Tensor {
-  const [down, across] = slides;
-  return isPadded(slides) ? x.pad([across.before, across.after, down.before, down.after], { value }) : x;
+  if (!isPadded(slides)) return x;
+  const result = filled("pad", paddedShape(x.layout.shape.slice(0, -2), slides), x.dtype, value);
+  inside(result, slides).copy_(x);
+  return result;
+}
+
+/** The shape of padded images, after some `leading` sizes. */
+export function paddedShape(leading: Shape, slides: Slides): Shape {
+  return [...leading, ...slides.map(({ before, length, after }) => before + length + after)];
+}
+
+/** Padded images without their padding. */
+export function inside(x: Tensor, [down, across]: Slides): Tensor {
+  return x.narrow(-2, down.before, down.length).narrow(-1, across.before, across.length);
 }
