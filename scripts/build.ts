@@ -4,26 +4,12 @@ import { copyFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from "
 import { resolve } from "node:path";
 import type { Plugin } from "esbuild";
 import { build } from "esbuild";
+import { entries } from "./entries.js";
 
-interface Entry {
-  readonly types?: string;
-  readonly default?: string;
-  readonly node?: Entry;
-}
-
-const { exports, dependencies, peerDependencies } = JSON.parse(readFileSync("package.json", "utf8")) as {
-  exports: Record<string, Entry>;
+const { dependencies, peerDependencies } = JSON.parse(readFileSync("package.json", "utf8")) as {
   dependencies?: object;
   peerDependencies?: object;
 };
-const entries = Object.values(exports).flatMap((entry) => (entry.node ? [entry.node, entry] : entry));
-
-/** An entry's types lie in dist/ where its source lies in src/. */
-const entryPoints = entries.flatMap(({ types, default: script }) =>
-  types && script
-    ? [{ in: types.replace(/^\.\/dist(.*)\.d\.ts$/, "src$1.ts"), out: script.replace(/^\.\/dist\/(.*)\.js$/, "$1") }]
-    : [],
-);
 
 /** Other entries import the main one by name. Bundled, its side effects would go to a chunk, which declares none. */
 const mainEntryByName: Plugin = {
@@ -36,7 +22,7 @@ const mainEntryByName: Plugin = {
 
 rmSync("dist", { recursive: true, force: true });
 await build({
-  entryPoints,
+  entryPoints: entries.map(({ source, output }) => ({ in: source, out: output })),
   outdir: "dist",
   chunkNames: "chunks/[name]-[hash]",
   bundle: true,

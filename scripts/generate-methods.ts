@@ -62,20 +62,26 @@ function method(
   return `${name}${generics?.length ? `<${generics.join(", ")}>` : ""}(${list.join(", ")}): ${inPlace ? "this" : type?.getText()};`;
 }
 
+/** A function's comment, as its method's. */
+function methodDoc(doc: string): string {
+  const prose = doc.replace(/```.*?```/gs, "");
+  return /`[^`\n]*\bx\b/.test(prose) ? doc.replace(" * @example", " * `x` is this tensor.\n *\n * @example") : doc;
+}
+
 function inPlaceDoc(name: string, doc: string): string {
   const written = ` * In place: the result is written to this tensor, which may be any view, and that is returned.`;
   const refusals = ` * @throws {@link TensorError} if the result does not fit this tensor's shape or dtype, or its cells overlap.`;
   return doc
     .replace(" * @example", `${written}\n *\n * @example`)
-    .replaceAll(`.${name}(`, `.${name}_(`)
-    .replaceAll(`sw.${name}_(`, `sw.${name}(`)
+    .replace(new RegExp(`(?<!sw|console|Math)\\.${name}\\(`, "g"), `.${name}_(`)
     .replace(" * @category", `${refusals}\n * @category`);
 }
 
 const members = Object.entries(sw).flatMap(([name, value]) => {
   const record = recordOf(value);
   if (!record?.parameters.includes("x")) return [];
-  const { doc, type } = declarationOf(name);
+  const { doc: functionDoc, type } = declarationOf(name);
+  const doc = methodDoc(functionDoc);
   const signatures = signaturesOf(type);
   return [
     ...signatures.map((signature) => `${doc}\n${method(name, signature, false)}`),

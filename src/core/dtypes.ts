@@ -5,7 +5,10 @@
 export type DType =
   "bool" | "uint8" | "int8" | "int16" | "int32" | "int64" | "float16" | "bfloat16" | "float32" | "float64";
 
-/** The types that kernels compute in. Narrower dtypes widen when loaded and narrow when stored. */
+/**
+ * The types that kernels compute in. Narrower dtypes widen when loaded and narrow when stored.
+ * @category Data types
+ */
 export type ValueType = "bool" | "int32" | "int64" | "float32" | "float64";
 
 /**
@@ -14,11 +17,17 @@ export type ValueType = "bool" | "int32" | "int64" | "float32" | "float64";
  */
 export type Scalar = number | bigint | boolean;
 
-/** Elements as they lie in memory. The 16-bit floats are their bits, in a `Uint16Array`. */
+/**
+ * Elements as they lie in memory. The 16-bit floats are their bits, in a `Uint16Array`.
+ * @category Data types
+ */
 export type StoredArray =
   Uint8Array | Int8Array | Int16Array | Uint16Array | Int32Array | BigInt64Array | Float32Array | Float64Array;
 
-/** The constructor of a {@link StoredArray}. */
+/**
+ * The constructor of a {@link StoredArray}.
+ * @category Data types
+ */
 export interface StoredArrayConstructor {
   new (length: number): StoredArray;
   new (buffer: ArrayBufferLike, byteOffset?: number, length?: number): StoredArray;
@@ -41,7 +50,10 @@ export interface DataArrays {
   float64: Float64Array;
 }
 
-/** What the library knows of one dtype. */
+/**
+ * What the library knows of one dtype.
+ * @category Data types
+ */
 export interface DTypeInfo {
   readonly category: "bool" | "integer" | "float";
   /** Bytes an element. */
@@ -52,7 +64,10 @@ export interface DTypeInfo {
   readonly array: StoredArrayConstructor;
 }
 
-/** Every dtype. A `bool` is one byte that holds 0 or 1. */
+/**
+ * Every dtype. A `bool` is one byte that holds 0 or 1.
+ * @category Data types
+ */
 export const DTYPES: Readonly<Record<DType, DTypeInfo>> = {
   bool: { category: "bool", bytes: 1, signed: false, valueType: "bool", array: Uint8Array },
   uint8: { category: "integer", bytes: 1, signed: false, valueType: "int32", array: Uint8Array },
@@ -74,12 +89,30 @@ export function isDType(value: unknown): value is DType {
   return typeof value === "string" && Object.hasOwn(DTYPES, value);
 }
 
-/** Whether `dtype` is one of the floating-point types. */
+/**
+ * Whether `dtype` is one of the floating-point types.
+ * @example
+ * ```ts
+ * import { isFloat } from "stridewise/plugin";
+ *
+ * console.log(isFloat("bfloat16"), isFloat("int8")); // true false
+ * ```
+ * @category Data types
+ */
 export function isFloat(dtype: DType): boolean {
   return DTYPES[dtype].category === "float";
 }
 
-/** The least and greatest values of `dtype`: the infinities for floats. */
+/**
+ * The least and greatest values of `dtype`: the infinities for floats.
+ * @example
+ * ```ts
+ * import { rangeOf } from "stridewise/plugin";
+ *
+ * console.log(rangeOf("int8")); // [-128, 127]
+ * ```
+ * @category Data types
+ */
 export function rangeOf(dtype: DType): readonly [number, number] | readonly [bigint, bigint] {
   const { category, bytes, signed } = DTYPES[dtype];
   if (category === "float") return [-Infinity, Infinity];

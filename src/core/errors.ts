@@ -43,7 +43,16 @@ export function show(value: unknown, depth = 0): string {
   return `${/^[aeio]/i.test(tag) ? "an" : "a"} ${tag}`;
 }
 
-/** The message of whatever was thrown. */
+/**
+ * The message of whatever was thrown.
+ * @example
+ * ```ts
+ * import { messageOf } from "stridewise/plugin";
+ *
+ * console.log(messageOf(new Error("no adapter"))); // "no adapter"
+ * ```
+ * @category Helpers
+ */
 export function messageOf(thrown: unknown): string {
   return thrown instanceof Error ? thrown.message : String(thrown);
 }

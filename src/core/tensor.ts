@@ -112,12 +112,16 @@ export class Tensor<D extends DType = DType> {
    * ```ts
    * console.log(sw.zeros([2, 3]).T.shape); // [3, 2]
    * ```
+   * @category Views
    */
   get T(): Tensor<D> {
     return this.permute(upTo(this.ndim).reverse());
   }
 
-  /** Whether gradients flow to it or through it. {@link requiresGrad_} sets it. */
+  /**
+   * Whether gradients flow to it or through it. {@link requiresGrad_} sets it.
+   * @category Gradients
+   */
   get requiresGrad(): boolean {
     return this.edge !== undefined;
   }
@@ -133,6 +137,7 @@ export class Tensor<D extends DType = DType> {
    * x.grad = null;
    * ```
    * @throws {@link TensorError} on setting a tensor of another shape, dtype or backend, or one on a non-leaf.
+   * @category Gradients
    */
   get grad(): Tensor<D> | null {
     const step = this.history?.step;
@@ -238,6 +243,7 @@ export class Tensor<D extends DType = DType> {
    * console.log(values.length); // 4
    * ```
    * @throws {@link TensorError} if it was released, or the work that made it has failed.
+   * @category Reading
    */
   async data<E extends DType>(this: Tensor<E>): Promise<DataArrays[E]> {
     return this.read("data") as DataArrays[E];
@@ -250,6 +256,7 @@ export class Tensor<D extends DType = DType> {
    * console.log(sw.tensor([1n, 2n]).dataSync()); // BigInt64Array [1n, 2n]
    * ```
    * @throws {@link TensorError} if it was released, or its backend is asynchronous.
+   * @category Reading
    */
   dataSync<E extends DType>(this: Tensor<E>): DataArrays[E] {
     return this.readNow("dataSync", "data") as DataArrays[E];
@@ -263,6 +270,7 @@ export class Tensor<D extends DType = DType> {
    * ```
    * @throws {@link TensorError} if it has not exactly one cell, a number cannot hold its `int64`, or its backend is
    * asynchronous.
+   * @category Reading
    */
   item<E extends DType>(this: Tensor<E>): Item<E> {
     return plainValue("item", this.single("item").readNow("item", "itemAsync")[0], this.dtype) as Item<E>;
@@ -275,6 +283,7 @@ export class Tensor<D extends DType = DType> {
    * console.log(await sw.ones([3]).sum().itemAsync()); // 3
    * ```
    * @throws {@link TensorError} if it has not exactly one cell, or a number cannot hold its `int64`.
+   * @category Reading
    */
   async itemAsync<E extends DType>(this: Tensor<E>): Promise<Item<E>> {
     const { dtype } = this;
@@ -288,6 +297,7 @@ export class Tensor<D extends DType = DType> {
    * console.log(sw.eye(2).toArray()); // [[1, 0], [0, 1]]
    * ```
    * @throws {@link TensorError} if a number cannot hold one of its `int64`, or its backend is asynchronous.
+   * @category Reading
    */
   toArray<E extends DType>(this: Tensor<E>): Nested<Item<E>> {
     return nest("toArray", this.readNow("toArray", "toArrayAsync"), this.layout.shape, this.dtype) as Nested<Item<E>>;
@@ -300,6 +310,7 @@ export class Tensor<D extends DType = DType> {
    * console.log(await sw.eye(2).toArrayAsync()); // [[1, 0], [0, 1]]
    * ```
    * @throws {@link TensorError} if a number cannot hold one of its `int64`.
+   * @category Reading
    */
   async toArrayAsync<E extends DType>(this: Tensor<E>): Promise<Nested<Item<E>>> {
     const { dtype, layout } = this;
@@ -313,6 +324,7 @@ export class Tensor<D extends DType = DType> {
    * console.log(sw.arange(6).reshape([2, 3]).get(1, -1)); // 5
    * ```
    * @throws {@link TensorError} if an index is missing or out of range, or its backend is asynchronous.
+   * @category Reading
    */
   get<E extends DType>(this: Tensor<E>, ...index: number[]): Item<E> {
     const [element] = this.readNow("get", "slice(…).itemAsync", cellAt("get", this.layout, index));
@@ -326,6 +338,7 @@ export class Tensor<D extends DType = DType> {
    * ```ts
    * console.log(sw.eye(2).toString());
    * ```
+   * @category Reading
    */
   toString(): string {
     const { device, buffer } = this.storage;
@@ -352,6 +365,7 @@ export class Tensor<D extends DType = DType> {
    * for (const row of sw.eye(2)) console.log(row.toArray());
    * ```
    * @throws {@link TensorError} at rank 0.
+   * @category Views
    */
   *[Symbol.iterator](): Generator<Tensor<D>, void> {
     for (let i = 0; i < this.size(0); i++) yield this.select(0, i);
@@ -364,6 +378,7 @@ export class Tensor<D extends DType = DType> {
    * const x = sw.ones([1000]);
    * x.dispose();
    * ```
+   * @category Memory
    */
   dispose(): void {
     if (this.released || this.owner === Owner.library) return;
@@ -379,6 +394,7 @@ export class Tensor<D extends DType = DType> {
    * using x = sw.ones([1000]);
    * console.log(x.sum().item()); // 1000
    * ```
+   * @category Memory
    */
   [Symbol.dispose](): void {
     this.dispose();

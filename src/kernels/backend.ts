@@ -4,10 +4,22 @@ import type { DType, StoredArray } from "../core/dtypes.js";
 import type { Kernel, KernelOf } from "./kernel.js";
 import type { KernelKind } from "./program.js";
 
-/** The version of this contract, which a plugin states in its manifest. */
+/**
+ * The version of this contract, which a plugin states in its manifest.
+ * @category Backends
+ */
 export const CONTRACT_VERSION = 1;
 
-/** The number of a fault that a `guard` raised (any one, if several did); 0 or nothing if none did. */
+/**
+ * The number of a fault that a `guard` raised (any one, if several did); 0 or nothing if none did.
+ * @category Backends
+ * @category Backends
+ * @category Backends
+ * @category Backends
+ * @category Backends
+ * @category Backends
+ * @category Backends
+ */
 // biome-ignore lint/suspicious/noConfusingVoidType: a kernel that cannot fault need not return anything
 export type Fault = number | void;
 

@@ -6,10 +6,22 @@ import { DTYPES, rangeOf } from "../core/dtypes.js";
 import type { Expr } from "./expr.js";
 import { select } from "./expr.js";
 
-/** The dtypes that are stored in 16 bits and computed in `float32`. */
+/**
+ * The dtypes that are stored in 16 bits and computed in `float32`.
+ * @category Data types
+ */
 export type HalfDType = "float16" | "bfloat16";
 
-/** Whether `dtype` is one of the 16-bit floats. */
+/**
+ * Whether `dtype` is one of the 16-bit floats.
+ * @example
+ * ```ts
+ * import { isHalf } from "stridewise/plugin";
+ *
+ * console.log(isHalf("bfloat16"), isHalf("int16")); // true false
+ * ```
+ * @category Data types
+ */
 export function isHalf(dtype: DType): dtype is HalfDType {
   return dtype === "float16" || dtype === "bfloat16";
 }
@@ -18,7 +30,16 @@ const FLOAT32_INFINITY = 0x7f800000;
 /** The difference between the two formats' exponent biases, in float32's exponent field. */
 const FLOAT16_REBIAS = (127 - 15) << 23;
 
-/** The `float32` value of 16 stored bits, given as an `int32` from 0 to 65535. */
+/**
+ * The `float32` value of 16 stored bits, given as an `int32` from 0 to 65535.
+ * @example
+ * ```ts
+ * import { constant, decodeHalf } from "stridewise/plugin";
+ *
+ * console.log(decodeHalf(constant(0x3c00, "int32"), "float16").type); // "float32"
+ * ```
+ * @category Data types
+ */
 export function decodeHalf(bits: Expr, dtype: HalfDType): Expr {
   if (dtype === "bfloat16") return bits.shiftLeft(16).bitcast();
   const magnitude = bits.and(0x7fff);
@@ -35,7 +56,16 @@ function roundOff(bits: Expr, count: number): Expr {
   return bits.add(odd.add(2 ** (count - 1) - 1)).shiftRightUnsigned(count);
 }
 
-/** The 16 bits nearest to a `float32`, as an `int32` from 0 to 65535. */
+/**
+ * The 16 bits nearest to a `float32`, as an `int32` from 0 to 65535.
+ * @example
+ * ```ts
+ * import { encodeHalf, load } from "stridewise/plugin";
+ *
+ * console.log(encodeHalf(load(0, "float32"), "float16").type); // "int32"
+ * ```
+ * @category Data types
+ */
 export function encodeHalf(value: Expr, dtype: HalfDType): Expr {
   const bits = value.bitcast();
   const magnitude = bits.and(0x7fffffff);
@@ -47,7 +77,16 @@ export function encodeHalf(value: Expr, dtype: HalfDType): Expr {
   return select(isNotANumber, 0x7e00, finite).or(bits.shiftRightUnsigned(16).and(0x8000));
 }
 
-/** What `value`, of `dtype`'s value type, becomes when it is stored as `dtype` and loaded again. */
+/**
+ * What `value`, of `dtype`'s value type, becomes when it is stored as `dtype` and loaded again.
+ * @example
+ * ```ts
+ * import { load, roundTo } from "stridewise/plugin";
+ *
+ * console.log(roundTo(load(0, "uint8").add(1), "uint8").op); // "and"
+ * ```
+ * @category Data types
+ */
 export function roundTo(value: Expr, dtype: DType): Expr {
   if (isHalf(dtype)) return decodeHalf(encodeHalf(value, dtype), dtype);
   const { category, bytes, signed } = DTYPES[dtype];

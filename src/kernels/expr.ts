@@ -5,7 +5,10 @@ import type { DType, Scalar, ValueType } from "../core/dtypes.js";
 import { DTYPES } from "../core/dtypes.js";
 import type { FunctionName } from "./functions/names.js";
 
-/** A value in a kernel: a bigint for `int64`, 0 or 1 for `bool`, otherwise a number. */
+/**
+ * A value in a kernel: a bigint for `int64`, 0 or 1 for `bool`, otherwise a number.
+ * @category Expressions
+ */
 export type Value = number | bigint;
 
 /**
@@ -16,6 +19,7 @@ export type Value = number | bigint;
  * - `load`: an input at this cell. Its arguments are `int32` coordinates along the input's lookup
  *   axes; where one is out of range the load gives 0.
  * - `left`, `right`: a slot of the two states that a fold merges. A finish reads `left`.
+ * @category Expressions
  */
 export type Source = "constant" | "scalar" | "counter" | "load" | "left" | "right";
 
@@ -31,6 +35,7 @@ export type Source = "constant" | "scalar" | "counter" | "load" | "left" | "righ
  * - `bitcast` pairs `int32` with `float32`, and `int64` with `float64`.
  * - `rarely` is a `select` whose condition is seldom true, so its first branch is worth skipping.
  * - `guard(ok, x)` is `x`, and raises the fault numbered `value` (from 1) where `ok` is false.
+ * @category Expressions
  */
 export type Primitive =
   | ("add" | "sub" | "mul" | "div" | "rem" | "min" | "max" | "mulAdd" | "mulHigh")
@@ -38,13 +43,29 @@ export type Primitive =
   | ("and" | "or" | "xor" | "not" | "shiftLeft" | "shiftRight" | "shiftRightUnsigned")
   | ("eq" | "ne" | "lt" | "le" | "select" | "rarely" | "guard" | "cast" | "bitcast");
 
-/** Any node's operation. `expandFunctions` rewrites a {@link FunctionName} into primitives. */
+/**
+ * Any node's operation. `expandFunctions` rewrites a {@link FunctionName} into primitives.
+ * @category Expressions
+ */
 export type Operator = Source | Primitive | FunctionName;
 
-/** An expression, or a constant that takes the type of the expression that it meets. */
+/**
+ * An expression, or a constant that takes the type of the expression that it meets.
+ * @category Expressions
+ */
 export type Term = Expr | Scalar;
 
-/** One node of a scalar expression. */
+/**
+ * One node of a scalar expression.
+ * @example
+ * ```ts
+ * import { load } from "stridewise/plugin";
+ *
+ * const y = load(0, "float32").mul(2).add(1);
+ * console.log(y.op, y.type, y.args.map((arg) => arg.op)); // "add" "float32" ["mul", "constant"]
+ * ```
+ * @category Expressions
+ */
 export class Expr {
   readonly op: Operator;
   readonly type: ValueType;
@@ -184,7 +205,16 @@ export class Expr {
 
 const SAME_WIDTH = { int32: "float32", float32: "int32", int64: "float64", float64: "int64" } as const;
 
-/** `value` as a kernel holds it in `type`: integers wrap, and `float32` rounds. */
+/**
+ * `value` as a kernel holds it in `type`: integers wrap, and `float32` rounds.
+ * @example
+ * ```ts
+ * import { toValue } from "stridewise/plugin";
+ *
+ * console.log(toValue(2 ** 32 + 5, "int32"), toValue(5, "int64")); // 5 5n
+ * ```
+ * @category Expressions
+ */
 export function toValue(value: Scalar, type: ValueType): Value {
   switch (type) {
     case "float32":
@@ -200,22 +230,61 @@ export function toValue(value: Scalar, type: ValueType): Value {
   }
 }
 
-/** A constant. It is part of a kernel's structure, so a value that varies belongs in a {@link scalar}. */
+/**
+ * A constant. It is part of a kernel's structure, so a value that varies belongs in a {@link scalar}.
+ * @example
+ * ```ts
+ * import { constant } from "stridewise/plugin";
+ *
+ * console.log(constant(true, "bool").value); // 1
+ * ```
+ * @category Expressions
+ */
 export function constant(value: Scalar, type: ValueType): Expr {
   return new Expr("constant", type, [], toValue(value, type));
 }
 
-/** The launch's scalar number `index`. */
+/**
+ * The launch's scalar number `index`.
+ * @example
+ * ```ts
+ * import { load, scalar } from "stridewise/plugin";
+ *
+ * const scaled = load(0, "float32").mul(scalar(0, "float32"));
+ * console.log(scaled.args[1].op); // "scalar"
+ * ```
+ * @category Expressions
+ */
 export function scalar(index: number, type: ValueType): Expr {
   return new Expr("scalar", type, [], index);
 }
 
-/** The position of the launch's counter number `index` at this cell. */
+/**
+ * The position of the launch's counter number `index` at this cell.
+ * @example
+ * ```ts
+ * import { counter } from "stridewise/plugin";
+ *
+ * const isOdd = counter(0).and(1).eq(1);
+ * console.log(isOdd.type); // "bool"
+ * ```
+ * @category Expressions
+ */
 export function counter(index: number): Expr {
   return new Expr("counter", "int32", [], index);
 }
 
-/** Input number `index` at this cell, moved by `coordinates` along its lookup axes. */
+/**
+ * Input number `index` at this cell, moved by `coordinates` along its lookup axes.
+ * @example
+ * ```ts
+ * import { load } from "stridewise/plugin";
+ *
+ * const gathered = load(0, "uint8", [load(1, "int32")]);
+ * console.log(gathered.type); // "int32"
+ * ```
+ * @category Expressions
+ */
 export function load(index: number, dtype: DType, coordinates: readonly Expr[] = []): Expr {
   return new Expr("load", DTYPES[dtype].valueType, coordinates, index);
 }
@@ -228,12 +297,34 @@ function choice(op: "select" | "rarely", condition: Expr, whenTrue: Term, otherw
   return new Expr(op, typed.type, [condition, typed.like(whenTrue), typed.like(otherwise)]);
 }
 
-/** `whenTrue` where `condition` holds, else `otherwise`. Both are computed. */
+/**
+ * `whenTrue` where `condition` holds, else `otherwise`. Both are computed.
+ * @example
+ * ```ts
+ * import { load, select } from "stridewise/plugin";
+ *
+ * const x = load(0, "float32");
+ * console.log(select(x.lt(0), 0, x).type); // "float32"
+ * ```
+ * @throws `TypeError` if the condition is no boolean, or the branches are not of one type.
+ * @category Expressions
+ */
 export function select(condition: Expr, whenTrue: Term, otherwise: Term): Expr {
   return choice("select", condition, whenTrue, otherwise);
 }
 
-/** A {@link select} for a costly and uncommon `whenTrue`, which must hold no guard. */
+/**
+ * A {@link select} for a costly and uncommon `whenTrue`, which must hold no guard.
+ * @example
+ * ```ts
+ * import { load, rarely } from "stridewise/plugin";
+ *
+ * const x = load(0, "float32");
+ * console.log(rarely(x.abs().gt(1e4), x.rem(360), x).op); // "rarely"
+ * ```
+ * @throws `TypeError` if the condition is no boolean, or the branches are not of one type.
+ * @category Expressions
+ */
 export function rarely(condition: Expr, whenTrue: Term, otherwise: Term): Expr {
   return choice("rarely", condition, whenTrue, otherwise);
 }

@@ -2,7 +2,10 @@ import type { ValueType } from "../core/dtypes.js";
 import { rangeOf } from "../core/dtypes.js";
 import { constant, Expr, select } from "./expr.js";
 
-/** How a reduction combines two states, each a tuple of values. */
+/**
+ * How a reduction combines two states, each a tuple of values.
+ * @category Folds
+ */
 export interface Fold {
   /** Lets a backend with reductions of its own recognise this one. */
   readonly name: "sum" | "prod" | "max" | "min" | "argmax" | "argmin";
@@ -14,7 +17,17 @@ export interface Fold {
   readonly append?: readonly Expr[];
 }
 
-/** Slot `slot` of the folded state, for a reduction's finish. */
+/**
+ * Slot `slot` of the folded state, for a reduction's finish.
+ * @example
+ * ```ts
+ * import { folded, scalar } from "stridewise/plugin";
+ *
+ * const mean = folded(0, "float32").div(scalar(0, "float32"));
+ * console.log(mean.args[0].op); // "left"
+ * ```
+ * @category Folds
+ */
 export function folded(slot: number, type: ValueType): Expr {
   return new Expr("left", type, [], slot);
 }
@@ -23,7 +36,16 @@ function sides(slot: number, type: ValueType): [Expr, Expr] {
   return [folded(slot, type), new Expr("right", type, [], slot)];
 }
 
-/** One sum for each of `types`, side by side. */
+/**
+ * One sum for each of `types`, side by side.
+ * @example
+ * ```ts
+ * import { sumFold } from "stridewise/plugin";
+ *
+ * console.log(sumFold("float32", "int32").merge.map((slot) => slot.op)); // ["add", "add"]
+ * ```
+ * @category Folds
+ */
 export function sumFold(...types: ValueType[]): Fold {
   return {
     name: "sum",
@@ -35,7 +57,16 @@ export function sumFold(...types: ValueType[]): Fold {
   };
 }
 
-/** A product. */
+/**
+ * A product.
+ * @example
+ * ```ts
+ * import { prodFold } from "stridewise/plugin";
+ *
+ * console.log(prodFold("int64").identity[0].value); // 1n
+ * ```
+ * @category Folds
+ */
 export function prodFold(type: ValueType): Fold {
   const [left, right] = sides(0, type);
   return { name: "prod", identity: [constant(1, type)], merge: [left.mul(right)] };
@@ -45,14 +76,32 @@ function worst(which: "max" | "min", type: ValueType): Expr {
   return constant(rangeOf(type)[which === "max" ? 0 : 1], type);
 }
 
-/** The greatest or least value, NaN if there is one. Of booleans, these are "any" and "all". */
+/**
+ * The greatest or least value, NaN if there is one. Of booleans, these are "any" and "all".
+ * @example
+ * ```ts
+ * import { extremeFold } from "stridewise/plugin";
+ *
+ * console.log(extremeFold("max", "float32").identity[0].value); // -Infinity
+ * ```
+ * @category Folds
+ */
 export function extremeFold(which: "max" | "min", type: ValueType): Fold {
   const [left, right] = sides(0, type);
   const op = type !== "bool" ? which : which === "max" ? "or" : "and";
   return { name: which, identity: [worst(which, type)], merge: [left.apply(op, right)] };
 }
 
-/** The first greatest or least number and its `int32` position, counted from 0. NaN beats every number. */
+/**
+ * The first greatest or least number and its `int32` position, counted from 0. NaN beats every number.
+ * @example
+ * ```ts
+ * import { argExtremeFold } from "stridewise/plugin";
+ *
+ * console.log(argExtremeFold("min", "float64").merge.map((slot) => slot.type)); // ["float64", "int32"]
+ * ```
+ * @category Folds
+ */
 export function argExtremeFold(which: "max" | "min", type: ValueType): Fold {
   const [left, right] = sides(0, type);
   const [leftAt, rightAt] = sides(1, "int32");

@@ -4,20 +4,29 @@
 import type { Value } from "./expr.js";
 import type { KernelKind, Program, Programs } from "./program.js";
 
-/** A position that moves with the loop: at cell `i` it is `offset + Σ i[d]·strides[d]`. */
+/**
+ * A position that moves with the loop: at cell `i` it is `offset + Σ i[d]·strides[d]`.
+ * @category Kernels
+ */
 export interface Cursor {
   readonly offset: number;
   /** One for each dim of the kernel's shape. They may be zero or negative. */
   readonly strides: readonly number[];
 }
 
-/** A dim of an operand that an expression indexes, rather than the loop. */
+/**
+ * A dim of an operand that an expression indexes, rather than the loop.
+ * @category Kernels
+ */
 export interface Axis {
   readonly size: number;
   readonly stride: number;
 }
 
-/** A strided view of a buffer, in elements. Every cell that it can reach lies inside the buffer. */
+/**
+ * A strided view of a buffer, in elements. Every cell that it can reach lies inside the buffer.
+ * @category Kernels
+ */
 export interface Operand<B> extends Cursor {
   readonly buffer: B;
   /** One axis for each coordinate of its indexed loads or stores; usually none. */
@@ -31,6 +40,7 @@ export interface Operand<B> extends Cursor {
  * - No size is 0, among lookup axes either, except an inner size of a `reduce` and the k of a `gemm`.
  * - An output may share its buffer with an input, but no cell that is written is read for another cell. Only a
  *   `map`, a `scan` and a `gemm`'s C may read the very cell that they write.
+ * @category Kernels
  */
 export interface Kernel<B, P extends Program = Program> {
   readonly program: P;
@@ -46,8 +56,14 @@ export interface Kernel<B, P extends Program = Program> {
   readonly scalars: readonly Value[];
 }
 
-/** A kernel of one kind. */
+/**
+ * A kernel of one kind.
+ * @category Kernels
+ */
 export type KernelOf<K extends KernelKind, B> = Kernel<B, Programs[K]>;
 
-/** The empty list that most kernels' lookups, counters and scalars share. */
+/**
+ * The empty list that most kernels' lookups, counters and scalars share.
+ * @category Kernels
+ */
 export const NONE: readonly never[] = [];

@@ -7,7 +7,10 @@ import type { Expr } from "./expr.js";
 import type { Fold } from "./folds.js";
 import { schedule } from "./traverse.js";
 
-/** What programs of every kind have. */
+/**
+ * What programs of every kind have.
+ * @category Programs
+ */
 export interface ProgramBase {
   /** Equal for programs of equal structure. */
   readonly key: string;
@@ -18,7 +21,10 @@ export interface ProgramBase {
   readonly outputs: readonly DType[];
 }
 
-/** For each cell, stores `values[i]` in output `i`. */
+/**
+ * For each cell, stores `values[i]` in output `i`.
+ * @category Programs
+ */
 export interface MapProgram extends ProgramBase {
   readonly kind: "map";
   readonly values: readonly Expr[];
@@ -27,6 +33,7 @@ export interface MapProgram extends ProgramBase {
 /**
  * Folds the state `element` over the inner dims, and stores `finish[i]` in output `i`. A finish reads
  * only the folded state and scalars. Long folds must merge in a cascade, so that float sums do not drift.
+ * @category Programs
  */
 export interface ReduceProgram extends ProgramBase {
   readonly kind: "reduce";
@@ -35,7 +42,10 @@ export interface ReduceProgram extends ProgramBase {
   readonly finish: readonly Expr[];
 }
 
-/** Stores the running sum or product of `element` along the one inner dim. Float sums must not drift. */
+/**
+ * Stores the running sum or product of `element` along the one inner dim. Float sums must not drift.
+ * @category Programs
+ */
 export interface ScanProgram extends ProgramBase {
   readonly kind: "scan";
   readonly element: Expr;
@@ -46,6 +56,7 @@ export interface ScanProgram extends ProgramBase {
  * `out = alpha·A·B + beta·C` over the inner dims `[m, n, k]`. The inputs are A, B and, if there is one, C;
  * the scalars are alpha and beta. A has stride 0 along n, B along m, and C and the output along k.
  * All share one dtype, never `bool`. Sums along a long k must not drift.
+ * @category Programs
  */
 export interface GemmProgram extends ProgramBase {
   readonly kind: "gemm";
@@ -55,6 +66,7 @@ export interface GemmProgram extends ProgramBase {
  * For each cell, stores or adds `value` in the output at `coordinates` along its lookup axes, unless one
  * is out of range. Cells collide only along dims where the output's stride is 0; of colliding stores, the last
  * wins on `cpu` and `wasm`, and any may elsewhere. Adding booleans is `or`.
+ * @category Programs
  */
 export interface ScatterProgram extends ProgramBase {
   readonly kind: "scatter";
@@ -66,13 +78,17 @@ export interface ScatterProgram extends ProgramBase {
 /**
  * Sorts the input stably along the one inner dim; NaN is greatest, and −0 equals 0. The outputs are the values
  * and their `int32` positions, of which only the first `scalars[0]` along that dim exist.
+ * @category Programs
  */
 export interface SortProgram extends ProgramBase {
   readonly kind: "sort";
   readonly descending: boolean;
 }
 
-/** The program of each kernel kind. */
+/**
+ * The program of each kernel kind.
+ * @category Programs
+ */
 export interface Programs {
   map: MapProgram;
   reduce: ReduceProgram;
@@ -82,18 +98,37 @@ export interface Programs {
   sort: SortProgram;
 }
 
-/** The six things that a backend can be asked to compute. */
+/**
+ * The six things that a backend can be asked to compute.
+ * @category Programs
+ */
 export type KernelKind = keyof Programs;
 
-/** A program of any kind. */
+/**
+ * A program of any kind.
+ * @category Programs
+ */
 export type Program = Programs[KernelKind];
 
-/** A program before {@link defineProgram} has derived its key. */
+/**
+ * A program before {@link defineProgram} has derived its key.
+ * @category Programs
+ */
 export type ProgramSpec<K extends KernelKind = KernelKind> = {
   [Kind in K]: { readonly kind: Kind } & Omit<Programs[Kind], "kind" | "key" | "canFault">;
 }[K];
 
-/** Every expression of a program. */
+/**
+ * Every expression of a program.
+ * @example
+ * ```ts
+ * import { expressionsOf, load } from "stridewise/plugin";
+ *
+ * const values = [load(0, "int32").neg()];
+ * console.log(expressionsOf({ kind: "map", inputs: ["int32"], outputs: ["int32"], values })[0].op); // "neg"
+ * ```
+ * @category Programs
+ */
 export function expressionsOf(spec: ProgramSpec): readonly Expr[] {
   switch (spec.kind) {
     case "map":
@@ -126,7 +161,17 @@ function settingsOf(spec: ProgramSpec): string | boolean {
 
 const programs = new BoundedCache<string, Program>(1024);
 
-/** Completes `spec`. Recent equal programs are one object, so a backend can cache by identity. */
+/**
+ * Completes `spec`. Recent equal programs are one object, so a backend can cache by identity.
+ * @example
+ * ```ts
+ * import { defineProgram, load } from "stridewise/plugin";
+ *
+ * const values = [load(0, "int32").neg()];
+ * console.log(defineProgram({ kind: "map", inputs: ["int32"], outputs: ["int32"], values }).canFault); // false
+ * ```
+ * @category Programs
+ */
 export function defineProgram<K extends KernelKind>(spec: ProgramSpec<K> & { readonly kind: K }): Programs[K] {
   const general = spec as ProgramSpec;
   const { nodes, key: structure } = schedule(expressionsOf(general));

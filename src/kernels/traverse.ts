@@ -3,6 +3,14 @@ import { Expr } from "./expr.js";
 /**
  * Rebuilds `roots` from the leaves up. `replace` sees each node once, with its arguments already
  * rebuilt, and returns it or what should stand in its place.
+ * @example
+ * ```ts
+ * import { load, rewrite } from "stridewise/plugin";
+ *
+ * const [y] = rewrite([load(0, "int32").neg()], (node) => (node.op === "neg" ? node.args[0].mul(-1) : node));
+ * console.log(y.op); // "mul"
+ * ```
+ * @category Expressions
  */
 export function rewrite(roots: readonly Expr[], replace: (node: Expr) => Expr): Expr[] {
   const rebuilt = new Map<Expr, Expr>();
@@ -19,7 +27,10 @@ export function rewrite(roots: readonly Expr[], replace: (node: Expr) => Expr): 
   return roots.map(visit);
 }
 
-/** Expressions in which equal subexpressions are one object. */
+/**
+ * Expressions in which equal subexpressions are one object.
+ * @category Expressions
+ */
 export interface Schedule {
   readonly roots: readonly Expr[];
   /** Every node once, each after its arguments. */
@@ -28,7 +39,17 @@ export interface Schedule {
   readonly key: string;
 }
 
-/** Merges the equal subexpressions of `roots`, and orders them for evaluation. */
+/**
+ * Merges the equal subexpressions of `roots`, and orders them for evaluation.
+ * @example
+ * ```ts
+ * import { load, schedule } from "stridewise/plugin";
+ *
+ * const square = load(0, "float32").mul(load(0, "float32"));
+ * console.log(schedule([square]).nodes.map((node) => node.op)); // ["load", "mul"]
+ * ```
+ * @category Expressions
+ */
 export function schedule(roots: readonly Expr[]): Schedule {
   const byText = new Map<string, Expr>();
   const positions = new Map<Expr, number>();

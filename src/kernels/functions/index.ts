@@ -9,7 +9,10 @@ import type { FunctionName } from "./names.js";
 import { fmod, hypot, pow } from "./power.js";
 import { acos, asin, atan, atan2, cos, sin, tan } from "./trigonometric.js";
 
-/** What the machine that runs an expansion offers. */
+/**
+ * What the machine that runs an expansion offers.
+ * @category Expressions
+ */
 export interface Target {
   /** False on a GPU, where a `float32` function must not borrow `float64` for its precision. */
   readonly hasFloat64: boolean;
@@ -23,12 +26,31 @@ const EXPANSIONS: Readonly<Record<FunctionName, (x: Expr, y: Expr) => Expr>> = {
   ...{ erf, sigmoid, silu, gelu, geluTanh },
 };
 
-/** Whether `op` is a scalar function, and not a source or a primitive. */
+/**
+ * Whether `op` is a scalar function, and not a source or a primitive.
+ * @example
+ * ```ts
+ * import { isFunction } from "stridewise/plugin";
+ *
+ * console.log(isFunction("tanh"), isFunction("add")); // true false
+ * ```
+ * @category Expressions
+ */
 export function isFunction(op: string): op is FunctionName {
   return Object.hasOwn(EXPANSIONS, op);
 }
 
-/** `roots` with every scalar function written out in primitives. */
+/**
+ * `roots` with every scalar function written out in primitives.
+ * @example
+ * ```ts
+ * import { expandFunctions, isFunction, load, schedule } from "stridewise/plugin";
+ *
+ * const expanded = expandFunctions([load(0, "float32").apply("tanh")], { hasFloat64: false });
+ * console.log(schedule(expanded).nodes.some((node) => isFunction(node.op))); // false
+ * ```
+ * @category Expressions
+ */
 export function expandFunctions(roots: readonly Expr[], { hasFloat64 }: Target): Expr[] {
   return rewrite(roots, (node) => {
     const [x, y] = node.args;

@@ -139,7 +139,10 @@ function sort(kernel: KernelOf<"sort", StoredArray>): number {
   return frame.fault;
 }
 
-/** Every kernel kind, on buffers that are plain typed arrays. Each returns its fault, or 0. */
+/**
+ * Every kernel kind, on buffers that are plain typed arrays. Each returns its fault, or 0.
+ * @category Kernels
+ */
 export const referenceKernels: { readonly [K in KernelKind]: (kernel: KernelOf<K, StoredArray>) => number } = {
   map,
   reduce,
