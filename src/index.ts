@@ -19,6 +19,8 @@ export * from "./core/backends.js";
 export type { DataArrays, DType, Scalar } from "./core/dtypes.js";
 export { TensorError } from "./core/errors.js";
 export type { Nested } from "./core/host.js";
+export { registerKernel } from "./core/overrides.js";
+export { type KernelProfile, type OperandProfile, type Profile, profile } from "./core/profile.js";
 export { keep, scope } from "./core/scope.js";
 export type { Storage } from "./core/storage.js";
 export { type Item, Tensor } from "./core/tensor.js";

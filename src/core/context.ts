@@ -1,5 +1,7 @@
 // What the operation in hand must know of the calls around it. All of it is set and restored synchronously.
 
+import type { Outcome } from "../kernels/backend.js";
+import type { Kernel } from "../kernels/kernel.js";
 import type { Device } from "./device.js";
 import type { Launch } from "./dispatch.js";
 import type { Step } from "./graph.js";
@@ -26,6 +28,17 @@ export interface Tracer {
   /** `effect` must happen at each run, in this order. */
   deferred(effect: () => void): void;
 }
+
+/** Times the kernels that devices run. */
+export interface Profiler {
+  /** The operation that launches the next kernels. */
+  op: string;
+  /** Takes note that `kernel` is about to be launched. Returns what to call once it has been. */
+  begin(device: Device, kernel: Kernel<unknown>, fallback: boolean, registered?: string): (outcome: Outcome) => void;
+}
+
+/** Set while a profile is open, which unlike the context may be across an `await`. */
+export const profiling: { profiler: Profiler | undefined } = { profiler: undefined };
 
 /** The state of the present call. */
 export const context: {

@@ -1,7 +1,9 @@
-import type { Backend, Fault, Outcome } from "../kernels/backend.js";
+import type { Backend, Fault, KernelPlugin, Outcome } from "../kernels/backend.js";
 import { runOnHost } from "../kernels/fallback.js";
 import type { Kernel } from "../kernels/kernel.js";
 import { plan } from "../kernels/planner.js";
+import type { KernelKind } from "../kernels/program.js";
+import { profiling } from "./context.js";
 import type { DType, StoredArray } from "./dtypes.js";
 import { messageOf, TensorError } from "./errors.js";
 import { Accounts } from "./ledger.js";
@@ -17,6 +19,11 @@ export interface FaultReport {
   readonly reason: string;
 }
 
+/** A registered kernel, which goes before the backend's own. */
+export interface Override extends KernelPlugin {
+  readonly kind: KernelKind;
+}
+
 /** How many shortcuts a device keeps: a power of two. */
 export const SHORTCUT_SLOTS = 1024;
 
@@ -29,11 +36,14 @@ export class Device {
   /** A hash table of launches that operations have prepared here. Emptying it is always safe. */
   readonly shortcuts: unknown[] = new Array(SHORTCUT_SLOTS).fill(undefined);
   closed = false;
+  /** The latest first. The registry changes this very list. */
+  readonly #overrides: readonly Override[];
   readonly #queue = new OrderedQueue();
   /** Everything that could fail since the last `synchronize`. */
   #unsynchronized: Pending | undefined;
 
-  constructor(name: string, backend: Backend) {
+  constructor(name: string, backend: Backend, overrides: readonly Override[] = []) {
+    this.#overrides = overrides;
     this.name = name;
     this.backend = backend;
     this.synchronous = backend.timing === "synchronous";
@@ -86,18 +96,45 @@ export class Device {
     return kernels?.[kernel.program.kind] as Runner | undefined;
   }
 
+  /** Whether no registered kernel and no profile need see a launch. */
+  get #isPlain(): boolean {
+    return this.#overrides.length === 0 && profiling.profiler === undefined;
+  }
+
+  #overrideFor(kernel: Kernel<unknown>): Override | undefined {
+    return this.#overrides.find(({ kind, accepts }) => kind === kernel.program.kind && (!accepts || accepts(kernel)));
+  }
+
+  /** Without a runner, it computes on the host: by `compute`, or else by the reference kernel. */
+  #start(kernel: Kernel<unknown>, runner: Runner | undefined, compute?: Override["run"]): Outcome {
+    if (runner === undefined) return this.enqueue(() => runOnHost(this.backend, kernel, compute), true);
+    return this.synchronous ? runner(kernel) : this.enqueue(() => runner(kernel));
+  }
+
+  /** Like `#start`, unless a registered kernel takes the launch, and in view of any profile. */
+  #route(kernel: Kernel<unknown>, own: Runner | undefined): Outcome {
+    const { backend } = this;
+    const { name, run, launch } = this.#overrideFor(kernel) ?? {};
+    const runner = name === undefined ? own : launch && ((next: Kernel<unknown>) => launch(next, backend));
+    const fallback = runner === undefined && !(run && backend.expose);
+    const end = profiling.profiler?.begin(this, kernel, fallback, name);
+    const outcome = this.#start(kernel, runner, run);
+    end?.(outcome);
+    return outcome;
+  }
+
   /** Runs a planned kernel. */
   run(kernel: Kernel<unknown>): Outcome {
     const runner = this.#runnerFor(kernel);
-    if (runner === undefined) return this.enqueue(() => runOnHost(this.backend, kernel), true);
-    return this.synchronous ? runner(kernel) : this.enqueue(() => runner(kernel));
+    return this.#isPlain ? this.#start(kernel, runner) : this.#route(kernel, runner);
   }
 
   /** Runs a planned gemm and then a map over its product: in one pass, if the backend takes them so. */
   runWithEpilogue(gemm: Kernel<unknown>, epilogue: Kernel<unknown>): Outcome {
     const { backend } = this;
     const offered = backend.gemmWithEpilogue !== undefined && this.#runnerFor(gemm) !== undefined && this.#queue.isIdle;
-    if (offered && backend.gemmWithEpilogue?.(gemm as never, epilogue as never)) return;
+    const apart = profiling.profiler ?? this.#overrideFor(gemm) ?? this.#overrideFor(epilogue);
+    if (offered && !apart && backend.gemmWithEpilogue?.(gemm as never, epilogue as never)) return;
     const outcomes = [this.run(gemm), this.run(plan(epilogue, (buffer) => buffer))];
     return outcomes.some(Boolean) ? Promise.all(outcomes).then(() => {}) : undefined;
   }
@@ -106,7 +143,7 @@ export class Device {
   prepare(kernel: Kernel<unknown>): Runner {
     const runner = this.#runnerFor(kernel) && this.backend.prepare?.(kernel);
     if (runner === undefined) return (next) => this.run(next);
-    return this.synchronous ? runner : (next) => this.enqueue(() => runner(next));
+    return (next) => (this.synchronous && this.#isPlain ? runner(next) : this.#route(next, runner));
   }
 
   /** Throws a fault that is known already. For one that is not, returns what reads must wait for. */

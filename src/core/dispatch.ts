@@ -13,7 +13,7 @@ import { defineProgram } from "../kernels/program.js";
 import { broadcastStrides, denseLayout, extentOf, Layout, sortByStride } from "../views/layout.js";
 import type { Shape } from "../views/shape.js";
 import { upTo } from "../views/shape.js";
-import { context } from "./context.js";
+import { context, profiling } from "./context.js";
 import type { Device, FaultReport } from "./device.js";
 import type { DType, Scalar } from "./dtypes.js";
 import { DTYPES } from "./dtypes.js";
@@ -92,6 +92,7 @@ export function execute(
   runner?: (kernel: Kernel<unknown>) => ReturnType<Device["run"]>,
 ): Pending | undefined {
   let outcome: ReturnType<Device["run"]>;
+  if (profiling.profiler !== undefined) profiling.profiler.op = op;
   try {
     outcome = runner === undefined ? device.run(kernel) : runner(kernel);
   } catch (thrown) {
@@ -159,7 +160,8 @@ export function copyOf(op: string, source: Region, order?: readonly number[], dt
   return { storage, layout };
 }
 
-const copyProgram = memoize(
+/** The program that does nothing but copy and cast. */
+export const copyProgram = memoize(
   (from: DType, to: DType): MapProgram =>
     defineProgram({ kind: "map", inputs: [from], outputs: [to], values: [castForStore(load(0, from), to)] }),
 );

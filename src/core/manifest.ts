@@ -1,13 +1,17 @@
 // Checks of what comes from outside the library: plugins and settings.
 
 import * as z from "zod/mini";
-import type { Backend, BackendPlugin, Settings } from "../kernels/backend.js";
+import type { Backend, BackendPlugin, KernelPlugin, Settings } from "../kernels/backend.js";
 import { CONTRACT_VERSION } from "../kernels/backend.js";
+import type { KernelKind } from "../kernels/program.js";
+import { KERNEL_KINDS } from "../kernels/program.js";
 import { show, TensorError } from "./errors.js";
 
 const callable = (): z.ZodMiniType => z.custom((value) => typeof value === "function", "a function");
 const optionalCallables = (...names: string[]): Record<string, z.ZodMiniType> =>
   Object.fromEntries(names.map((name) => [name, z.optional(callable())]));
+const version = (): z.ZodMiniType =>
+  z.literal(CONTRACT_VERSION, `${CONTRACT_VERSION}, the contract version of this release`);
 const optionalFlag = (): z.ZodMiniType => z.optional(z.boolean("true or false"));
 
 /** Returns `value` if `schema` accepts it. Each schema's message says what a field must be. */
@@ -25,7 +29,7 @@ export function checkPlugin(op: string, plugin: BackendPlugin): BackendPlugin {
   const name = 'a name other than "auto"';
   const schema = z.object(
     {
-      contract: z.literal(CONTRACT_VERSION, `${CONTRACT_VERSION}, the contract version of this release`),
+      contract: version(),
       name: z.string(name).check(z.refine((text) => text !== "" && text !== "auto", name)),
       priority: z.number("a finite number"),
       start: callable(),
@@ -37,7 +41,7 @@ export function checkPlugin(op: string, plugin: BackendPlugin): BackendPlugin {
 
 /** Returns `backend` if it has all that the contract asks for. */
 export function checkBackend(op: string, name: string, backend: Backend): Backend {
-  const kernels = optionalCallables("map", "reduce", "scan", "gemm", "scatter", "sort");
+  const kernels = optionalCallables(...KERNEL_KINDS);
   const schema = z.object(
     {
       timing: z.enum(["synchronous", "asynchronous", "queued"], '"synchronous", "asynchronous" or "queued"'),
@@ -48,12 +52,20 @@ export function checkBackend(op: string, name: string, backend: Backend): Backen
       write: callable(),
       read: callable(),
       kernels: z.optional(z.strictObject(kernels, "an object of kernel kinds")),
-      ...optionalCallables("accepts", "prepare", "gemmWithEpilogue", "synchronize"),
+      ...optionalCallables("expose", "accepts", "prepare", "gemmWithEpilogue", "synchronize"),
       ...optionalCallables("reservedBytes", "configure", "close", "isLost"),
     },
     "an object",
   );
   return checked(op, `backend ${show(name)}`, schema, backend);
+}
+
+/** Refuses a kernel of no known kind, or one that is not written against this contract version. */
+export function checkKernel(op: string, kind: KernelKind, kernel: KernelPlugin): void {
+  checked(op, "the kind", z.enum(KERNEL_KINDS, `one of ${show(KERNEL_KINDS)}`), kind);
+  const fields = { contract: version(), name: z.string("a string"), ...optionalCallables("accepts", "run", "launch") };
+  const { run, launch } = checked(op, "the kernel", z.object(fields, "an object"), kernel);
+  if (!run === !launch) throw new TensorError(op, 'the kernel must have either "run" or "launch"; give exactly one');
 }
 
 /** Returns `settings` if each is known and in range. */

@@ -1,6 +1,7 @@
 // Which backends exist, which have started, and which one new tensors go to.
 
 import type { Backend, BackendPlugin, Settings } from "../kernels/backend.js";
+import type { Override } from "./device.js";
 import { Device } from "./device.js";
 import { messageOf, show, TensorError } from "./errors.js";
 import { checkBackend } from "./manifest.js";
@@ -10,6 +11,8 @@ export interface Entry {
   readonly plugin: BackendPlugin;
   /** The library's own need no check, which keeps zod out of the first call. */
   readonly builtIn: boolean;
+  /** Registered kernels, the latest first. They outlast a restart. */
+  readonly overrides: Override[];
   device?: Device;
   starting?: Promise<Device>;
   /** Why its last start failed. */
@@ -27,7 +30,7 @@ export function register(op: string, plugin: BackendPlugin, builtIn = false): vo
   if (known?.device || known?.starting) {
     throw new TensorError(op, `backend ${show(plugin.name)} is running; call closeBackend first, or pick another name`);
   }
-  entries.set(plugin.name, { plugin, builtIn });
+  entries.set(plugin.name, { plugin, builtIn, overrides: known?.overrides ?? [] });
 }
 
 /** Every registered backend, highest priority first. */
@@ -54,7 +57,7 @@ export function start(op: string, entry: Entry): Device | Promise<Device> {
   if (running !== undefined) return running;
   const { name } = entry.plugin;
   const succeed = (backend: Backend): Device => {
-    const device = new Device(name, entry.builtIn ? backend : checkBackend(op, name, backend));
+    const device = new Device(name, entry.builtIn ? backend : checkBackend(op, name, backend), entry.overrides);
     backend.configure?.(chosen.settings);
     Object.assign(entry, { device, starting: undefined, failure: undefined });
     return device;

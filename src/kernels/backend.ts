@@ -66,9 +66,14 @@ export interface Backend<B = unknown> {
   write(buffer: B, start: number, data: StoredArray): void | Promise<void>;
   /** A fresh copy of `length` elements from `start` on. */
   read(buffer: B, start: number, length: number): StoredArray | Promise<StoredArray>;
+  /**
+   * If its memory is the host's and it is synchronous: the elements of each buffer in place, good until the next call.
+   * The fallback and registered kernels then work with no copy.
+   */
+  expose?(buffers: readonly B[]): StoredArray[];
 
   readonly kernels?: Partial<KernelRunners<B>>;
-  /** Whether `kernels` can run this one; by default, always. */
+  /** Whether `kernels` can run this one, and all like it as {@link prepare} means that; by default, always. */
   accepts?(kernel: Kernel<B>): boolean;
   /**
    * Does once what launches like `kernel` share, and returns what runs them. They differ from it only in
@@ -102,4 +107,24 @@ export interface BackendPlugin<B = unknown> {
   readonly priority: number;
   /** Starts the backend, or throws to say why it cannot run here. */
   start(): Backend<B> | Promise<Backend<B>>;
+}
+
+/**
+ * One kernel kind for an existing backend, for `registerKernel`. It has either `run` or `launch`.
+ * @category Backends
+ */
+export interface KernelPlugin<K extends KernelKind = KernelKind, B = unknown> {
+  /** The {@link CONTRACT_VERSION} that it was written against. */
+  readonly contract: number;
+  /** What `profile` calls it. */
+  readonly name: string;
+  /** Whether it takes this launch; by default, always. It is asked at every launch, and must not touch the buffers. */
+  accepts?(kernel: KernelOf<K, unknown>): boolean;
+  /**
+   * Computes at once on typed arrays: the backend's own memory where it can {@link Backend.expose} that, as `wasm` and
+   * `cpu` can, and copies elsewhere. It must neither keep the arrays nor call an operation.
+   */
+  run?(kernel: KernelOf<K, StoredArray>): Fault;
+  /** Computes on the backend's own handles, under the rules of that backend's runners. */
+  launch?(kernel: KernelOf<K, B>, backend: Backend<B>): Outcome;
 }

@@ -3,7 +3,7 @@
 import type { DType, StoredArray } from "../core/dtypes.js";
 import { DTYPES } from "../core/dtypes.js";
 import { extentOf } from "../views/layout.js";
-import type { Backend } from "./backend.js";
+import type { Backend, Fault } from "./backend.js";
 import { fills, footprintOf } from "./footprint.js";
 import type { Kernel, Operand } from "./kernel.js";
 import { referenceKernels } from "./reference/kernels.js";
@@ -37,7 +37,14 @@ function drive<R>(steps: Generator<unknown, R, unknown>, reply?: unknown): R | P
   return step.done ? step.value : (step.value as Promise<unknown>).then((value) => drive(steps, value));
 }
 
-function* computeOnHost<B>(backend: Backend<B>, kernel: Kernel<B>): Generator<unknown, number, unknown> {
+/** Computes a kernel on typed arrays. */
+type HostRunner = (kernel: Kernel<StoredArray>) => Fault;
+
+function* computeOnCopies<B>(
+  backend: Backend<B>,
+  kernel: Kernel<B>,
+  run: HostRunner,
+): Generator<unknown, Fault, unknown> {
   const spans = spansOf(kernel);
   const copies = new Map<B, StoredArray>();
   for (const [buffer, { dtype, first, last }] of spans) {
@@ -54,7 +61,6 @@ function* computeOnHost<B>(backend: Backend<B>, kernel: Kernel<B>): Generator<un
     buffer: copies.get(operand.buffer) ?? new Uint8Array(),
     offset: operand.offset - (spans.get(operand.buffer)?.first ?? 0),
   });
-  const run = referenceKernels[kernel.program.kind] as (kernel: Kernel<StoredArray>) => number;
   const fault = run({ ...kernel, inputs: kernel.inputs.map(onHost), outputs: kernel.outputs.map(onHost) });
 
   for (const [buffer, { first }] of spans) {
@@ -65,7 +71,19 @@ function* computeOnHost<B>(backend: Backend<B>, kernel: Kernel<B>): Generator<un
   return fault;
 }
 
-/** Runs `kernel` with nothing but `backend`'s reads and writes, and gives its fault, or 0. */
-export function runOnHost<B>(backend: Backend<B>, kernel: Kernel<B>): number | Promise<number> {
-  return drive(computeOnHost(backend, kernel));
+/** Runs `kernel` on `backend`'s memory where that is exposed, and otherwise with nothing but its reads and writes. */
+export function runOnHost<B>(
+  backend: Backend<B>,
+  kernel: Kernel<B>,
+  run = referenceKernels[kernel.program.kind] as HostRunner,
+): Fault | Promise<Fault> {
+  if (backend.expose === undefined) return drive(computeOnCopies(backend, kernel, run));
+  const { inputs, outputs } = kernel;
+  const buffers = [...inputs, ...outputs].map(({ buffer }) => buffer);
+  const arrays = backend.expose(buffers);
+  const exposed = (operand: Operand<B>): Operand<StoredArray> => ({
+    ...operand,
+    buffer: arrays[buffers.indexOf(operand.buffer)],
+  });
+  return run({ ...kernel, inputs: inputs.map(exposed), outputs: outputs.map(exposed) });
 }

@@ -105,6 +105,12 @@ export interface Programs {
 export type KernelKind = keyof Programs;
 
 /**
+ * The name of each kind.
+ * @category Programs
+ */
+export const KERNEL_KINDS: readonly KernelKind[] = ["map", "reduce", "scan", "gemm", "scatter", "sort"];
+
+/**
  * A program of any kind.
  * @category Programs
  */

@@ -15,6 +15,7 @@ export const cpuPlugin: BackendPlugin<StoredArray> = {
     free: () => {},
     write: (buffer, start, data) => (buffer as Uint8Array).set(data as Uint8Array, start),
     read: (buffer, start, length) => buffer.slice(start, start + length),
+    expose: (buffers) => [...buffers],
     kernels: referenceKernels,
   }),
 };

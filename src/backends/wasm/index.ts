@@ -24,6 +24,7 @@ function start(): Backend<WasmBuffer> {
     free: (buffer) => heap.free(buffer),
     write: (buffer, start, data) => heap.write(buffer, start, data),
     read: (buffer, start, length) => heap.read(buffer, start, length),
+    expose: (buffers) => heap.expose(buffers),
     kernels: Object.fromEntries(Object.keys(PLANNERS).map((kind) => [kind, run])),
     prepare(kernel) {
       const plan = runtime.plan(kernel);

@@ -132,6 +132,15 @@ export class Heap {
     return this.#viewOf(buffer).slice(first, first + length);
   }
 
+  /** The elements of each buffer where they lie, in WebAssembly memory or out of it, until the next allocation or pin. */
+  expose(buffers: readonly WasmBuffer[]): StoredArray[] {
+    return buffers.map((buffer) => {
+      buffer.usedAt = this.#clock;
+      const first = buffer.address / buffer.width;
+      return this.#viewOf(buffer).subarray(first, first + buffer.bytes / buffer.width);
+    });
+  }
+
   /** The elements from address 0 on, which is where a buffer that has moved out begins. */
   #viewOf({ dtype, spilled, spilledAt }: WasmBuffer): StoredArray {
     return spilled === undefined ? this.linear.view(dtype) : new DTYPES[dtype].array(spilled.buffer, 4 * spilledAt);

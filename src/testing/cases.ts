@@ -1,0 +1,300 @@
+// The computations that hold each kernel kind to its meaning, as a user would write them.
+
+import type { DType } from "../core/dtypes.js";
+import { DTYPE_NAMES, isFloat } from "../core/dtypes.js";
+import * as sw from "../index.js";
+import type { KernelKind } from "../kernels/program.js";
+import type { Shape } from "../views/shape.js";
+import { countOf } from "../views/shape.js";
+import type { Values } from "./inputs.js";
+import { among, edges, fractions, noise } from "./inputs.js";
+import type { Trial } from "./trial.js";
+
+/** A computation, and the inputs that it is tried on. */
+export interface Case extends Pick<Trial, "compute" | "slack" | "cancels"> {
+  readonly name: string;
+  /** The shapes of its inputs, for each size that it is tried at. */
+  readonly sizes: readonly (readonly Shape[])[];
+  /** By default, all. */
+  readonly dtypes?: readonly DType[];
+  /** The dtype of its result, where a backend without that has nothing to be tried on. */
+  readonly needs?: DType;
+  /** By default, small whole numbers. */
+  readonly values?: Values;
+  /** Whether it is about values alone, and so is tried on dense inputs only. */
+  readonly dense?: boolean;
+}
+
+const NUMBERS = DTYPE_NAMES.filter((dtype) => dtype !== "bool");
+const FLOATS = DTYPE_NAMES.filter(isFloat);
+const FLOAT32: readonly DType[] = ["float32"];
+const WORDS: readonly DType[] = ["float32", "int32"];
+
+// Sizes lie off the powers of two at which vectors, tiles and workgroups end.
+const ANY_SHAPES: readonly Shape[] = [[5, 7], [], [1], [0, 3], [1031], [3, 2, 5, 4], [67, 33]];
+const ROWS: readonly Shape[] = [
+  [5, 7],
+  [1, 1],
+  [0, 3],
+  [3, 1031],
+  [261, 3],
+  [4, 3, 5],
+];
+
+const each = (shapes: readonly Shape[], inputs = 1): Shape[][] => shapes.map((shape) => Array(inputs).fill(shape));
+
+/** The shapes of C, A and B. */
+const product = (m: number, n: number, k: number): Shape[] => [
+  [m, n],
+  [m, k],
+  [k, n],
+];
+const PRODUCTS = [product(5, 7, 3), product(1, 1, 1), product(3, 2, 0), product(1, 19, 33), product(19, 1, 33)];
+
+/** Indices into `size` places, with repeats, half of them counted from the end. */
+function indices(shape: Shape, size: number): sw.Tensor {
+  const values = Int32Array.from({ length: countOf(shape) }, (_, i) => Math.floor((2 * noise(9, i) - 1) * size));
+  return sw.tensor(values, { shape });
+}
+
+/** Indices that turn each row of `shape` by one more place than the last, so that none collide. */
+function rotations(shape: Shape): sw.Tensor {
+  const size = shape[shape.length - 1];
+  return sw.tensor(
+    Int32Array.from({ length: countOf(shape) }, (_, i) => (i + Math.floor(i / size)) % size),
+    { shape },
+  );
+}
+
+const pair = ({ values, indices }: { values: sw.Tensor; indices: sw.Tensor }): sw.Tensor[] => [values, indices];
+
+/** Calls a compiled `fn` on each slice of its inputs, so that one plan meets several buffers and offsets. */
+function replayed(fn: (...inputs: sw.Tensor[]) => sw.Tensor): Case["compute"] {
+  return (...inputs) => {
+    const compiled = sw.compile(fn);
+    return inputs[0].unbind(0).map((_, i) => compiled(...inputs.map((input) => input.select(0, i))));
+  };
+}
+
+const MAP: readonly Case[] = [
+  { name: "copies between views", sizes: each(ANY_SHAPES, 2), values: edges, compute: (x, y) => x.copy_(y) },
+  { name: "fills a view", sizes: each(ANY_SHAPES), dtypes: ["float32", "int8"], compute: (x) => x.fill_(3) },
+  { name: "adds", sizes: each(ANY_SHAPES, 2), compute: (x, y) => x.add(y) },
+  { name: "selects", sizes: each(ANY_SHAPES, 2), dtypes: WORDS, compute: (x, y) => sw.where(x.lt(y), x, 9) },
+  { name: "takes new scalars", sizes: each([[5, 7]]), dtypes: WORDS, compute: (x) => [2, 3, -5].map((k) => x.mul(k)) },
+  { name: "counts cells", sizes: each(ROWS), dtypes: FLOAT32, compute: (x) => x.tril({ diagonal: 1 }) },
+  { name: "gathers", sizes: each(ROWS), compute: (x) => x.gather(-1, indices(x.shape, x.size(-1))) },
+  { name: "loads out of range", sizes: each([[5, 7]]), dtypes: FLOAT32, compute: (x) => x.pad([2, 1, 0, 3]) },
+  {
+    name: "writes several outputs in one buffer",
+    sizes: each([[1031], [3]]),
+    dtypes: FLOAT32,
+    dense: true,
+    compute: (x) => sw.rand(x.shape, { seed: 1 }),
+  },
+  { name: "overlaps in step", sizes: each(ANY_SHAPES), dtypes: WORDS, compute: (x) => x.mul_(x) },
+  { name: "overlaps transposed", sizes: each([[9, 9]]), dtypes: WORDS, compute: (x) => x.add_(x.T) },
+  {
+    name: "reads and writes apart in one buffer",
+    sizes: each([[2, 37]]),
+    compute: (x) => x.select(0, 0).copy_(x.select(0, 1)),
+  },
+  {
+    name: "replays a fused chain",
+    sizes: each([[3, 5, 7]], 2),
+    dtypes: FLOAT32,
+    compute: replayed((x, y) => x.mul(y).add(2).abs()),
+  },
+];
+
+const REDUCE: readonly Case[] = [
+  { name: "sums rows", sizes: each([...ROWS, [3, 0]]), compute: (x) => x.sum(-1) },
+  { name: "sums columns and all", sizes: each(ROWS), dtypes: FLOAT32, compute: (x) => [x.sum(0), x.sum()] },
+  { name: "sums into a view", sizes: [[[5], [3, 5, 7]]], dtypes: FLOAT32, compute: (out, x) => x.sum([0, 2], { out }) },
+  {
+    name: "multiplies",
+    sizes: each([
+      [5, 7],
+      [3, 0],
+    ]),
+    dtypes: WORDS,
+    values: among(-1, 1, 2),
+    compute: (x) => x.prod(1),
+  },
+  {
+    name: "finds extremes",
+    sizes: each([[26, 3]]),
+    values: edges,
+    dense: true,
+    compute: (x) => [x.amax(1), x.amin(1)],
+  },
+  { name: "finds the first extreme", sizes: each(ROWS), dtypes: WORDS, compute: (x) => [x.argmax(-1), x.argmin(-1)] },
+  { name: "ranks NaN first", sizes: each([[26, 5]]), values: edges, dense: true, compute: (x) => x.argmax(1) },
+  { name: "folds booleans", sizes: each(ROWS), dtypes: ["bool"], compute: (x) => [x.all(-1), x.any(-1)] },
+  {
+    name: "finishes its states",
+    sizes: each([[5, 37]]),
+    dtypes: FLOATS,
+    values: fractions,
+    slack: 4,
+    cancels: true,
+    dense: true,
+    compute: (x) => [x.mean(1), x.var(1), x.logsumexp(1)],
+  },
+  {
+    name: "does not drift",
+    sizes: each([[100_000]]),
+    dtypes: FLOAT32,
+    values: () => 0.1,
+    slack: 16,
+    dense: true,
+    compute: (x) => x.sum(),
+  },
+  { name: "replays", sizes: each([[3, 5, 7]], 2), dtypes: FLOAT32, compute: replayed((x, y) => x.mul(y).sum(1)) },
+];
+
+const SCAN: readonly Case[] = [
+  { name: "sums along rows", sizes: each(ROWS), compute: (x) => x.cumsum(-1) },
+  { name: "sums down columns in place", sizes: each(ROWS), dtypes: FLOAT32, compute: (x) => x.cumsum(0, { out: x }) },
+  { name: "multiplies", sizes: each([[5, 19]]), dtypes: WORDS, values: among(-1, 1, 2), compute: (x) => x.cumprod(1) },
+  {
+    name: "does not drift",
+    sizes: each([[100_000]]),
+    dtypes: FLOAT32,
+    values: () => 0.1,
+    slack: 16,
+    dense: true,
+    compute: (x) => x.cumsum(0),
+  },
+];
+
+const GEMM: readonly Case[] = [
+  {
+    name: "multiplies",
+    sizes: [...PRODUCTS, product(35, 21, 67)],
+    dtypes: NUMBERS,
+    compute: (out, a, b) => a.mm(b, { out }),
+  },
+  {
+    name: "scales and adds",
+    sizes: PRODUCTS,
+    dtypes: WORDS,
+    compute: (c, a, b) => c.addmm(a, b, { alpha: 2, beta: -3 }),
+  },
+  { name: "adds in place", sizes: PRODUCTS, dtypes: FLOAT32, compute: (c, a, b) => c.addmm_(a, b) },
+  { name: "broadcasts C", sizes: [[[7], [5, 3], [3, 7]]], dtypes: FLOAT32, compute: (c, a, b) => c.addmm(a, b) },
+  {
+    name: "multiplies batches",
+    sizes: [
+      [
+        [3, 5, 4],
+        [3, 4, 6],
+      ],
+      [
+        [2, 1, 5, 4],
+        [3, 4, 6],
+      ],
+    ],
+    dtypes: FLOAT32,
+    compute: (a, b) => a.matmul(b),
+  },
+  { name: "overlaps its result", sizes: each([[9, 9]]), dtypes: FLOAT32, compute: (x) => x.mm(x, { out: x }) },
+  {
+    name: "keeps edge values",
+    sizes: [
+      [
+        [26, 1],
+        [1, 26],
+      ],
+    ],
+    dtypes: ["float32", "float64", "int32", "int64"],
+    values: edges,
+    dense: true,
+    compute: (a, b) => a.mm(b),
+  },
+  {
+    name: "does not drift",
+    sizes: [
+      [
+        [2, 50_000],
+        [50_000, 2],
+      ],
+    ],
+    dtypes: FLOAT32,
+    values: () => 0.3,
+    slack: 16,
+    dense: true,
+    compute: (a, b) => a.mm(b),
+  },
+  {
+    name: "replays with an epilogue",
+    sizes: [
+      [
+        [3, 7],
+        [3, 5, 4],
+        [3, 4, 7],
+      ],
+    ],
+    dtypes: FLOAT32,
+    compute: replayed((bias, a, b) => a.mm(b).add(bias).maximum(0)),
+  },
+];
+
+const SCATTER: readonly Case[] = [
+  { name: "stores", sizes: each(ROWS, 2), values: edges, compute: (x, y) => x.scatter_(-1, rotations(y.shape), y) },
+  {
+    name: "adds where cells collide",
+    sizes: each(ROWS, 2),
+    compute: (x, y) => x.scatterAdd_(1, indices(y.shape, x.size(1)), y),
+  },
+  {
+    name: "adds rows",
+    sizes: [
+      [
+        [4, 7],
+        [261, 7],
+      ],
+    ],
+    dtypes: WORDS,
+    compute: (x, y) => x.indexAdd_(0, indices([261], 4), y),
+  },
+];
+
+const SORT: readonly Case[] = [
+  { name: "is stable", sizes: each(ROWS), dtypes: WORDS, compute: (x) => pair(x.sort(-1)) },
+  {
+    name: "is stable descending",
+    sizes: each(ROWS),
+    dtypes: FLOAT32,
+    compute: (x) => pair(x.sort(0, { descending: true })),
+  },
+  { name: "orders edge values", sizes: each([[2, 67]]), values: edges, dense: true, compute: (x) => pair(x.sort(1)) },
+  {
+    name: "keeps the first few",
+    sizes: each([
+      [5, 7],
+      [3, 1031],
+    ]),
+    dtypes: FLOAT32,
+    compute: (x) => pair(x.topk(3, 1)),
+  },
+];
+
+export const CASES: Readonly<Record<KernelKind, readonly Case[]>> = {
+  map: MAP,
+  reduce: REDUCE,
+  scan: SCAN,
+  gemm: GEMM,
+  scatter: SCATTER,
+  sort: SORT,
+};
+
+/** The plainest use of each kind, on a matrix. */
+export const PLAIN_USES: Readonly<Record<KernelKind, (x: sw.Tensor) => unknown>> = {
+  map: (x) => x.add(x),
+  reduce: (x) => x.sum(1),
+  scan: (x) => x.cumsum(1),
+  gemm: (x) => x.mm(x),
+  scatter: (x) => x.scatterAdd(1, rotations(x.shape), x),
+  sort: (x) => x.sort(1),
+};
