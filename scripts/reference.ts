@@ -9,10 +9,17 @@ import { entries } from "./entries.js";
 /** Its methods each build the node of their own name, which `Primitive` defines, and one example shows them all. */
 const ONE_EXAMPLE_FOR_ALL_METHODS = "Expr";
 
-/** The source as TypeDoc should see it: operations are typed consts, which it takes for variables unless tagged. */
+/**
+ * The source as TypeDoc should see it. Operations are typed consts, which it takes for variables unless they are
+ * tagged. A signature that several of them share is written out on each one's page, and needs none of its own.
+ */
 function createProgram({ options }: Application): ts.Program {
   const host = ts.createCompilerHost(options.getCompilerOptions());
-  host.readFile = (path) => ts.sys.readFile(path)?.replace(/\*\/(?=\n(export )?const [a-z])/g, "@function */");
+  host.readFile = (path) =>
+    ts.sys
+      .readFile(path)
+      ?.replace(/\*\/(?=\n(export )?const [a-z])/g, "@function */")
+      .replaceAll("/** @inline */", "/** @inline @hidden */");
   return ts.createProgram(options.getFileNames(), options.getCompilerOptions(), host);
 }
 
@@ -57,7 +64,7 @@ function gapsOf(reflection: DeclarationReflection): string[] {
   const unfiled = (parent as DeclarationReflection).categories?.find(({ title }) => title === UNFILED);
   return [
     ...(comments.some(({ summary }) => summary.length > 0) ? [] : ["text"]),
-    ...(signatures.length === 0 || new RegExp(use).test(examples) ? [] : ["@example that uses it"]),
+    ...(!reflection.kindOf(ReflectionKind.FunctionOrMethod) || new RegExp(use).test(examples) ? [] : ["@example that uses it"]),
     ...(isExport && unfiled?.children.includes(reflection) ? ["@category"] : []),
   ];
 }
@@ -68,10 +75,6 @@ const UNFILED = app.options.getValue("defaultCategory");
 app.converter.on(Converter.EVENT_RESOLVE_BEGIN, ({ project }) => {
   for (const page of project.documents ?? []) page.frontmatter.category = "Manual";
   for (const module of project.children ?? []) categorize(module, "Reference");
-  // A signature that several operations share is written out on each one's page.
-  for (const alias of project.getReflectionsByKind(ReflectionKind.TypeAlias)) {
-    if (alias.comment?.hasModifier("@inline")) project.removeReflection(alias);
-  }
 });
 
 const program = createProgram(app);

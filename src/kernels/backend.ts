@@ -13,12 +13,6 @@ export const CONTRACT_VERSION = 1;
 /**
  * The number of a fault that a `guard` raised (any one, if several did); 0 or nothing if none did.
  * @category Backends
- * @category Backends
- * @category Backends
- * @category Backends
- * @category Backends
- * @category Backends
- * @category Backends
  */
 // biome-ignore lint/suspicious/noConfusingVoidType: a kernel that cannot fault need not return anything
 export type Fault = number | void;
@@ -26,16 +20,26 @@ export type Fault = number | void;
 /**
  * What a launch returns. An asynchronous backend may return a promise, and should where `program.canFault`.
  * A fault or a rejection marks the outputs and all that is computed from them.
+ * @category Backends
  */
 export type Outcome = Fault | Promise<Fault>;
 
-/** Runs kernels of one kind. It must not keep the kernel's arrays past the launch, or change them. */
+/**
+ * Runs kernels of one kind. It must not keep the kernel's arrays past the launch, or change them.
+ * @category Backends
+ */
 export type KernelRunner<K extends KernelKind, B> = (kernel: KernelOf<K, B>) => Outcome;
 
-/** A runner for each kernel kind. */
+/**
+ * A runner for each kernel kind.
+ * @category Backends
+ */
 export type KernelRunners<B> = { readonly [K in KernelKind]: KernelRunner<K, B> };
 
-/** Settings from `configure`. */
+/**
+ * Settings from `configure`.
+ * @category Backends
+ */
 export interface Settings {
   /** The most threads that a backend may compute on, the caller's included. By default it chooses. */
   readonly threads?: number;
@@ -45,6 +49,7 @@ export interface Settings {
  * Memory, and whichever kernels the backend has. `B` is its own handle for a buffer.
  * For a kind that it lacks or a kernel that it declines, the core reads the operands, computes on the host
  * and writes the result back.
+ * @category Backends
  */
 export interface Backend<B = unknown> {
   /**
@@ -98,7 +103,10 @@ export interface Backend<B = unknown> {
   isLost?(): boolean;
 }
 
-/** A backend's manifest, for `registerBackend`. */
+/**
+ * A backend's manifest, for `registerBackend`.
+ * @category Backends
+ */
 export interface BackendPlugin<B = unknown> {
   /** The {@link CONTRACT_VERSION} that it was written against. */
   readonly contract: number;
