@@ -51,7 +51,21 @@ export function describeDevice() {
       expect(await total.select(0, 99).itemAsync()).toBe((499 * 500) / 2);
       expect(submits.calls).toBeLessThan(10);
       expect(buffers.calls).toBeLessThan(5);
-      expect([blocking.calls, background.calls]).toEqual([0, 2]);
+      expect([blocking.calls, background.calls]).toEqual([0, 3]);
+    });
+
+    it("takes small uploads along in the same submits, and large ones in their turn", async () => {
+      const submits = countCalls(getDevice().queue, "submit");
+      const addSteps = (length: number) => {
+        const total = sw.zeros([length]);
+        for (let step = 0; step < 300; step++) {
+          sw.scope(() => void total.add_(sw.tensor(new Float32Array(length).fill(step))));
+        }
+        return total.data();
+      };
+      expect(new Set(await addSteps(100))).toEqual(new Set([(299 * 300) / 2]));
+      expect(submits.calls).toBeLessThan(10);
+      expect(new Set(await addSteps(2000))).toEqual(new Set([(299 * 300) / 2]));
     });
 
     it("keeps uploads and reads in order on a buffer that is reused", async () => {
@@ -126,7 +140,7 @@ export function describeDevice() {
     });
 
     it("names the limit that a buffer or a kernel passes", async () => {
-      await restartWith({ maxStorageBufferBindingSize: 4096, maxStorageBuffersPerShaderStage: 4 });
+      await restartWith({ maxStorageBufferBindingSize: 4096, maxStorageBuffersPerShaderStage: 3 });
       expectRefusal("zeros", () => sw.zeros([1025]), "maxStorageBufferBindingSize", "4096");
       const [small, large] = [100, 1000].map((size) => [1, 2, 3].map((value) => sw.full([size], value)));
       expect(new Set(await small[0].addcmul(small[1], small[2]).data())).toEqual(new Set([7]));

@@ -1,6 +1,6 @@
 // What drivers get wrong when left to themselves, through the public API and against the cpu backend.
 
-import { afterAll, beforeAll, expect, it } from "vitest";
+import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import * as sw from "../../src/index.js";
 
 const SPECIAL = [NaN, -Infinity, -500, -3, -2, -0.5, 0, 0.5, 1, 3, 95, 1e9, Infinity];
@@ -29,6 +29,36 @@ export function describeOperations() {
   );
 
   it("draws the same random numbers", () => expectLikeCpu(() => sw.rand([40_002], { seed: 7 }), 0));
+
+  describe("launches of one shape", () => {
+    const ramp = (length: number) => sw.arange(length).remainder(97);
+
+    it("each have their own offsets, aligned or not, and their own scalars", () =>
+      expectLikeCpu(() => {
+        const x = ramp(9100);
+        return sw.stack(
+          [0, 4, 1, 8, 6].map((start) =>
+            x
+              .narrow(0, start, 9000)
+              .mul(start + 2)
+              .cumsum(0),
+          ),
+        );
+      }, 0));
+
+    it("each have their own sharing of buffers", () =>
+      expectLikeCpu(() => {
+        const [x, y] = [ramp(9000), ramp(9000).neg()];
+        return sw.stack([x.mul(x), x.mul(y), y.mul_(x), x.mul_(x)]);
+      }, 0));
+
+    it("each keep their own number of sorted values, and index their own table", () =>
+      expectLikeCpu(() => {
+        const x = ramp(300);
+        const picks = [3, 7].map((length) => x.narrow(0, 1, length).indexSelect(0, [-1, 2]));
+        return sw.cat([x.topk(2).values, x.topk(9).values, ...picks]);
+      }, 0));
+  });
 
   it("runs a compiled product with its bias and activation", () => {
     const layer = sw.compile((x: sw.Tensor, w: sw.Tensor, bias: sw.Tensor) => x.mm(w).add(bias).mul(0.5).relu());

@@ -1,6 +1,15 @@
 // The `webgpu` backend: buffers on one GPUDevice, and kernels that are generated as WGSL when they are first needed.
 
-import type { Backend, DType, KernelKind, KernelOf, KernelRunners, Outcome, StoredArray } from "../../plugin.js";
+import type {
+  Backend,
+  DType,
+  Kernel,
+  KernelKind,
+  KernelOf,
+  KernelRunners,
+  Outcome,
+  StoredArray,
+} from "../../plugin.js";
 import { DTYPES, defineProgram, load, NONE } from "../../plugin.js";
 import { hasSubgroups, isSoftware, requestDevice } from "./adapter.js";
 import { gemm, multiply, withEpilogue } from "./kernels/gemm.js";
@@ -10,13 +19,14 @@ import { scan } from "./kernels/scan.js";
 import { scatter } from "./kernels/scatter.js";
 import { sort } from "./kernels/sort.js";
 import { Health } from "./runtime/health.js";
-import { Launcher, type Machine } from "./runtime/launcher.js";
 import { type DeviceBuffer, Memory } from "./runtime/memory.js";
-import { withinBindings } from "./runtime/packing.js";
+import { needsPacking, runPacked } from "./runtime/packing.js";
 import { Pipelines } from "./runtime/pipelines.js";
+import type { Machine, Planner } from "./runtime/plan.js";
+import { Plans } from "./runtime/plans.js";
 import { roundUp } from "./runtime/pool.js";
 import { Stream } from "./runtime/stream.js";
-import type { GpuKernel } from "./wgsl/module.js";
+import { operandAt, type Slot } from "./wgsl/module.js";
 
 /**
  * How the `webgpu` backend starts.
@@ -32,8 +42,7 @@ export interface WebgpuOptions {
   readonly burstBytes?: number;
 }
 
-type Planner<K> = (launcher: Launcher, kernel: K) => void;
-type Planners = { readonly [K in KernelKind]: Planner<KernelOf<K, DeviceBuffer>> };
+type Planners = { readonly [K in KernelKind]: Planner<KernelOf<K, Slot>> };
 const PLANNERS: Planners = { map, reduce, scan, gemm, scatter, sort };
 
 const COPY_BYTES = defineProgram({ kind: "map", inputs: ["uint8"], outputs: ["uint8"], values: [load(0, "uint8")] });
@@ -56,6 +65,7 @@ export class WebgpuBackend implements Backend<DeviceBuffer> {
   readonly #ownsDevice: boolean;
   readonly #health: Health;
   readonly #machine: Machine;
+  readonly #plans: Plans;
 
   constructor(device: GPUDevice, options: WebgpuOptions) {
     this.device = device;
@@ -71,7 +81,8 @@ export class WebgpuBackend implements Backend<DeviceBuffer> {
       maxBuffers: device.limits.maxStorageBuffersPerShaderStage,
       subgroups: hasSubgroups(device),
     };
-    const run = (kernel: GpuKernel): Outcome => this.#launch(kernel);
+    this.#plans = new Plans(this.#machine);
+    const run = (kernel: Kernel<DeviceBuffer>): Outcome => this.#launch(kernel);
     this.kernels = { map: run, reduce: run, scan: run, gemm: run, scatter: run, sort: run };
   }
 
@@ -88,9 +99,15 @@ export class WebgpuBackend implements Backend<DeviceBuffer> {
     const end = offset + data.byteLength;
     const mayPad = end === buffer.bytes && buffer.sharing !== "borrowed";
     if (offset === end) return;
-    if (offset % 4 !== 0 || (end % 4 !== 0 && !mayPad)) this.#writeWithinWords(buffer, offset, data);
-    else
-      this.#update([], [buffer], () => this.#machine.stream.write({ block: buffer.block, offset }, uploadable(data)));
+    if (offset % 4 !== 0 || (end % 4 !== 0 && !mayPad)) {
+      this.#writeWithinWords(buffer, offset, data);
+      return;
+    }
+    const { stream } = this.#machine;
+    const failure = this.#health.failureOf(buffer);
+    if (failure === undefined) stream.write({ block: buffer.block, offset }, uploadable(data));
+    this.#health.noteWrite(buffer, failure);
+    stream.commit(buffer.sharing !== "private");
   }
 
   async read(buffer: DeviceBuffer, start: number, length: number): Promise<StoredArray> {
@@ -148,29 +165,26 @@ export class WebgpuBackend implements Backend<DeviceBuffer> {
     if (this.#ownsDevice) this.device.destroy();
   }
 
-  #launch<K extends GpuKernel>(kernel: K, plan = PLANNERS[kernel.program.kind] as unknown as Planner<K>): Outcome {
-    const launcher = new Launcher(this.#machine);
-    const [inputs, outputs] = [kernel.inputs.map(({ buffer }) => buffer), kernel.outputs.map(({ buffer }) => buffer)];
-    try {
-      this.#update(inputs, outputs, () => withinBindings(launcher, kernel, (packed) => plan(launcher, packed)));
-    } finally {
-      launcher.end();
+  /** Runs `kernel`, unless an operand is known to be worthless, which its outputs then are too. */
+  #launch(kernel: Kernel<DeviceBuffer>, planner: Planner<never> = PLANNERS[kernel.program.kind]): Outcome {
+    const operands = kernel.inputs.length + kernel.outputs.length;
+    let failure: DeviceBuffer["failure"];
+    let isShared = false;
+    for (let i = 0; i < operands; i++) {
+      const { buffer } = operandAt(kernel, i);
+      failure ??= this.#health.failureOf(buffer);
+      isShared ||= buffer.sharing !== "private";
     }
-    return launcher.fault();
+    const outcome = failure === undefined ? this.#record(kernel, planner) : undefined;
+    for (const { buffer } of kernel.outputs) this.#health.noteWrite(buffer, failure);
+    // Other code may put work of its own on a shared buffer next, and that must come after this.
+    this.#machine.stream.commit(isShared);
+    return outcome;
   }
 
-  /** Records work that writes `outputs`, unless an operand is known to be worthless, which they then are too. */
-  #update(inputs: readonly DeviceBuffer[], outputs: readonly DeviceBuffer[], record: () => void): void {
-    const operands = [...inputs, ...outputs];
-    let failure: DeviceBuffer["failure"];
-    for (const operand of operands) failure ??= this.#health.failureOf(operand);
-    if (failure === undefined) record();
-    for (const output of outputs) {
-      output.written = this.#health.clock;
-      output.failure = failure;
-    }
-    // Other code may put work of its own on a shared buffer next, and that must come after this.
-    this.#machine.stream.commit(operands.some(({ sharing }) => sharing !== "private"));
+  #record(kernel: Kernel<DeviceBuffer>, planner: Planner<never>): Outcome {
+    if (!needsPacking(this.#machine, kernel)) return this.#plans.obtain(kernel, planner).run(kernel);
+    return runPacked(this.#machine, kernel, (packed) => this.#plans.obtain(packed, planner).run(packed));
   }
 
   /** WebGPU copies only whole words, so a kernel puts these bytes in place. */

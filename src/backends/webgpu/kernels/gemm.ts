@@ -14,18 +14,17 @@ import {
   scalar,
   sumFold,
 } from "../../../plugin.js";
-import type { Launcher } from "../runtime/launcher.js";
-import type { DeviceBuffer } from "../runtime/memory.js";
+import type { Plan } from "../runtime/plan.js";
 import { roundUp } from "../runtime/pool.js";
-import { range } from "../wgsl/module.js";
+import { range, type Slot, THREADS } from "../wgsl/module.js";
 import { accessAlong, countOf, isSmall, UNIT_DIM, withDims } from "./geometry.js";
 import { type Reduction, split } from "./partials.js";
 import { reduce } from "./reduce.js";
-import { DEPTH, DRIFTING_DEPTH, TILINGS, writeTiles } from "./tiles.js";
+import { DEPTH, DRIFTING_DEPTH, TILINGS, type Tiling, threadsOf, writeTiles } from "./tiles.js";
 
-/** Products with a side shorter than this are not tiled. */
-const LEAST_SIDE = 8;
-/** Enough workgroups to give each unit of a large GPU one. */
+/** Tiles pay once a product fills this much of the smallest one, and half of a panel along k. */
+const LEAST_FILL = 1 / 8;
+/** Enough full workgroups to give each unit of a large GPU one. */
 const BUSY_GROUPS = 128;
 /** The longest stretch of k for one workgroup, whose sums have two levels, and the shortest worth cutting off. */
 const MOST_DEPTH = 2 ** 16;
@@ -49,41 +48,47 @@ function alongOutputRows(kernel: Reduction): Reduction {
   return withDims({ ...kernel, inputs: [b, a, ...rest] }, [...range(m), n, m, k]);
 }
 
-function multiplyTiles(launcher: Launcher, kernel: Reduction): void {
+function multiplyTiles(plan: Plan, kernel: Reduction): void {
   const { shape, inputs } = kernel;
   const [m, n, k] = range(shape.length).slice(-3);
-  const tilesOf = ({ height, width }: (typeof TILINGS)[number]): number =>
+  const tilesOf = ({ height, width }: Tiling): number =>
     countOf(shape.slice(0, m)) * Math.ceil(shape[m] / height) * Math.ceil(shape[n] / width);
   // The largest tile that is mostly filled and leaves no part of the GPU idle, or else the smallest.
   const tiling = TILINGS.findLastIndex(
     (tile, i) => i === 0 || (2 * shape[m] > tile.height && 2 * shape[n] > tile.width && tilesOf(tile) >= BUSY_GROUPS),
   );
   const tiles = tilesOf(TILINGS[tiling]);
-  const wanted = Math.max(1, Math.floor(Math.min(BUSY_GROUPS / tiles, shape[k] / LEAST_DEPTH)));
+  const idle = (BUSY_GROUPS * THREADS) / (tiles * threadsOf(TILINGS[tiling]));
+  const wanted = Math.max(1, Math.floor(Math.min(idle, shape[k] / LEAST_DEPTH)));
   const depth = Math.min(MOST_DEPTH, roundUp(shape[k] / wanted, DEPTH));
   const chunks = Math.ceil(shape[k] / depth);
-  const halves = chunks > 1 ? split(launcher, kernel, chunks) : undefined;
+  const halves = chunks > 1 ? split(plan, kernel, chunks) : undefined;
 
   const liesAlongK = [m, n].map((side, i) => Math.abs(inputs[i].strides[k]) < Math.abs(inputs[i].strides[side]));
   const first = halves?.first ?? kernel;
   const access = accessAlong(first, (operand) => (liesAlongK[operand] ? k : operand === 0 ? m : n));
   const pass = { groups: tiles * chunks, access, args: { tiles, depth, rows: countOf(shape.slice(0, k)) } };
-  launcher.dispatch(first, pass, writeTiles, tiling, liesAlongK[0], liesAlongK[1], depth > DRIFTING_DEPTH);
-  if (halves) reduce(launcher, halves.second);
+  plan.dispatch(first, pass, writeTiles, tiling, liesAlongK[0], liesAlongK[1], depth > DRIFTING_DEPTH);
+  if (halves) reduce(plan, halves.second);
+}
+
+function suitsTiles(kernel: Reduction): boolean {
+  const [m, n, k] = kernel.shape.slice(-3);
+  const [{ height, width }] = TILINGS;
+  const fill = Math.min(1, m / height) * Math.min(1, n / width);
+  return fill >= LEAST_FILL && 2 * k >= DEPTH && !isSmall(kernel) && kernel.program.outputs[0] !== "int64";
 }
 
 /** Runs a reduction over `[...batch, m, n, k]` whose element is the product of its first two inputs. */
-export function multiply(launcher: Launcher, product: Reduction): void {
-  const { shape, program } = product;
+export function multiply(plan: Plan, product: Reduction): void {
   const kernel = alongOutputRows(product);
-  if (isSmall(kernel) || Math.min(...shape.slice(-3)) < LEAST_SIDE || program.outputs[0] === "int64") {
-    const k = shape.length - 1;
-    reduce(launcher, withDims(kernel, [...range(k).filter((dim) => kernel.shape[dim] > 1), k]));
-  } else multiplyTiles(launcher, kernel);
+  const k = kernel.shape.length - 1;
+  if (suitsTiles(kernel)) multiplyTiles(plan, kernel);
+  else reduce(plan, withDims(kernel, [...range(k).filter((dim) => kernel.shape[dim] > 1), k]));
 }
 
-export function gemm(launcher: Launcher, product: KernelOf<"gemm", DeviceBuffer>): void {
-  multiply(launcher, { ...product, program: reductionOf(product.program), inner: 1 });
+export function gemm(plan: Plan, product: KernelOf<"gemm", Slot>): void {
+  multiply(plan, { ...product, program: reductionOf(product.program), inner: 1 });
 }
 
 /** The epilogue's inputs and scalars are numbered on from the product's, and its input 0 is the finished sum. */
@@ -103,10 +108,7 @@ const fusionOf = memoizeWeakly((product: GemmProgram) =>
 );
 
 /** What {@link multiply} runs to put each cell of `product` through `epilogue` before it is stored. */
-export function withEpilogue(
-  product: KernelOf<"gemm", DeviceBuffer>,
-  epilogue: KernelOf<"map", DeviceBuffer>,
-): Reduction {
+export function withEpilogue<B>(product: KernelOf<"gemm", B>, epilogue: KernelOf<"map", B>): KernelOf<"reduce", B> {
   const { inputs, counters, scalars } = withDims(epilogue, [...range(epilogue.shape.length), UNIT_DIM]);
   return {
     ...product,

@@ -1,9 +1,8 @@
 // Questions about a kernel's loop that every kind asks before it picks a shader.
 
 import type { Cursor, Kernel, Operand, Program } from "../../../plugin.js";
-import type { DeviceBuffer } from "../runtime/memory.js";
 import { roundUp } from "../runtime/pool.js";
-import { type GpuKernel, range } from "../wgsl/module.js";
+import { type GpuKernel, range, type Slot } from "../wgsl/module.js";
 import type { Access } from "../wgsl/port.js";
 
 /** Below this many cells a launch is all overhead, so one general shader serves and nothing more is compiled. */
@@ -43,11 +42,11 @@ export function isSmall({ shape }: GpuKernel): boolean {
 }
 
 /** `kernel` looping over `dims` in that order, of which the last `inner` are inner. */
-export function withDims<P extends Program>(
-  kernel: Kernel<DeviceBuffer, P>,
+export function withDims<B, P extends Program>(
+  kernel: Kernel<B, P>,
   dims: readonly number[],
   inner = kernel.inner,
-): Kernel<DeviceBuffer, P> {
+): Kernel<B, P> {
   const pick = (values: readonly number[], unit: number): number[] =>
     dims.map((dim) => (dim === UNIT_DIM ? unit : values[dim]));
   const reorder = <C extends Cursor>(cursor: C): C => ({ ...cursor, strides: pick(cursor.strides, 0) });
@@ -62,7 +61,7 @@ export function withDims<P extends Program>(
 }
 
 /** `kernel` with an outer dim at least, and a reduction with an inner one. Small kernels of most ranks get the same. */
-export function withUsualRank<P extends Program>(kernel: Kernel<DeviceBuffer, P>): Kernel<DeviceBuffer, P> {
+export function withUsualRank<P extends Program>(kernel: Kernel<Slot, P>): Kernel<Slot, P> {
   const step = isSmall(kernel) ? SMALL_RANK : 1;
   const padded = (dims: number[]): number[] => {
     const missing = roundUp(dims.length || 1, step) - dims.length;
@@ -83,9 +82,7 @@ export function accessAlong(kernel: GpuKernel, dimOf: (operand: number) => numbe
     if (lookup.length > 0) return "cells";
     if (strides[dim] === 0) return "shared";
     const isAligned = offset % 4 === 0 && strides.every((stride, d) => (d === dim ? stride === 1 : stride % 4 === 0));
-    // Someone else's buffer may end in the middle of its last vector.
-    const isPadded = buffer.block.size >= roundUp(buffer.bytes, 16);
-    return isAligned && isPadded && dtypes[index] !== "int64" ? "quad" : "cells";
+    return isAligned && buffer.isPadded && dtypes[index] !== "int64" ? "quad" : "cells";
   });
 }
 
@@ -94,7 +91,7 @@ export function accessAlong(kernel: GpuKernel, dimOf: (operand: number) => numbe
  * the input with the most cells lies closer together that way.
  */
 export function liesAcrossRows({ shape, inner, inputs }: GpuKernel): boolean {
-  const cellsOf = ({ strides }: Operand<DeviceBuffer>): number => countOf(shape.filter((_, d) => strides[d] !== 0));
+  const cellsOf = ({ strides }: Operand<Slot>): number => countOf(shape.filter((_, d) => strides[d] !== 0));
   if (inputs.length === 0) return false;
   const { strides } = inputs.reduce((largest, input) => (cellsOf(input) > cellsOf(largest) ? input : largest));
   const across = Math.abs(strides[shape.length - inner - 1]);

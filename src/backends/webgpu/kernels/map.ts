@@ -2,9 +2,8 @@
 // lies the other way is read along its own rows into a tile of workgroup memory, and handed over there.
 
 import type { KernelOf, MapProgram } from "../../../plugin.js";
-import type { Launcher } from "../runtime/launcher.js";
-import type { DeviceBuffer } from "../runtime/memory.js";
-import { type GpuKernel, range, type Source, THREADS, unroll } from "../wgsl/module.js";
+import type { Plan } from "../runtime/plan.js";
+import { type GpuKernel, range, type Slot, type Source, THREADS, unroll } from "../wgsl/module.js";
 import type { Shader } from "../wgsl/shader.js";
 import { accessAlong, countOf, isSmall, runsIn, withDims, withUsualRank } from "./geometry.js";
 
@@ -76,8 +75,8 @@ function findTransposed({ program, shape, inputs }: GpuKernel): { dim: number; s
   return undefined;
 }
 
-export function map(launcher: Launcher, planned: KernelOf<"map", DeviceBuffer>): void {
-  const kernel = withUsualRank(planned);
+export function map(plan: Plan, given: KernelOf<"map", Slot>): void {
+  const kernel = withUsualRank(given);
   const { shape, inputs } = kernel;
   const last = shape.length - 1;
   const transposed = isSmall(kernel) ? undefined : findTransposed(kernel);
@@ -85,12 +84,12 @@ export function map(launcher: Launcher, planned: KernelOf<"map", DeviceBuffer>):
     const { dim, staged } = transposed;
     const tiled = withDims(kernel, [...range(last).filter((other) => other !== dim), dim, last]);
     const groups = countOf(tiled.shape.map((size, d) => (d < last - 1 ? size : Math.ceil(size / TILE))));
-    launcher.dispatch(tiled, { groups }, writeTiles, ...staged);
+    plan.dispatch(tiled, { groups }, writeTiles, ...staged);
     return;
   }
   const access = isSmall(kernel) ? [] : accessAlong(kernel, () => last);
   const width = access.length > 0 && access.slice(inputs.length).every((way) => way === "quad") ? 4 : 1;
   const runs = runsIn(shape, width);
   const pass = { groups: Math.ceil(runs / THREADS), access: width === 4 ? access : [], args: { runs } };
-  launcher.dispatch(kernel, pass, writeRuns, width);
+  plan.dispatch(kernel, pass, writeRuns, width);
 }

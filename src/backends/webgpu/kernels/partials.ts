@@ -3,14 +3,13 @@
 
 import type { DType, Expr, KernelOf, Operand, ReduceProgram } from "../../../plugin.js";
 import { DTYPES, defineProgram, folded, load, memoizeWeakly, NONE } from "../../../plugin.js";
-import type { Launcher } from "../runtime/launcher.js";
-import type { DeviceBuffer } from "../runtime/memory.js";
+import type { Plan } from "../runtime/plan.js";
 import { roundUp } from "../runtime/pool.js";
-import { range } from "../wgsl/module.js";
+import { range, type Slot } from "../wgsl/module.js";
 import { countOf, denseStrides, outerShape, UNIT_DIM, withDims } from "./geometry.js";
 
 /** A reduction. Here its finish may also load inputs that stand still along the inner dims. */
-export type Reduction = KernelOf<"reduce", DeviceBuffer>;
+export type Reduction = KernelOf<"reduce", Slot>;
 
 /** Booleans are stored as whole words, which need no atomics. */
 const storedAs = ({ type }: Expr): DType => (type === "bool" ? "int32" : type);
@@ -31,19 +30,19 @@ export interface Split {
   readonly first: Reduction;
   readonly second: Reduction;
   /** Each slot of the chunks' states, over the second half's shape. */
-  readonly states: readonly Operand<DeviceBuffer>[];
+  readonly states: readonly Operand<Slot>[];
 }
 
 /** `kernel`, with the states of `chunks` chunks a row passing through scratch memory. */
-export function split(launcher: Launcher, kernel: Reduction, chunks: number): Split {
+export function split(plan: Plan, kernel: Reduction, chunks: number): Split {
   const { first, second } = halvesOf(kernel.program);
   const outer = outerShape(kernel);
   const rows = countOf(outer);
   const plane = roundUp(rows * chunks, 4);
   const widths = first.outputs.map((dtype) => DTYPES[dtype].bytes / 4);
   const wordsBefore = (slot: number): number => widths.slice(0, slot).reduce((sum, width) => sum + width * plane, 0);
-  const buffer = launcher.scratch("int32", wordsBefore(widths.length));
-  const statesWith = (innerStrides: number[]): Operand<DeviceBuffer>[] => {
+  const buffer = plan.scratch("int32", wordsBefore(widths.length));
+  const statesWith = (innerStrides: number[]): Operand<Slot>[] => {
     const strides = [...denseStrides(outer), ...innerStrides];
     return widths.map((width, slot) => ({ buffer, offset: wordsBefore(slot) / width, strides, lookup: NONE }));
   };

@@ -2,7 +2,7 @@
 // a tree merges the lanes, and further passes merge the workgroups, so that float sums do not drift.
 
 import type { ReduceProgram } from "../../../plugin.js";
-import type { Launcher } from "../runtime/launcher.js";
+import type { Plan } from "../runtime/plan.js";
 import { type GpuKernel, range, type Source, THREADS, unroll } from "../wgsl/module.js";
 import type { Access } from "../wgsl/port.js";
 import type { Shader } from "../wgsl/shader.js";
@@ -105,7 +105,7 @@ interface Arrangement {
   readonly access: readonly Access[];
 }
 
-function arrange({ machine }: Launcher, kernel: Reduction, mostCells = Infinity): Arrangement {
+function arrange({ machine }: Plan, kernel: Reduction, mostCells = Infinity): Arrangement {
   const { shape, inner, inputs, program } = kernel;
   const rows = countOf(outerShape(kernel));
   const across = liesAcrossRows(kernel);
@@ -122,36 +122,30 @@ function arrange({ machine }: Launcher, kernel: Reduction, mostCells = Infinity)
   return { teamwork, rows, lanes, tiles, width, steps, access: width === 4 ? access : [] };
 }
 
-function dispatch(launcher: Launcher, kernel: Reduction, arrangement: Arrangement, chunkSteps: number): void {
+function dispatch(plan: Plan, kernel: Reduction, arrangement: Arrangement, chunkSteps: number): void {
   const { teamwork, rows, lanes, tiles, width, steps, access } = arrangement;
   const groups = tiles * Math.max(1, Math.ceil(steps / chunkSteps));
-  launcher.dispatch(
-    kernel,
-    { groups, access, args: { rows, lanes, tiles, steps, chunkSteps } },
-    write,
-    teamwork,
-    width,
-  );
+  plan.dispatch(kernel, { groups, access, args: { rows, lanes, tiles, steps, chunkSteps } }, write, teamwork, width);
 }
 
 /** Runs the first half of a {@link split} along one inner dim, whose chunks have `cells` cells, a multiple of 4. */
-export function foldChunks(launcher: Launcher, first: Reduction, cells: number): void {
-  const arrangement = arrange(launcher, first, cells);
-  dispatch(launcher, first, arrangement, cells / arrangement.width);
+export function foldChunks(plan: Plan, first: Reduction, cells: number): void {
+  const arrangement = arrange(plan, first, cells);
+  dispatch(plan, first, arrangement, cells / arrangement.width);
 }
 
-export function reduce(launcher: Launcher, planned: Reduction): void {
-  const kernel = withUsualRank(planned);
-  const arrangement = arrange(launcher, kernel);
+export function reduce(plan: Plan, given: Reduction): void {
+  const kernel = withUsualRank(given);
+  const arrangement = arrange(plan, kernel);
   const { lanes, tiles, steps } = arrangement;
   // A second pass has its own cost, so a row is cut only if it is long, or if that wakes much more of the GPU.
   const threadSteps = Math.ceil(steps / lanes);
   const busySteps = Math.min(MOST_STEPS, Math.max(FEWEST_STEPS, Math.ceil((threadSteps * tiles) / BUSY_GROUPS)));
   if (threadSteps <= Math.min(MOST_STEPS, 4 * busySteps)) {
-    dispatch(launcher, kernel, arrangement, steps || 1);
+    dispatch(plan, kernel, arrangement, steps || 1);
     return;
   }
-  const { first, second } = split(launcher, kernel, Math.ceil(threadSteps / busySteps));
-  dispatch(launcher, first, arrangement, busySteps * lanes);
-  reduce(launcher, second);
+  const { first, second } = split(plan, kernel, Math.ceil(threadSteps / busySteps));
+  dispatch(plan, first, arrangement, busySteps * lanes);
+  reduce(plan, second);
 }

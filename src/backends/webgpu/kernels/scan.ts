@@ -3,9 +3,8 @@
 
 import type { Fold, KernelOf, ScanProgram } from "../../../plugin.js";
 import { constant, defineProgram, folded, load, memoizeWeakly, prodFold, sumFold } from "../../../plugin.js";
-import type { Launcher } from "../runtime/launcher.js";
-import type { DeviceBuffer } from "../runtime/memory.js";
-import { type GpuKernel, range, type Source, THREADS, unroll } from "../wgsl/module.js";
+import type { Plan } from "../runtime/plan.js";
+import { type GpuKernel, range, type Slot, type Source, THREADS, unroll } from "../wgsl/module.js";
 import type { Shader } from "../wgsl/shader.js";
 import { State } from "../wgsl/state.js";
 import { accessAlong, countOf, isSmall, liesAcrossRows, outerShape, powerOfTwo, withUsualRank } from "./geometry.js";
@@ -28,7 +27,7 @@ function foldOf({ op, element: { type } }: ScanProgram): Fold {
 function enterChunk(shader: Shader, state: State, isChunked: boolean): string {
   const total = (): string => {
     const totals = shader.scratch(0, state.type);
-    return `if (chunk > 0u) { carry = ${totals}[(chunk - 1u) * ${shader.arg("rows")} + row]; }`;
+    return `if (chunk > 0u && row < ${shader.arg("rows")}) { carry = ${totals}[(chunk - 1u) * p.rows + row]; }`;
   };
   return /* wgsl */ `
     ${shader.unflatten("row", range(shader.rank - 1))}
@@ -59,7 +58,9 @@ function writeSolo(shader: Shader, kernel: GpuKernel, isChunked: boolean): Sourc
 function writeShared(shader: Shader, kernel: GpuKernel, isChunked: boolean): Source {
   const program = kernel.program as ScanProgram;
   const state = new State(shader, foldOf(program));
-  const totals = shader.declare("totals", `var<workgroup> totals: array<${state.type}, ${THREADS}>;`);
+  shader.declare("totals", `var<workgroup> totals: array<${state.type}, ${THREADS + THREADS / TEAM}>;`);
+  // A gap after each team puts the teams, which are summed side by side, in different banks.
+  const totalOf = (thread: string): string => `totals[${thread} + (${thread}) / ${TEAM}u]`;
   const live = `(row < ${shader.arg("rows")})`;
   const run = shader.evaluateRun([program.element], 4, { indices: shader.indices(), live });
   const results = run.lanes.map((lane, i) => ({ ...lane, values: state.slots(state.merge("carry", `upTo${i}`)) }));
@@ -76,21 +77,21 @@ function writeShared(shader: Shader, kernel: GpuKernel, isChunked: boolean): Sou
       const own = state.of(values, live);
       return `let upTo${i} = ${i === 0 ? own : state.merge(`upTo${i - 1}`, own)};`;
     })}
-    ${totals}[thread] = upTo3;
+    ${totalOf("thread")} = upTo3;
     workgroupBarrier();
     if (thread < ${THREADS / TEAM}u) {
       var total = ${state.identity};
       for (var member = thread * ${TEAM}u; member < (thread + 1u) * ${TEAM}u; member++) {
-        total = ${state.merge("total", `${totals}[member]`)};
-        ${totals}[member] = total;
+        total = ${state.merge("total", totalOf("member"))};
+        ${totalOf("member")} = total;
       }
     }
     workgroupBarrier();
     var before = ${state.identity};
     for (var end = ${TEAM}u; end <= lane; end += ${TEAM}u) {
-      before = ${state.merge("before", `${totals}[thread - lane + end - 1u]`)};
+      before = ${state.merge("before", totalOf("thread - lane + end - 1u"))};
     }
-    if (lane % ${TEAM}u != 0u) { before = ${state.merge("before", `${totals}[thread - 1u]`)}; }
+    if (lane % ${TEAM}u != 0u) { before = ${state.merge("before", totalOf("thread - 1u"))}; }
     carry = ${state.merge("carry", "before")};
     ${shader.storeRun({ code: run.code, lanes: results })}`);
 }
@@ -106,14 +107,14 @@ const helpersOf = memoizeWeakly((program: ScanProgram) => {
 });
 
 /** The running totals of each row's chunks, chunk after chunk. */
-function carriesOf(launcher: Launcher, kernel: KernelOf<"scan", DeviceBuffer>, cells: number): DeviceBuffer {
+function carriesOf(plan: Plan, kernel: KernelOf<"scan", Slot>, cells: number): Slot {
   const { totalling, carrying } = helpersOf(kernel.program);
   const chunks = Math.ceil(kernel.shape[kernel.shape.length - 1] / cells);
-  const { first, states } = split(launcher, { ...kernel, program: totalling }, chunks);
-  foldChunks(launcher, first, cells);
+  const { first, states } = split(plan, { ...kernel, program: totalling }, chunks);
+  foldChunks(plan, first, cells);
   const rows = countOf(outerShape(kernel));
   const totals = [{ ...states[0], strides: [rows > 1 ? 1 : 0, rows] }];
-  scan(launcher, {
+  scan(plan, {
     ...kernel,
     program: carrying,
     shape: [rows, chunks],
@@ -124,8 +125,8 @@ function carriesOf(launcher: Launcher, kernel: KernelOf<"scan", DeviceBuffer>, c
   return states[0].buffer;
 }
 
-export function scan(launcher: Launcher, planned: KernelOf<"scan", DeviceBuffer>): void {
-  const kernel = withUsualRank(planned);
+export function scan(plan: Plan, given: KernelOf<"scan", Slot>): void {
+  const kernel = withUsualRank(given);
   const last = kernel.shape.length - 1;
   const [rows, length] = [countOf(outerShape(kernel)), kernel.shape[last]];
   const solo = length <= SOLO_CELLS || (liesAcrossRows(kernel) && rows >= LEAST_ROWS_ACROSS);
@@ -136,7 +137,7 @@ export function scan(launcher: Launcher, planned: KernelOf<"scan", DeviceBuffer>
     groups: Math.ceil((rows * chunks * lanes) / THREADS),
     access: solo || isSmall(kernel) ? [] : accessAlong(kernel, () => last),
     args: { rows, chunks, lanes },
-    scratch: chunks > 1 ? [carriesOf(launcher, kernel, cells)] : [],
+    scratch: chunks > 1 ? [carriesOf(plan, kernel, cells)] : [],
   };
-  launcher.dispatch(kernel, pass, solo ? writeSolo : writeShared, chunks > 1);
+  plan.dispatch(kernel, pass, solo ? writeSolo : writeShared, chunks > 1);
 }

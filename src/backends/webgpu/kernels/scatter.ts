@@ -1,9 +1,8 @@
 // Indexed stores and additions, a thread for each cell. Cells that collide meet in atomics.
 
 import type { KernelOf, ScatterProgram } from "../../../plugin.js";
-import type { Launcher } from "../runtime/launcher.js";
-import type { DeviceBuffer } from "../runtime/memory.js";
-import { type GpuKernel, range, type Source, THREADS } from "../wgsl/module.js";
+import type { Plan } from "../runtime/plan.js";
+import { type GpuKernel, range, type Slot, type Source, THREADS } from "../wgsl/module.js";
 import type { Shader } from "../wgsl/shader.js";
 import { countOf, withUsualRank } from "./geometry.js";
 
@@ -23,12 +22,12 @@ function write(shader: Shader, kernel: GpuKernel, action: Action): Source {
     if (${inside}) { ${output[action](`${output.at(indices)} + ${shift}`, values[0])} }`);
 }
 
-export function scatter(launcher: Launcher, planned: KernelOf<"scatter", DeviceBuffer>): void {
-  const kernel = withUsualRank(planned);
+export function scatter(plan: Plan, given: KernelOf<"scatter", Slot>): void {
+  const kernel = withUsualRank(given);
   const { accumulate, outputs } = kernel.program;
   const cells = countOf(kernel.shape);
   const stores: Action[] = outputs[0] === "int64" ? ["storeHigh", "storeLow"] : ["storeContended"];
   for (const action of accumulate ? (["add"] as const) : stores) {
-    launcher.dispatch(kernel, { groups: Math.ceil(cells / THREADS), args: { cells } }, write, action);
+    plan.dispatch(kernel, { groups: Math.ceil(cells / THREADS), args: { cells } }, write, action);
   }
 }

@@ -4,9 +4,8 @@
 
 import type { KernelOf, SortProgram } from "../../../plugin.js";
 import { defineProgram, load, memoizeWeakly, NONE } from "../../../plugin.js";
-import type { Launcher } from "../runtime/launcher.js";
-import type { DeviceBuffer } from "../runtime/memory.js";
-import { type GpuKernel, range, type Source, THREADS } from "../wgsl/module.js";
+import type { Plan } from "../runtime/plan.js";
+import { type GpuKernel, range, type Slot, type Source, THREADS } from "../wgsl/module.js";
 import type { Shader } from "../wgsl/shader.js";
 import { countOf, denseStrides, outerShape, powerOfTwo, withUsualRank } from "./geometry.js";
 import { map } from "./map.js";
@@ -142,38 +141,36 @@ const fetcherOf = memoizeWeakly(({ inputs: [dtype], outputs }: SortProgram) => {
 });
 
 /** The positions of each row's values in sorted order, as a dense array. */
-function sortPositions(launcher: Launcher, kernel: KernelOf<"sort", DeviceBuffer>): DeviceBuffer {
+function sortPositions(plan: Plan, kernel: KernelOf<"sort", Slot>): Slot {
   const [rows, length] = [countOf(outerShape(kernel)), kernel.shape[kernel.shape.length - 1]];
   const keyType = kernel.program.inputs[0] === "int64" ? "int64" : "int32";
   const isLong = length > BLOCK;
-  const newRecords = (): DeviceBuffer[] =>
-    (isLong ? (["int32", keyType] as const) : (["int32"] as const)).map((type) =>
-      launcher.scratch(type, rows * length),
-    );
+  const newRecords = (): Slot[] =>
+    (isLong ? (["int32", keyType] as const) : (["int32"] as const)).map((type) => plan.scratch(type, rows * length));
 
   let sorted = newRecords();
   if (length <= SHORT_ROW) {
     const cells = rows * length;
-    launcher.dispatch(kernel, { groups: Math.ceil(cells / THREADS), args: { cells }, scratch: sorted }, writeRanks);
+    plan.dispatch(kernel, { groups: Math.ceil(cells / THREADS), args: { cells }, scratch: sorted }, writeRanks);
     return sorted[0];
   }
   const span = Math.min(BLOCK, powerOfTwo(length));
   const padded = Math.ceil(length / span) * span;
   const pass = { groups: Math.ceil((rows * padded) / BLOCK), args: { rows, span, padded }, scratch: sorted };
-  launcher.dispatch(kernel, pass, writeBlocks, isLong);
+  plan.dispatch(kernel, pass, writeBlocks, isLong);
 
   let spare = isLong ? newRecords() : [];
   const jobs = Math.ceil(length / MERGED);
   const groups = Math.ceil((rows * jobs) / THREADS);
   for (let span = BLOCK; span < length; span *= 2) {
-    launcher.dispatch(kernel, { groups, args: { rows, jobs, span }, scratch: [...sorted, ...spare] }, writeMerge);
+    plan.dispatch(kernel, { groups, args: { rows, jobs, span }, scratch: [...sorted, ...spare] }, writeMerge);
     [sorted, spare] = [spare, sorted];
   }
   return sorted[0];
 }
 
-export function sort(launcher: Launcher, planned: KernelOf<"sort", DeviceBuffer>): void {
-  const kernel = withUsualRank(planned);
+export function sort(plan: Plan, given: KernelOf<"sort", Slot>): void {
+  const kernel = withUsualRank(given);
   const { program, shape, inputs, scalars } = kernel;
   const last = shape.length - 1;
   const [{ strides }] = inputs;
@@ -182,7 +179,7 @@ export function sort(launcher: Launcher, planned: KernelOf<"sort", DeviceBuffer>
     strides: strides.with(last, 0),
     lookup: [{ size: shape[last], stride: strides[last] }],
   };
-  const positions = { buffer: sortPositions(launcher, kernel), offset: 0, strides: denseStrides(shape), lookup: NONE };
+  const positions = { buffer: sortPositions(plan, kernel), offset: 0, strides: denseStrides(shape), lookup: NONE };
   const kept = shape.with(last, Number(scalars[0]));
-  map(launcher, { ...kernel, program: fetcherOf(program), shape: kept, inner: 0, inputs: [values, positions] });
+  map(plan, { ...kernel, program: fetcherOf(program), shape: kept, inner: 0, inputs: [values, positions] });
 }

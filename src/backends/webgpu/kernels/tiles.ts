@@ -15,11 +15,22 @@ export const DEPTH = 16;
 export const DRIFTING_DEPTH = 256;
 
 /** The sides of a workgroup's tile, and how many of its rows a thread has. Each thread has four columns. */
-export const TILINGS = [
+export interface Tiling {
+  readonly height: number;
+  readonly width: number;
+  readonly rows: number;
+}
+
+/** From the smallest to the largest. */
+export const TILINGS: readonly Tiling[] = [
   { height: 32, width: 32, rows: 4 },
   { height: 64, width: 64, rows: 4 },
   { height: 128, width: 64, rows: 8 },
-] as const;
+];
+
+export function threadsOf({ height, width, rows }: Tiling): number {
+  return (height / rows) * (width / 4);
+}
 
 /** The part of A or B that a workgroup holds. */
 class Panel {
@@ -117,7 +128,7 @@ export function writeTiles(
   isDeep: boolean,
 ): Source {
   const { height, width, rows } = TILINGS[tiling];
-  const threads = (height / rows) * (width / 4);
+  const threads = threadsOf(TILINGS[tiling]);
   const [m, n, k] = range(shader.rank).slice(-3);
   const a = new Panel(shader, 0, height, aAlongK, threads);
   const b = new Panel(shader, 1, width, bAlongK, threads);

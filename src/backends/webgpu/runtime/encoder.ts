@@ -1,8 +1,8 @@
 // Turns commands into as few passes and submits as their order allows.
 
-import { BoundedCache } from "../../../plugin.js";
+import { ListCache } from "./list-cache.js";
 import type { Pipeline } from "./pipelines.js";
-import { type Block, roundUp, USAGE } from "./pool.js";
+import { type Block, blockOf, roundUp, USAGE } from "./pool.js";
 
 /** One run of a shader. */
 export interface Dispatch {
@@ -20,15 +20,16 @@ export interface Place {
 }
 
 const PARAMETER_BYTES = 2 ** 16;
+const SMALL_UPLOAD_BYTES = 4096;
 const CACHED_BIND_GROUPS = 4096;
 
 /** Encodes for one device. The dispatches of a submit find their parameters side by side in one uniform buffer. */
 export class Encoder {
   readonly #device: GPUDevice;
   readonly #alignment: number;
-  readonly #uniforms: GPUBuffer;
+  readonly #uniforms: Block;
   readonly #parameters = new Uint32Array(PARAMETER_BYTES / 4);
-  readonly #bindGroups = new BoundedCache<string, GPUBindGroup>(CACHED_BIND_GROUPS);
+  readonly #bindGroups = new ListCache<GPUBindGroup>(CACHED_BIND_GROUPS);
   /** The blocks that the open submit uses. */
   readonly #used = new Set<Block>();
   #parameterBytes = 0;
@@ -39,19 +40,19 @@ export class Encoder {
   constructor(device: GPUDevice) {
     this.#device = device;
     this.#alignment = device.limits.minUniformBufferOffsetAlignment;
-    this.#uniforms = device.createBuffer({ size: PARAMETER_BYTES, usage: USAGE.uniform | USAGE.copyTarget });
+    const usage = USAGE.uniform | USAGE.copySource | USAGE.copyTarget;
+    this.#uniforms = blockOf(device.createBuffer({ size: PARAMETER_BYTES, usage }), PARAMETER_BYTES, false);
   }
 
   dispatch({ pipeline, blocks, parameters, columns, rows }: Dispatch): void {
     const size = roundUp(4 * parameters.length, this.#alignment);
-    if (this.#parameterBytes + size > PARAMETER_BYTES) this.submit();
+    const offset = this.#reserve(size);
     this.#pass ??= this.#open().beginComputePass();
     if (this.#pipeline !== pipeline) this.#pass.setPipeline(pipeline.compiled);
     this.#pipeline = pipeline;
-    this.#pass.setBindGroup(0, this.#bindGroup(pipeline, blocks, size), [this.#parameterBytes]);
+    this.#pass.setBindGroup(0, this.#bindGroup(pipeline, blocks, size), [offset]);
     this.#pass.dispatchWorkgroups(columns, rows);
-    this.#parameters.set(parameters, this.#parameterBytes / 4);
-    this.#parameterBytes += size;
+    this.#parameters.set(parameters, offset / 4);
     for (const block of blocks) this.#used.add(block);
   }
 
@@ -61,17 +62,28 @@ export class Encoder {
     this.#used.add(from.block).add(to.block);
   }
 
-  /** A write goes straight to the queue, so it overtakes the open submit unless that goes first. */
-  write({ block, offset }: Place, data: Uint8Array<ArrayBuffer>): void {
-    if (this.#used.has(block)) this.submit();
-    this.#device.queue.writeBuffer(block.buffer, offset, data);
+  /**
+   * A write to the queue overtakes the open submit. If that uses the block, it must go first, unless the data is
+   * small enough to travel with its parameters.
+   */
+  write(to: Place, data: Uint8Array<ArrayBuffer>): void {
+    const isInUse = this.#used.has(to.block);
+    if (isInUse && data.length <= SMALL_UPLOAD_BYTES) {
+      const offset = this.#reserve(roundUp(data.length, this.#alignment));
+      new Uint8Array(this.#parameters.buffer).set(data, offset);
+      this.copy({ block: this.#uniforms, offset }, to, data.length);
+      return;
+    }
+    if (isInUse) this.submit();
+    this.#device.queue.writeBuffer(to.block.buffer, to.offset, data);
   }
 
   submit(): void {
     if (this.#commands === undefined) return;
     const { queue } = this.#device;
     this.#endPass();
-    if (this.#parameterBytes > 0) queue.writeBuffer(this.#uniforms, 0, this.#parameters, 0, this.#parameterBytes / 4);
+    const words = this.#parameterBytes / 4;
+    if (words > 0) queue.writeBuffer(this.#uniforms.buffer, 0, this.#parameters, 0, words);
     queue.submit([this.#commands.finish()]);
     this.#commands = undefined;
     this.#parameterBytes = 0;
@@ -79,7 +91,14 @@ export class Encoder {
   }
 
   close(): void {
-    this.#uniforms.destroy();
+    this.#uniforms.buffer.destroy();
+  }
+
+  /** The offset of `bytes` more among the parameters, in the open submit if it has room and otherwise in the next. */
+  #reserve(bytes: number): number {
+    if (this.#parameterBytes + bytes > PARAMETER_BYTES) this.submit();
+    this.#parameterBytes += bytes;
+    return this.#parameterBytes - bytes;
   }
 
   #open(): GPUCommandEncoder {
@@ -94,12 +113,12 @@ export class Encoder {
   }
 
   #bindGroup({ id, layout }: Pipeline, blocks: readonly Block[], parameterBytes: number): GPUBindGroup {
-    let key = `${id}`;
-    for (const block of blocks) key += ` ${block.id}`;
-    return this.#bindGroups.obtain(key, () => {
-      const ranges = [{ buffer: this.#uniforms, size: parameterBytes }, ...blocks];
-      const entries = ranges.map(({ buffer, size }, binding) => ({ binding, resource: { buffer, size } }));
-      return this.#device.createBindGroup({ layout, entries });
-    });
+    const cache = this.#bindGroups.begin().add(id);
+    for (const block of blocks) cache.add(block.id);
+    const known = cache.get();
+    if (known) return known;
+    const ranges = [{ buffer: this.#uniforms.buffer, size: parameterBytes }, ...blocks];
+    const entries = ranges.map(({ buffer, size }, binding) => ({ binding, resource: { buffer, size } }));
+    return cache.set(this.#device.createBindGroup({ layout, entries }));
   }
 }

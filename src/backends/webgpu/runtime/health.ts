@@ -81,9 +81,16 @@ export class Health {
     this.#unsubmitted = ++this.clock;
   }
 
+  /** Notes that `data` is written now, from operands that are worthless if there is a `failure`. */
+  noteWrite(data: Provenance, failure: TensorError | undefined): void {
+    data.written = this.clock;
+    data.failure = failure;
+  }
+
   /** Why `data` is worthless, as far as is known yet. */
   failureOf({ written, failure }: Provenance): TensorError | undefined {
     if (this.loss ?? failure) return this.loss ?? failure;
+    if (this.#spoiled.length === 0) return undefined;
     const spoiled = this.#spoiled.findLast(({ from }) => from <= written);
     return spoiled !== undefined && written <= spoiled.to ? spoiled.failure : undefined;
   }

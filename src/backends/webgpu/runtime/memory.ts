@@ -39,6 +39,22 @@ export class Memory {
     return this.#handle(dtype, bytes, this.pool.take(bytes), "private");
   }
 
+  /** A buffer for each of `sizes`, in bytes, or none if one is refused. */
+  allocateAll(sizes: readonly number[]): DeviceBuffer[] {
+    const buffers: DeviceBuffer[] = [];
+    try {
+      for (const bytes of sizes) buffers.push(this.allocate("uint8", bytes));
+      return buffers;
+    } catch (refusal) {
+      this.freeAll(buffers);
+      throw refusal;
+    }
+  }
+
+  freeAll(buffers: readonly DeviceBuffer[]): void {
+    for (const buffer of buffers) this.free(buffer);
+  }
+
   /** A handle for the first `length` elements of someone else's `buffer`. */
   borrow(buffer: GPUBuffer, dtype: DType, length: number): DeviceBuffer {
     const bytes = this.#checkedBytes(dtype, length);

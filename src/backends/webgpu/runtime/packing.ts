@@ -1,15 +1,25 @@
 // A shader may bind only a few buffers, often eight, and a fused kernel can have many more operands. The smallest
 // are then copied side by side into shared buffers, and back again if the kernel writes to them.
 
-import type { Operand } from "../../../plugin.js";
+import type { Kernel, Operand } from "../../../plugin.js";
 import { DTYPES, TensorError } from "../../../plugin.js";
-import type { GpuKernel } from "../wgsl/module.js";
-import type { Launcher } from "./launcher.js";
 import type { DeviceBuffer } from "./memory.js";
+import type { Machine } from "./plan.js";
 import { roundUp } from "./pool.js";
 
-/** The bindings that a kernel's passes may need beside its operands: one for faults and one for partial results. */
-const RESERVED_BINDINGS = 2;
+/** How many more buffers than `kernel`'s own its shaders may bind: one for faults, and one for partial results. */
+function extraBindings({ program: { canFault, kind } }: Kernel<DeviceBuffer>): number {
+  return Number(canFault) + Number(kind !== "map" && kind !== "scatter");
+}
+
+/** Whether `kernel` has more buffers than a shader may bind. */
+export function needsPacking({ maxBuffers }: Machine, kernel: Kernel<DeviceBuffer>): boolean {
+  const { inputs, outputs } = kernel;
+  const room = maxBuffers - extraBindings(kernel);
+  return (
+    inputs.length + outputs.length > room && new Set([...inputs, ...outputs].map(({ buffer }) => buffer)).size > room
+  );
+}
 
 /** The bytes of one buffer that a kernel can reach. The start keeps vectors of any dtype aligned. */
 interface Span {
@@ -18,7 +28,7 @@ interface Span {
   end: number;
 }
 
-function spansOf({ shape, inputs, outputs }: GpuKernel): Span[] {
+function spansOf({ shape, inputs, outputs }: Kernel<DeviceBuffer>): Span[] {
   const spans = new Map<DeviceBuffer, Span>();
   for (const { buffer, offset, strides, lookup } of [...inputs, ...outputs]) {
     const axes = [...shape.map((size, d) => ({ size, stride: strides[d] })), ...lookup];
@@ -38,9 +48,10 @@ const roomFor = ({ start, end }: Span): number => roundUp(Math.max(0, end - star
 const roomForAll = (spans: readonly Span[]): number => spans.reduce((bytes, span) => bytes + roomFor(span), 0);
 
 /** Groups of spans that each fit in one buffer, and that together leave the kernel within its bindings. */
-function chooseGroups(spans: Span[], { machine: { maxBuffers, memory } }: Launcher): Span[][] {
+function chooseGroups({ maxBuffers, memory }: Machine, kernel: Kernel<DeviceBuffer>): Span[][] {
+  const spans = spansOf(kernel);
   const groups: Span[][] = [];
-  let excess = spans.length + RESERVED_BINDINGS - maxBuffers;
+  let excess = spans.length + extraBindings(kernel) - maxBuffers;
   for (const span of spans.sort((a, b) => roomFor(a) - roomFor(b))) {
     if (excess <= 0) break;
     const group = groups.at(-1);
@@ -55,18 +66,18 @@ function chooseGroups(spans: Span[], { machine: { maxBuffers, memory } }: Launch
 }
 
 /** Calls `run` with a kernel that means the same as `kernel`, on no more buffers than a shader may bind. */
-export function withinBindings<K extends GpuKernel>(launcher: Launcher, kernel: K, run: (kernel: K) => void): void {
-  const { stream, maxBuffers } = launcher.machine;
-  if (kernel.inputs.length + kernel.outputs.length + RESERVED_BINDINGS <= maxBuffers) {
-    run(kernel);
-    return;
-  }
-
+export function runPacked<R>(
+  machine: Machine,
+  kernel: Kernel<DeviceBuffer>,
+  run: (packed: Kernel<DeviceBuffer>) => R,
+): R {
+  const { stream, memory } = machine;
+  const groups = chooseGroups(machine, kernel);
+  const packs = memory.allocateAll(groups.map(roomForAll));
   const moves = new Map<DeviceBuffer, Span & { pack: DeviceBuffer; offset: number }>();
-  for (const group of chooseGroups(spansOf(kernel), launcher)) {
-    const pack = launcher.scratch("uint8", roomForAll(group));
+  for (const [g, group] of groups.entries()) {
     for (const [i, span] of group.entries()) {
-      moves.set(span.buffer, { ...span, pack, offset: roomForAll(group.slice(0, i)) });
+      moves.set(span.buffer, { ...span, pack: packs[g], offset: roomForAll(group.slice(0, i)) });
     }
   }
   const moved = (operand: Operand<DeviceBuffer>): Operand<DeviceBuffer> => {
@@ -83,6 +94,11 @@ export function withinBindings<K extends GpuKernel>(launcher: Launcher, kernel: 
     isWritten: kernel.outputs.some((output) => output.buffer === buffer),
   }));
   for (const { home, away, bytes } of copies) if (bytes > 0) stream.copy(home, away, bytes);
-  run({ ...kernel, inputs: kernel.inputs.map(moved), outputs: kernel.outputs.map(moved) });
-  for (const { home, away, bytes, isWritten } of copies) if (isWritten) stream.copy(away, home, bytes);
+  try {
+    const result = run({ ...kernel, inputs: kernel.inputs.map(moved), outputs: kernel.outputs.map(moved) });
+    for (const { home, away, bytes, isWritten } of copies) if (isWritten) stream.copy(away, home, bytes);
+    return result;
+  } finally {
+    memory.freeAll(packs);
+  }
 }

@@ -176,8 +176,6 @@ export class Stream {
       settle = resolve;
     });
     const words = bytes.then((buffer) => new Uint32Array(buffer));
-    // A launch that was refused halfway never asks for its fault.
-    words.catch(() => {});
     return { block, words, settle, count: 0 };
   }
 

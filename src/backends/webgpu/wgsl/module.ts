@@ -1,38 +1,60 @@
 // A WGSL module in the making. Each parameter and binding is declared on first use, together with the function
-// that finds its value in a launch, so the text and the launch cannot disagree about the layout.
+// that finds its value in a dispatch, so the text and the dispatch cannot disagree about the layout.
 
-import type { Kernel } from "../../../plugin.js";
-import type { DeviceBuffer } from "../runtime/memory.js";
-import type { Block } from "../runtime/pool.js";
+import type { Kernel, Operand } from "../../../plugin.js";
 import { libraryFor } from "./library.js";
 
-/** A kernel on this backend's buffers. */
-export type GpuKernel = Kernel<DeviceBuffer>;
+/** Stands in a plan for a buffer that each launch supplies. */
+export interface Slot {
+  /** Its place among the launch's buffers: inputs, outputs and then scratch. */
+  readonly index: number;
+  /** The first place that has the same buffer. */
+  readonly first: number;
+  readonly isScratch: boolean;
+  /** False if it ends in the middle of its last vector, as someone else's buffer may. */
+  readonly isPadded: boolean;
+}
 
-/** All that one dispatch of a shader depends on. */
-export interface Launch {
+/** A kernel that is being planned. Of its operands' offsets, only the remainders by 4 hold for every launch. */
+export type GpuKernel = Kernel<Slot>;
+
+/** Operand `index`, counting the inputs and then the outputs. */
+export function operandAt<B>({ inputs, outputs }: Kernel<B>, index: number): Operand<B> {
+  return index < inputs.length ? inputs[index] : outputs[index - inputs.length];
+}
+
+/** All that a plan knows of one dispatch of a shader. */
+export interface Setting {
   readonly kernel: GpuKernel;
   readonly groups: number;
   /** The workgroups along x. Those that do not fit wrap along y. */
   readonly columns: number;
   /** Whatever else the shader's author passes: tile counts, chunk lengths. */
   readonly args: Readonly<Record<string, number>>;
-  readonly scratch: readonly DeviceBuffer[];
-  /** The word in which it reports a fault. */
-  readonly fault?: { readonly block: Block; readonly index: number };
+  readonly scratch: readonly Slot[];
 }
+
+/** A word that only the launch knows. `fault` is the place in which the launch reports one. */
+export type LateWord = (launch: Kernel<unknown>, fault: number) => number;
+
+/** Finds a parameter's value. Negative numbers wrap, as does all index arithmetic. */
+export type Parameter = (setting: Setting) => number | LateWord;
+
+/** Stands for the buffer in which launches report faults. */
+export const FAULTS = -1;
 
 /** A storage binding. */
 export interface Binding {
   readonly element: string;
   readonly writable: boolean;
-  find(launch: Launch): Block;
+  /** A slot's index, or {@link FAULTS}. */
+  find(setting: Setting): number;
 }
 
 /** A finished shader. Binding 0 holds `parameters` as words, and `bindings` follow it. */
 export interface Source {
   readonly code: string;
-  readonly parameters: readonly ((launch: Launch) => number)[];
+  readonly parameters: readonly Parameter[];
   readonly bindings: readonly Binding[];
 }
 
@@ -48,24 +70,24 @@ export interface Entry {
 
 /** Collects the declarations of one shader. */
 export class Module {
-  readonly #parameters = new Map<string, (launch: Launch) => number>([["zero", () => 0]]);
+  readonly #parameters = new Map<string, Parameter>([["zero", () => 0]]);
   readonly #bindings = new Map<string, Binding>();
   readonly #declarations = new Map<string, string>();
 
-  /** A `u32` that `find` supplies at each launch. Negative numbers wrap, as does all index arithmetic. */
-  parameter(name: string, find: (launch: Launch) => number): string {
+  /** A `u32` that `find` supplies for each dispatch. */
+  parameter(name: string, find: Parameter): string {
     this.#parameters.set(name, find);
     return `p.${name}`;
   }
 
-  /** The launch's argument `name`. */
+  /** The dispatch's argument `name`. */
   arg(name: string): string {
-    return this.parameter(name, (launch) => launch.args[name]);
+    return this.parameter(name, (setting) => setting.args[name]);
   }
 
   /** The size of the kernel's dim `dim`. */
   size(dim: number): string {
-    return this.parameter(`size${dim}`, (launch) => launch.kernel.shape[dim]);
+    return this.parameter(`size${dim}`, (setting) => setting.kernel.shape[dim]);
   }
 
   /** A storage array. */
@@ -74,9 +96,9 @@ export class Module {
     return name;
   }
 
-  /** The launch's scratch buffer `index`, as an array of `element`. */
+  /** The dispatch's scratch buffer `index`, as an array of `element`. */
   scratch(index: number, element: string): string {
-    return this.bind(`scratch${index}`, { element, writable: true, find: (launch) => launch.scratch[index].block });
+    return this.bind(`scratch${index}`, { element, writable: true, find: (setting) => setting.scratch[index].index });
   }
 
   /** A function, type or variable at module scope. */
@@ -94,8 +116,8 @@ export class Module {
       ${[...this.#declarations.values()].join("\n")}
       @compute @workgroup_size(${threads})
       fn main(@builtin(workgroup_id) grid: vec3u, ${builtins.map((name) => `@builtin(${name}) ${name}: u32`)}) {
-        let group = grid.y * ${this.parameter("columns", (launch) => launch.columns)} + grid.x;
-        if (group >= ${this.parameter("groups", (launch) => launch.groups)}) { return; }
+        let group = grid.y * ${this.parameter("columns", (setting) => setting.columns)} + grid.x;
+        if (group >= ${this.parameter("groups", (setting) => setting.groups)}) { return; }
         let thread = ${subgroups ? "subgroup_id * subgroup_size + subgroup_invocation_id" : "local_invocation_index"};
         ${body}
       }`;

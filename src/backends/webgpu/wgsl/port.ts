@@ -3,9 +3,8 @@
 
 import type { Cursor, DType, Expr, Operand, ValueType } from "../../../plugin.js";
 import { DTYPES, decodeHalf, encodeHalf, isHalf, scalar } from "../../../plugin.js";
-import type { DeviceBuffer } from "../runtime/memory.js";
 import { binary, evaluate, typeName } from "./expression.js";
-import { type Binding, type GpuKernel, type Module, range } from "./module.js";
+import { type Binding, type GpuKernel, type LateWord, type Module, operandAt, range, type Slot } from "./module.js";
 
 /**
  * How an operand's four neighbouring cells are reached: one by one, as one cell that they all share, or as
@@ -24,18 +23,25 @@ export const ATOMIC = "atomic<u32>";
 /** A cursor's position, as a shader computes it. */
 export class Track<C extends Cursor = Cursor> {
   protected readonly module: Module;
-  protected readonly find: (kernel: GpuKernel) => C;
   readonly name: string;
+  readonly #find: (kernel: GpuKernel) => C;
+  readonly #offsetOf: (cursor: C) => number | LateWord;
 
-  constructor(module: Module, name: string, find: (kernel: GpuKernel) => C) {
+  constructor(
+    module: Module,
+    name: string,
+    find: (kernel: GpuKernel) => C,
+    offsetOf: (cursor: C) => number | LateWord,
+  ) {
     this.module = module;
     this.name = name;
-    this.find = find;
+    this.#find = find;
+    this.#offsetOf = offsetOf;
   }
 
-  protected parameter(suffix: string, read: (cursor: C) => number): string {
-    const { find } = this;
-    return this.module.parameter(`${this.name}_${suffix}`, (launch) => read(find(launch.kernel)));
+  protected parameter(suffix: string, read: (cursor: C) => number | LateWord): string {
+    const find = this.#find;
+    return this.module.parameter(`${this.name}_${suffix}`, ({ kernel }) => read(find(kernel)));
   }
 
   stride(dim: number): string {
@@ -45,12 +51,16 @@ export class Track<C extends Cursor = Cursor> {
   /** The position at `indices`, which may stop short of the last dims. */
   at(indices: readonly string[]): string {
     const steps = indices.map((index, dim) => ` + ${index} * ${this.stride(dim)}`);
-    return this.parameter("offset", (cursor) => cursor.offset) + steps.join("");
+    return this.parameter("offset", this.#offsetOf) + steps.join("");
   }
 }
 
+function offsetOf({ buffer: { index, isScratch }, offset }: Operand<Slot>): number | LateWord {
+  return isScratch ? offset : (launch) => operandAt(launch, index).offset;
+}
+
 /** An operand: its position, and its loads and stores. Each of those is a call to a small WGSL function. */
-export class Port extends Track<Operand<DeviceBuffer>> {
+export class Port extends Track<Operand<Slot>> {
   readonly dtype: DType;
   readonly access: Access;
   readonly #array: () => string;
@@ -59,13 +69,13 @@ export class Port extends Track<Operand<DeviceBuffer>> {
   constructor(
     module: Module,
     name: string,
-    find: (kernel: GpuKernel) => Operand<DeviceBuffer>,
-    { dtype, access, slot, binding }: { dtype: DType; access: Access; slot: number; binding: Binding },
+    find: (kernel: GpuKernel) => Operand<Slot>,
+    { dtype, access, array, binding }: { dtype: DType; access: Access; array: string; binding: Binding },
   ) {
-    super(module, name, find);
+    super(module, name, find, offsetOf);
     this.dtype = dtype;
     this.access = access;
-    this.#array = () => module.bind(`buffer${slot}`, binding);
+    this.#array = () => module.bind(array, binding);
     this.#atomic = binding.element === ATOMIC;
   }
 
@@ -130,8 +140,10 @@ export class Port extends Track<Operand<DeviceBuffer>> {
     return `let word = at / ${perWord}u; let shift = at % ${perWord}u * ${this.#bits}u;`;
   }
 
+  /** Threads past an edge load too, and WGSL may end a thread that leaves its array. */
   #read(word: string): string {
-    return this.#atomic ? `atomicLoad(&${this.#array()}[${word}])` : `${this.#array()}[${word}]`;
+    const place = `${this.#array()}[min(${word}, arrayLength(&${this.#array()}) - 1u)]`;
+    return this.#atomic ? `atomicLoad(&${place})` : place;
   }
 
   #write(word: string, bits: string): string {

@@ -1,22 +1,15 @@
 // The shader of one kernel: a module that knows the kernel's operands, and evaluates its expressions at a cell.
 
-import type { Expr, Operand } from "../../../plugin.js";
+import type { Expr } from "../../../plugin.js";
 import { DTYPES, schedule } from "../../../plugin.js";
-import type { DeviceBuffer } from "../runtime/memory.js";
-import type { Block } from "../runtime/pool.js";
 import { type Evaluation, evaluate, wordOf } from "./expression.js";
-import { type GpuKernel, Module, range, unroll } from "./module.js";
+import { FAULTS, type GpuKernel, type LateWord, Module, operandAt, range, unroll } from "./module.js";
 import { type Access, ATOMIC, Port, quadType, Track } from "./port.js";
-
-/** Operand `index`, counting the inputs and then the outputs. */
-function operandAt({ inputs, outputs }: GpuKernel, index: number): Operand<DeviceBuffer> {
-  return index < inputs.length ? inputs[index] : outputs[index - inputs.length];
-}
 
 /** How a kernel's operands are bound. Each list counts the inputs and then the outputs. */
 export interface Wiring {
   /** The first operand on the same buffer, because a dispatch may not bind a buffer twice if it writes to it. */
-  readonly slots: readonly number[];
+  readonly sharers: readonly number[];
   /** Those that are left out are reached cell by cell. */
   readonly access: readonly Access[];
 }
@@ -40,27 +33,27 @@ export class Shader extends Module {
   readonly outputs: readonly Port[];
   #evaluations = 0;
 
-  constructor({ program, shape }: GpuKernel, { slots, access }: Wiring) {
+  constructor({ program, shape }: GpuKernel, { sharers, access }: Wiring) {
     super();
     const accumulates = program.kind === "scatter" && program.accumulate;
     const dtypes = [...program.inputs, ...program.outputs];
     const firstOutput = program.inputs.length;
     const ports = dtypes.map((dtype, index) => {
-      const slot = slots[index];
-      const sharers = range(dtypes.length).filter((other) => slots[other] === slot);
-      const writers = sharers.filter((other) => other >= firstOutput);
+      const first = sharers[index];
+      const group = range(dtypes.length).filter((other) => sharers[other] === first);
+      const writers = group.filter((other) => other >= firstOutput);
       // A binding has one element type, so it holds vectors only if that suits everyone on it.
-      const quads = sharers.every((other) => access[other] === "quad" && quadType(dtypes[other]) === quadType(dtype));
+      const quads = group.every((other) => access[other] === "quad" && quadType(dtypes[other]) === quadType(dtype));
       const atomic = writers.some((other) => accumulates || DTYPES[dtypes[other]].bytes < 4);
       const name = index < firstOutput ? `x${index}` : `y${index - firstOutput}`;
       return new Port(this, name, (kernel) => operandAt(kernel, index), {
         dtype,
         access: quads || access[index] === "shared" ? access[index] : "cells",
-        slot,
+        array: `buffer${first}`,
         binding: {
           element: quads ? quadType(dtype) : atomic ? ATOMIC : "u32",
           writable: writers.length > 0,
-          find: (launch) => operandAt(launch.kernel, slot).buffer.block,
+          find: ({ kernel }) => operandAt(kernel, first).buffer.first,
         },
       });
     });
@@ -101,11 +94,18 @@ export class Shader extends Module {
     const index = Number(value);
     if (op === "left") return cell.state?.[index] as string;
     if (op === "counter") {
-      return `i32(${new Track(this, `counter${index}`, (kernel) => kernel.counters[index]).at(cell.indices)})`;
+      const start: LateWord = (launch) => launch.counters[index].offset;
+      const track = new Track(
+        this,
+        `counter${index}`,
+        (kernel) => kernel.counters[index],
+        () => start,
+      );
+      return `i32(${track.at(cell.indices)})`;
     }
     if (op === "scalar") {
       const word = (n: number): string =>
-        this.parameter(`scalar${index}_${n}`, ({ kernel }) => wordOf(kernel.scalars[index], type, n));
+        this.parameter(`scalar${index}_${n}`, () => (launch) => wordOf(launch.scalars[index], type, n));
       if (type === "int64") return `vec2u(${word(0)}, ${word(1)})`;
       return `${type === "float32" ? "bitcast<f32>" : type === "bool" ? "bool" : "i32"}(${word(0)})`;
     }
@@ -116,12 +116,8 @@ export class Shader extends Module {
   }
 
   #raise(condition: string, fault: number): string {
-    const faults = this.bind("faults", {
-      element: ATOMIC,
-      writable: true,
-      find: (launch) => launch.fault?.block as Block,
-    });
-    const index = this.parameter("fault", (launch) => launch.fault?.index as number);
+    const faults = this.bind("faults", { element: ATOMIC, writable: true, find: () => FAULTS });
+    const index = this.parameter("fault", () => (_, place) => place);
     return `if (${condition}) { atomicStore(&${faults}[${index}], ${fault}u); }`;
   }
 

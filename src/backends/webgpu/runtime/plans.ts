@@ -1,0 +1,62 @@
+// Choosing shaders and grids costs far more than a dispatch, so it is done once for each geometry. Launches share a
+// plan if they differ only in their buffers, their scalars, and their offsets by whole vectors.
+
+import type { Kernel, Operand } from "../../../plugin.js";
+import { operandAt, type Slot } from "../wgsl/module.js";
+import { ListCache } from "./list-cache.js";
+import type { DeviceBuffer } from "./memory.js";
+import { idOf, type Machine, Plan, type Planner } from "./plan.js";
+import { roundUp } from "./pool.js";
+
+const CACHED_PLANS = 4096;
+
+/** The first operand of `kernel` that has the same GPUBuffer as operand `index`. */
+function firstSharer(kernel: Kernel<DeviceBuffer>, index: number): number {
+  const { buffer } = operandAt(kernel, index).buffer.block;
+  let first = 0;
+  while (operandAt(kernel, first).buffer.block.buffer !== buffer) first++;
+  return first;
+}
+
+function isPadded({ block, bytes }: DeviceBuffer): boolean {
+  return block.size >= roundUp(bytes, 16);
+}
+
+function withSlots(kernel: Kernel<DeviceBuffer>): Kernel<Slot> {
+  const operands = [...kernel.inputs, ...kernel.outputs].map(
+    (operand, index): Operand<Slot> => ({
+      ...operand,
+      buffer: { index, first: firstSharer(kernel, index), isScratch: false, isPadded: isPadded(operand.buffer) },
+    }),
+  );
+  return { ...kernel, inputs: operands.splice(0, kernel.inputs.length), outputs: operands };
+}
+
+/** The recently used plans of one device. */
+export class Plans {
+  readonly #cache = new ListCache<Plan>(CACHED_PLANS);
+  readonly #machine: Machine;
+
+  constructor(machine: Machine) {
+    this.#machine = machine;
+  }
+
+  /** The plan for `kernel`, which `planner` fills if it is new. */
+  obtain(kernel: Kernel<DeviceBuffer>, planner: Planner<never>): Plan {
+    const { program, shape, inner, inputs, outputs, counters, scalars } = kernel;
+    const cache = this.#cache.begin().add(idOf(program)).add(inner).add(shape.length).addAll(shape);
+    for (let i = 0; i < inputs.length + outputs.length; i++) {
+      const { buffer, offset, strides, lookup } = operandAt(kernel, i);
+      cache.add(8 * firstSharer(kernel, i) + 4 * Number(isPadded(buffer)) + (offset & 3)).addAll(strides);
+      for (const { size, stride } of lookup) cache.add(size).add(stride);
+    }
+    for (const { strides } of counters) cache.addAll(strides);
+    // A sort's scalar is the length of its outputs.
+    if (program.kind === "sort") cache.add(Number(scalars[0]));
+    const known = cache.get();
+    if (known) return known;
+    const plan = new Plan(this.#machine, inputs.length + outputs.length);
+    planner(plan, withSlots(kernel) as never);
+    return cache.set(plan);
+  }
+}
