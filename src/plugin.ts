@@ -21,6 +21,8 @@ export * from "./kernels/folds.js";
 export { expandFunctions, isFunction, type Target } from "./kernels/functions/index.js";
 export type { FunctionName } from "./kernels/functions/names.js";
 export * from "./kernels/kernel.js";
+export { PlanCache } from "./kernels/plans.js";
+export { Pressure } from "./kernels/pressure.js";
 export * from "./kernels/program.js";
 export { referenceKernels } from "./kernels/reference/kernels.js";
 export * from "./kernels/traverse.js";

@@ -67,7 +67,7 @@ export interface Backend<B = unknown> {
   /** A buffer of `length` elements, possibly 0, with any contents. Throws a `TensorError` to refuse. */
   allocate(dtype: DType, length: number): B;
   free(buffer: B): void;
-  /** Copies `data` to the elements from `start` on. Unless it is synchronous, the backend may keep `data`. */
+  /** Copies `data` to the elements from `start` on. Unless it is synchronous, the backend may keep or transfer `data`. */
   write(buffer: B, start: number, data: StoredArray): void | Promise<void>;
   /** A fresh copy of `length` elements from `start` on. */
   read(buffer: B, start: number, length: number): StoredArray | Promise<StoredArray>;

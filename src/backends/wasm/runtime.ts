@@ -1,7 +1,7 @@
 // Launches kernels: finds the plan, pins the operands, passes the arguments and runs the chunks.
 
 import type { DType, KernelKind, KernelOf, Program } from "../../plugin.js";
-import { BoundedCache, messageOf, TensorError } from "../../plugin.js";
+import { BoundedCache, messageOf, PlanCache, TensorError } from "../../plugin.js";
 import type { Dim, WasmKernel } from "./arguments.js";
 import { Arguments, packGeometry, writeLaunch } from "./arguments.js";
 import type { Local } from "./assembler/index.js";
@@ -9,11 +9,12 @@ import { assemble } from "./assembler/index.js";
 import type { WasmBuffer } from "./memory/heap.js";
 import { Heap } from "./memory/heap.js";
 import { FAULT, GEOMETRY } from "./memory/regions.js";
-import type { Plan } from "./plans.js";
-import { PlanCache } from "./plans.js";
 import type { Job } from "./routine.js";
 import { grainOf, Routine, runSlice } from "./routine.js";
 import { Pool, SHARE_NANOSECONDS } from "./threads/pool.js";
+
+/** Runs a kernel that differs from the one planned only in buffers, offsets and scalars. */
+export type Plan = (kernel: WasmKernel) => void;
 
 /**
  * Decides, from a kernel's program, sizes and strides alone, how to run it and every kernel like it.
@@ -60,7 +61,7 @@ const VARIANTS_PER_PROGRAM = 32;
 
 interface Compiled {
   readonly routines: BoundedCache<string, Routine>;
-  readonly plans: PlanCache;
+  readonly plans: PlanCache<Plan>;
 }
 
 /** One instance of the backend: its memory and its compiled kernels. */

@@ -1,10 +1,9 @@
 // The backend's buffers. Elements lie in them exactly as in a typed array, whatever their width.
 
 import type { DType } from "../../../plugin.js";
-import { DTYPES, TensorError } from "../../../plugin.js";
+import { DTYPES, Pressure, TensorError } from "../../../plugin.js";
 import type { Health, Provenance } from "./health.js";
 import { type Block, blockOf, Pool, USAGE } from "./pool.js";
-import { Pressure } from "./pressure.js";
 import type { Stream } from "./stream.js";
 
 /** The backend's handle for one storage. */

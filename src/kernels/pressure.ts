@@ -1,16 +1,17 @@
 // A tensor that nobody released is freed by its finalizer. But the garbage collector sees only a few small objects
-// where the GPU holds megabytes, and finalizers wait for the event loop. This file makes up for both.
+// where a device holds megabytes, and finalizers wait for the event loop. This file makes up for both.
 
-import { TensorError } from "../../../plugin.js";
+import { TensorError } from "../core/errors.js";
 
 /** What a driver spends on a buffer however small it is. */
 const OVERHEAD_BYTES = 4096;
 /** Engines start a full collection once array buffers have grown by about this much. */
 const BALLAST_BYTES = 2 ** 26;
 
-/** Follows the growth of the memory in use. */
+/** Follows the growth of the memory in use, for a backend that is not `garbageCollected`. */
 export class Pressure {
   readonly #burstBytes: number;
+  readonly #capacity: number;
   #used = 0;
   /** The least in use since the collector was last prompted. */
   #usedAtPrompt = 0;
@@ -19,8 +20,10 @@ export class Pressure {
   /** Never touched, so it takes addresses but no memory. */
   readonly #ballast: ArrayBuffer[] = [];
 
-  constructor(burstBytes: number) {
+  /** Memory may grow by `burstBytes` before the event loop turns. Near `capacity`, the collector is prompted more. */
+  constructor(burstBytes: number, capacity = Infinity) {
     this.#burstBytes = burstBytes;
+    this.#capacity = capacity;
   }
 
   /** Counts a new buffer, or refuses it. */
@@ -31,13 +34,15 @@ export class Pressure {
     }
     if (this.#used + bytes - this.#usedAtTurn > this.#burstBytes) {
       throw new TensorError(
-        "webgpu",
-        `over ${this.#burstBytes} bytes of GPU memory were taken with no pause in which unused tensors could be ` +
+        "allocate",
+        `over ${this.#burstBytes} bytes of device memory were taken with no pause in which unused tensors could be ` +
           "collected; wrap each step in scope, await synchronize() between steps, or raise burstBytes",
       );
     }
     this.#used += bytes + OVERHEAD_BYTES;
-    if (this.#used - this.#usedAtPrompt > Math.max(BALLAST_BYTES, this.#usedAtPrompt / 4)) this.#promptCollector();
+    const usual = Math.max(BALLAST_BYTES, this.#usedAtPrompt / 4);
+    const room = Math.max(this.#capacity - this.#usedAtPrompt, this.#capacity / 4);
+    if (this.#used - this.#usedAtPrompt > Math.min(usual, room / 4)) this.#promptCollector();
   }
 
   shrink(bytes: number): void {

@@ -1,26 +1,22 @@
 // Remembers the plans of a program's recent launches, so that a launch with the same sizes and strides as an
 // earlier one costs a comparison.
 
-import type { Cursor, Operand } from "../../plugin.js";
-import type { WasmKernel } from "./arguments.js";
-
-/** Runs a kernel that differs from the one planned only in buffers, offsets and scalars. */
-export type Plan = (kernel: WasmKernel) => void;
+import type { Cursor, Kernel, Operand } from "./kernel.js";
 
 const MOST_PLANS = 128;
 
 /** A plan, and the numbers that it depends on. */
-interface Entry {
+interface Entry<Plan> {
   readonly inner: number;
   readonly shape: readonly number[];
   /** Each cursor's strides, and after an operand's the size and stride of each lookup axis. */
   readonly steps: readonly number[];
   readonly plan: Plan;
   /** Another entry with the same hash. */
-  readonly next: Entry | undefined;
+  readonly next: Entry<Plan> | undefined;
 }
 
-function stepsOf({ inputs, outputs, counters }: WasmKernel): number[] {
+function stepsOf({ inputs, outputs, counters }: Kernel<unknown>): number[] {
   const steps: number[] = [];
   for (const { strides, lookup } of [...inputs, ...outputs]) {
     steps.push(...strides);
@@ -48,7 +44,7 @@ function skipOperands(operands: readonly Operand<unknown>[], steps: readonly num
   return at;
 }
 
-function fits(entry: Entry, { inner, shape, inputs, outputs, counters }: WasmKernel): boolean {
+function fits(entry: Entry<unknown>, { inner, shape, inputs, outputs, counters }: Kernel<unknown>): boolean {
   if (entry.inner !== inner || entry.shape.length !== shape.length) return false;
   for (let d = 0; d < shape.length; d++) if (entry.shape[d] !== shape[d]) return false;
   const { steps } = entry;
@@ -62,20 +58,23 @@ function mix(hash: number, values: readonly number[]): number {
   return hash;
 }
 
-function hashOf({ shape, inner, inputs, outputs }: WasmKernel): number {
+function hashOf({ shape, inner, inputs, outputs }: Kernel<unknown>): number {
   let hash = mix(mix(inner, shape), outputs[0].strides);
   for (let i = 0; i < inputs.length; i++) hash = mix(hash, inputs[i].strides);
   return hash >>> 8;
 }
 
-/** The plans of one program. A plan is cheap to make again, so all are forgotten when there are too many. */
-export class PlanCache {
-  readonly #entries = new Map<number, Entry>();
+/**
+ * The plans of one program: whatever a backend works out from a launch's sizes and strides. A plan should be cheap
+ * to make again, since all are forgotten when there are too many.
+ */
+export class PlanCache<Plan> {
+  readonly #entries = new Map<number, Entry<Plan>>();
   #count = 0;
-  #last: Entry | undefined;
+  #last: Entry<Plan> | undefined;
 
   /** The plan for `kernel`, which `makePlan` makes if there is none. */
-  obtain(kernel: WasmKernel, makePlan: (kernel: WasmKernel) => Plan): Plan {
+  obtain<B>(kernel: Kernel<B>, makePlan: (kernel: Kernel<B>) => Plan): Plan {
     if (this.#last !== undefined && fits(this.#last, kernel)) return this.#last.plan;
     const hash = hashOf(kernel);
     let entry = this.#entries.get(hash);
@@ -84,7 +83,7 @@ export class PlanCache {
     return this.#last.plan;
   }
 
-  #add(hash: number, kernel: WasmKernel, plan: Plan): Entry {
+  #add(hash: number, kernel: Kernel<unknown>, plan: Plan): Entry<Plan> {
     if (this.#count++ % MOST_PLANS === 0) this.#entries.clear();
     const next = this.#entries.get(hash);
     const entry = { inner: kernel.inner, shape: [...kernel.shape], steps: stepsOf(kernel), plan, next };
