@@ -139,6 +139,8 @@ export const CACHE_LINE = 64;
 const BLOCK_BYTES = 16 * 1024;
 /** Many more rows than this, read side by side, would be too many for the cache to prefetch. */
 const STREAMS = 16;
+/** Rows this many bytes apart compete for the same few places in the first-level cache. */
+const CACHE_WAY = 4096;
 /** The most values that a lane folds one after another, which bounds the rounding error of a block. */
 export const DEPTH = 64;
 
@@ -146,7 +148,8 @@ export const DEPTH = 64;
 export function depthAlong({ strides }: Dim): number {
   const reaches = strides.map(Math.abs);
   const streams = reaches.filter((reach) => reach >= CACHE_LINE).length;
-  return Math.floor(Math.min(DEPTH, Math.max(4, STREAMS / streams, BLOCK_BYTES / Math.max(...reaches))));
+  const most = reaches.some((reach) => reach > 0 && reach % CACHE_WAY === 0) ? STREAMS / 2 : STREAMS;
+  return Math.floor(Math.min(DEPTH, Math.max(4, most / streams, BLOCK_BYTES / Math.max(...reaches))));
 }
 
 /**

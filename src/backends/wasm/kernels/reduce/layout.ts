@@ -46,7 +46,7 @@ function unrollingOf(accumulator: Accumulator, program: ReduceProgram): { widest
   const [bytes, instructions] = [stateBytesOf(accumulator), instructionsOf(accumulator, program)];
   return {
     widest: bytes > 8 || instructions > 200 ? 4 : bytes > 4 || instructions > 24 ? 8 : 16,
-    unroll: accumulator.packed ? 8 : instructions <= 12 ? 4 : 1,
+    unroll: accumulator.packed ? 8 : instructions <= 12 ? 2 : 1,
   };
 }
 
