@@ -1,0 +1,55 @@
+// What neither of TensorFlow.js's backends has, in terms of what both have.
+
+import { type Expr, select } from "../../plugin.js";
+import type { Formula } from "./engine.js";
+
+const choose: Formula = (condition, whenTrue, node) => select(condition, whenTrue, node.args[2]);
+
+const trunc = (x: Expr): Expr => select(x.lt(0), x.ceil(), x.floor());
+
+function hypot(x: Expr, y: Expr): Expr {
+  const [a, b] = [x.abs(), y.abs()];
+  const [large, small] = [a.max(b), a.min(b)];
+  const ratio = small.div(large);
+  const finite = select(large.eq(0), 0, ratio.mul(ratio).add(1).sqrt().mul(large));
+  return select(a.eq(Infinity).or(b.eq(Infinity)), Infinity, finite);
+}
+
+const gate = (x: Expr, logit: Expr): Expr => x.mul(logit.apply("sigmoid"));
+
+export const COMMON_FORMULAS: Readonly<Record<string, Formula>> = {
+  "rarely float32": choose,
+  "rarely int32": choose,
+  "rarely bool": choose,
+  "xor bool": (x, y) => x.ne(y),
+  "mulAdd float32": (x, y, node) => x.mul(y).add(node.args[2]),
+  "trunc float32": trunc,
+  "log2 float32": (x) => x.apply("log").div(Math.LN2),
+  "log10 float32": (x) => x.apply("log").div(Math.LN10),
+  "exp2 float32": (x) => x.like(2).apply("pow", x),
+  "hypot float32": hypot,
+  "fmod float32": (x, y) => x.rem(y),
+  "silu float32": (x) => gate(x, x),
+  "gelu float32": (x) => x.mul(0.5).mul(x.mul(Math.SQRT1_2).apply("erf").add(1)),
+  "geluTanh float32": (x) => gate(x, x.mul(x).mul(0.044715).add(1).mul(x).mul(Math.sqrt(8 / Math.PI))),
+};
+
+/** TensorFlow.js's kernel for each operation on `float32`. */
+export const FLOAT_KERNELS: Readonly<Record<string, string>> = {
+  ...{ add: "Add", sub: "Sub", mul: "Multiply", div: "RealDiv", min: "Minimum", max: "Maximum" },
+  ...{ neg: "Neg", abs: "Abs", sqrt: "Sqrt", floor: "Floor", ceil: "Ceil", round: "Round" },
+  ...{ eq: "Equal", ne: "NotEqual", lt: "Less", le: "LessEqual" },
+  ...{ exp: "Exp", expm1: "Expm1", log: "Log", log1p: "Log1p", pow: "Pow", erf: "Erf", sigmoid: "Sigmoid" },
+  ...{ sin: "Sin", cos: "Cos", tan: "Tan", asin: "Asin", acos: "Acos", atan: "Atan", atan2: "Atan2" },
+  ...{ sinh: "Sinh", cosh: "Cosh", tanh: "Tanh", asinh: "Asinh", acosh: "Acosh", atanh: "Atanh" },
+};
+
+/** TensorFlow.js's kernel for each operation on `bool`. */
+export const BOOL_KERNELS: Readonly<Record<string, string>> = {
+  ...{ and: "LogicalAnd", or: "LogicalOr", not: "LogicalNot", eq: "Equal", ne: "NotEqual" },
+};
+
+/** `table`, whose keys are operations on `type`, by signature and with each entry made over by `make`. */
+export function onType<T, R>(type: string, table: Readonly<Record<string, T>>, make: (entry: T) => R): Record<string, R> {
+  return Object.fromEntries(Object.entries(table).map(([op, entry]) => [`${op} ${type}`, make(entry)]));
+}

@@ -1,0 +1,142 @@
+// TensorFlow.js's WebAssembly backend. Cells are moved in its memory, as its own `Slice` moves them.
+
+import type { BackendWasm } from "@tensorflow/tfjs-backend-wasm";
+import type { NamedAttrMap, TensorInfo } from "@tensorflow/tfjs-core";
+import type { Cursor, StoredArray } from "../../../plugin.js";
+import { DTYPES, TensorError } from "../../../plugin.js";
+import type { Flat, Operation, SharedDType, View } from "../engine.js";
+import { countOf, Engine, rowMajor } from "../engine.js";
+import { BOOL_KERNELS, COMMON_FORMULAS, FLOAT_KERNELS, onType } from "../formulas.js";
+import { instanceOf, isRemoved, missing, registerQuietly } from "../instance.js";
+import { type Cells, copyCells, listPlaces, takeCells } from "./cells.js";
+import { WASM_FORMULAS } from "./formulas.js";
+
+const { add, sub, mul, min, max, eq, ne, lt, le } = FLOAT_KERNELS;
+const INTEGER_KERNELS = { add, sub, mul, min, max, eq, ne, lt, le, and: "BitwiseAnd" };
+
+/** Its kernels count bytes in signed 32-bit integers. */
+const MAX_BYTES = 2 ** 31 - 1;
+
+/** From this many products on, a matrix is worth a call of its own: only a lone one takes XNNPACK's fast path. */
+const LARGE_PRODUCT = 2 ** 14;
+
+class WasmEngine extends Engine<BackendWasm> {
+  readonly timing = "synchronous";
+  readonly emulated = false;
+  readonly pieceCells = 2 ** 22;
+  readonly foldCells = 64;
+  readonly formulas = [COMMON_FORMULAS, WASM_FORMULAS];
+  readonly folds = {
+    ...{ "sum float32": "Sum", "prod float32": "Prod", "max float32": "Max", "min float32": "Min" },
+    ...{ "sum int32": "Sum", "max int32": "Max", "min int32": "Min", "max bool": "Any", "min bool": "All" },
+    ...{ "add float32": "Cumsum", "mul float32": "Cumprod", "add int32": "Cumsum", "mul int32": "Cumprod" },
+  };
+  readonly operations = {
+    ...this.#operationsOn("float32", FLOAT_KERNELS),
+    ...this.#operationsOn("int32", INTEGER_KERNELS),
+    ...this.#operationsOn("bool", BOOL_KERNELS),
+  };
+
+  checkLength(dtype: SharedDType, length: number): void {
+    if (length * DTYPES[dtype].bytes <= MAX_BYTES) return;
+    throw new TensorError("tfjs-wasm", `${length} cells of ${dtype} pass TensorFlow.js's 2 GiB; work in pieces`);
+  }
+
+  blank(dtype: SharedDType, length: number): Flat {
+    this.#checkRoom(length * DTYPES[dtype].bytes);
+    return this.track(this.backend.makeOutput([length], dtype));
+  }
+
+  full(dtype: SharedDType, length: number, value: number): Flat {
+    const flat = this.blank(dtype, length);
+    this.backend.typedArrayFromHeap(flat).fill(value);
+    return flat;
+  }
+
+  upload(dtype: SharedDType, data: StoredArray): Flat {
+    const flat = this.blank(dtype, data.length);
+    this.backend.typedArrayFromHeap(flat).set(data as Uint8Array);
+    return flat;
+  }
+
+  download(flat: Flat): StoredArray {
+    return this.backend.typedArrayFromHeap(flat).slice();
+  }
+
+  positions(cursor: Cursor, shape: readonly number[]): Flat {
+    const flat = this.blank("int32", countOf(shape));
+    listPlaces(this.#cells(flat), cursor, shape);
+    return flat;
+  }
+
+  copy(target: View, source: View, shape: readonly number[]): void {
+    copyCells(this.#cells(target.flat), target, this.#cells(source.flat), source, shape);
+  }
+
+  take(source: Flat, places: Flat): Flat {
+    const flat = this.blank(source.dtype, places.shape[0]);
+    takeCells(this.#cells(flat), this.#cells(source), this.#cells(places));
+    return flat;
+  }
+
+  multiply(a: Flat, b: Flat, [batch, m, n, k]: readonly [number, number, number, number]): Flat {
+    if (batch === 1 || m * n * k < LARGE_PRODUCT) {
+      // XNNPACK keeps its packed copy of `b` for as long as that lives, and would miss a write in place.
+      const weights = this.backend.refCount(b.dataId) > 1 ? this.duplicate(b) : b;
+      this.#checkRoom(4 * batch * n * (m + 2 * k));
+      const inputs = { a: { ...a, shape: [batch, m, k] }, b: { ...weights, shape: [batch, k, n] } };
+      return super.run("BatchMatMul", inputs, { transposeA: false, transposeB: false });
+    }
+    const products = this.blank("float32", batch * m * n);
+    for (let i = 0; i < batch; i++) {
+      const matrix = (flat: Flat, cells: number): View => ({ flat, offset: i * cells, strides: [1] });
+      this.scope(() => {
+        const [left, right] = [this.gather(matrix(a, m * k), [m * k]), this.gather(matrix(b, k * n), [k * n])];
+        this.copy(matrix(products, m * n), rowMajor(this.multiply(left, right, [1, m, n, k]), [m * n]), [m * n]);
+      });
+    }
+    return products;
+  }
+
+  override run(kernel: string, inputs: Record<string, TensorInfo>, attrs?: NamedAttrMap): Flat {
+    let cells = 0;
+    for (const name in inputs) cells = Math.max(cells, countOf(inputs[name].shape));
+    this.#checkRoom(4 * cells);
+    return super.run(kernel, inputs, attrs);
+  }
+
+  perform<T>(work: () => T): T {
+    return this.scope(work);
+  }
+
+  isLost(): boolean {
+    return isRemoved("wasm", this.backend);
+  }
+
+  #operationsOn(type: SharedDType, kernels: Readonly<Record<string, string>>): Record<string, Operation> {
+    return {
+      ...onType(type, kernels, (kernel) => this.elementwise(kernel)),
+      [`select ${type}`]: this.select,
+      [`cast ${type}`]: ([x], dtype) => this.run("Cast", { x }, { dtype }),
+    };
+  }
+
+  /** Valid until the memory next grows. */
+  #cells(flat: Flat): Cells {
+    return this.backend.typedArrayFromHeap(flat.dtype === "bool" ? flat : { ...flat, dtype: "int32" }) as Cells;
+  }
+
+  /** TensorFlow.js does not check its allocations, and writes over its own data at address 0 when one fails. */
+  #checkRoom(bytes: number): void {
+    const { wasm } = this.backend;
+    const address = wasm._malloc(bytes);
+    wasm._free(address);
+    if (address !== 0) return;
+    throw new TensorError("tfjs-wasm", "TensorFlow.js's memory is full; release tensors with scope or dispose");
+  }
+}
+
+export async function startWasm(): Promise<Engine> {
+  await registerQuietly("wasm", () => import("@tensorflow/tfjs-backend-wasm").catch(missing("wasm")));
+  return new WasmEngine("wasm", await instanceOf<BackendWasm>("wasm"));
+}
