@@ -42,6 +42,7 @@ await build({
 copyFileSync("node_modules/zod/LICENSE", "dist/LICENSE.zod");
 
 // Minifying drops the comments that tell users' bundlers to leave the import of Dawn alone.
-const dawn = `dist/chunks/${readdirSync("dist/chunks").find((name) => /^dawn-.*\.js$/.test(name))}`;
 const ignored = "return import(/* webpackIgnore: true */ /* @vite-ignore */ ";
-writeFileSync(dawn, readFileSync(dawn, "utf8").replace("return import(", ignored));
+for (const name of readdirSync("dist/chunks").filter((name) => /^dawn-.*\.js$/.test(name))) {
+  writeFileSync(`dist/chunks/${name}`, readFileSync(`dist/chunks/${name}`, "utf8").replace("return import(", ignored));
+}

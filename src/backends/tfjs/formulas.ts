@@ -15,6 +15,23 @@ function hypot(x: Expr, y: Expr): Expr {
   return select(a.eq(Infinity).or(b.eq(Infinity)), Infinity, finite);
 }
 
+/** Below this size, the functions that pass through 0 lose digits in TensorFlow.js, and a short series does not. */
+const NEAR_ZERO = 1 / 32;
+
+function polynomial(x: Expr, terms: readonly number[]): Expr {
+  return terms.map((term) => x.like(term)).reduceRight((sum, term) => sum.mul(x).add(term));
+}
+
+/** `x·(terms[0] + terms[1]·power + …)` near zero, and `far` elsewhere. */
+export function seriesNearZero(x: Expr, terms: readonly number[], far: Expr, power = x): Expr {
+  return select(x.abs().lt(NEAR_ZERO), polynomial(power, terms).mul(x), far);
+}
+
+export const oddNearZero = (x: Expr, terms: readonly number[], far: Expr): Expr =>
+  seriesNearZero(x, terms, far, x.mul(x));
+export const log1pNearZero = (x: Expr, far: Expr): Expr => seriesNearZero(x, [1, -1 / 2, 1 / 3, -1 / 4], far);
+export const sinNearZero = (x: Expr, far: Expr): Expr => oddNearZero(x, [1, -1 / 6], far);
+
 const gate = (x: Expr, logit: Expr): Expr => x.mul(logit.apply("sigmoid"));
 
 export const COMMON_FORMULAS: Readonly<Record<string, Formula>> = {
@@ -26,12 +43,20 @@ export const COMMON_FORMULAS: Readonly<Record<string, Formula>> = {
   "trunc float32": trunc,
   "log2 float32": (x) => x.apply("log").div(Math.LN2),
   "log10 float32": (x) => x.apply("log").div(Math.LN10),
-  "exp2 float32": (x) => x.like(2).apply("pow", x),
   "hypot float32": hypot,
   "fmod float32": (x, y) => x.rem(y),
   "silu float32": (x) => gate(x, x),
   "gelu float32": (x) => x.mul(0.5).mul(x.mul(Math.SQRT1_2).apply("erf").add(1)),
-  "geluTanh float32": (x) => gate(x, x.mul(x).mul(0.044715).add(1).mul(x).mul(Math.sqrt(8 / Math.PI))),
+  "geluTanh float32": (x) =>
+    gate(
+      x,
+      x
+        .mul(x)
+        .mul(0.044715)
+        .add(1)
+        .mul(x)
+        .mul(Math.sqrt(8 / Math.PI)),
+    ),
 };
 
 /** TensorFlow.js's kernel for each operation on `float32`. */
@@ -50,6 +75,10 @@ export const BOOL_KERNELS: Readonly<Record<string, string>> = {
 };
 
 /** `table`, whose keys are operations on `type`, by signature and with each entry made over by `make`. */
-export function onType<T, R>(type: string, table: Readonly<Record<string, T>>, make: (entry: T) => R): Record<string, R> {
+export function onType<T, R>(
+  type: string,
+  table: Readonly<Record<string, T>>,
+  make: (entry: T) => R,
+): Record<string, R> {
   return Object.fromEntries(Object.entries(table).map(([op, entry]) => [`${op} ${type}`, make(entry)]));
 }

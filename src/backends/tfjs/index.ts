@@ -1,6 +1,6 @@
 // The manifests. Each loads its TensorFlow.js backend when it starts, so an application installs only those that it uses.
 
-import type { BackendPlugin } from "../../plugin.js";
+import type { Backend, BackendPlugin } from "../../plugin.js";
 import { CONTRACT_VERSION } from "../../plugin.js";
 import { TfjsBackend } from "./backend.js";
 import { startWasm } from "./wasm/engine.js";
@@ -24,7 +24,7 @@ export const tfjsWasm: BackendPlugin = {
   contract: CONTRACT_VERSION,
   name: "tfjs-wasm",
   priority: 15,
-  start: async () => new TfjsBackend(await startWasm()),
+  start: async () => new TfjsBackend(await startWasm()) as Backend,
 };
 
 /**
@@ -45,5 +45,5 @@ export const tfjsWebgpu: BackendPlugin = {
   contract: CONTRACT_VERSION,
   name: "tfjs-webgpu",
   priority: 16,
-  start: async () => new TfjsBackend(await startWebgpu()),
+  start: async () => new TfjsBackend(await startWebgpu()) as Backend,
 };

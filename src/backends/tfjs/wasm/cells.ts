@@ -12,7 +12,13 @@ const SHORT_ROW = 32;
 const TILE = 32;
 
 /** Calls `visit` with the places of both cursors at each cell of the first `dims` dims. */
-function walk(shape: readonly number[], dims: number, a: Cursor, b: Cursor, visit: (a: number, b: number) => void): void {
+function walk(
+  shape: readonly number[],
+  dims: number,
+  a: Cursor,
+  b: Cursor,
+  visit: (a: number, b: number) => void,
+): void {
   const step = (dim: number, placeA: number, placeB: number): void => {
     if (dim >= dims) visit(placeA, placeB);
     else for (let i = 0; i < shape[dim]; i++) step(dim + 1, placeA + i * a.strides[dim], placeB + i * b.strides[dim]);
@@ -38,14 +44,30 @@ export function copyCells(target: Cells, to: Cursor, source: Cells, from: Cursor
       for (let left = 0; left < columns; left += width) {
         const [bottom, count] = [Math.min(rows, top + TILE), Math.min(width, columns - left)];
         for (let row = top; row < bottom; row++) {
-          copyRow(target, t + row * toRow + left * toStep, toStep, source, s + row * fromRow + left * fromStep, fromStep, count);
+          copyRow(
+            target,
+            t + row * toRow + left * toStep,
+            toStep,
+            source,
+            s + row * fromRow + left * fromStep,
+            fromStep,
+            count,
+          );
         }
       }
     }
   });
 }
 
-function copyRow(target: Cells, t: number, toStep: number, source: Cells, s: number, fromStep: number, count: number): void {
+function copyRow(
+  target: Cells,
+  t: number,
+  toStep: number,
+  source: Cells,
+  s: number,
+  fromStep: number,
+  count: number,
+): void {
   for (let i = 0; i < count; i++, t += toStep, s += fromStep) target[t] = source[s];
 }
 

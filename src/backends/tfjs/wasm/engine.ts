@@ -20,6 +20,12 @@ const MAX_BYTES = 2 ** 31 - 1;
 /** From this many products on, a matrix is worth a call of its own: only a lone one takes XNNPACK's fast path. */
 const LARGE_PRODUCT = 2 ** 14;
 
+/** Emscripten's, whose types TensorFlow.js does not bring. */
+interface Allocator {
+  _malloc(bytes: number): number;
+  _free(address: number): void;
+}
+
 class WasmEngine extends Engine<BackendWasm> {
   readonly timing = "synchronous";
   readonly emulated = false;
@@ -35,6 +41,8 @@ class WasmEngine extends Engine<BackendWasm> {
     ...this.#operationsOn("float32", FLOAT_KERNELS),
     ...this.#operationsOn("int32", INTEGER_KERNELS),
     ...this.#operationsOn("bool", BOOL_KERNELS),
+    "select float32": this.select,
+    "select int32": this.select,
   };
 
   checkLength(dtype: SharedDType, length: number): void {
@@ -116,7 +124,6 @@ class WasmEngine extends Engine<BackendWasm> {
   #operationsOn(type: SharedDType, kernels: Readonly<Record<string, string>>): Record<string, Operation> {
     return {
       ...onType(type, kernels, (kernel) => this.elementwise(kernel)),
-      [`select ${type}`]: this.select,
       [`cast ${type}`]: ([x], dtype) => this.run("Cast", { x }, { dtype }),
     };
   }
@@ -128,7 +135,7 @@ class WasmEngine extends Engine<BackendWasm> {
 
   /** TensorFlow.js does not check its allocations, and writes over its own data at address 0 when one fails. */
   #checkRoom(bytes: number): void {
-    const { wasm } = this.backend;
+    const wasm = this.backend.wasm as unknown as Allocator;
     const address = wasm._malloc(bytes);
     wasm._free(address);
     if (address !== 0) return;

@@ -1,7 +1,8 @@
 // Where TensorFlow.js's WebAssembly kernels differ from the contract.
 
-import { type Expr, select } from "../../../plugin.js";
+import { select } from "../../../plugin.js";
 import type { Formula } from "../engine.js";
+import { log1pNearZero, sinNearZero } from "../formulas.js";
 
 /** `Cast` is an assignment to a typed array, which wraps. */
 const cast: Formula = (x, _, node) => {
@@ -10,14 +11,22 @@ const cast: Formula = (x, _, node) => {
   return select(x.ge(2 ** 31), 2 ** 31 - 1, select(x.lt(-(2 ** 31)), -(2 ** 31), node));
 };
 
-const not = (x: Expr): Expr => x.like(-1).sub(x);
+/** `Minimum` and `Maximum` pass on a NaN only from their first argument. */
+const keepSecondNaN: Formula = (_, y, node) => select(y.isNaN(), y, node);
 
 export const WASM_FORMULAS: Readonly<Record<string, Formula>> = {
+  "min float32": keepSecondNaN,
+  "max float32": keepSecondNaN,
+  "exp2 float32": (x) => x.like(2).apply("pow", x),
+  "log1p float32": (x, _, node) => log1pNearZero(x, node),
+  "sin float32": (x, _, node) => sinNearZero(x, node),
   "cast float32": cast,
   "cast int32": cast,
+  // `Select` moves four bytes a cell whatever the dtype, and so writes past the end of booleans.
+  "select bool": (condition, whenTrue, node) => condition.and(whenTrue).or(condition.not().and(node.args[2])),
   "neg int32": (x) => x.like(0).sub(x),
   "abs int32": (x) => x.max(x.like(0).sub(x)),
-  "not int32": not,
+  "not int32": (x) => x.like(-1).sub(x),
   "or int32": (x, y) => x.add(y).sub(x.and(y)),
   "xor int32": (x, y) => x.add(y).sub(x.and(y).mul(2)),
 };

@@ -35,6 +35,8 @@ export class WebgpuEngine extends Engine<WebGPUBackend> {
     ...onType("int32", INTEGER_WGSL, (expression) => (args, type) => this.#compute(expression, args, type)),
     "select float32": this.select,
     "select bool": this.select,
+    "bitcast float32": (args, type) => this.#compute("bitcast<i32>(a)", args, type),
+    "bitcast int32": (args, type) => this.#compute("bitcast<f32>(a)", args, type),
     "cast float32": (args, type) => this.#compute(castWgsl("float32", type), args, type),
     "cast int32": (args, type) => this.#compute(castWgsl("int32", type), args, type),
     "cast bool": (args, type) => this.#compute(castWgsl("bool", type), args, type),

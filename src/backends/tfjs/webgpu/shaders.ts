@@ -14,12 +14,16 @@ export interface Shader {
 
 const wgslType = (dtype: SharedDType): string => (dtype === "float32" ? "f32" : "i32");
 
+const [HIGH_A, LOW_A, HIGH_B, LOW_B] = ["a", "b"].flatMap((name) => [`(u32(${name}) >> 16u)`, `u32(${name} & 0xffff)`]);
+const MIDDLE = `(${HIGH_A} * ${LOW_B} + ((${LOW_A} * ${LOW_B}) >> 16u))`;
+
 /** Each operation on `int32`, of `a`, `b` and `c`. */
 export const INTEGER_WGSL: Readonly<Record<string, string>> = {
   ...{ add: "a + b", sub: "a - b", mul: "a * b", div: "select(a / b, 0, b == 0)", rem: "a % b" },
   ...{ min: "min(a, b)", max: "max(a, b)", neg: "-a", abs: "abs(a)" },
   ...{ and: "a & b", or: "a | b", xor: "a ^ b", not: "~a" },
   ...{ shiftLeft: "a << u32(b)", shiftRight: "a >> u32(b)", shiftRightUnsigned: "u32(a) >> u32(b)" },
+  mulHigh: `${HIGH_A} * ${HIGH_B} + (${MIDDLE} >> 16u) + ((${LOW_A} * ${HIGH_B} + (${MIDDLE} & 0xffffu)) >> 16u)`,
   ...{ eq: "a == b", ne: "a != b", lt: "a < b", le: "a <= b", select: "select(c, b, a != 0)" },
 };
 
