@@ -54,7 +54,7 @@ export const softmax: Softmax = operation({
   ...ALONG,
   run({ x, dim }, { op }) {
     const weights = belowPeak(op, x, dim).exp();
-    return typed(weights.div(weights.sum(dim, KEEP)), x.dtype);
+    return typed(weights.mul(weights.sum(dim, KEEP).reciprocal()), x.dtype);
   },
   gradient: { x: fromResult("softmax", (grad, result, dim) => grad.sub(grad.mul(result).sum(dim, KEEP)).mul(result)) },
 });
