@@ -67,8 +67,9 @@ export const astype: <E extends DType>(x: Tensor, dtype: E) => Tensor<E> = opera
  */
 export const to: <D extends DType>(x: Tensor<D>, backend: string) => Promise<Tensor<D>> = recorded(
   { name: "to", parameters: ["x", "backend"] },
-  async (x: Tensor, backend: string): Promise<Tensor> => {
+  async (x: Tensor, backend: string, extra?: unknown): Promise<Tensor> => {
     const op = "to";
+    arg.checkNoMore(op, extra);
     const { dtype, layout, requiresGrad, storage } = checkTensor(op, "x", x);
     checkNotTracing(op);
     const starting = start(op, entryNamed(op, backend));

@@ -194,10 +194,10 @@ async function whereMarked(
  */
 export const nonzero: (x: Tensor) => Promise<Tensor<"int32">> = recorded(
   { name: "nonzero", parameters: ["x"] },
-  async (x: Tensor, options?: unknown) => {
+  async (x: Tensor, extra?: unknown) => {
     const op = "nonzero";
     const { shape } = arg.tensor(op, "x", x).layout;
-    arg.parseOptions(op, {}, options);
+    arg.checkNoMore(op, extra);
     return whereMarked(
       op,
       () => [x.ne(0).flatten()],
@@ -230,10 +230,10 @@ export const nonzero: (x: Tensor) => Promise<Tensor<"int32">> = recorded(
  */
 export const maskedSelect: <D extends DType>(x: Tensor<D>, mask: Tensor) => Promise<Tensor<D>> = recorded(
   { name: "maskedSelect", parameters: ["x", "mask"], differentiable: true },
-  async (x: Tensor, marks: Tensor, options?: unknown) => {
+  async (x: Tensor, marks: Tensor, extra?: unknown) => {
     const op = "maskedSelect";
     checkTogether(op, arg.tensor(op, "x", x), mask(op, "mask", marks));
-    arg.parseOptions(op, {}, options);
+    arg.checkNoMore(op, extra);
     const shape = broadcastShapes(op, x.layout.shape, marks.layout.shape);
     return whereMarked(
       op,

@@ -44,7 +44,9 @@ const RANDOM = { ...CREATION, seed: arg.optional(whole) };
  * @throws {@link TensorError} if the seed is not a whole number.
  * @category Random
  */
-export function manualSeed(seed: number | bigint): void {
+export function manualSeed(seed: number | bigint): void;
+export function manualSeed(seed: unknown, extra?: unknown): void {
+  arg.checkNoMore("manualSeed", extra);
   reseed(whole("manualSeed", "seed", seed));
 }
 

@@ -157,8 +157,9 @@ export const asStrided: <D extends DType>(
   offset?: number,
 ) => Tensor<D> = recorded(
   { name: "asStrided", parameters: ["x", "shape", "strides", "offset"], differentiable: true },
-  (x: Tensor, shape: unknown, strides: unknown, offset?: unknown): Tensor => {
+  (x: Tensor, shape: unknown, strides: unknown, offset?: unknown, extra?: unknown): Tensor => {
     const op = "asStrided";
+    arg.checkNoMore(op, extra);
     const { storage, layout } = checkTensor(op, "x", x);
     context.tracer?.located(storage);
     const result = viewOf(x, strided(op, storage.length, shape, strides, offset ?? layout.offset));

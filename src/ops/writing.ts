@@ -53,7 +53,8 @@ function assign(op: string, x: Tensor, value: unknown): Tensor {
  */
 export const copy_: <D extends DType>(x: Tensor<D>, source: Operand) => Tensor<D> = recorded(
   { name: "copy_", parameters: ["x", "source"], differentiable: true },
-  (x: Tensor, source: unknown) => {
+  (x: Tensor, source: unknown, extra?: unknown) => {
+    arg.checkNoMore("copy_", extra);
     checkWritable("copy_", checkTensor("copy_", "x", x));
     return assign("copy_", x, source);
   },
@@ -71,8 +72,9 @@ export const copy_: <D extends DType>(x: Tensor<D>, source: Operand) => Tensor<D
  */
 export const fill_: <D extends DType>(x: Tensor<D>, value: Operand) => Tensor<D> = recorded(
   { name: "fill_", parameters: ["x", "value"], differentiable: true },
-  (x: Tensor, value: unknown) => {
+  (x: Tensor, value: unknown, extra?: unknown) => {
     const op = "fill_";
+    arg.checkNoMore(op, extra);
     checkTensor(op, "x", x);
     if (!(value instanceof Tensor)) return assign(op, x, value);
     if (value.ndim > 0)
@@ -98,7 +100,10 @@ export const fill_: <D extends DType>(x: Tensor<D>, value: Operand) => Tensor<D>
  */
 export const zero_: <D extends DType>(x: Tensor<D>) => Tensor<D> = recorded(
   { name: "zero_", parameters: ["x"], differentiable: true },
-  (x: Tensor) => assign("zero_", checkTensor("zero_", "x", x), 0),
+  (x: Tensor, extra?: unknown) => {
+    arg.checkNoMore("zero_", extra);
+    return assign("zero_", checkTensor("zero_", "x", x), 0);
+  },
 );
 
 /**
@@ -127,7 +132,8 @@ export const set: <D extends DType>(x: Tensor<D>, ...indexAndValue: [...number[]
 );
 
 /** Refuses to change which cells `x` has where a graph or a plan counts on them. */
-function checkMovable(op: string, x: unknown): Tensor {
+function checkMovable(op: string, x: unknown, extra: unknown): Tensor {
+  arg.checkNoMore(op, extra);
   if (context.tracer === undefined) return checkTensor(op, "x", x);
   throw new TensorError(op, "a traced function cannot change which cells a tensor has; use a view, or do it outside");
 }
@@ -169,7 +175,8 @@ function resize(op: string, x: Tensor, shape: Shape): Tensor {
  */
 export const resize_: <D extends DType>(x: Tensor<D>, shape: Shape) => Tensor<D> = recorded(
   { name: "resize_", parameters: ["x", "shape"] },
-  (x: Tensor, shape: unknown) => resize("resize_", checkMovable("resize_", x), arg.shape("resize_", "shape", shape)),
+  (x: Tensor, shape: unknown, extra?: unknown) =>
+    resize("resize_", checkMovable("resize_", x, extra), arg.shape("resize_", "shape", shape)),
 );
 
 /**
@@ -184,8 +191,8 @@ export const resize_: <D extends DType>(x: Tensor<D>, shape: Shape) => Tensor<D>
  */
 export const resizeAs_: <D extends DType>(x: Tensor<D>, other: Tensor) => Tensor<D> = recorded(
   { name: "resizeAs_", parameters: ["x", "other"] },
-  (x: Tensor, other: unknown) =>
-    resize("resizeAs_", checkMovable("resizeAs_", x), checkTensor("resizeAs_", "other", other).layout.shape),
+  (x: Tensor, other: unknown, extra?: unknown) =>
+    resize("resizeAs_", checkMovable("resizeAs_", x, extra), checkTensor("resizeAs_", "other", other).layout.shape),
 );
 
 /**
@@ -203,9 +210,9 @@ export const resizeAs_: <D extends DType>(x: Tensor<D>, other: Tensor) => Tensor
  */
 export const setTo_: <D extends DType>(x: Tensor<D>, other: Tensor) => Tensor<D> = recorded(
   { name: "setTo_", parameters: ["x", "other"] },
-  (x: Tensor, other: Tensor) => {
+  (x: Tensor, other: Tensor, extra?: unknown) => {
     const op = "setTo_";
-    checkTogether(op, checkMovable(op, x), checkTensor(op, "other", other));
+    checkTogether(op, checkMovable(op, x, extra), checkTensor(op, "other", other));
     if (x.dtype !== other.dtype)
       throw new TensorError(op, `${x.summary} cannot become a view of ${other.dtype}; use astype`);
     const wasLeaf = x.history?.step instanceof Leaf;

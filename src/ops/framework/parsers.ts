@@ -88,6 +88,11 @@ export function checkOptions(op: string, known: Parsers, given: unknown): Readon
   return given;
 }
 
+/** Refuses an argument after the last of an operation that takes no options. */
+export function checkNoMore(op: string, extra: unknown): void {
+  if (extra !== undefined) checkOptions(op, {}, extra);
+}
+
 function optionsOf(known: Parsers): string {
   const names = Object.keys(known);
   return names.length === 0 ? "it takes no options" : `it takes the options { ${names.join(", ")} }`;

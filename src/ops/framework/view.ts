@@ -7,7 +7,7 @@ import { checkTensor, Tensor } from "../../core/tensor.js";
 import type { Layout } from "../../views/layout.js";
 import { denseLayout } from "../../views/layout.js";
 import { filled } from "./fresh.js";
-import { checkOptions } from "./parsers.js";
+import { checkNoMore } from "./parsers.js";
 import { copied, edgeTo, simpleStep } from "./recording.js";
 import type { Implementation } from "./records.js";
 import { recorded } from "./records.js";
@@ -32,10 +32,6 @@ export function viewOf(x: Tensor, layout: Layout): Tensor {
 /** The pullback of a view that would have `layout` if its input were `dense`. */
 export function spreading(dense: Layout, layout: Layout): (grad: Tensor) => Tensor {
   return (grad) => spread(grad, layout, dense.numel).view(dense.shape);
-}
-
-function checkNoMore(op: string, extra: unknown): void {
-  if (extra !== undefined) checkOptions(op, {}, extra);
 }
 
 /** Makes the function of a view from its declaration. */
