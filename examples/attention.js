@@ -43,7 +43,10 @@ function forward(x, cache, past) {
     layerCache.narrow(2, past, count).copy_(parts.slice("1:"));
 
     const [keys, values] = layerCache.narrow(2, 0, past + count).unbind();
-    const scores = parts.slice(0).bmm(keys.transpose(1, 2)).div_(Math.sqrt(keys.size(2)));
+    const scores = parts
+      .slice(0)
+      .bmm(keys.transpose(1, 2))
+      .div_(Math.sqrt(keys.size(2)));
     if (count > 1) scores.add_(sw.full([count, past + count], -Infinity).triu_({ diagonal: past + 1 }));
     const mixed = scores.softmax(2).bmm(values).transpose(0, 1).flatten(1);
     x = x.addmm(mixed, weights[`${i}.out_proj.weight`].T);

@@ -9,7 +9,11 @@ const GLITCHES = [1_234, 777_777, 2_500_000, 4_999_000];
 
 sw.manualSeed(0);
 const dailyCycle = sw.arange(LENGTH).mul_((2 * Math.PI) / 86_400);
-const series = dailyCycle.sin_().mul_(20).add_(1000).add_(sw.randn([LENGTH]));
+const series = dailyCycle
+  .sin_()
+  .mul_(20)
+  .add_(1000)
+  .add_(sw.randn([LENGTH]));
 series.scatterAdd_(0, GLITCHES, 15);
 
 // Row i is the minute from second i on. As a copy this would take 1.2 GB; as a view it takes nothing.

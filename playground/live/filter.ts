@@ -1,0 +1,52 @@
+import * as sw from "stridewise";
+import { byId, Choice } from "../dom.js";
+import { blur } from "../programs/blur.js";
+import blurSource from "../programs/blur.ts?raw";
+import { edges } from "../programs/edges.js";
+import edgesSource from "../programs/edges.ts?raw";
+import { mirror } from "../programs/mirror.js";
+import mirrorSource from "../programs/mirror.ts?raw";
+import { mosaic } from "../programs/mosaic.js";
+import mosaicSource from "../programs/mosaic.ts?raw";
+import type { Demo } from "./demo.js";
+import { paintScene } from "./scene.js";
+
+type Filter = (image: sw.Tensor) => sw.Tensor;
+
+const FILTERS: Record<string, { filter: Filter; source: string }> = {
+  Edges: { filter: edges, source: edgesSource },
+  Blur: { filter: blur, source: blurSource },
+  Mosaic: { filter: mosaic, source: mosaicSource },
+  Mirror: { filter: mirror, source: mirrorSource },
+};
+
+/** Filters the colours of RGBA pixels in place. */
+function develop(pixels: sw.Tensor, filter: Filter): sw.Tensor {
+  const colours = pixels.narrow(2, 0, 3);
+  colours.copy_(filter(colours.astype("float32")).round());
+  return pixels;
+}
+const developFused = sw.compile(develop);
+
+const choice = new Choice("filters", Object.keys(FILTERS));
+const chooser = byId<HTMLInputElement>("picture");
+let picture: ImageBitmap | undefined;
+
+chooser.onchange = async () => {
+  const file = chooser.files?.[0];
+  try {
+    picture = file && (await createImageBitmap(file));
+    byId("live-error").textContent = "";
+  } catch {
+    byId("live-error").textContent = `${file?.name} is not a picture that this browser can read.`;
+  }
+};
+
+export const filterDemo: Demo = {
+  source: () => FILTERS[choice.value].source,
+  async prepare({ width, height, compiled }, seconds) {
+    const { data } = paintScene(width, height, seconds, picture);
+    const { filter } = FILTERS[choice.value];
+    return () => (compiled ? developFused : develop)(sw.tensor(data, { shape: [height, width, 4] }), filter);
+  },
+};

@@ -1,0 +1,61 @@
+// The editor for a chain of views, and its table of steps.
+
+import { byId, element, row } from "../dom.js";
+import { drawCells } from "./cells.js";
+import type { Step } from "./chain.js";
+import { CALLS, follow } from "./chain.js";
+
+const PRESETS: Record<string, string[]> = {
+  "A crop": ["sw.arange(60)", ".reshape([6, 10])", '.slice("1:-1", "2::2")', ".flip(0)"],
+  "Sliding windows": ["sw.arange(16)", ".unfold(0, 6, 2)"],
+  "Image patches": ["sw.arange(48)", ".reshape([4, 12])", ".unfold(0, 2, 2)", ".unfold(1, 3, 3)"],
+  Broadcasting: ["sw.arange(8)", ".expand([4, 8])"],
+  "The other diagonal": ["sw.arange(36)", ".reshape([6, 6])", ".flip(1)", ".diagonal()"],
+  "A forced copy": ["sw.arange(12)", ".reshape([3, 4])", ".T", ".reshape([2, 6])"],
+};
+
+const editor = byId<HTMLTextAreaElement>("chain");
+const list = (numbers: readonly number[]): string => `[${numbers.join(", ")}]`;
+
+/** If the latest storage was first seen as a matrix, drawing it with those rows makes a crop look like one. */
+function rowLength(steps: readonly Step[]): number {
+  const own = steps.slice(steps.findLastIndex(({ isNew }) => isNew));
+  const { length } = own[0].elements;
+  const matrix = own.find(({ shape, addresses }) => shape.length > 1 && addresses.length === length);
+  return matrix?.shape.at(-1) ?? length;
+}
+
+function showSteps(steps: readonly Step[]): void {
+  const rows = steps.map(({ call, shape, strides, offset, isNew }, i) => {
+    const storage = isNew ? (i === 0 ? "new" : "a copy") : "shared";
+    return row(false, element("button", {}, call), list(shape), list(strides), `${offset}`, storage);
+  });
+  const pick = (picked: number): void => {
+    for (const [i, line] of rows.entries()) line.ariaCurrent = i === picked ? "true" : null;
+    drawCells(steps[picked], rowLength(steps.slice(0, picked + 1)));
+  };
+  for (const [i, line] of rows.entries()) line.onclick = () => pick(i);
+  byId("steps").replaceChildren(...rows);
+  pick(steps.length - 1);
+}
+
+function update(): void {
+  const { steps, error } = follow(editor.value);
+  byId("chain-error").textContent = error;
+  if (steps.length > 0) showSteps(steps);
+}
+
+function write(...lines: string[]): void {
+  editor.value = lines.join("\n  ");
+  update();
+}
+
+for (const [name, example] of CALLS) {
+  const onclick = (): void => write(editor.value.replace(/[\s;]+$/, ""), `.${String(name)}${example}`);
+  byId("calls").append(element("button", { onclick }, String(name)));
+}
+for (const [name, lines] of Object.entries(PRESETS)) {
+  byId("presets").append(element("button", { onclick: () => write(...lines) }, name));
+}
+editor.oninput = update;
+write(...PRESETS["A crop"]);

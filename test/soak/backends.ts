@@ -1,0 +1,19 @@
+import { registerBackend } from "stridewise";
+
+export interface Subject {
+  /** The operations in the short version, which takes a few seconds on each backend. */
+  readonly short: number;
+  /** Whether a loop that frees nothing must survive with no turn of the event loop. */
+  readonly needsNoPause?: boolean;
+  /** Registers the backend, if it is not built in. */
+  register?(): Promise<void>;
+}
+
+/** The backends to soak, by name. */
+export const BACKENDS: Record<string, Subject> = {
+  cpu: { short: 8_000, needsNoPause: true },
+  wasm: { short: 24_000, needsNoPause: true },
+  webgpu: { short: 2_400 },
+  "tfjs-wasm": { short: 2_400, register: async () => registerBackend((await import("stridewise/tfjs")).tfjsWasm) },
+  "tfjs-webgpu": { short: 800, register: async () => registerBackend((await import("stridewise/tfjs")).tfjsWebgpu) },
+};
