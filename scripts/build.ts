@@ -20,6 +20,17 @@ const mainEntryByName: Plugin = {
     ),
 };
 
+// A thread is started from text, because bundlers agree on no way to find a worker's file.
+const { outputFiles } = await build({
+  entryPoints: ["src/remote/worker/script.ts"],
+  bundle: true,
+  format: "iife",
+  target: "es2023",
+  minify: true,
+  lineLimit: 160,
+  write: false,
+});
+
 rmSync("dist", { recursive: true, force: true });
 await build({
   entryPoints: entries.map(({ source, output }) => ({ in: source, out: output })),
@@ -36,6 +47,7 @@ await build({
   // Node prints the whole line of an uncaught error.
   lineLimit: 160,
   sourcemap: true,
+  define: { WORKER_SCRIPT: JSON.stringify(outputFiles[0].text) },
   plugins: [mainEntryByName],
   logLevel: "warning",
 });

@@ -1,0 +1,92 @@
+// The life of the thread that runs one master's kernels.
+
+import { cpuPlugin } from "../../backends/cpu/index.js";
+import { Violation } from "../../backends/remote/protocol.js";
+import { wasmPlugin } from "../../backends/wasm/index.js";
+import { webgpuPlugin } from "../../backends/webgpu/index.js";
+import { Device } from "../../core/device.js";
+import type { Backend } from "../../kernels/backend.js";
+import type { Message, Offer, Parcel, Port } from "../messages.js";
+import { postFrame, postParcel } from "../messages.js";
+import { Engine } from "./engine.js";
+import { reasonOf } from "./holdings.js";
+
+const PLUGINS = { wasm: wasmPlugin, webgpu: webgpuPlugin, cpu: cpuPlugin };
+
+/** Obeys the messages of `parent`, of which the first must be `start`. */
+export function serve(parent: Port): void {
+  const peers = new Map<string, Port>();
+  const deliveries = new Map<number, (failure?: string) => void>();
+  let parcels = 0;
+  let device: Device | undefined;
+  let engine: Engine | undefined;
+
+  async function stop(reason: string): Promise<void> {
+    const closing = device?.close();
+    device = engine = undefined;
+    await closing?.catch(() => {});
+    parent.postMessage({ kind: "stopped", reason });
+  }
+
+  function deliver(address: string, parcel: Parcel): Promise<void> {
+    return new Promise((resolve, reject) => {
+      deliveries.set(++parcels, (failure) => (failure === undefined ? resolve() : reject(new Error(failure))));
+      postParcel(peers.get(address) ?? parent, parcels, address, parcel);
+    });
+  }
+
+  async function start(offer: Offer): Promise<void> {
+    const started = new Device(offer.backend, (await PLUGINS[offer.backend].start()) as Backend);
+    device = started;
+    engine = new Engine(started, offer, {
+      reply(frame) {
+        postFrame(parent, frame);
+        if (engine && started.backend.isLost?.()) void stop(`has lost its ${offer.backend} device`);
+      },
+      deliver,
+      fail: (reason) => void stop(reason),
+    });
+    parent.postMessage({ kind: "ready" });
+  }
+
+  function obey(message: Message, from: Port): void {
+    switch (message.kind) {
+      case "frame":
+        engine?.run(message.frame);
+        break;
+      case "start":
+        start(message.offer).catch((thrown) => stop(`cannot start ${message.offer.backend}: ${reasonOf(thrown)}`));
+        break;
+      case "configure":
+        device?.backend.configure?.(message.settings);
+        break;
+      case "peer":
+        peers.set(message.address, message.port);
+        listen(message.port);
+        break;
+      case "parcel":
+        engine?.land(message.parcel);
+        from.postMessage({ kind: "receipt", id: message.id });
+        break;
+      case "receipt":
+        deliveries.get(message.id)?.(message.failure);
+        deliveries.delete(message.id);
+        break;
+      case "stop":
+        stop("was closed");
+        break;
+    }
+  }
+
+  function listen(port: Port): void {
+    port.onmessage = ({ data }) => {
+      try {
+        obey(data, port);
+      } catch (thrown) {
+        void stop(`${thrown instanceof Violation ? "refused a command" : "failed"}: ${reasonOf(thrown)}`);
+      }
+    };
+  }
+
+  listen(parent);
+}
