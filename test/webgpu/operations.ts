@@ -28,6 +28,19 @@ export function describeOperations() {
     expectLikeCpu(() => sw.tensor(SPECIAL).unsqueeze(1)[name](sw.tensor(SPECIAL)), 2e-6),
   );
 
+  it("reduces huge angles exactly", () =>
+    expectLikeCpu(() => sw.tensor(Array.from({ length: 400 }, (_, i) => 5000 * 1.2 ** i)).sin(), 4e-7));
+
+  it.each([20, 1500])("keeps a running product of %i floats in range, however it groups them", (length) => {
+    const rows = [
+      (i: number) => (i === 0 ? -0 : 1e30),
+      (i: number) => 2 ** (i === 0 ? -120 : (i - 1) % 4 < 2 ? 120 : -120),
+      (i: number) => (i < length / 2 ? 2 ** -(100 / length) : -1),
+      (i: number) => [3, -Infinity, -2, 0][Math.min(i, 3)],
+    ];
+    return expectLikeCpu(() => sw.tensor(rows.map((at) => Array.from({ length }, (_, i) => at(i)))).cumprod(1), 1e-5);
+  });
+
   it("draws the same random numbers", () => expectLikeCpu(() => sw.rand([40_002], { seed: 7 }), 0));
 
   describe("launches of one shape", () => {
