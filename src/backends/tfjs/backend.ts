@@ -17,6 +17,7 @@ export class TfjsBackend implements Backend<TfjsBuffer> {
   readonly engine: Engine;
   readonly kernels: Partial<KernelRunners<TfjsBuffer>>;
   readonly reservedBytes: (() => number) | undefined;
+  readonly expose: Backend<TfjsBuffer>["expose"];
   readonly #evaluator: Evaluator;
   readonly #buffers = new Set<TensorBuffer>();
   readonly #verdicts = memoizeWeakly((program: Program) => ({ accepted: this.#canRun(program) }));
@@ -26,6 +27,7 @@ export class TfjsBackend implements Backend<TfjsBuffer> {
     this.emulated = engine.emulated;
     this.engine = engine;
     this.reservedBytes = engine.reservedBytes?.bind(engine);
+    this.expose = engine.expose && ((buffers) => this.#expose(buffers));
     this.#evaluator = new Evaluator(engine);
     const [runMap, runReduce, runScan, runGemm] = [map, reduce, scan, gemm].map((kind) => this.#runner(kind));
     this.kernels = { map: runMap, reduce: runReduce, scan: runScan, gemm: runGemm };
@@ -71,6 +73,16 @@ export class TfjsBackend implements Backend<TfjsBuffer> {
   close(): void {
     for (const buffer of this.#buffers) this.free(buffer);
     this.engine.close?.();
+  }
+
+  #expose(buffers: readonly TfjsBuffer[]): StoredArray[] {
+    // Every allocation comes before the first view, which one would detach.
+    this.#perform(() => {
+      for (const buffer of buffers) if (buffer instanceof TensorBuffer) buffer.unshared();
+    });
+    return buffers.map(
+      (buffer) => (buffer instanceof TensorBuffer ? this.engine.expose?.(buffer.flat) : buffer) as StoredArray,
+    );
   }
 
   #canRun(program: Program): boolean {

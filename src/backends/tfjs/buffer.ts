@@ -16,6 +16,7 @@ export class TensorBuffer {
 
   constructor(engine: Engine, dtype: SharedDType, length: number) {
     engine.checkLength(dtype, length);
+    engine.pressure.grow(4 * length);
     this.#engine = engine;
     this.dtype = dtype;
     this.length = length;
@@ -24,6 +25,12 @@ export class TensorBuffer {
   /** Made at first use, since most buffers begin by taking over a result. */
   get flat(): Flat {
     return this.#flat ?? this.#hold(this.#engine.blank(this.dtype, this.length));
+  }
+
+  /** Its data, which may now be written in place. */
+  unshared(): Flat {
+    const { flat } = this;
+    return this.#engine.backend.refCount(flat.dataId) > 1 ? this.#hold(this.#engine.duplicate(flat)) : flat;
   }
 
   /** The cells that `cursor` visits, in row-major order. */
@@ -38,24 +45,23 @@ export class TensorBuffer {
       this.#hold(engine.spread(values, this.length));
       return;
     }
-    if (this.#flat && engine.backend.refCount(this.#flat.dataId) > 1) this.#hold(engine.duplicate(this.#flat));
     const source =
       values.shape[0] === countOf(shape)
         ? rowMajor(values, shape)
         : { flat: values, offset: 0, strides: shape.map(() => 0) };
-    engine.copy({ flat: this.flat, offset: cursor.offset, strides: cursor.strides }, source, shape);
+    engine.copy({ flat: this.unshared(), offset: cursor.offset, strides: cursor.strides }, source, shape);
   }
 
   free(): void {
+    this.#engine.pressure.shrink(4 * this.length);
     if (this.#flat) this.#engine.backend.disposeData(this.#flat.dataId);
-    this.#flat = undefined;
   }
 
   /** Takes a reference over from the present scope. */
   #hold(flat: Flat): Flat {
     this.#engine.backend.incRef(flat.dataId);
     this.#engine.release(flat);
-    this.free();
+    if (this.#flat) this.#engine.backend.disposeData(this.#flat.dataId);
     this.#flat = flat;
     return flat;
   }

@@ -3,7 +3,7 @@
 
 import type { DataType, KernelBackend, NamedAttrMap, TensorInfo } from "@tensorflow/tfjs-core";
 import * as tf from "@tensorflow/tfjs-core";
-import type { Cursor, DType, Expr, Fold, StoredArray } from "../../plugin.js";
+import type { Cursor, DType, Expr, Fold, Pressure, StoredArray } from "../../plugin.js";
 
 /** The dtypes that both libraries have. */
 export type SharedDType = DType & DataType;
@@ -54,6 +54,7 @@ export abstract class Engine<B extends KernelBackend = KernelBackend> {
 
   abstract readonly timing: "synchronous" | "queued";
   abstract readonly emulated: boolean;
+  abstract readonly pressure: Pressure;
   /** The most cells that a kernel works on at once, which bounds its temporaries. */
   abstract readonly pieceCells: number;
   /** How long a row one of TensorFlow.js's reductions can sum without drift. */
@@ -87,6 +88,8 @@ export abstract class Engine<B extends KernelBackend = KernelBackend> {
   /** Does one call's work in a scope. A failure that shows later rejects the promise. */
   abstract perform<T>(work: () => T | Promise<T>): T | Promise<T>;
   abstract isLost(): boolean;
+  /** `flat`'s elements in place, until the next allocation. */
+  expose?(flat: Flat): StoredArray;
   synchronize?(): Promise<void>;
   reservedBytes?(): number;
   close?(): void;

@@ -27,10 +27,7 @@ export function seriesNearZero(x: Expr, terms: readonly number[], far: Expr, pow
   return select(x.abs().lt(NEAR_ZERO), polynomial(power, terms).mul(x), far);
 }
 
-export const oddNearZero = (x: Expr, terms: readonly number[], far: Expr): Expr =>
-  seriesNearZero(x, terms, far, x.mul(x));
 export const log1pNearZero = (x: Expr, far: Expr): Expr => seriesNearZero(x, [1, -1 / 2, 1 / 3, -1 / 4], far);
-export const sinNearZero = (x: Expr, far: Expr): Expr => oddNearZero(x, [1, -1 / 6], far);
 
 const gate = (x: Expr, logit: Expr): Expr => x.mul(logit.apply("sigmoid"));
 
@@ -65,8 +62,7 @@ export const FLOAT_KERNELS: Readonly<Record<string, string>> = {
   ...{ neg: "Neg", abs: "Abs", sqrt: "Sqrt", floor: "Floor", ceil: "Ceil", round: "Round" },
   ...{ eq: "Equal", ne: "NotEqual", lt: "Less", le: "LessEqual" },
   ...{ exp: "Exp", expm1: "Expm1", log: "Log", log1p: "Log1p", pow: "Pow", erf: "Erf", sigmoid: "Sigmoid" },
-  ...{ sin: "Sin", cos: "Cos", tan: "Tan", asin: "Asin", acos: "Acos", atan: "Atan", atan2: "Atan2" },
-  ...{ sinh: "Sinh", cosh: "Cosh", tanh: "Tanh", asinh: "Asinh", acosh: "Acosh", atanh: "Atanh" },
+  ...{ tanh: "Tanh", asinh: "Asinh", acosh: "Acosh", atanh: "Atanh" },
 };
 
 /** TensorFlow.js's kernel for each operation on `bool`. */

@@ -4,6 +4,7 @@ import type { Backend, BackendPlugin } from "../../plugin.js";
 import { CONTRACT_VERSION } from "../../plugin.js";
 import { TfjsBackend } from "./backend.js";
 import { startWasm } from "./wasm/engine.js";
+import { TfjsGpuBackend } from "./webgpu/backend.js";
 import { startWebgpu } from "./webgpu/start.js";
 
 /**
@@ -45,5 +46,5 @@ export const tfjsWebgpu: BackendPlugin = {
   contract: CONTRACT_VERSION,
   name: "tfjs-webgpu",
   priority: 16,
-  start: async () => new TfjsBackend(await startWebgpu()) as Backend,
+  start: async () => new TfjsGpuBackend(await startWebgpu()) as Backend,
 };

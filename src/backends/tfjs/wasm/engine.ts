@@ -3,7 +3,7 @@
 import type { BackendWasm } from "@tensorflow/tfjs-backend-wasm";
 import type { NamedAttrMap, TensorInfo } from "@tensorflow/tfjs-core";
 import type { Cursor, StoredArray } from "../../../plugin.js";
-import { DTYPES, TensorError } from "../../../plugin.js";
+import { DTYPES, Pressure, TensorError } from "../../../plugin.js";
 import type { Flat, Operation, SharedDType, View } from "../engine.js";
 import { countOf, Engine, rowMajor } from "../engine.js";
 import { BOOL_KERNELS, COMMON_FORMULAS, FLOAT_KERNELS, onType } from "../formulas.js";
@@ -11,6 +11,7 @@ import { instanceOf, isRemoved, missing, registerQuietly } from "../instance.js"
 import { type Cells, copyCells, listPlaces, takeCells } from "./cells.js";
 import { WASM_FORMULAS } from "./formulas.js";
 
+const CIRCULAR_KERNELS = { tan: "Tan", asin: "Asin", acos: "Acos", atan: "Atan", atan2: "Atan2" };
 const { add, sub, mul, min, max, eq, ne, lt, le } = FLOAT_KERNELS;
 const INTEGER_KERNELS = { add, sub, mul, min, max, eq, ne, lt, le, and: "BitwiseAnd" };
 
@@ -30,6 +31,7 @@ class WasmEngine extends Engine<BackendWasm> {
   readonly timing = "synchronous";
   readonly emulated = false;
   readonly pieceCells = 2 ** 22;
+  readonly pressure = new Pressure(Infinity, MAX_BYTES);
   readonly foldCells = 64;
   readonly formulas = [COMMON_FORMULAS, WASM_FORMULAS];
   readonly folds = {
@@ -38,7 +40,7 @@ class WasmEngine extends Engine<BackendWasm> {
     ...{ "add float32": "Cumsum", "mul float32": "Cumprod", "add int32": "Cumsum", "mul int32": "Cumprod" },
   };
   readonly operations = {
-    ...this.#operationsOn("float32", FLOAT_KERNELS),
+    ...this.#operationsOn("float32", { ...FLOAT_KERNELS, ...CIRCULAR_KERNELS, sinh: "Sinh", cosh: "Cosh" }),
     ...this.#operationsOn("int32", INTEGER_KERNELS),
     ...this.#operationsOn("bool", BOOL_KERNELS),
     "select float32": this.select,
@@ -115,6 +117,10 @@ class WasmEngine extends Engine<BackendWasm> {
 
   perform<T>(work: () => T): T {
     return this.scope(work);
+  }
+
+  override expose(flat: Flat): StoredArray {
+    return this.backend.typedArrayFromHeap(flat);
   }
 
   isLost(): boolean {

@@ -1,8 +1,8 @@
 // Where TensorFlow.js's WebAssembly kernels differ from the contract.
 
-import { select } from "../../../plugin.js";
+import { type Expr, select } from "../../../plugin.js";
 import type { Formula } from "../engine.js";
-import { log1pNearZero, sinNearZero } from "../formulas.js";
+import { log1pNearZero } from "../formulas.js";
 
 /** `Cast` is an assignment to a typed array, which wraps. */
 const cast: Formula = (x, _, node) => {
@@ -14,12 +14,24 @@ const cast: Formula = (x, _, node) => {
 /** `Minimum` and `Maximum` pass on a NaN only from their first argument. */
 const keepSecondNaN: Formula = (_, y, node) => select(y.isNaN(), y, node);
 
+/** `Sin` and `Cos` lose digits near their zeros, and all of them for a large argument. `Tan` does not. */
+function sin(x: Expr): Expr {
+  const half = x.mul(0.5).apply("tan");
+  return half.mul(2).div(half.mul(half).add(1));
+}
+
+function cos(x: Expr): Expr {
+  const [whole, half] = [x.apply("tan"), x.mul(0.5).apply("tan")];
+  return select(whole.mul(half).lt(0), x.like(-1), 1).div(whole.mul(whole).add(1).sqrt());
+}
+
 export const WASM_FORMULAS: Readonly<Record<string, Formula>> = {
   "min float32": keepSecondNaN,
   "max float32": keepSecondNaN,
   "exp2 float32": (x) => x.like(2).apply("pow", x),
   "log1p float32": (x, _, node) => log1pNearZero(x, node),
-  "sin float32": (x, _, node) => sinNearZero(x, node),
+  "sin float32": sin,
+  "cos float32": cos,
   "cast float32": cast,
   "cast int32": cast,
   // `Select` moves four bytes a cell whatever the dtype, and so writes past the end of booleans.

@@ -2,27 +2,37 @@
 
 import type { WebGPUBackend } from "@tensorflow/tfjs-backend-webgpu";
 import type { Cursor, StoredArray } from "../../../plugin.js";
-import { TensorError } from "../../../plugin.js";
+import { Pressure, TensorError } from "../../../plugin.js";
 import type { Flat, Operation, SharedDType, View } from "../engine.js";
 import { countOf, Engine, rowMajor } from "../engine.js";
 import { BOOL_KERNELS, COMMON_FORMULAS, FLOAT_KERNELS, onType } from "../formulas.js";
+import { CIRCULAR } from "./circular.js";
 import { WEBGPU_FORMULAS } from "./formulas.js";
-import { castWgsl, elementwise, fill, INTEGER_WGSL, type Shader, strided, TAKE } from "./shaders.js";
+import { bitsOf, castWgsl, elementwise, fill, INTEGER_WGSL, type Shader, strided, TAKE } from "./shaders.js";
 
 const WORKGROUP = 128;
 const FILTERS = ["internal", "validation", "out-of-memory"] as const;
 
 /** Puts the work that `backend` has recorded on its device's queue. */
-export function flush(backend: WebGPUBackend): void {
+function flush(backend: WebGPUBackend): void {
   backend.ensureCommandEncoderReady();
   backend.endComputePassEncoder();
   backend.submitQueue();
+}
+
+/** Copies after all of `backend`'s work so far, which may yet be using a buffer from its pool. */
+export function copyBuffer(backend: WebGPUBackend, source: GPUBuffer, target: GPUBuffer, cells: number): void {
+  flush(backend);
+  const encoder = backend.device.createCommandEncoder();
+  encoder.copyBufferToBuffer(source, 0, target, 0, 4 * cells);
+  backend.queue.submit([encoder.finish()]);
 }
 
 export class WebgpuEngine extends Engine<WebGPUBackend> {
   readonly timing = "queued";
   readonly emulated: boolean;
   readonly pieceCells = 2 ** 24;
+  readonly pressure: Pressure;
   readonly foldCells = 4096;
   readonly formulas = [COMMON_FORMULAS, WEBGPU_FORMULAS];
   readonly folds = {
@@ -33,6 +43,13 @@ export class WebgpuEngine extends Engine<WebGPUBackend> {
     ...onType("float32", FLOAT_KERNELS, (kernel) => this.elementwise(kernel)),
     ...onType("bool", BOOL_KERNELS, (kernel) => this.elementwise(kernel)),
     ...onType("int32", INTEGER_WGSL, (expression) => (args, type) => this.#compute(expression, args, type)),
+    ...onType(
+      "float32",
+      CIRCULAR,
+      (shader) =>
+        ([x]) =>
+          this.#dispatch(shader(), x.shape[0], [x], this.blank("float32", x.shape[0]), [0]),
+    ),
     "select float32": this.select,
     "select bool": this.select,
     "bitcast float32": (args, type) => this.#compute("bitcast<i32>(a)", args, type),
@@ -49,6 +66,7 @@ export class WebgpuEngine extends Engine<WebGPUBackend> {
     const info = backend.device.adapterInfo;
     const names = `${info?.architecture} ${info?.device} ${info?.description}`;
     this.emulated = info?.isFallbackAdapter || /swiftshader|llvmpipe|software|basic render/i.test(names);
+    this.pressure = new Pressure(2 ** (this.emulated ? 31 : 32));
     this.isLost = isLost;
     this.#ownsDevice = ownsDevice;
   }
@@ -65,7 +83,7 @@ export class WebgpuEngine extends Engine<WebGPUBackend> {
   }
 
   full(dtype: SharedDType, length: number, value: number): Flat {
-    const bits = dtype === "float32" ? new Int32Array(Float32Array.of(value).buffer)[0] : value;
+    const bits = dtype === "float32" ? bitsOf(value) : value;
     return this.#dispatch(fill(dtype), length, [], this.blank(dtype, length), [bits]);
   }
 
@@ -108,11 +126,15 @@ export class WebgpuEngine extends Engine<WebGPUBackend> {
       const error = await device.popErrorScope();
       if (error) throw new TensorError("tfjs-webgpu", `the GPU dropped work: ${error.message.trim()}`);
     });
-    return Promise.all([result, ...verdicts]).then(([value]) => value);
+    return Promise.all([result, ...verdicts]).then(([value]) => {
+      this.pressure.turned();
+      return value;
+    });
   }
 
   override async synchronize(): Promise<void> {
     await this.backend.queue.onSubmittedWorkDone();
+    this.pressure.turned();
   }
 
   override reservedBytes(): number {
@@ -122,6 +144,13 @@ export class WebgpuEngine extends Engine<WebGPUBackend> {
   override close(): void {
     this.backend.dispose();
     if (this.#ownsDevice) this.backend.device.destroy();
+  }
+
+  /** A copy of the start of `source`. */
+  import(source: GPUBuffer, dtype: SharedDType, length: number): Flat {
+    const flat = this.blank(dtype, length);
+    copyBuffer(this.backend, source, this.bufferOf(flat), length);
+    return flat;
   }
 
   bufferOf({ dataId }: Flat): GPUBuffer {

@@ -2,11 +2,12 @@
 
 import { type Expr, select } from "../../../plugin.js";
 import type { Formula } from "../engine.js";
-import { log1pNearZero, oddNearZero, seriesNearZero, sinNearZero } from "../formulas.js";
+import { log1pNearZero, seriesNearZero } from "../formulas.js";
 
 const keepNaN = (x: Expr, value: Expr): Expr => select(x.isNaN(), x, value);
 const hasSignBit = (x: Expr): Expr => x.bitcast().lt(0);
 const withSignOf = (x: Expr, size: Expr): Expr => select(hasSignBit(x), size.neg(), size);
+const oddNearZero = (x: Expr, terms: readonly number[], far: Expr): Expr => seriesNearZero(x, terms, far, x.mul(x));
 
 function log(x: Expr): Expr {
   const edge = select(x.eq(0), -Infinity, select(x.lt(0), NaN, x));
@@ -48,8 +49,6 @@ export const WEBGPU_FORMULAS: Readonly<Record<string, Formula>> = {
   "log float32": log,
   "log1p float32": (x) => log1pNearZero(x, log(x.add(1))),
   "pow float32": pow,
-  "sin float32": (x, _, node) => sinNearZero(x, node),
-  "tan float32": (x, _, node) => oddNearZero(x, [1, 1 / 3, 2 / 15], node),
   "atan2 float32": atan2,
   "sinh float32": (x) => oddNearZero(x, [1, 1 / 6], withSignOf(x, hyperbolic(x, -1))),
   "cosh float32": (x) => hyperbolic(x, 1),

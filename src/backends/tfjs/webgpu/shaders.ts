@@ -14,6 +14,8 @@ export interface Shader {
 
 const wgslType = (dtype: SharedDType): string => (dtype === "float32" ? "f32" : "i32");
 
+export const bitsOf = (float: number): number => new Int32Array(Float32Array.of(float).buffer)[0];
+
 const [HIGH_A, LOW_A, HIGH_B, LOW_B] = ["a", "b"].flatMap((name) => [`(u32(${name}) >> 16u)`, `u32(${name} & 0xffff)`]);
 const MIDDLE = `(${HIGH_A} * ${LOW_B} + ((${LOW_A} * ${LOW_B}) >> 16u))`;
 

@@ -1,0 +1,84 @@
+import type { WebGPUBackend } from "@tensorflow/tfjs-backend-webgpu";
+import * as tf from "@tensorflow/tfjs-core";
+import { beforeAll, describe, expect, it, onTestFinished, vi } from "vitest";
+import * as sw from "../../src/index.js";
+import { fromTfjs, tfjsWebgpu, toTfjs } from "../../src/interop/tfjs.js";
+import { startWebgpu } from "../../src/interop/webgpu.js";
+import { describeOn } from "../webgpu/drivers.js";
+import { describeBackend, refusal } from "./shared.js";
+
+const theirs = () => tf.backend() as WebGPUBackend;
+
+/** Counts reads from any GPU until the test ends. */
+function watchReads() {
+  const spy = vi.spyOn(GPUBuffer.prototype, "mapAsync");
+  onTestFinished(() => spy.mockRestore());
+  return spy;
+}
+
+describeOn("SwiftShader", "tfjs-webgpu", () => {
+  describe("kernels", () => describeBackend(tfjsWebgpu));
+
+  describe("on one device", () => {
+    beforeAll(async () => {
+      await tf.setBackend("webgpu");
+      tf.env().set("WEBGPU_CPU_FORWARD", false);
+      await startWebgpu({ device: theirs().device });
+    });
+
+    const pairs = ["webgpu", "tfjs-webgpu"].flatMap((backend) =>
+      (["float32", "int32", "bool"] as const).map((dtype) => ({ backend, dtype })),
+    );
+
+    it.each(pairs)("passes $dtype to and from $backend without reading it", async ({ backend, dtype }) => {
+      const x = sw.tensor([0, 1, 2 ** 24 + 1, 0, -4, 5], { backend, dtype: "int32", shape: [2, 3] }).astype(dtype).T;
+      const expected = await x.data();
+      const [reads, before] = [watchReads(), theirs().numDataIds()];
+      const going = toTfjs(x);
+      x.zero_();
+      const there = await going;
+      const coming = fromTfjs(there, { backend });
+      const [back, written] = [await coming, await fromTfjs(there, { backend })];
+      written.select(0, 0).fill_(1);
+      expect(reads).not.toHaveBeenCalled();
+      expect([there.dtype, there.shape, [...(await there.data())]]).toEqual([dtype, [3, 2], [...expected]]);
+      expect([back.backend, back.dtype, await back.data()]).toEqual([backend, dtype, expected]);
+      expect(reads).toHaveBeenCalled();
+      there.dispose();
+      expect(theirs().numDataIds()).toBe(before);
+    });
+
+    it.each(["webgpu", "tfjs-webgpu", "wasm"])("takes work not yet submitted, from a tidy, to %s", async (backend) => {
+      // A sort of int64 holds the queue of tfjs-webgpu back.
+      sw.ones([4], { backend }).astype("int64").sort(0);
+      const taken: Promise<sw.Tensor>[] = [];
+      tf.tidy(() => {
+        const integers = tf.neg(tf.tensor([1, 2, 3], [3], "int32"));
+        taken.push(fromTfjs(tf.cast(integers, "float32"), { backend }), fromTfjs(tf.tensor([7]), { backend }));
+      });
+      tf.tidy(() => void tf.fill([3], 9));
+      const values = await Promise.all(taken.map(async (x) => (await x).data()));
+      expect(values).toEqual([Float32Array.of(-1, -2, -3), Float32Array.of(7)]);
+    });
+
+    it("does not hand a spoiled tensor over", async () => {
+      await sw.setBackend("tfjs-webgpu");
+      const spoiled = sw.ones([3]).gather(0, sw.tensor([5], { dtype: "int32" }));
+      await expect(toTfjs(spoiled)).rejects.toThrow(refusal(/gather/));
+      await expect(sw.synchronize()).rejects.toThrow(refusal(/gather/));
+    });
+
+    it("refuses a buffer past the device's limit at once", () => {
+      expect(() => sw.empty([2 ** 30], { dtype: "bool" })).toThrow(refusal(/passes this GPU's/));
+    });
+
+    it("rejects reads after the device is lost, and then starts on another", async () => {
+      const x = sw.ones([2]);
+      theirs().device.destroy();
+      await theirs().device.lost;
+      await expect(async () => x.data()).rejects.toThrow(refusal(/lost/));
+      await sw.setBackend("tfjs-webgpu");
+      expect(await sw.ones([2]).sum().itemAsync()).toBe(2);
+    });
+  });
+});
