@@ -43,23 +43,25 @@ function signaturesOf(type: ts.TypeNode): ts.SignatureDeclarationBase[] {
 }
 
 /** A signature without `x`, which becomes `this`, and without `D`, which becomes the class's. */
-function method(
-  name: string,
-  { typeParameters, parameters, type }: ts.SignatureDeclarationBase,
-  inPlace: boolean,
-): string {
-  const generics = typeParameters
-    ?.filter((parameter) => parameter.name.text !== "D")
-    .map((parameter) => parameter.getText());
-  const rest = parameters
-    .filter((parameter) => parameter.name.getText() !== "x")
-    .map((parameter) => parameter.getText());
-  const list = inPlace
-    ? rest
-        .filter((text) => !text.endsWith(": OutOptions"))
-        .map((text) => text.replace(/^(options\??: )(.*)$/s, '$1Omit<$2, "out">'))
-    : rest;
-  return `${name}${generics?.length ? `<${generics.join(", ")}>` : ""}(${list.join(", ")}): ${inPlace ? "this" : type?.getText()};`;
+function method(name: string, { typeParameters, parameters, type }: ts.SignatureDeclarationBase): string {
+  const generics = typeParameters?.filter(({ name }) => name.text !== "D").map((generic) => generic.getText());
+  const self = parameters.some((parameter) => parameter.getText() === "x: X") ? ["this: X"] : [];
+  const list = [...self, ...parametersAfterThis(parameters)];
+  return `${name}${generics?.length ? `<${generics.join(", ")}>` : ""}(${list.join(", ")}): ${type?.getText()};`;
+}
+
+/** The result is `this`, so the type parameters have nothing to decide, and their constraints stand for them. */
+function inPlaceMethod(name: string, { typeParameters, parameters }: ts.SignatureDeclarationBase): string {
+  const constraints = new Map(typeParameters?.map(({ name, constraint }) => [name.text, constraint?.getText()]));
+  const list = parametersAfterThis(parameters)
+    .map((text) => text.replace("<E>", "").replace(/\b[XYZ]\b/, (generic) => constraints.get(generic) ?? generic))
+    .filter((text) => !text.endsWith(": OutOptions"))
+    .map((text) => text.replace(/^(options\??: )(.*)$/s, '$1Omit<$2, "out">'));
+  return `${name}_(${list.join(", ")}): this;`;
+}
+
+function parametersAfterThis(parameters: readonly ts.ParameterDeclaration[]): string[] {
+  return parameters.filter(({ name }) => name.getText() !== "x").map((parameter) => parameter.getText());
 }
 
 /** A function's comment, as its method's. */
@@ -84,15 +86,15 @@ const members = Object.entries(sw).flatMap(([name, value]) => {
   const doc = methodDoc(functionDoc);
   const signatures = signaturesOf(type);
   return [
-    ...signatures.map((signature) => `${doc}\n${method(name, signature, false)}`),
+    ...signatures.map((signature) => `${doc}\n${method(name, signature)}`),
     ...(record.inPlace
-      ? signatures.map((signature) => `${inPlaceDoc(name, doc)}\n${method(`${name}_`, signature, true)}`)
+      ? signatures.map((signature) => `${inPlaceDoc(name, doc)}\n${inPlaceMethod(name, signature)}`)
       : []),
   ];
 });
 
 const code = members.join("\n").replace(/\/\*\*.*?\*\/|"[^"]*"/gs, "");
-const ambient = /^(Tensor|Promise|Omit|Readonly.*|Array.*|Record|[A-Z])$/;
+const ambient = /^(Tensor|Promise|Omit|NoInfer|Readonly.*|Array.*|Record|[A-Z])$/;
 const types = [...new Set(code.match(/\b[A-Z]\w*/g))].filter((name) => !ambient.test(name)).sort();
 
 writeFileSync(

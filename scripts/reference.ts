@@ -64,7 +64,9 @@ function gapsOf(reflection: DeclarationReflection): string[] {
   const unfiled = (parent as DeclarationReflection).categories?.find(({ title }) => title === UNFILED);
   return [
     ...(comments.some(({ summary }) => summary.length > 0) ? [] : ["text"]),
-    ...(!reflection.kindOf(ReflectionKind.FunctionOrMethod) || new RegExp(use).test(examples) ? [] : ["@example that uses it"]),
+    ...(!reflection.kindOf(ReflectionKind.FunctionOrMethod) || new RegExp(use).test(examples)
+      ? []
+      : ["@example that uses it"]),
     ...(isExport && unfiled?.children.includes(reflection) ? ["@category"] : []),
   ];
 }

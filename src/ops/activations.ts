@@ -1,5 +1,6 @@
 // The activation functions of neural networks, and the blend that gates and moving averages are made of.
 
+import type { DType } from "../core/dtypes.js";
 import { asFloat } from "../core/promotion.js";
 import type { Tensor } from "../core/tensor.js";
 import { select } from "../kernels/expr.js";
@@ -11,7 +12,7 @@ import type { Operand } from "./framework/formula.js";
 import { floatFunction } from "./framework/functions.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
-import type { OutOptions, Unary } from "./framework/types.js";
+import type { Floated, FloatUnary, OutOptions, Unary } from "./framework/types.js";
 
 /**
  * `x` where it is positive, and 0 elsewhere. NaN stays.
@@ -41,7 +42,7 @@ export const relu: Unary = elementwise({
  * The options of {@link leakyRelu}.
  * @category Options
  */
-export interface LeakyReluOptions extends OutOptions {
+export interface LeakyReluOptions<E extends DType = DType> extends OutOptions<E> {
   /** Multiplies what is not positive; by default 0.01. */
   readonly negativeSlope?: number;
 }
@@ -56,7 +57,10 @@ export interface LeakyReluOptions extends OutOptions {
  * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
  * @category Elementwise
  */
-export const leakyRelu: (x: Operand, options?: LeakyReluOptions) => Tensor = elementwise({
+export const leakyRelu: <X extends Operand, E extends DType = Floated<X>>(
+  x: X,
+  options?: LeakyReluOptions<E>,
+) => Tensor<NoInfer<E>> = elementwise({
   name: "leakyRelu",
   operands: ["x"],
   factors: ["negativeSlope"],
@@ -84,7 +88,7 @@ const logisticSlope = (open: Tensor): Tensor => open.addcmul(open, open, { value
  * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
  * @category Elementwise
  */
-export const sigmoid: Unary = floatFunction(
+export const sigmoid: FloatUnary = floatFunction(
   "sigmoid",
   ({ result }) =>
     (grad) =>
@@ -101,7 +105,7 @@ export const sigmoid: Unary = floatFunction(
  * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
  * @category Elementwise
  */
-export const softplus: Unary = floatFunction(
+export const softplus: FloatUnary = floatFunction(
   "softplus",
   ({ x }) =>
     (grad) =>
@@ -137,7 +141,7 @@ const siluPullback = gated(sigmoid, (_, open) => logisticSlope(open));
  * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
  * @category Elementwise
  */
-export const silu: Unary = floatFunction(
+export const silu: FloatUnary = floatFunction(
   "silu",
   ({ x }) =>
     (grad) =>
@@ -148,7 +152,7 @@ export const silu: Unary = floatFunction(
  * The options of {@link gelu}.
  * @category Options
  */
-export interface GeluOptions extends OutOptions {
+export interface GeluOptions<E extends DType = DType> extends OutOptions<E> {
   /** `"tanh"` takes `(1 + tanh(√(2/π)·(x + 0.044715·x³))) / 2` for Φ; by default `"none"`. */
   readonly approximate?: "none" | "tanh";
 }
@@ -185,7 +189,10 @@ const GELU_PULLBACKS = {
  * @throws {@link TensorError} if `approximate` is neither `"none"` nor `"tanh"`.
  * @category Elementwise
  */
-export const gelu: (x: Operand, options?: GeluOptions) => Tensor = elementwise({
+export const gelu: <X extends Operand, E extends DType = Floated<X>>(
+  x: X,
+  options?: GeluOptions<E>,
+) => Tensor<NoInfer<E>> = elementwise({
   name: "gelu",
   operands: ["x"],
   settings: { approximate: arg.optional(arg.oneOf("none", "tanh"), "none") },
@@ -210,7 +217,12 @@ export const gelu: (x: Operand, options?: GeluOptions) => Tensor = elementwise({
  * @throws {@link TensorError} if the shapes do not broadcast.
  * @category Elementwise
  */
-export const lerp: (x: Operand, end: Operand, weight: Operand, options?: OutOptions) => Tensor = elementwise({
+export const lerp: <X extends Operand, Y extends Operand, Z extends Operand, E extends DType = Floated<X | Y | Z>>(
+  x: X,
+  end: Y,
+  weight: Z,
+  options?: OutOptions<E>,
+) => Tensor<NoInfer<E>> = elementwise({
   name: "lerp",
   operands: ["x", "end", "weight"],
   inPlace: true,

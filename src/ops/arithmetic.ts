@@ -1,6 +1,6 @@
 // Sums, differences and products, cell by cell.
 
-import type { Scalar } from "../core/dtypes.js";
+import type { DType, Scalar } from "../core/dtypes.js";
 import { asFloat } from "../core/promotion.js";
 import type { Tensor } from "../core/tensor.js";
 import type { Expr } from "../kernels/expr.js";
@@ -8,7 +8,7 @@ import { zerosLike } from "./creation.js";
 import { elementwise } from "./framework/elementwise.js";
 import type { Operand } from "./framework/formula.js";
 import { scaled, unchanged } from "./framework/recording.js";
-import type { Binary, OutOptions, Unary } from "./framework/types.js";
+import type { Binary, Floated, OutOptions, Promoted, Unary } from "./framework/types.js";
 
 function times(term: Expr, factor: Expr | undefined): Expr {
   return factor === undefined ? term : term.mul(factor);
@@ -18,7 +18,7 @@ function times(term: Expr, factor: Expr | undefined): Expr {
  * The options of {@link add} and {@link sub}.
  * @category Options
  */
-export interface AddOptions extends OutOptions {
+export interface AddOptions<E extends DType = DType> extends OutOptions<E> {
   /** Multiplies `other`. It does not promote. */
   readonly alpha?: Scalar;
 }
@@ -33,7 +33,11 @@ export interface AddOptions extends OutOptions {
  * @throws {@link TensorError} if the shapes do not broadcast, or `alpha` is a fraction and the operands are not floats.
  * @category Elementwise
  */
-export const add: (x: Operand, other: Operand, options?: AddOptions) => Tensor = elementwise({
+export const add: <X extends Operand, Y extends Operand, E extends DType = Promoted<X | Y>>(
+  x: X,
+  other: Y,
+  options?: AddOptions<E>,
+) => Tensor<NoInfer<E>> = elementwise({
   name: "add",
   operands: ["x", "other"],
   factors: ["alpha"],
@@ -59,7 +63,11 @@ export const add: (x: Operand, other: Operand, options?: AddOptions) => Tensor =
  * the operands are not floats.
  * @category Elementwise
  */
-export const sub: (x: Operand, other: Operand, options?: AddOptions) => Tensor = elementwise({
+export const sub: <X extends Operand, Y extends Operand, E extends DType = Promoted<X | Y>>(
+  x: X,
+  other: Y,
+  options?: AddOptions<E>,
+) => Tensor<NoInfer<E>> = elementwise({
   name: "sub",
   operands: ["x", "other"],
   factors: ["alpha"],
@@ -166,7 +174,7 @@ export const sign: Unary = elementwise({
  * The options of {@link addcmul} and {@link addcdiv}.
  * @category Options
  */
-export interface AddcOptions extends OutOptions {
+export interface AddcOptions<E extends DType = DType> extends OutOptions<E> {
   /** Multiplies the product or quotient. It does not promote. */
   readonly value?: Scalar;
 }
@@ -181,7 +189,12 @@ export interface AddcOptions extends OutOptions {
  * @throws {@link TensorError} if the shapes do not broadcast, or `value` is a fraction and the operands are not floats.
  * @category Elementwise
  */
-export const addcmul: (x: Operand, tensor1: Operand, tensor2: Operand, options?: AddcOptions) => Tensor = elementwise({
+export const addcmul: <X extends Operand, Y extends Operand, Z extends Operand, E extends DType = Promoted<X | Y | Z>>(
+  x: X,
+  tensor1: Y,
+  tensor2: Z,
+  options?: AddcOptions<E>,
+) => Tensor<NoInfer<E>> = elementwise({
   name: "addcmul",
   operands: ["x", "tensor1", "tensor2"],
   factors: ["value"],
@@ -210,7 +223,12 @@ export const addcmul: (x: Operand, tensor1: Operand, tensor2: Operand, options?:
  * @throws {@link TensorError} if the shapes do not broadcast.
  * @category Elementwise
  */
-export const addcdiv: (x: Operand, tensor1: Operand, tensor2: Operand, options?: AddcOptions) => Tensor = elementwise({
+export const addcdiv: <X extends Operand, Y extends Operand, Z extends Operand, E extends DType = Floated<X | Y | Z>>(
+  x: X,
+  tensor1: Y,
+  tensor2: Z,
+  options?: AddcOptions<E>,
+) => Tensor<NoInfer<E>> = elementwise({
   name: "addcdiv",
   operands: ["x", "tensor1", "tensor2"],
   factors: ["value"],

@@ -158,7 +158,10 @@ export interface BincountOptions {
  * another shape, or `length` is left out on an asynchronous backend or inside `compile`.
  * @category Indexing
  */
-export const bincount: (x: Indices, options?: BincountOptions) => Tensor = operation({
+export const bincount: {
+  (x: Indices, options?: BincountOptions & { readonly weights?: undefined }): Tensor<"int64">;
+  (x: Indices, options: BincountOptions): Tensor;
+} = operation({
   name: "bincount",
   positional: { x: classes },
   options: {

@@ -1,5 +1,6 @@
 // Whether tensors agree, exactly or within a tolerance.
 
+import type { DType } from "../core/dtypes.js";
 import { TensorError } from "../core/errors.js";
 import { asFloat } from "../core/promotion.js";
 import type { Tensor } from "../core/tensor.js";
@@ -29,7 +30,7 @@ export interface Tolerances {
  * The options of {@link isclose}.
  * @category Options
  */
-export interface IscloseOptions extends Tolerances, OutOptions {}
+export interface IscloseOptions<E extends DType = DType> extends Tolerances, OutOptions<E> {}
 
 const tolerance = arg.parser<number>("a number of at least 0", (value) => typeof value === "number" && value >= 0);
 
@@ -72,7 +73,11 @@ const within: (x: Operand, other: Operand, options: Tolerances) => Tensor<"bool"
  * @throws {@link TensorError} if the shapes do not broadcast, or a tolerance is negative.
  * @category Elementwise
  */
-export const isclose: (x: Operand, other: Operand, options?: IscloseOptions) => Tensor<"bool"> = operation({
+export const isclose: <E extends DType = "bool">(
+  x: Operand,
+  other: Operand,
+  options?: IscloseOptions<E>,
+) => Tensor<NoInfer<E>> = operation({
   name: "isclose",
   positional: { x: arg.operand, other: arg.operand },
   options: TOLERANCES,

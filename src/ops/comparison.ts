@@ -1,12 +1,13 @@
 // Comparing, and choosing by comparison, cell by cell.
 
+import type { DType } from "../core/dtypes.js";
 import { TensorError } from "../core/errors.js";
 import type { Tensor } from "../core/tensor.js";
 import type { Expr } from "../kernels/expr.js";
 import { select } from "../kernels/expr.js";
 import { elementwise } from "./framework/elementwise.js";
 import type { Operand } from "./framework/formula.js";
-import type { Binary, Comparison, OutOptions } from "./framework/types.js";
+import type { Binary, Comparison, OutOptions, Promoted } from "./framework/types.js";
 
 function comparison(name: "eq" | "ne" | "lt" | "le" | "gt" | "ge"): Comparison {
   return elementwise({ name, operands: ["x", "other"], compares: true, formula: ({ x, other }) => x[name](other) });
@@ -95,7 +96,12 @@ export const ge: Comparison = comparison("ge");
  * @throws {@link TensorError} if the shapes do not broadcast, or `condition` is not boolean.
  * @category Elementwise
  */
-export const where: (condition: Operand, x: Operand, other: Operand, options?: OutOptions) => Tensor = elementwise({
+export const where: <X extends Operand, Y extends Operand, E extends DType = Promoted<X | Y>>(
+  condition: Operand,
+  x: X,
+  other: Y,
+  options?: OutOptions<E>,
+) => Tensor<NoInfer<E>> = elementwise({
   name: "where",
   operands: ["condition", "x", "other"],
   condition: "condition",
@@ -179,7 +185,17 @@ export const minimum: Binary = elementwise({
  * @throws {@link TensorError} if the shapes do not broadcast, or both bounds are left out.
  * @category Elementwise
  */
-export const clamp: (x: Operand, min?: Operand, max?: Operand, options?: OutOptions) => Tensor = elementwise({
+export const clamp: <
+  X extends Operand,
+  Y extends Operand = never,
+  Z extends Operand = never,
+  E extends DType = Promoted<X | Y | Z>,
+>(
+  x: X,
+  min?: Y,
+  max?: Z,
+  options?: OutOptions<E>,
+) => Tensor<NoInfer<E>> = elementwise({
   name: "clamp",
   operands: ["x", "min", "max"],
   optional: ["min", "max"],

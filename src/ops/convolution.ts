@@ -8,14 +8,15 @@ import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
 import type { Slide, Slides } from "./framework/sliding.js";
 import { eachDim, slideOf } from "./framework/sliding.js";
+import type { Promoted } from "./framework/types.js";
 
 /**
  * The options of {@link conv1d} and {@link conv2d}. One number stands for each dim that the window slides along.
  * @category Options
  */
-export interface ConvolutionOptions {
+export interface ConvolutionOptions<B extends Tensor = Tensor> {
   /** One value for each filter, which is added to its outputs. */
-  readonly bias?: Tensor;
+  readonly bias?: B;
   /** The step from one window to the next; 1 by default. */
   readonly stride?: number | readonly number[];
   /** The zeros on each side; none by default, as with `"valid"`. `"same"` keeps the size, and needs a stride of 1. */
@@ -27,7 +28,11 @@ export interface ConvolutionOptions {
 }
 
 /** @inline */
-export type Convolution = (x: Tensor, weight: Tensor, options?: ConvolutionOptions) => Tensor;
+export type Convolution = <X extends Tensor, W extends Tensor, B extends Tensor = never>(
+  x: X,
+  weight: W,
+  options?: ConvolutionOptions<B>,
+) => Tensor<Promoted<X | W | B>>;
 
 const ONE_ROW: Slide = { length: 1, taps: 1, dilation: 1, stride: 1, before: 0, after: 0, count: 1 };
 

@@ -16,6 +16,7 @@ import type { Call } from "./framework/call.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
 import { Reduction } from "./framework/reducing.js";
+import type { Floated } from "./framework/types.js";
 
 /** With so many rows to meet, the others are worth copying so that vectors can run across them. */
 const TRANSPOSED_ROWS = 16;
@@ -114,7 +115,11 @@ export interface MatchOptions {
  * @throws {@link TensorError} if a rank is 0, or the rows of the two differ in their number of cells.
  * @category Products
  */
-export const match: (x: Tensor, other: Tensor, options?: MatchOptions) => Tensor = operation({
+export const match: <X extends Tensor, Y extends Tensor>(
+  x: X,
+  other: Y,
+  options?: MatchOptions,
+) => Tensor<Floated<X | Y>> = operation({
   name: "match",
   positional: { x: arg.tensor, other: arg.tensor },
   options: { gain: arg.optional(arg.number, 1) },

@@ -1,5 +1,6 @@
 // Quotients and remainders, cell by cell.
 
+import type { DType } from "../core/dtypes.js";
 import { asFloat } from "../core/promotion.js";
 import type { Tensor } from "../core/tensor.js";
 import type { Expr } from "../kernels/expr.js";
@@ -9,7 +10,7 @@ import { elementwise } from "./framework/elementwise.js";
 import type { Operand } from "./framework/formula.js";
 import * as arg from "./framework/parsers.js";
 import { unchanged } from "./framework/recording.js";
-import type { Binary, OutOptions } from "./framework/types.js";
+import type { Binary, OutOptions, Promoted } from "./framework/types.js";
 
 const BY_ZERO = ["an integer was divided by zero; leave zeros out of the divisor, or convert with astype"];
 
@@ -44,7 +45,7 @@ function floorQuotient(x: Expr, divisor: Expr): Expr {
  * The options of {@link div}.
  * @category Options
  */
-export interface DivOptions extends OutOptions {
+export interface DivOptions<E extends DType = DType> extends OutOptions<E> {
   /** Rounds the quotient towards zero or down, and keeps integers integers. */
   readonly roundingMode?: "trunc" | "floor";
 }
@@ -60,7 +61,11 @@ export interface DivOptions extends OutOptions {
  * @throws {@link TensorError} if the shapes do not broadcast, or a rounded division of integers is by zero.
  * @category Elementwise
  */
-export const div: (x: Operand, other: Operand, options?: DivOptions) => Tensor = elementwise({
+export const div: <X extends Operand, Y extends Operand, E extends DType = Promoted<X | Y | number>>(
+  x: X,
+  other: Y,
+  options?: DivOptions<E>,
+) => Tensor<NoInfer<E>> = elementwise({
   name: "div",
   operands: ["x", "other"],
   settings: { roundingMode: arg.optional(arg.oneOf("trunc", "floor")) },

@@ -8,6 +8,7 @@ import type { Contraction, Labels } from "./framework/contraction.js";
 import { contractionOf } from "./framework/contraction.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
+import type { Promoted } from "./framework/types.js";
 
 /** A tensor whose dims have names. */
 interface Term {
@@ -86,8 +87,8 @@ const contractions = new BoundedCache<string, Contraction>(256);
  * @category Products
  */
 export const einsum: {
-  (equation: string, ...operands: Tensor[]): Tensor;
-  (equation: string, operands: readonly Tensor[]): Tensor;
+  <X extends readonly Tensor[]>(equation: string, ...operands: X): Tensor<Promoted<X[number]>>;
+  <X extends readonly Tensor[]>(equation: string, operands: readonly [...X]): Tensor<Promoted<X[number]>>;
 } = operation({
   name: "einsum",
   positional: {

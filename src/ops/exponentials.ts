@@ -1,11 +1,14 @@
 // The relatives of `pow`, `exp` and `log`, cell by cell.
 
+import type { DType } from "../core/dtypes.js";
 import { asFloat } from "../core/promotion.js";
+import type { Tensor } from "../core/tensor.js";
 import { select } from "../kernels/expr.js";
 import { sub } from "./arithmetic.js";
 import { elementwise } from "./framework/elementwise.js";
+import type { Operand } from "./framework/formula.js";
 import { floatFunction } from "./framework/functions.js";
-import type { Binary, Unary } from "./framework/types.js";
+import type { FloatBinary, FloatUnary, OutOptions, Promoted } from "./framework/types.js";
 
 /**
  * `x²`. Booleans give `int64`.
@@ -17,7 +20,10 @@ import type { Binary, Unary } from "./framework/types.js";
  * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
  * @category Elementwise
  */
-export const square: Unary = elementwise({
+export const square: <X extends Operand, E extends DType = Promoted<X | number>>(
+  x: X,
+  options?: OutOptions<E>,
+) => Tensor<NoInfer<E>> = elementwise({
   name: "square",
   operands: ["x"],
   inPlace: true,
@@ -41,7 +47,7 @@ export const square: Unary = elementwise({
  * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
  * @category Elementwise
  */
-export const reciprocal: Unary = floatFunction(
+export const reciprocal: FloatUnary = floatFunction(
   "reciprocal",
   ({ result }) =>
     (grad) =>
@@ -59,7 +65,7 @@ export const reciprocal: Unary = floatFunction(
  * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
  * @category Elementwise
  */
-export const rsqrt: Unary = floatFunction(
+export const rsqrt: FloatUnary = floatFunction(
   "rsqrt",
   ({ result }) =>
     (grad) =>
@@ -77,7 +83,7 @@ export const rsqrt: Unary = floatFunction(
  * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
  * @category Elementwise
  */
-export const exp2: Unary = floatFunction(
+export const exp2: FloatUnary = floatFunction(
   "exp2",
   ({ result }) =>
     (grad) =>
@@ -94,7 +100,7 @@ export const exp2: Unary = floatFunction(
  * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
  * @category Elementwise
  */
-export const expm1: Unary = floatFunction(
+export const expm1: FloatUnary = floatFunction(
   "expm1",
   ({ result }) =>
     (grad) =>
@@ -111,7 +117,7 @@ export const expm1: Unary = floatFunction(
  * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
  * @category Elementwise
  */
-export const log2: Unary = floatFunction(
+export const log2: FloatUnary = floatFunction(
   "log2",
   ({ x }) =>
     (grad) =>
@@ -128,7 +134,7 @@ export const log2: Unary = floatFunction(
  * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
  * @category Elementwise
  */
-export const log10: Unary = floatFunction(
+export const log10: FloatUnary = floatFunction(
   "log10",
   ({ x }) =>
     (grad) =>
@@ -145,7 +151,7 @@ export const log10: Unary = floatFunction(
  * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
  * @category Elementwise
  */
-export const log1p: Unary = floatFunction(
+export const log1p: FloatUnary = floatFunction(
   "log1p",
   ({ x }) =>
     (grad) =>
@@ -162,7 +168,7 @@ export const log1p: Unary = floatFunction(
  * @throws {@link TensorError} if the shapes do not broadcast.
  * @category Elementwise
  */
-export const logaddexp: Binary = elementwise({
+export const logaddexp: FloatBinary = elementwise({
   name: "logaddexp",
   operands: ["x", "other"],
   dtype: asFloat,
@@ -193,7 +199,7 @@ export const logaddexp: Binary = elementwise({
  * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
  * @category Elementwise
  */
-export const erf: Unary = floatFunction(
+export const erf: FloatUnary = floatFunction(
   "erf",
   ({ x }) =>
     (grad) =>

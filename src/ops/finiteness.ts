@@ -5,7 +5,7 @@ import type { Tensor } from "../core/tensor.js";
 import { constant, type Expr, select } from "../kernels/expr.js";
 import { elementwise } from "./framework/elementwise.js";
 import type { Operand } from "./framework/formula.js";
-import type { OutOptions, Predicate } from "./framework/types.js";
+import type { OutOptions, Predicate, Promoted } from "./framework/types.js";
 
 function predicate(name: string, test: (x: Expr) => Expr, ofIntegers: boolean): Predicate {
   return elementwise({
@@ -56,7 +56,7 @@ export const isfinite: Predicate = predicate("isfinite", (x) => x.abs().lt(Infin
  * The options of {@link nanToNum}.
  * @category Options
  */
-export interface NanToNumOptions extends OutOptions {
+export interface NanToNumOptions<E extends DType = DType> extends OutOptions<E> {
   /** Stands for NaN; by default 0. */
   readonly nan?: number;
   /** Stands for infinity; by default the dtype's greatest finite number. */
@@ -82,7 +82,10 @@ const GREATEST: Partial<Record<DType, number>> = {
  * @throws {@link TensorError} if a replacement is a fraction and `x` holds no floats.
  * @category Elementwise
  */
-export const nanToNum: (x: Operand, options?: NanToNumOptions) => Tensor = elementwise({
+export const nanToNum: <X extends Operand, E extends DType = Promoted<X>>(
+  x: X,
+  options?: NanToNumOptions<E>,
+) => Tensor<NoInfer<E>> = elementwise({
   name: "nanToNum",
   operands: ["x"],
   factors: ["nan", "posinf", "neginf"],

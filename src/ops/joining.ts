@@ -22,9 +22,10 @@ import { filled, uploaded } from "./framework/fresh.js";
 import { tiled } from "./framework/moving.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
+import type { Promoted } from "./framework/types.js";
 
 /** @inline */
-export type Join = <D extends DType>(tensors: readonly Tensor<D>[], dim?: number) => Tensor<D>;
+export type Join = <X extends readonly Tensor[]>(tensors: readonly [...X], dim?: number) => Tensor<Promoted<X[number]>>;
 
 const JOIN = { positional: { tensors: arg.tensors, dim: arg.optional(arg.integer, 0) } };
 

@@ -9,7 +9,7 @@ import { select } from "../kernels/expr.js";
 import { eq, ge, where } from "./comparison.js";
 import { zerosLike } from "./creation.js";
 import { elementwise } from "./framework/elementwise.js";
-import type { Binary, Unary } from "./framework/types.js";
+import type { Binary, FloatUnary } from "./framework/types.js";
 
 /**
  * The square root, as floats.
@@ -21,7 +21,7 @@ import type { Binary, Unary } from "./framework/types.js";
  * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
  * @category Elementwise
  */
-export const sqrt: Unary = elementwise({
+export const sqrt: FloatUnary = elementwise({
   name: "sqrt",
   operands: ["x"],
   inPlace: true,
@@ -45,7 +45,7 @@ export const sqrt: Unary = elementwise({
  * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
  * @category Elementwise
  */
-export const exp: Unary = elementwise({
+export const exp: FloatUnary = elementwise({
   name: "exp",
   operands: ["x"],
   inPlace: true,
@@ -69,7 +69,7 @@ export const exp: Unary = elementwise({
  * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
  * @category Elementwise
  */
-export const log: Unary = elementwise({
+export const log: FloatUnary = elementwise({
   name: "log",
   operands: ["x"],
   inPlace: true,
@@ -93,7 +93,7 @@ export const log: Unary = elementwise({
  * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
  * @category Elementwise
  */
-export const tanh: Unary = elementwise({
+export const tanh: FloatUnary = elementwise({
   name: "tanh",
   operands: ["x"],
   inPlace: true,

@@ -1,6 +1,6 @@
 // Products of vectors and matrices.
 
-import type { Scalar } from "../core/dtypes.js";
+import type { DType, Scalar } from "../core/dtypes.js";
 import { show } from "../core/errors.js";
 import { promote } from "../core/promotion.js";
 import type { Tensor } from "../core/tensor.js";
@@ -13,13 +13,13 @@ import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
 import { product } from "./framework/product.js";
 import { scaled } from "./framework/recording.js";
-import type { OutOptions } from "./framework/types.js";
+import type { OutOptions, Promoted } from "./framework/types.js";
 
 /**
  * The options of the operations that add a product to a tensor.
  * @category Options
  */
-export interface ProductOptions extends OutOptions {
+export interface ProductOptions<E extends DType = DType> extends OutOptions<E> {
   /** Multiplies `x`; 1 by default. If it is 0, NaN in `x` is ignored. */
   readonly beta?: Scalar;
   /** Multiplies the product; 1 by default. */
@@ -27,9 +27,23 @@ export interface ProductOptions extends OutOptions {
 }
 
 /** @inline */
-export type Product = (x: Tensor, other: Tensor, options?: OutOptions) => Tensor;
+export type Product = <X extends Tensor, Y extends Tensor, E extends DType = Promoted<X | Y>>(
+  x: X,
+  other: Y,
+  options?: OutOptions<E>,
+) => Tensor<NoInfer<E>>;
 /** @inline */
-export type AddedProduct = (x: Tensor, a: Tensor, b: Tensor, options?: ProductOptions) => Tensor;
+export type AddedProduct = <
+  X extends Tensor,
+  Y extends Tensor,
+  Z extends Tensor,
+  E extends DType = Promoted<X | Y | Z>,
+>(
+  x: X,
+  a: Y,
+  b: Z,
+  options?: ProductOptions<E>,
+) => Tensor<NoInfer<E>>;
 
 type Ranks = readonly [number, number];
 

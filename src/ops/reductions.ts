@@ -15,37 +15,37 @@ import type { Call } from "./framework/call.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
 import { Reduction, totalType } from "./framework/reducing.js";
-import type { Dims, DTypeOptions, KeepdimOptions, OutOptions } from "./framework/types.js";
+import type { Dims, DTypeOptions, KeepdimOptions, OutOptions, Promoted, Totalled } from "./framework/types.js";
 import { productsBefore } from "./scans.js";
 
 /**
  * The options of a reduction.
  * @category Options
  */
-export interface ReduceOptions extends KeepdimOptions, OutOptions {}
+export interface ReduceOptions<E extends DType = DType> extends KeepdimOptions, OutOptions<E> {}
 
 /**
  * The options of {@link sum}, {@link prod} and {@link mean}.
  * @category Options
  */
-export interface TotalOptions extends ReduceOptions, DTypeOptions {}
+export interface TotalOptions<E extends DType = DType> extends ReduceOptions<E>, DTypeOptions<E> {}
 
 /** @inline */
 export type Total = {
-  (x: Tensor, dim?: Dims, options?: TotalOptions): Tensor;
-  (x: Tensor, options: TotalOptions): Tensor;
+  <X extends Tensor, E extends DType = Totalled<X>>(x: X, dim?: Dims, options?: TotalOptions<E>): Tensor<NoInfer<E>>;
+  <X extends Tensor, E extends DType = Totalled<X>>(x: X, options: TotalOptions<E>): Tensor<NoInfer<E>>;
 };
 
 /** @inline */
 export type Extreme = {
-  <D extends DType>(x: Tensor<D>, dim?: Dims, options?: ReduceOptions): Tensor<D>;
-  <D extends DType>(x: Tensor<D>, options: ReduceOptions): Tensor<D>;
+  <X extends Tensor, E extends DType = Promoted<X>>(x: X, dim?: Dims, options?: ReduceOptions<E>): Tensor<NoInfer<E>>;
+  <X extends Tensor, E extends DType = Promoted<X>>(x: X, options: ReduceOptions<E>): Tensor<NoInfer<E>>;
 };
 
 /** @inline */
 export type ArgExtreme = {
-  (x: Tensor, dim?: number, options?: ReduceOptions): Tensor<"int32">;
-  (x: Tensor, options: ReduceOptions): Tensor<"int32">;
+  <E extends DType = "int32">(x: Tensor, dim?: number, options?: ReduceOptions<E>): Tensor<NoInfer<E>>;
+  <E extends DType = "int32">(x: Tensor, options: ReduceOptions<E>): Tensor<NoInfer<E>>;
 };
 
 const keepdim = arg.optional(arg.flag, false);

@@ -12,13 +12,20 @@ import { filled } from "./framework/fresh.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
 import { Reduction, totalType } from "./framework/reducing.js";
-import type { DTypeOptions, OutOptions } from "./framework/types.js";
+import type { DTypeOptions, OutOptions, Totalled } from "./framework/types.js";
 
 /**
  * The options of {@link cumsum} and {@link cumprod}.
  * @category Options
  */
-export interface ScanOptions extends DTypeOptions, OutOptions {}
+export interface ScanOptions<E extends DType = DType> extends DTypeOptions<E>, OutOptions<E> {}
+
+/** @inline */
+export type Scan = <X extends Tensor, E extends DType = Totalled<X>>(
+  x: X,
+  dim: number,
+  options?: ScanOptions<E>,
+) => Tensor<NoInfer<E>>;
 
 const SCAN = {
   positional: { x: arg.tensor, dim: arg.integer },
@@ -57,7 +64,7 @@ function scan(call: Call, op: "add" | "mul", x: Tensor, dim: number, dtype = tot
  * @throws {@link TensorError} if there is no such dim.
  * @category Reductions
  */
-export const cumsum: (x: Tensor, dim: number, options?: ScanOptions) => Tensor = operation({
+export const cumsum: Scan = operation({
   name: "cumsum",
   ...SCAN,
   run: ({ x, dim, dtype }, call) => scan(call, "add", x, dim, dtype),
@@ -104,7 +111,7 @@ function discountedSums(grad: Tensor, x: Tensor, dim: number): Tensor {
  * @throws {@link TensorError} if there is no such dim.
  * @category Reductions
  */
-export const cumprod: (x: Tensor, dim: number, options?: ScanOptions) => Tensor = operation({
+export const cumprod: Scan = operation({
   name: "cumprod",
   ...SCAN,
   run: ({ x, dim, dtype }, call) => scan(call, "mul", x, dim, dtype),

@@ -1,5 +1,6 @@
 // Summaries of a tensor that are made of sums, extremes and arithmetic.
 
+import type { DType } from "../core/dtypes.js";
 import { show } from "../core/errors.js";
 import { asFloat, promote } from "../core/promotion.js";
 import type { Tensor } from "../core/tensor.js";
@@ -9,7 +10,7 @@ import { filled } from "./framework/fresh.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
 import { Reduction } from "./framework/reducing.js";
-import type { Dims, KeepdimOptions } from "./framework/types.js";
+import type { Dims, Floated, KeepdimOptions, Promoted, Totalled } from "./framework/types.js";
 import { floats, typed, widened } from "./framework/widening.js";
 import { stack } from "./joining.js";
 
@@ -68,8 +69,8 @@ export const any: Quantifier = quantifier("any", "sum");
  * @category Statistics
  */
 export const logsumexp: {
-  (x: Tensor, dim?: Dims, options?: KeepdimOptions): Tensor;
-  (x: Tensor, options: KeepdimOptions): Tensor;
+  <X extends Tensor>(x: X, dim?: Dims, options?: KeepdimOptions): Tensor<Floated<X>>;
+  <X extends Tensor>(x: X, options: KeepdimOptions): Tensor<Floated<X>>;
 } = operation({
   name: "logsumexp",
   positional: { x: arg.tensor, dim },
@@ -107,8 +108,8 @@ export interface SpreadOptions extends KeepdimOptions {
 
 /** @inline */
 export type Spread = {
-  (x: Tensor, dim?: Dims, options?: SpreadOptions): Tensor;
-  (x: Tensor, options: SpreadOptions): Tensor;
+  <D extends DType>(x: Tensor<D>, dim?: Dims, options?: SpreadOptions): Tensor<D>;
+  <D extends DType>(x: Tensor<D>, options: SpreadOptions): Tensor<D>;
 };
 
 /** `x` less its mean. The mean of large and close values would round, so it is taken of their distances from the first. */
@@ -209,8 +210,8 @@ function lengthOf(x: Tensor, ord: number, dim: Dims | undefined, options: Keepdi
  * @category Statistics
  */
 export const norm: {
-  (x: Tensor, dim?: Dims, options?: NormOptions): Tensor;
-  (x: Tensor, options: NormOptions): Tensor;
+  <D extends DType>(x: Tensor<D>, dim?: Dims, options?: NormOptions): Tensor<D>;
+  <D extends DType>(x: Tensor<D>, options: NormOptions): Tensor<D>;
 } = operation({
   name: "norm",
   positional: { x: floats, dim },
@@ -251,7 +252,7 @@ export const norm: {
  * @throws {@link TensorError} if `x` has not two dims.
  * @category Statistics
  */
-export const trace: (x: Tensor) => Tensor = operation({
+export const trace: <X extends Tensor>(x: X) => Tensor<Totalled<X>> = operation({
   name: "trace",
   positional: { x: arg.tensor },
   run({ x }, call) {
@@ -270,20 +271,21 @@ export const trace: (x: Tensor) => Tensor = operation({
  * @throws {@link TensorError} if the ranks differ, `dim` has not size 3 in both, or the shapes do not broadcast.
  * @category Products
  */
-export const cross: (x: Tensor, other: Tensor, dim?: number) => Tensor = operation({
-  name: "cross",
-  positional: { x: arg.tensor, other: arg.tensor, dim: arg.optional(arg.integer, -1) },
-  fuse: true,
-  run({ x, other, dim: given }, call) {
-    const dim = resolveRealDim(call.op, given, x.layout.shape);
-    if (x.ndim !== other.ndim || x.size(dim) !== 3 || other.size(dim) !== 3) {
-      call.refuse(
-        `cannot cross ${show(x.shape)} with ${show(other.shape)}; give equal ranks, and size 3 in dim ${dim}`,
-      );
-    }
-    const dtype = promote(x.dtype, other.dtype);
-    const [a, b] = [x, other].map((each) => widened(typed(each, dtype)).unbind(dim));
-    const component = (i: number, j: number): Tensor => a[i].mul(b[j]).sub(a[j].mul(b[i]));
-    return typed(stack([component(1, 2), component(2, 0), component(0, 1)], dim), dtype);
-  },
-});
+export const cross: <X extends Tensor, Y extends Tensor>(x: X, other: Y, dim?: number) => Tensor<Promoted<X | Y>> =
+  operation({
+    name: "cross",
+    positional: { x: arg.tensor, other: arg.tensor, dim: arg.optional(arg.integer, -1) },
+    fuse: true,
+    run({ x, other, dim: given }, call) {
+      const dim = resolveRealDim(call.op, given, x.layout.shape);
+      if (x.ndim !== other.ndim || x.size(dim) !== 3 || other.size(dim) !== 3) {
+        call.refuse(
+          `cannot cross ${show(x.shape)} with ${show(other.shape)}; give equal ranks, and size 3 in dim ${dim}`,
+        );
+      }
+      const dtype = promote(x.dtype, other.dtype);
+      const [a, b] = [x, other].map((each) => widened(typed(each, dtype)).unbind(dim));
+      const component = (i: number, j: number): Tensor => a[i].mul(b[j]).sub(a[j].mul(b[i]));
+      return typed(stack([component(1, 2), component(2, 0), component(0, 1)], dim), dtype);
+    },
+  });

@@ -5,7 +5,7 @@ import type { Tensor } from "../core/tensor.js";
 import { elementwise } from "./framework/elementwise.js";
 import type { Operand } from "./framework/formula.js";
 import { floatFunction } from "./framework/functions.js";
-import type { Binary, Unary } from "./framework/types.js";
+import type { FloatBinary, FloatUnary } from "./framework/types.js";
 
 /** `1 − x²`, without cancellation near ±1. */
 const oneLessSquare = (x: Tensor): Tensor => x.neg().add(1).mul(x.add(1));
@@ -20,7 +20,7 @@ const oneLessSquare = (x: Tensor): Tensor => x.neg().add(1).mul(x.add(1));
  * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
  * @category Elementwise
  */
-export const sin: Unary = floatFunction(
+export const sin: FloatUnary = floatFunction(
   "sin",
   ({ x }) =>
     (grad) =>
@@ -37,7 +37,7 @@ export const sin: Unary = floatFunction(
  * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
  * @category Elementwise
  */
-export const cos: Unary = floatFunction(
+export const cos: FloatUnary = floatFunction(
   "cos",
   ({ x }) =>
     (grad) =>
@@ -54,7 +54,7 @@ export const cos: Unary = floatFunction(
  * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
  * @category Elementwise
  */
-export const tan: Unary = floatFunction(
+export const tan: FloatUnary = floatFunction(
   "tan",
   ({ result }) =>
     (grad) =>
@@ -71,7 +71,7 @@ export const tan: Unary = floatFunction(
  * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
  * @category Elementwise
  */
-export const asin: Unary = floatFunction(
+export const asin: FloatUnary = floatFunction(
   "asin",
   ({ x }) =>
     (grad) =>
@@ -88,7 +88,7 @@ export const asin: Unary = floatFunction(
  * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
  * @category Elementwise
  */
-export const acos: Unary = floatFunction(
+export const acos: FloatUnary = floatFunction(
   "acos",
   ({ x }) =>
     (grad) =>
@@ -105,7 +105,7 @@ export const acos: Unary = floatFunction(
  * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
  * @category Elementwise
  */
-export const atan: Unary = floatFunction(
+export const atan: FloatUnary = floatFunction(
   "atan",
   ({ x }) =>
     (grad) =>
@@ -129,7 +129,7 @@ function turning(grad: Tensor, side: Operand, x: Operand, other: Operand): Tenso
  * @throws {@link TensorError} if the shapes do not broadcast.
  * @category Elementwise
  */
-export const atan2: Binary = elementwise({
+export const atan2: FloatBinary = elementwise({
   name: "atan2",
   operands: ["x", "other"],
   inPlace: true,
@@ -157,7 +157,7 @@ export const atan2: Binary = elementwise({
  * @throws {@link TensorError} if the shapes do not broadcast.
  * @category Elementwise
  */
-export const hypot: Binary = elementwise({
+export const hypot: FloatBinary = elementwise({
   name: "hypot",
   operands: ["x", "other"],
   inPlace: true,
@@ -185,7 +185,7 @@ export const hypot: Binary = elementwise({
  * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
  * @category Elementwise
  */
-export const sinh: Unary = floatFunction(
+export const sinh: FloatUnary = floatFunction(
   "sinh",
   ({ x }) =>
     (grad) =>
@@ -202,7 +202,7 @@ export const sinh: Unary = floatFunction(
  * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
  * @category Elementwise
  */
-export const cosh: Unary = floatFunction(
+export const cosh: FloatUnary = floatFunction(
   "cosh",
   ({ x }) =>
     (grad) =>
@@ -219,7 +219,7 @@ export const cosh: Unary = floatFunction(
  * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
  * @category Elementwise
  */
-export const asinh: Unary = floatFunction(
+export const asinh: FloatUnary = floatFunction(
   "asinh",
   ({ x }) =>
     (grad) =>
@@ -236,7 +236,7 @@ export const asinh: Unary = floatFunction(
  * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
  * @category Elementwise
  */
-export const acosh: Unary = floatFunction(
+export const acosh: FloatUnary = floatFunction(
   "acosh",
   ({ x }) =>
     (grad) =>
@@ -253,7 +253,7 @@ export const acosh: Unary = floatFunction(
  * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
  * @category Elementwise
  */
-export const atanh: Unary = floatFunction(
+export const atanh: FloatUnary = floatFunction(
   "atanh",
   ({ x }) =>
     (grad) =>

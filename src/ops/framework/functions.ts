@@ -6,15 +6,19 @@ import type { Expr } from "../../kernels/expr.js";
 import type { FunctionName } from "../../kernels/functions/names.js";
 import { elementwise } from "./elementwise.js";
 import type { Pullback } from "./recording.js";
-import type { Unary } from "./types.js";
+import type { FloatUnary } from "./types.js";
 
 /** The gradient rule of a lone operand, which must be a tensor to need one. */
 type Rule = (forward: { readonly x: Tensor; readonly result: Tensor }) => Pullback;
 
 /** An operation that converts integers to floats, and has an in-place form. By default it applies the function `name`. */
-export function floatFunction(name: FunctionName, rule: Rule): Unary;
-export function floatFunction(name: string, rule: Rule, formula: (x: Expr) => Expr): Unary;
-export function floatFunction(name: string, rule: Rule, formula = (x: Expr) => x.apply(name as FunctionName)): Unary {
+export function floatFunction(name: FunctionName, rule: Rule): FloatUnary;
+export function floatFunction(name: string, rule: Rule, formula: (x: Expr) => Expr): FloatUnary;
+export function floatFunction(
+  name: string,
+  rule: Rule,
+  formula = (x: Expr) => x.apply(name as FunctionName),
+): FloatUnary {
   return elementwise({
     name,
     operands: ["x"],

@@ -14,9 +14,9 @@ export type Dims = number | readonly number[];
  * The option of writing to an existing tensor.
  * @category Options
  */
-export interface OutOptions {
+export interface OutOptions<E extends DType = DType> {
   /** Takes the result, and is returned. It may be any view that already has the result's shape. */
-  readonly out?: Tensor;
+  readonly out?: Tensor<E>;
 }
 
 /**
@@ -32,9 +32,9 @@ export interface KeepdimOptions {
  * The option of computing in another dtype.
  * @category Options
  */
-export interface DTypeOptions {
+export interface DTypeOptions<E extends DType = DType> {
   /** The dtype that each value is cast to first, and that the result has. */
-  readonly dtype?: DType;
+  readonly dtype?: E;
 }
 
 /**
@@ -50,10 +50,69 @@ export interface CreationOptions<D extends DType = DType> {
 }
 
 /** @inline */
-export type Unary = (x: Operand, options?: OutOptions) => Tensor;
+type Float = "float16" | "bfloat16" | "float32" | "float64";
+/**
+ * `D` if it is one dtype, and otherwise any.
+ * @inline
+ */
+type Sole<D, All = D> = D extends DType ? ([All] extends [D] ? D : DType) : never;
 /** @inline */
-export type Binary = (x: Operand, other: Operand, options?: OutOptions) => Tensor;
+type Hints<X> = X extends Tensor<infer D> ? Sole<D> : never;
+
+/**
+ * The dtype that operands of the types in the union `X` promote to. It is `DType` where their ranks or values decide.
+ * @category Tensors
+ */
+export type Promoted<X> =
+  DType extends Hints<X>
+    ? DType
+    : [Hints<X> & Float] extends [never]
+      ? [X] extends [Tensor]
+        ? Sole<Hints<X>>
+        : DType
+      : Sole<Hints<X> & Float>;
+
+/**
+ * Like {@link Promoted}, for an operation that makes integers `float32`.
+ * @category Tensors
+ */
+export type Floated<X> = DType extends Hints<X> ? DType : [Hints<X> & Float] extends [never] ? "float32" : Promoted<X>;
+
+/**
+ * Like {@link Promoted}, for an operation that adds up or multiplies integers as `int64`.
+ * @category Tensors
+ */
+export type Totalled<X> = DType extends Hints<X> ? DType : [Hints<X> & Float] extends [never] ? "int64" : Promoted<X>;
+
+// `E` is the result's dtype. It follows from the operands, unless `out` or `dtype` names another.
+
 /** @inline */
-export type Predicate = (x: Operand, options?: OutOptions) => Tensor<"bool">;
+export type Unary = <X extends Operand, E extends DType = Promoted<X>>(
+  x: X,
+  options?: OutOptions<E>,
+) => Tensor<NoInfer<E>>;
 /** @inline */
-export type Comparison = (x: Operand, other: Operand, options?: OutOptions) => Tensor<"bool">;
+export type FloatUnary = <X extends Operand, E extends DType = Floated<X>>(
+  x: X,
+  options?: OutOptions<E>,
+) => Tensor<NoInfer<E>>;
+/** @inline */
+export type Binary = <X extends Operand, Y extends Operand, E extends DType = Promoted<X | Y>>(
+  x: X,
+  other: Y,
+  options?: OutOptions<E>,
+) => Tensor<NoInfer<E>>;
+/** @inline */
+export type FloatBinary = <X extends Operand, Y extends Operand, E extends DType = Floated<X | Y>>(
+  x: X,
+  other: Y,
+  options?: OutOptions<E>,
+) => Tensor<NoInfer<E>>;
+/** @inline */
+export type Predicate = <E extends DType = "bool">(x: Operand, options?: OutOptions<E>) => Tensor<NoInfer<E>>;
+/** @inline */
+export type Comparison = <E extends DType = "bool">(
+  x: Operand,
+  other: Operand,
+  options?: OutOptions<E>,
+) => Tensor<NoInfer<E>>;

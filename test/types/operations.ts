@@ -1,0 +1,80 @@
+// The types of results. `npm run typecheck` compiles this file, and nothing runs it.
+
+import { expectTypeOf } from "vitest";
+import * as sw from "../../src/index.js";
+
+/** The dtype that a tensor's type says. Tensors themselves cannot be compared, since a plain one suits any. */
+declare function dtypeOf<D extends sw.DType>(x: sw.Tensor<D>): D;
+
+const single = sw.tensor([[1, 2]]);
+const double = sw.tensor(new Float64Array(2));
+const whole = sw.zeros([2], { dtype: "int32" });
+const truth = sw.tensor([true]);
+declare const plain: sw.Tensor;
+
+// Reading
+expectTypeOf(single.data()).toEqualTypeOf<Promise<Float32Array>>();
+expectTypeOf(double.T.slice("1:").dataSync()).toEqualTypeOf<Float64Array>();
+expectTypeOf(single.astype("bfloat16").dataSync()).toEqualTypeOf<Float32Array>();
+expectTypeOf(sw.tensor([1n]).dataSync()).toEqualTypeOf<BigInt64Array>();
+expectTypeOf(plain.dataSync()).toEqualTypeOf<sw.DataArrays[sw.DType]>();
+expectTypeOf(single.gt(0).any().item()).toEqualTypeOf<boolean>();
+expectTypeOf(single.mm(single.T).add(1).relu().softmax(1).mean().dataSync()).toEqualTypeOf<Float32Array>();
+expectTypeOf([...whole].map(dtypeOf)).toEqualTypeOf<"int32"[]>();
+
+// Promotion, where the types decide it
+expectTypeOf(dtypeOf(sw.add(2, double))).toEqualTypeOf<"float64">();
+expectTypeOf(dtypeOf(whole.mul(whole))).toEqualTypeOf<"int32">();
+expectTypeOf(dtypeOf(whole.mul(double))).toEqualTypeOf<"float64">();
+expectTypeOf(dtypeOf(single.clamp(0))).toEqualTypeOf<"float32">();
+expectTypeOf(dtypeOf(single.where(truth, 0))).toEqualTypeOf<"float32">();
+expectTypeOf(dtypeOf(whole.exp())).toEqualTypeOf<"float32">();
+expectTypeOf(dtypeOf(double.exp())).toEqualTypeOf<"float64">();
+expectTypeOf(dtypeOf(truth.sum())).toEqualTypeOf<"int64">();
+expectTypeOf(dtypeOf(double.cumsum(0))).toEqualTypeOf<"float64">();
+expectTypeOf(dtypeOf(sw.cat([whole, double]))).toEqualTypeOf<"float64">();
+expectTypeOf(dtypeOf(sw.stack(whole.unbind()))).toEqualTypeOf<"int32">();
+expectTypeOf(dtypeOf(sw.einsum("ij,j", single, whole))).toEqualTypeOf<"float32">();
+expectTypeOf(dtypeOf(single.conv1d(single, { padding: 1 }))).toEqualTypeOf<"float32">();
+expectTypeOf(dtypeOf(whole.bincount())).toEqualTypeOf<"int64">();
+
+// No claim where a rank, a value or an unknown dtype decides
+expectTypeOf(dtypeOf(single.add(double))).toEqualTypeOf<sw.DType>();
+expectTypeOf(dtypeOf(whole.mul(0.5))).toEqualTypeOf<sw.DType>();
+expectTypeOf(dtypeOf(whole.div(whole))).toEqualTypeOf<sw.DType>();
+expectTypeOf(dtypeOf(truth.square())).toEqualTypeOf<sw.DType>();
+expectTypeOf(dtypeOf(single.add(plain))).toEqualTypeOf<sw.DType>();
+expectTypeOf(dtypeOf(plain.sum())).toEqualTypeOf<sw.DType>();
+expectTypeOf(dtypeOf(single.conv1d(single, { bias: double }))).toEqualTypeOf<sw.DType>();
+
+// Options and targets
+expectTypeOf(dtypeOf(whole.mean({ dtype: "float64" }))).toEqualTypeOf<"float64">();
+expectTypeOf(dtypeOf(single.add(1, { out: double }))).toEqualTypeOf<"float64">();
+expectTypeOf(dtypeOf(single.lt(1, { out: whole }))).toEqualTypeOf<"int32">();
+expectTypeOf(dtypeOf(double.add_(single, { alpha: 2 }))).toEqualTypeOf<"float64">();
+expectTypeOf(dtypeOf(sw.oneHot([0], 2, { dtype: "uint8" }))).toEqualTypeOf<"uint8">();
+
+// Results that follow from which arguments there are
+expectTypeOf(dtypeOf(sw.max(double))).toEqualTypeOf<"float64">();
+expectTypeOf(dtypeOf(double.median({ keepdim: true }))).toEqualTypeOf<"float64">();
+expectTypeOf(dtypeOf(sw.max(double, 0).values)).toEqualTypeOf<"float64">();
+expectTypeOf(dtypeOf(double.min(0).indices)).toEqualTypeOf<"int32">();
+expectTypeOf(dtypeOf(double.topk(1).values)).toEqualTypeOf<"float64">();
+expectTypeOf(dtypeOf(await single.nonzero())).toEqualTypeOf<"int32">();
+
+// A plain tensor can be assigned to and from any other.
+expectTypeOf(single.exp()).toExtend<sw.Tensor>();
+expectTypeOf(plain).toExtend<sw.Tensor<"int8">>();
+
+// @ts-expect-error The result is float32, whatever is asked of it.
+single.exp() satisfies sw.Tensor<"int32">;
+// @ts-expect-error Without a dim there are no indices.
+single.max().indices;
+// @ts-expect-error There is no such option.
+single.sum(0, { keepDims: true });
+// @ts-expect-error In place, the target is the tensor itself.
+single.add_(1, { out: single });
+// @ts-expect-error There is no such mode.
+single.pad([1, 1], { mode: "wrap" });
+// @ts-expect-error A comparison has no form in place.
+single.eq_(1);
