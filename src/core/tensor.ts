@@ -504,7 +504,7 @@ export function checkTensor(op: string, name: string, value: unknown): Tensor {
   throw new TensorError(op, `${name} must be a tensor, but is ${show(value)}; ${remedy}`);
 }
 
-/** The refusal of a tensor that has outlived the trace which made it. */
+/** @internal The refusal of a tensor that has outlived the trace which made it. */
 export function leakError(op: string, { summary }: Tensor): TensorError {
   return new TensorError(op, `a tensor (${summary}) was made while tracing and has no data; return it instead`);
 }

@@ -79,7 +79,7 @@ interface Header {
   readonly base: number;
 }
 
-/** The header, for which `source` need not go on to the data. */
+/** @internal The header, for which `source` need not go on to the data. */
 export async function safetensorsHeader(op: string, source: Source): Promise<Header> {
   const head = await peek(source);
   if (!/^.{4}\0{4}\s*(\{|$)/s.test(head)) throw misidentified(op, source, ".safetensors", head);

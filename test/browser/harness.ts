@@ -1,7 +1,7 @@
 // Runs the built package in headless Chromium. Each page gets its own server on localhost, and its scripts are
 // bundled as an application's would be, with "stridewise" resolved through the package's exports.
 
-import { existsSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { basename, delimiter, join } from "node:path";
@@ -24,6 +24,8 @@ export interface PageOptions {
   headers?: Record<string, string>;
   /** Module sources by name, each served as `/NAME.js`. The page runs `main`, which by default sets `globalThis.sw`. */
   scripts?: Record<string, string>;
+  /** A built site to serve instead. Its `index.html` must set `globalThis.loaded`. */
+  folder?: string;
 }
 
 export interface TestPage {
@@ -69,10 +71,15 @@ async function bundle(scripts: Record<string, string>) {
   return Object.fromEntries(outputFiles.map((file) => [`/${basename(file.path)}`, file.text]));
 }
 
-async function serve({ headers, scripts }: PageOptions, requests: string[]) {
+function readSite(folder: string) {
+  const read = (path: string) => readFileSync(join(folder, path), "utf8");
+  const scripts = readdirSync(folder, { recursive: true, encoding: "utf8" }).filter((path) => /\.m?js$/.test(path));
+  return { ...Object.fromEntries(scripts.map((path) => [`/${path}`, read(path)])), "/": read("index.html") };
+}
+
+async function serve({ headers, scripts, folder }: PageOptions, requests: string[]) {
   const files: Record<string, string> = {
-    ...(await bundle({ main: MAIN, ...scripts })),
-    "/": HTML,
+    ...(folder ? readSite(folder) : { ...(await bundle({ main: MAIN, ...scripts })), "/": HTML }),
     "/watcher.js": WATCHER,
     "/page.js": LOADER,
     "/favicon.ico": "",

@@ -1,37 +1,15 @@
 // A program for any engine: it adds 1 to a large buffer again and again, and reports who did the work.
 
 import { wasmPlugin } from "../../src/backends/wasm/index.js";
-import { FINISHED, type WorkerData } from "../../src/backends/wasm/threads/board.js";
 import type { Backend } from "../../src/plugin.js";
 import { defineProgram, load } from "../../src/plugin.js";
+import { watchWorkers } from "./workers.js";
 
 const LENGTH = 2 ** 20;
 
-/** The board of each worker that starts from now on. */
-function watchBoards() {
-  const boards: Int32Array[] = [];
-  const node = globalThis.process?.getBuiltinModule;
-  if (node) {
-    class Watched extends node("node:worker_threads").Worker {
-      constructor(source: string, options: { workerData: WorkerData }) {
-        super(source, options);
-        boards.push(options.workerData.board);
-      }
-    }
-    process.getBuiltinModule = (id: string) => (id === "node:worker_threads" ? { Worker: Watched } : node(id)) as never;
-  } else {
-    const { postMessage } = Worker.prototype;
-    Worker.prototype.postMessage = function (data) {
-      boards.push(data.board);
-      postMessage.call(this, data);
-    };
-  }
-  return boards;
-}
-
 /** Takes up to `most` steps, or stops once workers have helped with 20. */
 export async function tally(most: number) {
-  const boards = watchBoards();
+  const workersHelped = watchWorkers();
   const backend = wasmPlugin.start() as Backend;
   backend.configure?.({ threads: 2 });
   const buffer = backend.allocate("int32", LENGTH);
@@ -47,7 +25,7 @@ export async function tally(most: number) {
   let [steps, helped] = [0, 0];
   for (; steps < most && helped < 20; steps++) {
     backend.kernels?.map?.(kernel);
-    if (boards[0]?.[FINISHED] > 0) helped++;
+    if (workersHelped()) helped++;
     // A browser starts a worker only while its parent is idle.
     if (steps % 10 === 0) await new Promise((resolve) => setTimeout(resolve));
   }

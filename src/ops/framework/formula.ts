@@ -82,7 +82,7 @@ const LITERAL = ABSENT + 6;
 /** More than there are kinds. */
 export const KINDS = 64;
 
-/** All that a variant depends on in a tensor operand, as a small number. */
+/** @internal All that a variant depends on in a tensor operand, as a small number. */
 export function kindOfTensor({ storage, layout }: Tensor): number {
   return storage.dtypeIndex + (layout.shape.length === 0 ? RANK_0 : 0);
 }

@@ -1,0 +1,205 @@
+// The package as users get it. `.ci/package` installs the tools and runs this, after a build.
+
+import { readFileSync, rmSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { pathToFileURL } from "node:url";
+import { gzipSync } from "node:zlib";
+import { buildSync } from "esbuild";
+import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest";
+import { entries } from "../../scripts/entries.js";
+import { examplesIn } from "../../scripts/examples/find.js";
+import { describeInChromium, ISOLATED } from "../browser/harness.js";
+import { Project } from "./project.js";
+
+/** For the main entry and all that it imports statically, which leaves out the WebGPU backend. */
+const MAIN_ENTRY_GZIPPED_BYTES = 70_000;
+
+/** The entries that need no optional peer. */
+const SPECIFIERS = [...new Set(entries.map(({ specifier }) => specifier))].filter((name) => name !== "stridewise/tfjs");
+const IMPORT_ALL = `${SPECIFIERS.map((name, i) => `import * as entry${i} from "${name}";`).join("\n")}
+  export const all = globalThis.all = [${SPECIFIERS.map((_, i) => `entry${i}`)}];`;
+/** Reads a tensor with no import of the main entry, whose side effects must still happen. */
+const IO_ALONE = `import { readNpy } from "stridewise/io";
+  const header = "{'descr': '|u1', 'fortran_order': False, 'shape': (2,)}";
+  const bytes = Uint8Array.from("\\x93NUMPY\\x01\\0" + String.fromCharCode(header.length, 0) + header + "\\x01\\x02", (c) => c.charCodeAt(0));
+  globalThis.loaded = readNpy(bytes).then((x) => x.sum().item());`;
+
+const REPORT = {
+  backend: "wasm",
+  product: [
+    [1, 3],
+    [3, 13],
+  ],
+  slope: [
+    [0, 2],
+    [4, 6],
+  ],
+  refusal: "TensorError mm",
+  threads: { helped: true, right: true },
+};
+
+const ownTool = (name: string) => resolve("test/package/node_modules/.bin", name);
+const rootTool = (name: string) => resolve("node_modules/.bin", name);
+const node = (version: number) => `${process.env.STRIDEWISE_NODES}/${version}/bin/node`;
+
+const app = new Project();
+let tarball: string;
+
+beforeAll(async () => {
+  const { stdout } = await app.run("npm", "pack", "--ignore-scripts", "--silent", resolve("."));
+  tarball = join(app.folder, stdout.trim());
+  await app.install(tarball);
+  buildSync({ entryPoints: ["test/package/program.ts"], bundle: true, format: "esm", outdir: app.folder });
+});
+afterAll(() => rmSync(app.folder, { recursive: true }));
+
+describe.concurrent("installing", () => {
+  async function checkReadme(project: Project) {
+    const [{ code }] = examplesIn("README.md", readFileSync("README.md", "utf8"));
+    const misuse = '// @ts-expect-error: the types are not `any`\nentry0.ones([2]).add("one");';
+    project.write({
+      "readme.js": code,
+      "readme.ts": code,
+      "all.ts": `${IMPORT_ALL.replace("globalThis.all = ", "")}\n${misuse}`,
+    });
+    expect((await project.run(process.execPath, "readme.js")).stdout).toContain("on the wasm backend");
+    // One resolution takes the "node" condition, and the other does not. Neither has Node's own types.
+    for (const module of ["nodenext", "preserve"]) {
+      const flags = ["--strict", "--noEmit", "--skipDefaultLibCheck", "--module", module];
+      await project.run(rootTool("tsc"), ...flags, "readme.ts", "all.ts");
+    }
+  }
+
+  it("from a git URL gives a package that runs the README's example, with types", async ({ onTestFinished }) => {
+    const project = new Project();
+    onTestFinished(() => rmSync(project.folder, { recursive: true }));
+    await project.install(`git+${pathToFileURL(".")}`);
+    await checkReadme(project);
+  });
+
+  it("from the tarball does too", () => checkReadme(app));
+
+  it("satisfies publint", async () => {
+    expect((await app.run(ownTool("publint"), "run", tarball, "--strict")).stdout).toContain("All good!");
+  });
+
+  it("satisfies are-the-types-wrong, as a package of ES modules", async () => {
+    await app.run(ownTool("attw"), tarball, "--profile", "esm-only", "--no-definitely-typed");
+  });
+});
+
+describe("the main entry", () => {
+  /** The installed files that an import of it loads. */
+  function loadedFiles() {
+    const stdin = { contents: 'export * from "stridewise";', resolveDir: app.folder };
+    const { inputs } = buildSync({
+      stdin,
+      absWorkingDir: app.folder,
+      bundle: true,
+      write: false,
+      metafile: true,
+    }).metafile;
+    const paths = new Set(["<stdin>"]);
+    for (const from of paths) {
+      for (const { path, kind } of inputs[from].imports) if (kind !== "dynamic-import") paths.add(path);
+    }
+    return [...paths].slice(1);
+  }
+  const read = (path: string) => readFileSync(join(app.folder, path), "utf8");
+
+  it("loads no dependency but the parts of zod that it holds", () => {
+    const sources = loadedFiles().flatMap((path) => [path, ...JSON.parse(read(`${path}.map`)).sources]);
+    const packages = new Set(sources.flatMap((path) => path.match(/.*node_modules\/([^/]+)/)?.[1] ?? []));
+    expect([...packages].sort()).toEqual(["stridewise", "zod"]);
+  });
+
+  it("is small", () => {
+    const { length } = gzipSync(loadedFiles().map(read).join(""), { level: 9 });
+    console.log(`The main entry is ${(length / 1000).toFixed(1)} kB gzipped, without the WebGPU chunk.`);
+    expect(length).toBeLessThanOrEqual(MAIN_ENTRY_GZIPPED_BYTES);
+  });
+});
+
+describe("it runs, with threads, on", () => {
+  const main = `${IMPORT_ALL}
+    import { exercise } from "./program.js";
+    console.log(JSON.stringify(await exercise(entry0)));`;
+
+  it.each([
+    ["Node 20", [node(20)]],
+    ["Node 26", [node(26)]],
+    ["Bun", [ownTool("bun"), "--no-install"]],
+    ["Deno, with no permissions", [ownTool("deno"), "run", "--no-prompt"]],
+  ])("%s", async (_, [program, ...flags]) => {
+    app.write({ "engine.js": main });
+    const { stdout, stderr } = await app.run(program, ...flags, "engine.js");
+    expect(JSON.parse(stdout)).toEqual(REPORT);
+    expect(stderr).toBe("");
+  });
+});
+
+describeInChromium("it runs, with threads and WebGPU,", (openPage) => {
+  const html = (attributes: string, script = "") => `<!doctype html><script ${attributes}>${script}</script>`;
+  const unbundled = `import * as sw from "/node_modules/stridewise/dist/index.js";
+    import { exerciseInBrowser } from "/program.js";`;
+
+  async function resultOf(folder: string) {
+    const { page, errors } = await openPage({ folder: join(app.folder, folder), headers: ISOLATED });
+    const result = await page.evaluate("loaded");
+    expect(errors).toEqual([]);
+    return result;
+  }
+
+  it("from a plain module script", async () => {
+    app.write({ "index.html": html('type="module"', `${unbundled} globalThis.loaded = exerciseInBrowser(sw);`) });
+    expect(await resultOf(".")).toEqual({ ...REPORT, webgpu: 10 });
+  });
+
+  it("in a Web Worker", async () => {
+    const start = `globalThis.loaded = new Promise((resolve, reject) =>
+      Object.assign(new Worker("/worker.js", { type: "module" }), { onmessage: ({ data }) => resolve(data), onerror: reject }));`;
+    app.write({ "index.html": html("", start), "worker.js": `${unbundled} postMessage(await exerciseInBrowser(sw));` });
+    expect(await resultOf(".")).toEqual({ ...REPORT, webgpu: 10 });
+  });
+
+  /** Each minifies src/index.js into dist/, given no more than that. */
+  const WEBPACK = `require(${JSON.stringify(resolve("node_modules/webpack"))})({ mode: "production" }, (error, stats) => {
+    if (error) throw error;
+    const { errors, warnings } = stats.toJson();
+    for (const { message } of [...errors, ...warnings]) if (!/size limit|performance/.test(message)) console.error(message);
+  })`;
+  const BUNDLERS = {
+    Vite: [rootTool("vite"), "build"],
+    esbuild: [
+      rootTool("esbuild"),
+      "src/index.js",
+      "--bundle",
+      "--minify",
+      "--outfile=dist/main.js",
+      "--log-level=warning",
+    ],
+    webpack: [process.execPath, "--input-type=commonjs", "-e", WEBPACK],
+  };
+
+  describe.each(Object.entries(BUNDLERS))("bundled by %s", (_, [program, ...args]) => {
+    async function bundled(source: string) {
+      onTestFinished(() => rmSync(join(app.folder, "dist"), { recursive: true }));
+      app.write({
+        "src/index.js": source,
+        "index.html": html('type="module" src="/src/index.js"'),
+        "dist/index.html": html('type="module" src="/main.js"'),
+      });
+      expect((await app.run(program, ...args)).stderr).toBe("");
+      return resultOf("dist");
+    }
+
+    it("with every entry", async () => {
+      const source = `${IMPORT_ALL}
+        import { exerciseInBrowser } from "../program.js";
+        globalThis.loaded = exerciseInBrowser(entry0);`;
+      expect(await bundled(source)).toEqual({ ...REPORT, webgpu: 10 });
+    });
+
+    it("with only stridewise/io", async () => expect(await bundled(IO_ALONE)).toBe(3));
+  });
+});
