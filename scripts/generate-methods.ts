@@ -72,7 +72,7 @@ function methodDoc(doc: string): string {
 
 function inPlaceDoc(name: string, doc: string): string {
   const written = ` * In place: the result is written to this tensor, which may be any view, and that is returned.`;
-  const refusals = ` * @throws {@link TensorError} if the result does not fit this tensor's shape or dtype, or its cells overlap.`;
+  const refusals = ` * Also if the result does not fit this tensor's shape or dtype, or its cells overlap.`;
   return doc
     .replace(" * @example", `${written}\n *\n * @example`)
     .replace(new RegExp(`(?<!sw|console|Math)\\.${name}\\(`, "g"), `.${name}_(`)

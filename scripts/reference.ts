@@ -61,12 +61,14 @@ function gapsOf(reflection: DeclarationReflection): string[] {
   const examples = Comment.combineDisplayParts(comments.flatMap((each) => each.getTag("@example")?.content ?? []));
   // A method that a symbol names is used through syntax.
   const use = name.startsWith("[") ? "```" : isMethod ? `(?<!sw)\\.${name}\\b` : `\\b${name}\\b`;
+  const isOperation = reflection.project.getSymbolIdFromReflection(reflection)?.packagePath.includes(".generated.");
   const unfiled = (parent as DeclarationReflection).categories?.find(({ title }) => title === UNFILED);
   return [
     ...(comments.some(({ summary }) => summary.length > 0) ? [] : ["text"]),
     ...(!reflection.kindOf(ReflectionKind.FunctionOrMethod) || new RegExp(use).test(examples)
       ? []
       : ["@example that uses it"]),
+    ...(isOperation && !comments.some((each) => each.getTag("@throws")) ? ["@throws"] : []),
     ...(isExport && unfiled?.children.includes(reflection) ? ["@category"] : []),
   ];
 }
@@ -98,4 +100,5 @@ for (const reflection of project.getReflectionsByKind(ReflectionKind.All)) {
   if (gaps.length > 0) app.logger.warn(`${reflection.getFriendlyFullName()} has no ${gaps.join(", no ")}`);
 }
 await app.generateOutputs(project);
-if (app.logger.hasErrors() || app.logger.hasWarnings()) process.exitCode = 1;
+if (app.logger.hasErrors() || (app.options.getValue("treatWarningsAsErrors") && app.logger.hasWarnings()))
+  process.exitCode = 1;

@@ -67,13 +67,24 @@ function hashOf({ shape, inner, inputs, outputs }: Kernel<unknown>): number {
 /**
  * The plans of one program: whatever a backend works out from a launch's sizes and strides. A plan should be cheap
  * to make again, since all are forgotten when there are too many.
+ * @category Helpers
  */
 export class PlanCache<Plan> {
   readonly #entries = new Map<number, Entry<Plan>>();
   #count = 0;
   #last: Entry<Plan> | undefined;
 
-  /** The plan for `kernel`, which `makePlan` makes if there is none. */
+  /**
+   * The plan for `kernel`, which `makePlan` makes if there is none.
+   * @example
+   * ```ts
+   * import { type Kernel, memoizeWeakly, PlanCache, type Program } from "stridewise/plugin";
+   *
+   * const plansOf = memoizeWeakly((_: Program) => new PlanCache<number>());
+   * const cellsOf = (kernel: Kernel<unknown>) =>
+   *   plansOf(kernel.program).obtain(kernel, ({ shape }) => shape.reduce((a, b) => a * b, 1));
+   * ```
+   */
   obtain<B>(kernel: Kernel<B>, makePlan: (kernel: Kernel<B>) => Plan): Plan {
     if (this.#last !== undefined && fits(this.#last, kernel)) return this.#last.plan;
     const hash = hashOf(kernel);

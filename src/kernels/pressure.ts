@@ -8,7 +8,10 @@ const OVERHEAD_BYTES = 4096;
 /** Engines start a full collection once array buffers have grown by about this much. */
 const BALLAST_BYTES = 2 ** 26;
 
-/** Follows the growth of the memory in use, for a backend that is not `garbageCollected`. */
+/**
+ * Follows the growth of the memory in use, for a backend that is not `garbageCollected`.
+ * @category Helpers
+ */
 export class Pressure {
   readonly #burstBytes: number;
   readonly #capacity: number;
@@ -26,7 +29,17 @@ export class Pressure {
     this.#capacity = capacity;
   }
 
-  /** Counts a new buffer, or refuses it. */
+  /**
+   * Counts a new buffer, or refuses it.
+   * @example
+   * ```ts
+   * import { Pressure } from "stridewise/plugin";
+   *
+   * const pressure = new Pressure(2 ** 30);
+   * pressure.grow(4096); // in `allocate`
+   * ```
+   * @throws {@link TensorError} if memory would grow by more than `burstBytes` before the event loop turns.
+   */
   grow(bytes: number): void {
     if (this.#usedAtTurn === undefined) {
       this.#usedAtTurn = this.#used;
@@ -45,13 +58,35 @@ export class Pressure {
     if (this.#used - this.#usedAtPrompt > Math.min(usual, room / 4)) this.#promptCollector();
   }
 
+  /**
+   * Counts a buffer that was freed.
+   * @example
+   * ```ts
+   * import { Pressure } from "stridewise/plugin";
+   *
+   * const pressure = new Pressure(2 ** 30);
+   * pressure.grow(4096);
+   * pressure.shrink(4096); // in `free`
+   * ```
+   */
   shrink(bytes: number): void {
     this.#used -= bytes + OVERHEAD_BYTES;
     this.#usedAtPrompt = Math.min(this.#usedAtPrompt, this.#used);
     if (this.#usedAtTurn !== undefined) this.#usedAtTurn = Math.min(this.#usedAtTurn, this.#used);
   }
 
-  /** Notes that the event loop has turned. */
+  /**
+   * Notes that the event loop has turned.
+   * @example
+   * ```ts
+   * import { Pressure } from "stridewise/plugin";
+   *
+   * const pressure = new Pressure(2 ** 30);
+   * pressure.grow(2 ** 29);
+   * pressure.turned(); // in `synchronize`, after its wait
+   * pressure.grow(2 ** 30);
+   * ```
+   */
   turned(): void {
     this.#usedAtTurn = undefined;
   }
