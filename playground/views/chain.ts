@@ -21,7 +21,7 @@ export const CALLS = new Map<keyof sw.Tensor, string>([
   ["unflatten", "(0, [2, -1])"],
   ["splitDim", "(0, 2)"],
   ["mergeDim", "(0)"],
-  ["view", "([2, -1])"],
+  ["view", "([2, 2, -1])"],
   ["reshape", "([2, -1])"],
   ["flatten", "()"],
   ["contiguous", "()"],
