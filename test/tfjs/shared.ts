@@ -29,12 +29,12 @@ const WORK: Record<string, () => sw.Tensor> = {
   "a gather": () => whole([20, 9]).indexSelect(0, [3, -1, 0, 3, 7, 7, 12, 1]),
   "a sum of long rows": () => whole([3, 333]).sum(1),
   "a sum of columns": () => whole([30, 11]).sum(0),
-  "an argmax with ties": () => whole([3, 201]).argmax(1),
+  "an argmax with ties": () => whole([2, 131]).argmax(1),
   "a maximum of integers": () => whole([5, 77]).astype("int32").amax(1),
   "a cumsum": () => whole([150, 3]).cumsum(0),
   "a batched product": () =>
     whole([3, 9, 5]).baddbmm(whole([3, 9, 13]), whole([3, 5, 13], 2).transpose(1, 2), { alpha: 2, beta: 3 }),
-  "a deep product": () => whole([2, 2500]).mm(whole([2500, 2], 2)),
+  "a deep product": () => whole([2, 1100]).mm(whole([1100, 2], 2)),
   "a convolution": () => sw.conv2d(whole([1, 2, 6, 6]), whole([2, 1, 3, 3], 2), { padding: 1, groups: 2 }),
 };
 

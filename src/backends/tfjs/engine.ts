@@ -107,8 +107,7 @@ export abstract class Engine<B extends KernelBackend = KernelBackend> {
 
   /** TensorFlow.js's `Select`, which does not broadcast. */
   protected readonly select: Operation = (args) => {
-    const length = Math.max(...args.map(({ shape }) => shape[0]));
-    const [condition, t, e] = args.map((arg) => this.spread(arg, length));
+    const [condition, t, e] = this.alike(args);
     return this.run("Select", { condition, t, e });
   };
 
@@ -123,6 +122,12 @@ export abstract class Engine<B extends KernelBackend = KernelBackend> {
   /** `flat` with `length` cells, where it may have only one. */
   spread(flat: Flat, length: number): Flat {
     return this.gather({ flat, offset: 0, strides: [flat.shape[0] === 1 ? 0 : 1] }, [length]);
+  }
+
+  /** `args`, each spread to the length of the longest. */
+  protected alike(args: readonly Flat[]): Flat[] {
+    const length = Math.max(...args.map(({ shape }) => shape[0]));
+    return args.map((arg) => this.spread(arg, length));
   }
 
   /** The same values in data of their own. */

@@ -5,7 +5,7 @@ import type { NamedAttrMap, TensorInfo } from "@tensorflow/tfjs-core";
 import type { Cursor, StoredArray } from "../../../plugin.js";
 import { DTYPES, Pressure, TensorError } from "../../../plugin.js";
 import type { Flat, Operation, SharedDType, View } from "../engine.js";
-import { countOf, Engine, rowMajor } from "../engine.js";
+import { countOf, Engine, isWhole, rowMajor } from "../engine.js";
 import { BOOL_KERNELS, COMMON_FORMULAS, FLOAT_KERNELS, onType } from "../formulas.js";
 import { instanceOf, isRemoved, missing, registerQuietly } from "../instance.js";
 import { type Cells, copyCells, listPlaces, takeCells } from "./cells.js";
@@ -14,6 +14,9 @@ import { WASM_FORMULAS } from "./formulas.js";
 const CIRCULAR_KERNELS = { tan: "Tan", asin: "Asin", acos: "Acos", atan: "Atan", atan2: "Atan2" };
 const { add, sub, mul, min, max, eq, ne, lt, le } = FLOAT_KERNELS;
 const INTEGER_KERNELS = { add, sub, mul, min, max, eq, ne, lt, le, and: "BitwiseAnd" };
+
+/** XNNPACK's. The others broadcast a hundred times slower than a scalar can be written out. */
+const BROADCASTING = new Set([add, sub, mul, FLOAT_KERNELS.div]);
 
 /** Its kernels count bytes in signed 32-bit integers. */
 const MAX_BYTES = 2 ** 31 - 1;
@@ -43,6 +46,11 @@ class WasmEngine extends Engine<BackendWasm> {
     ...this.#operationsOn("float32", { ...FLOAT_KERNELS, ...CIRCULAR_KERNELS, sinh: "Sinh", cosh: "Cosh" }),
     ...this.#operationsOn("int32", INTEGER_KERNELS),
     ...this.#operationsOn("bool", BOOL_KERNELS),
+    "max float32": ((args) =>
+      // `Relu` is XNNPACK's, and forty times as fast.
+      args[1].shape[0] === 1 && this.#cells(args[1])[0] === 0
+        ? this.run("Relu", { x: args[0] })
+        : this.elementwise("Maximum")(this.alike(args), "float32")) as Operation,
     "select float32": this.select,
     "select int32": this.select,
   };
@@ -81,6 +89,15 @@ class WasmEngine extends Engine<BackendWasm> {
 
   copy(target: View, source: View, shape: readonly number[]): void {
     copyCells(this.#cells(target.flat), target, this.#cells(source.flat), source, shape);
+  }
+
+  override gather(view: View, shape: readonly number[]): Flat {
+    const { flat, offset, strides } = view;
+    const [columns, rows] = shape;
+    const isTransposed =
+      shape.length === 2 && isWhole({ offset, strides: strides.toReversed() }, [rows, columns], flat.shape[0]);
+    if (!isTransposed || flat.dtype !== "float32") return super.gather(view, shape);
+    return this.run("Transpose", { x: { ...flat, shape: [rows, columns] } }, { perm: [1, 0] });
   }
 
   take(source: Flat, places: Flat): Flat {
@@ -129,7 +146,12 @@ class WasmEngine extends Engine<BackendWasm> {
 
   #operationsOn(type: SharedDType, kernels: Readonly<Record<string, string>>): Record<string, Operation> {
     return {
-      ...onType(type, kernels, (kernel) => this.elementwise(kernel)),
+      ...onType(type, kernels, (kernel): Operation => {
+        const operation = this.elementwise(kernel);
+        return type === "float32" && BROADCASTING.has(kernel)
+          ? operation
+          : (args, dtype) => operation(this.alike(args), dtype);
+      }),
       [`cast ${type}`]: ([x], dtype) => this.run("Cast", { x }, { dtype }),
     };
   }

@@ -12,7 +12,8 @@ const cast: Formula = (x, _, node) => {
 };
 
 /** `Minimum` and `Maximum` pass on a NaN only from their first argument. */
-const keepSecondNaN: Formula = (_, y, node) => select(y.isNaN(), y, node);
+const keepSecondNaN: Formula = (_, y, node) =>
+  y.op === "constant" && !Number.isNaN(y.value) ? node : select(y.isNaN(), y, node);
 
 /** `Sin` and `Cos` lose digits near their zeros, and all of them for a large argument. `Tan` does not. */
 function sin(x: Expr): Expr {
