@@ -86,7 +86,7 @@ export function getDevice(): GPUDevice {
 /**
  * A row-major tensor over the start of `buffer`, with no copy. The buffer stays the caller's to destroy. Work on
  * the tensor is on the device's queue when each call returns, so it keeps its order with the caller's own.
- * Wrap a buffer once, and take views of that: writes are not guarded against overlap between two wrappers.
+ * Wrap a buffer once, and take views of that: `compile` and gradients take two wrappers for unrelated tensors.
  *
  * @example
  * ```ts

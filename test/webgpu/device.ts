@@ -226,6 +226,14 @@ export function describeDevice() {
       expect([await doubled.toArrayAsync(), await read, await x.toArrayAsync()].flat()).toEqual([2, 4, 1, 2, 7, 8]);
     });
 
+    it("reads before it writes between two wrappers of one buffer", async () => {
+      const values = Float32Array.from({ length: 100_000 }, (_, i) => i);
+      const buffer = bufferOf(values);
+      const [target, source] = [1, 2].map(() => fromGPUBuffer(buffer, [values.length]));
+      const data = await target.copy_(source.flip([0])).data();
+      expect(data.findIndex((value, i) => value !== values.at(-1 - i))).toBe(-1);
+    });
+
     it("reaches the last cells of a buffer that ends within a vector, and none after the tensor", async () => {
       const floats = fromGPUBuffer(bufferOf(new Float32Array(10_001).fill(1)), [10_001]);
       expect(await floats.add_(1).sum().itemAsync()).toBe(20_002);

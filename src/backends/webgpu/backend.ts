@@ -175,11 +175,30 @@ export class WebgpuBackend implements Backend<DeviceBuffer> {
       failure ??= this.#health.failureOf(buffer);
       isShared ||= buffer.sharing !== "private";
     }
-    const outcome = failure === undefined ? this.#record(kernel, planner) : undefined;
+    const record = isShared ? this.#recordApart : this.#record;
+    const outcome = failure === undefined ? record.call(this, kernel, planner) : undefined;
     for (const { buffer } of kernel.outputs) this.#health.noteWrite(buffer, failure);
     // Other code may put work of its own on a shared buffer next, and that must come after this.
     this.#machine.stream.commit(isShared);
     return outcome;
+  }
+
+  /** The core cannot see that two handles have one GPUBuffer, so an input that would be overwritten is copied here. */
+  #recordApart(kernel: Kernel<DeviceBuffer>, planner: Planner<never>): Outcome {
+    const { memory, stream } = this.#machine;
+    const overwritten = kernel.inputs.find(({ buffer: read }) =>
+      kernel.outputs.some(({ buffer: written }) => written !== read && written.block.buffer === read.block.buffer),
+    )?.buffer;
+    if (overwritten === undefined) return this.#record(kernel, planner);
+    const { dtype, bytes, block } = overwritten;
+    const buffer = memory.allocate(dtype, bytes / DTYPES[dtype].bytes);
+    try {
+      stream.copy({ block, offset: 0 }, { block: buffer.block, offset: 0 }, roundUp(bytes, 4));
+      const inputs = kernel.inputs.map((input) => (input.buffer === overwritten ? { ...input, buffer } : input));
+      return this.#recordApart({ ...kernel, inputs }, planner);
+    } finally {
+      memory.free(buffer);
+    }
   }
 
   #record(kernel: Kernel<DeviceBuffer>, planner: Planner<never>): Outcome {
