@@ -95,24 +95,6 @@ export const sigmoid: FloatUnary = floatFunction(
       grad.mul(logisticSlope(result)),
 );
 
-/**
- * `log(1 + exp(x))`, as floats, with no overflow on the way.
- *
- * @example
- * ```ts
- * console.log(sw.tensor([-Infinity, 1000]).softplus().toArray()); // [0, 1000]
- * ```
- * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
- * @category Elementwise
- */
-export const softplus: FloatUnary = floatFunction(
-  "softplus",
-  ({ x }) =>
-    (grad) =>
-      grad.mul(x.sigmoid()),
-  (x) => x.max(0).add(x.abs().neg().apply("exp").apply("log1p")),
-);
-
 /** The pullback of `x·gate(x)`, as one kernel. `slope` is the gate's derivative, and is given its value too. */
 function gated(
   gate: (x: Tensor) => Tensor,

@@ -36,6 +36,7 @@ export * from "./sampling.js";
 export { cumprod, cumsum, type ScanOptions } from "./scans.js";
 export * from "./shifting.js";
 export * from "./slicing.js";
+export * from "./softplus.js";
 export * from "./statistics.js";
 export * from "./trigonometry.js";
 export * from "./writing.js";
