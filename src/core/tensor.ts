@@ -368,7 +368,9 @@ export class Tensor<D extends DType = DType> {
    * @category Views
    */
   *[Symbol.iterator](): Generator<Tensor<D>, void> {
-    for (let i = 0; i < this.size(0); i++) yield this.select(0, i);
+    // Each `select` would make a gradient of the whole size, where `unbind` makes one for all.
+    if (this.requiresGrad) yield* this.unbind();
+    else for (let i = 0; i < this.size(0); i++) yield this.select(0, i);
   }
 
   /**

@@ -9,7 +9,8 @@ import { Tensor } from "../core/tensor.js";
 import { memoize } from "../kernels/cache.js";
 import type { Expr } from "../kernels/expr.js";
 import { constant, counter, load, scalar } from "../kernels/expr.js";
-import type { MapProgram, ScatterProgram } from "../kernels/program.js";
+import { folded, sumFold } from "../kernels/folds.js";
+import type { MapProgram, ReduceProgram, ScatterProgram } from "../kernels/program.js";
 import { defineProgram } from "../kernels/program.js";
 import { countOf, removed } from "../views/shape.js";
 import { where } from "./comparison.js";
@@ -18,6 +19,7 @@ import { counterAlong, stepping } from "./framework/call.js";
 import { filled } from "./framework/fresh.js";
 import type { Indices } from "./framework/indices.js";
 import { checkedPlace, indices } from "./framework/indices.js";
+import { prefersCopies } from "./framework/moving.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
 import { floats, typed, widened } from "./framework/widening.js";
@@ -45,17 +47,34 @@ const checking = memoize(
     }),
 );
 
+/** Adds input 1, or else 1, to the bin of each class. */
 const tallying = memoize(
-  (dtype: DType, weights: DType | undefined): ScatterProgram =>
+  (dtype: DType, to: DType, isWeighted: boolean): ScatterProgram =>
     defineProgram({
       kind: "scatter",
-      inputs: weights ? [dtype, weights] : [dtype],
-      outputs: [weights ?? "int32"],
-      value: weights ? load(1, weights) : constant(1, "int32"),
+      inputs: isWeighted ? [dtype, to] : [dtype],
+      outputs: [to],
+      value: isWeighted ? load(1, to) : constant(1, DTYPES[to].valueType),
       coordinates: [classOf(dtype)],
       accumulate: true,
     }),
 );
+
+const counting = memoize(
+  (dtype: DType): ReduceProgram =>
+    defineProgram({
+      kind: "reduce",
+      inputs: [dtype],
+      outputs: ["int64"],
+      element: [classOf(dtype).eq(counter(0)).cast("int32")],
+      fold: sumFold("int32"),
+      finish: [folded(0, "int32").cast("int64")],
+    }),
+);
+
+/** Additions to one bin wait for each other. Up to either of these, a pass over the values for each bin is quicker. */
+const FEW_BINS = 6;
+const FEW_COMPARISONS = 4096;
 
 function noClass(count: number): string {
   return `a value is not one of the ${count} classes; each must be at least 0 and less than ${count}`;
@@ -118,6 +137,13 @@ export const oneHot: {
     if (numClasses === -1) return oneHot(x, classesIn(call, x, "numClasses"), { dtype });
     if (numClasses === 0 && x.numel > 0) call.refuse(noClass(0));
     const shape = [...x.layout.shape, numClasses];
+    const checks = { scalars: [numClasses], faults: [noClass(numClasses)] };
+    if (prefersCopies(shape) && numClasses > FEW_BINS) {
+      const marks = filled(call.op, shape, dtype, 0);
+      const [inputs, outputs] = [[operandOf(x)], [stepping(marks, marks.layout.strides.slice(0, -1), [x.ndim])]];
+      call.launch({ program: tallying(x.dtype, dtype, false), shape: x.layout.shape, inputs, outputs, ...checks });
+      return marks;
+    }
     const result = call.empty(shape, dtype);
     call.launch({
       program: marking(x.dtype, dtype),
@@ -125,8 +151,7 @@ export const oneHot: {
       inputs: [stepping(x, [...x.layout.strides, 0])],
       outputs: [operandOf(result)],
       counters: [counterAlong(shape, x.ndim)],
-      scalars: [numClasses],
-      faults: [noClass(numClasses)],
+      ...checks,
     });
     return result;
   },
@@ -163,6 +188,7 @@ export const bincount: {
   (x: Indices, options: BincountOptions): Tensor;
 } = operation({
   name: "bincount",
+  repeatable: true,
   positional: { x: classes },
   options: {
     weights: arg.optional(arg.tensor),
@@ -174,17 +200,31 @@ export const bincount: {
     if (weights?.isSameSizeAs(x) === false) {
       call.refuse(`the weights have shape ${show(weights.shape)}; they need that of x, ${show(x.shape)}`);
     }
-    const count = Math.max(length ?? classesIn(call, x, "{ length }"), minlength);
+    if (length === undefined) return bincount(x, { weights, minlength, length: classesIn(call, x, "{ length }") });
+    const count = Math.max(length, minlength);
+    if (count === 0 && x.numel > 0) call.refuse(noClass(count));
+    const checks = { scalars: [count], faults: [noClass(count)] };
+    if (weights === undefined && (count <= FEW_BINS || count * x.numel <= FEW_COMPARISONS)) {
+      const [shape, counts] = [[count, x.numel], call.empty([count], "int64")];
+      call.launch({
+        program: counting(x.dtype),
+        shape,
+        inner: 1,
+        inputs: [operandOf(x, shape)],
+        outputs: [stepping(counts, [1, 0])],
+        counters: [counterAlong(shape, 0)],
+        ...checks,
+      });
+      return counts;
+    }
     const amounts = weights && (isFloat(weights.dtype) ? widened(weights) : weights.astype("float64"));
     const totals = filled(call.op, [count], amounts?.dtype ?? "int32", 0);
-    if (count === 0 && x.numel > 0) call.refuse(noClass(count));
     call.launch({
-      program: tallying(x.dtype, amounts?.dtype),
+      program: tallying(x.dtype, totals.dtype, amounts !== undefined),
       shape: x.layout.shape,
       inputs: amounts ? [operandOf(x), operandOf(amounts)] : [operandOf(x)],
       outputs: [stepping(totals, [0], [0])],
-      scalars: [count],
-      faults: [noClass(count)],
+      ...checks,
     });
     return amounts ? totals : totals.astype("int64");
   },

@@ -1,6 +1,6 @@
 // The same values again: in new memory, in another dtype, or on another backend.
 
-import { checkNotTracing, orderOf } from "../core/dispatch.js";
+import { checkNotTracing, copyProgram, operandOf, orderOf } from "../core/dispatch.js";
 import type { DType } from "../core/dtypes.js";
 import { entryNamed, start } from "../core/registry.js";
 import { keep } from "../core/scope.js";
@@ -8,14 +8,20 @@ import type { Tensor } from "../core/tensor.js";
 import { checkTensor } from "../core/tensor.js";
 import { download } from "../core/transfer.js";
 import { denseLayout } from "../views/layout.js";
+import type { Call } from "./framework/call.js";
 import { uploaded } from "./framework/fresh.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
 import { copied } from "./framework/recording.js";
 import { recorded } from "./framework/records.js";
 
-function copyLike(op: string, x: Tensor, dtype: DType): Tensor {
-  return copied(op, x, x.layout.contiguous ? undefined : orderOf(x.layout), dtype);
+function copyLike(call: Call, x: Tensor, dtype: DType): Tensor {
+  const { shape, contiguous } = x.layout;
+  const order = contiguous ? undefined : orderOf(x.layout);
+  if (call.tracked) return copied(call.op, x, order, dtype);
+  const result = call.empty(shape, dtype, order);
+  call.launch({ program: copyProgram(x.dtype, dtype), shape, inputs: [operandOf(x)], outputs: [operandOf(result)] });
+  return result;
 }
 
 /**
@@ -33,7 +39,8 @@ function copyLike(op: string, x: Tensor, dtype: DType): Tensor {
 export const clone: <D extends DType>(x: Tensor<D>) => Tensor<D> = operation({
   name: "clone",
   positional: { x: arg.tensor },
-  run: ({ x }, { op }) => copyLike(op, x, x.dtype),
+  repeatable: true,
+  run: ({ x }, call) => copyLike(call, x, x.dtype),
 });
 
 /**
@@ -50,7 +57,8 @@ export const clone: <D extends DType>(x: Tensor<D>) => Tensor<D> = operation({
 export const astype: <E extends DType>(x: Tensor, dtype: E) => Tensor<E> = operation({
   name: "astype",
   positional: { x: arg.tensor, dtype: arg.dtype },
-  run: ({ x, dtype }, { op }) => (dtype === x.dtype ? x.view(x.layout.shape) : copyLike(op, x, dtype)),
+  repeatable: true,
+  run: ({ x, dtype }, call) => (dtype === x.dtype ? x.view(x.layout.shape) : copyLike(call, x, dtype)),
 });
 
 /**

@@ -5,7 +5,9 @@ import { isFloat } from "../core/dtypes.js";
 import { show } from "../core/errors.js";
 import type { Tensor } from "../core/tensor.js";
 import { memoize } from "../kernels/cache.js";
-import type { SortProgram } from "../kernels/program.js";
+import { counter, load, select } from "../kernels/expr.js";
+import { extremeFold, folded } from "../kernels/folds.js";
+import type { ReduceProgram, SortProgram } from "../kernels/program.js";
 import { defineProgram } from "../kernels/program.js";
 import type { Shape } from "../views/shape.js";
 import { replaced } from "../views/shape.js";
@@ -77,7 +79,11 @@ export interface SortOptions {
 }
 
 const lastDim = arg.optional(arg.integer, -1);
-const SORT = { positional: { x: arg.tensor, dim: lastDim }, options: { descending: arg.optional(arg.flag, false) } };
+const SORT = {
+  positional: { x: arg.tensor, dim: lastDim },
+  options: { descending: arg.optional(arg.flag, false) },
+  fuse: true,
+};
 
 /**
  * The values in order along `dim`, by default the last, and where each came from. Equal values keep their order, and
@@ -148,6 +154,7 @@ export const topk: {
   name: "topk",
   positional: { x: arg.tensor, k: arg.atLeast(0), dim: lastDim },
   options: { largest: arg.optional(arg.flag, true) },
+  fuse: true,
   run: ({ x, k, dim, largest }, call) => sorted(call, x, dim, largest, k),
   gradient: { x: (forward) => unsorted(forward) },
 });
@@ -160,7 +167,11 @@ export type Ranked = {
 };
 
 /** `ofAll` gives the value among all cells, and `locate` its index along a dim, which it keeps. */
-function ranked(name: string, ofAll: (x: Tensor) => Tensor, locate: (x: Tensor, dim: number) => Tensor): Ranked {
+function ranked(
+  name: string,
+  ofAll: (x: Tensor) => Tensor,
+  locate: (x: Tensor, dim: number, call: Call) => Tensor,
+): Ranked {
   return operation({
     name,
     positional: { x: arg.tensor, dim: arg.optional(arg.integer) },
@@ -170,7 +181,7 @@ function ranked(name: string, ofAll: (x: Tensor) => Tensor, locate: (x: Tensor, 
       const over = new Reduction(call.op, x.layout.shape, dim);
       if (dim === undefined) return keepdim ? over.kept(ofAll(x)) : ofAll(x);
       over.inhabited();
-      const indices = locate(x, dim);
+      const indices = locate(x, dim, call);
       const values = x.gather(dim, indices);
       return keepdim ? { values, indices } : { values: values.squeeze(dim), indices: indices.squeeze(dim) };
     },
@@ -211,13 +222,37 @@ export const min: Ranked = ranked(
   (x, dim) => x.argmin(dim, { keepdim: true }),
 );
 
+/** From sorted values and their indices. The sign bit marks a NaN's index, so that the least key is the answer. */
+const middling = memoize((dtype: DType): ReduceProgram => {
+  const [value, index] = [load(0, dtype), load(1, "int32")];
+  const key = select(counter(0).eq(0), index, 2 ** 31 - 1);
+  return defineProgram({
+    kind: "reduce",
+    inputs: [dtype, "int32"],
+    outputs: ["int32"],
+    element: [select(value.isNaN(), index.or(-(2 ** 31)), key)],
+    fold: extremeFold("min", "int32"),
+    finish: [folded(0, "int32").and(2 ** 31 - 1)],
+  });
+});
+
 /** The index of the lower middle value along `dim`, or of the first NaN. */
-function middleOf(x: Tensor, dim: number): Tensor {
+function middleOf(x: Tensor, dim: number, call: Call): Tensor {
   if (x.ndim === 0) return x.argsort();
-  const middle = x.argsort(dim).narrow(dim, (x.size(dim) - 1) >> 1, 1);
-  if (!isFloat(x.dtype)) return middle.clone();
-  const greatest = x.detach().max(dim, { keepdim: true });
-  return middle.where(greatest.values.eq(greatest.values), greatest.indices);
+  const { values, indices } = sorted(call, x, dim, false);
+  const line = Reduction.line(call.op, x.layout.shape, dim);
+  const middle = (line.count - 1) >> 1;
+  if (!isFloat(x.dtype)) return indices.narrow(dim, middle, 1).clone();
+  const result = call.empty(line.resultShape(true), "int32");
+  call.launch({
+    program: middling(x.dtype),
+    shape: line.shape,
+    inner: 1,
+    inputs: [line.along(values), line.along(indices)],
+    outputs: [line.result(result)],
+    counters: [{ ...line.position(), offset: 0 - middle }],
+  });
+  return result;
 }
 
 /** Apart from `median`, since cells that equal the result share its gradient only where there is no dim. */
@@ -228,7 +263,7 @@ const medianOfAll: (x: Tensor) => Tensor = operation({
     if (x.numel === 0 && isFloat(x.dtype)) return filled(call.op, [], x.dtype, NaN);
     new Reduction(call.op, x.layout.shape, undefined).inhabited();
     const flat = x.flatten();
-    return flat.gather(0, middleOf(flat, 0)).view([]);
+    return flat.gather(0, middleOf(flat, 0, call)).view([]);
   },
   gradient: {
     x:

@@ -1,5 +1,6 @@
 // The greatest value, or the mean, of each window of an image.
 
+import { context } from "../core/context.js";
 import type { DType } from "../core/dtypes.js";
 import { DTYPES, isFloat, rangeOf } from "../core/dtypes.js";
 import { show } from "../core/errors.js";
@@ -16,6 +17,7 @@ import * as arg from "./framework/parsers.js";
 import { isTracked } from "./framework/recording.js";
 import type { Slide, Slides } from "./framework/sliding.js";
 import { eachDim, isPadded, padded, reachOf, slideOf } from "./framework/sliding.js";
+import { typed, widened } from "./framework/widening.js";
 import { arange } from "./ranges.js";
 
 /**
@@ -49,6 +51,8 @@ export interface AvgPoolOptions extends PoolOptions {
   readonly countIncludePad?: boolean;
 }
 
+const MANY_CELLS = 2 ** 15;
+
 const positional = { x: arg.tensor, kernelSize: eachDim(2, 1) };
 const options = {
   stride: arg.optional(eachDim(2, 1)),
@@ -80,7 +84,20 @@ function unfolded(x: Tensor, dim: number, slide: Slide): Tensor {
 function pooled(x: Tensor, [down, across]: Slides, fold: (windows: Tensor, dims: number[]) => Tensor): Tensor {
   const bands = unfolded(x, -2, down);
   if (across.count === 1) return fold(unfolded(bands, -2, across), [-2, -1]);
-  return fold(unfolded(fold(bands, [-1]), -1, across), [-1]);
+  const rows = fold(bands, [-1]);
+  context.tracer?.materialized(rows.storage);
+  return fold(unfolded(rows, -1, across), [-1]);
+}
+
+/** Many windows of two or three cells fold faster as a map over one view for each cell. These are those views. */
+function tapsOf(windows: Tensor, dims: readonly number[]): Tensor[] | undefined {
+  const taps = windows.size(-1);
+  const isShort = dims.length === 1 && (taps === 2 || taps === 3);
+  return isShort && windows.numel >= MANY_CELLS && !isTracked(windows) ? windows.unbind(-1) : undefined;
+}
+
+function greatestOf(windows: Tensor, dims: number[]): Tensor {
+  return tapsOf(windows, dims)?.reduce((a, b) => a.maximum(b)) ?? windows.amax(dims);
 }
 
 const locating = memoize((dtype: DType): ReduceProgram => {
@@ -142,7 +159,7 @@ export const maxPool2d: <D extends DType>(
   run(args, call) {
     const slides = slidesOf(call, args);
     const x = padded(args.x, slides, rangeOf(args.x.dtype)[0]);
-    if (!isTracked(x)) return pooled(x, slides, (windows, dims) => windows.amax(dims));
+    if (!isTracked(x)) return pooled(x, slides, greatestOf);
     const winners = winnersOf(call, x, slides);
     return x.flatten(-2).gather(-1, winners.flatten(-2)).view(winners.shape);
   },
@@ -183,9 +200,11 @@ export const avgPool2d: <D extends DType>(
     const marginOf = (slide: Slide): number => (countIncludePad ? slide.before : 0);
     const isWhole = slides.every((slide) => Math.max(slide.before, slide.after) <= marginOf(slide));
     const [rows, columns] = isWhole ? [] : slides.map((slide) => countsOf(slide, marginOf(slide)));
-    const means = pooled(padded(x, slides), slides, (windows, dims) =>
-      isWhole ? windows.mean(dims, { dtype }) : windows.sum(dims, { dtype }),
-    );
-    return (isWhole ? means : means.div(rows.outer(columns))).astype(x.dtype);
+    const means = pooled(padded(x, slides), slides, (windows, dims) => {
+      const sums = tapsOf(windows, dims)?.reduce((sum, tap) => widened(sum).add(tap));
+      if (!isWhole) return sums ?? windows.sum(dims, { dtype });
+      return sums?.mul(1 / windows.size(-1)) ?? windows.mean(dims, { dtype });
+    });
+    return typed(isWhole ? means : means.div(rows.outer(columns)), x.dtype);
   },
 });

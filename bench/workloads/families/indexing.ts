@@ -10,6 +10,10 @@ export function indexing(rows: number, columns: number): Task[] {
     [2, 2],
     [2, 2],
   ];
+  const shift: [number, number][] = [
+    [1, 0],
+    [3, 0],
+  ];
   const copies: Task[] = [
     {
       name: "cat along dim 1",
@@ -51,6 +55,14 @@ export function indexing(rows: number, columns: number): Task[] {
       stridewise: (sw, x) => sw.roll(x, [3], [1]),
       jax: (np, x) => np.roll(x, 3, 1),
       numpy: (np, x) => np.roll(x, 3, 1),
+    },
+    {
+      name: "translate",
+      inputs: [shape],
+      stridewise: (sw, x) => sw.translate(x, [1, 3]),
+      tfjs: (tf, x) => tf.tidy(() => tf.pad(tf.slice(x, [0, 0], [rows - 1, columns - 3]), shift)),
+      jax: (np, x) => np.pad(x.slice([0, rows - 1], [0, columns - 3]), shift),
+      onnx: (g, x) => g.node("Pad", [x, g.integers([1, 3, -1, -3])]),
     },
     {
       name: "tril",
@@ -95,17 +107,19 @@ export function indexing(rows: number, columns: number): Task[] {
     {
       name: "oneHot",
       inputs: [indices([rows], columns)],
-      stridewise: (sw, index) => sw.oneHot(index, columns),
+      stridewise: (sw, index) => sw.oneHot(index, columns, { dtype: "int32" }),
       tfjs: (tf, index) => tf.oneHot(index, columns),
       jax: (np, index) => np.nn.oneHot(index, columns),
     },
-    {
-      name: "bincount",
-      inputs: [indices([rows * columns], 4)],
-      stridewise: (sw, index) => sw.bincount(index, { length: 4 }),
-      tfjs: (tf, index) => tf.tidy(() => tf.bincount(index as Tensor1D, tf.tensor1d([]), 4)),
-      numpy: (np, index) => np.bincount(index),
-    },
+    ...[4, 256].map(
+      (bins): Task => ({
+        name: `bincount, ${bins} bins`,
+        inputs: [indices([rows * columns], bins)],
+        stridewise: (sw, index) => sw.bincount(index, { length: bins }),
+        tfjs: (tf, index) => tf.tidy(() => tf.bincount(index as Tensor1D, tf.tensor1d([]), bins)),
+        numpy: (np, index) => np.bincount(index, undefined, bins),
+      }),
+    ),
   ];
   const sums: Task[] = [
     {
