@@ -5,7 +5,7 @@ import { plan } from "../kernels/planner.js";
 import type { KernelKind } from "../kernels/program.js";
 import { profiling } from "./context.js";
 import type { DType, StoredArray } from "./dtypes.js";
-import { messageOf, TensorError } from "./errors.js";
+import { messageOf, show, TensorError } from "./errors.js";
 import { Accounts } from "./ledger.js";
 import { Pending } from "./pending.js";
 import { OrderedQueue } from "./queue.js";
@@ -151,8 +151,9 @@ export class Device {
     if (!outcome) return undefined;
     const explain = (fault: Fault): TensorError | undefined => {
       if (!fault) return undefined;
-      const { operation, reason } = faults?.[fault - 1] ?? { operation: op, reason: `fault ${fault} in a kernel` };
-      return new TensorError(operation, reason);
+      const report = faults?.[fault - 1];
+      if (report !== undefined) return new TensorError(report.operation, report.reason);
+      return this.blame(op, `a call returned ${show(fault)}; it may return only the number of a guard's fault`);
     };
     if (this.synchronous) throw explain(outcome as number);
     const pending = new Pending(Promise.resolve(outcome).then(explain, (thrown) => this.blame(op, thrown)));

@@ -57,7 +57,10 @@ export function checkBackend(op: string, name: string, backend: Backend): Backen
     },
     "an object",
   );
-  return checked(op, `backend ${show(name)}`, schema, backend);
+  const subject = `backend ${show(name)}`;
+  const { timing, expose } = checked(op, subject, schema, backend);
+  if (expose === undefined || timing === "synchronous") return backend;
+  throw new TensorError(op, `"expose" in ${subject} needs the timing "synchronous"; leave it out`);
 }
 
 /** Refuses a kernel of no known kind, or one that is not written against this contract version. */

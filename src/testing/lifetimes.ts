@@ -123,7 +123,7 @@ async function leaksNothing(subject: Subject): Promise<void> {
 
 const FAULTS: Readonly<Record<string, (x: sw.Tensor, index: sw.Tensor) => sw.Tensor>> = {
   "a map that gathers": (x, index) => x.gather(0, index),
-  "a reduce that gathers": (x, index) => sw.compile(() => x.gather(0, index).sum())(),
+  "a reduce that gathers": (x, index) => sw.compile((a: sw.Tensor, at: sw.Tensor) => a.gather(0, at).sum())(x, index),
   "a scatter": (x, index) => x.scatterAdd(0, index, x),
 };
 

@@ -100,6 +100,7 @@ describe("the registry", () => {
   it.each([
     ["read", { read: undefined }],
     ["timing", { timing: "soon" }],
+    ["expose", { expose: (buffers) => buffers }],
     ["matmul", { kernels: { matmul() {} } }],
   ])("refuses a backend with a wrong %s", async (field, wrong) => {
     add("wrong", 0, wrong);
