@@ -10,7 +10,7 @@ export type Bytes = Uint8Array | ArrayBuffer | SharedArrayBuffer;
 
 /**
  * The most that is read, in bytes: the header of a `.npy` and of a `.safetensors`, and all that one call unpacks
- * from or packs into a `.npz`. Each tensor must also be within `LIMITS`.
+ * from or packs into a `.npz`, unless the archive itself is larger. Each tensor must also be within `LIMITS`.
  *
  * @example
  * ```ts

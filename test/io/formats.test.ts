@@ -117,6 +117,25 @@ describe("readNpz", () => {
     await expectRefusal(() => io.readNpz(claiming(3, 2e9)), /6000000000 bytes of arrays pass the limit/);
   });
 
+  it.each([0, 6] as const)("holds arrays of any length to their checksums, at level %i", async (level) => {
+    for (let length = 0; length < 40; length++) {
+      const values = Uint8Array.from({ length }, (_, i) => 151 * i + length);
+      const file = Buffer.from(zipSync({ "a.npy": npy(dictionary("|u1", `(${length},)`), values) }, { level }));
+      expect((await io.readNpz(file)).a.dataSync()).toEqual(values);
+      file[file.indexOf("PK\x01\x02") - 4] ^= 1;
+      await expectRefusal(() => io.readNpz(file), /damaged/);
+    }
+  });
+
+  it.each([
+    [8, 1, /"a.npy" in the file is encrypted/],
+    [10, 12, /method 12/],
+  ])("names a packing that it lacks", async (place, value, cause) => {
+    const file = Buffer.from(zipSync({ "a.npy": MATRIX }));
+    file.writeUInt16LE(value, file.indexOf("PK\x01\x02") + place);
+    await expectRefusal(() => io.readNpz(file), cause);
+  });
+
   it("names what is wrong with an archive", async () => {
     const file = Buffer.from(zipSync({ "a.npy": MATRIX }));
     await expectRefusal(() => io.readNpz(file.subarray(0, -30)), /truncated/);

@@ -59,7 +59,8 @@ it.each([
       continue;
     }
     for (const x of Object.values(outcome)) {
-      if (format === "compressed .npz") expect(Object.values(tensors).map(summary)).toContainEqual(summary(x));
+      // Only an archive has checksums, by which a changed value shows.
+      if (format.endsWith(".npz")) expect(Object.values(tensors).map(summary)).toContainEqual(summary(x));
       x.dispose();
     }
     tally.read++;

@@ -5,8 +5,8 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { afterEach, beforeEach, expect, it, vi } from "vitest";
 import * as sw from "../../src/index.js";
-import { load, loadMetadata, save } from "../../src/io/node.js";
-import { entry, expectRefusal, safetensors, summary } from "./kit.js";
+import { load, loadMetadata, save, writeNpz } from "../../src/io/node.js";
+import { join as concat, entry, expectRefusal, safetensors, summary, text } from "./kit.js";
 
 let folder: string;
 beforeEach(() => {
@@ -41,6 +41,27 @@ it("reads a tensor that lies beyond 4 GiB", async () => {
   fs.closeSync(file);
   expect((await load(path, { names: ["last"] })).last.item()).toBe(2.5);
   await expectRefusal(() => load(path), /limit/);
+});
+
+it("reads an array that lies beyond 4 GiB in a zip64 archive", async () => {
+  const [path, gap] = [`${folder}/sparse.npz` as const, 2 ** 32 + 1];
+  const plain = Buffer.from(await writeNpz({ x }));
+  const listed = plain.indexOf("PK\x01\x02");
+  const longs = (...fields: number[]) => BigUint64Array.from(fields, BigInt);
+  const listing = Buffer.from(concat(plain.subarray(listed, -22), Uint16Array.of(7, 2, 0, 1, 8), longs(gap)));
+  listing.writeUInt16LE(18, 30);
+  listing.fill(0xff, 42, 46);
+  const tail = concat(
+    ...[plain.subarray(0, listed), listing],
+    ...[text("PK\x06\x06"), longs(44), Uint32Array.of(45, 0, 0), longs(1, 1, listing.length, gap + listed)],
+    ...[text("PK\x06\x07"), Uint32Array.of(0), longs(gap + listed + listing.length), Uint32Array.of(1)],
+    plain.subarray(-22).fill(0xff, 8, 20),
+  );
+  const file = fs.openSync(path, "w");
+  fs.writeSync(file, "PK");
+  fs.writeSync(file, tail, 0, tail.length, gap);
+  fs.closeSync(file);
+  expect(summary((await load(path)).x)).toEqual(summary(x));
 });
 
 it("leaves the old file whole, and no other, when the disk fills up", async () => {
