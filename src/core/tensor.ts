@@ -507,6 +507,6 @@ export function checkTensor(op: string, name: string, value: unknown): Tensor {
 }
 
 /** @internal The refusal of a tensor that has outlived the trace which made it. */
-export function leakError(op: string, { summary }: Tensor): TensorError {
-  return new TensorError(op, `a tensor (${summary}) was made while tracing and has no data; return it instead`);
+export function leakError(op: string, tensor: Tensor): TensorError {
+  return new TensorError(op, `a tensor (${tensor.summary}) was made while tracing and has no data; return it instead`);
 }

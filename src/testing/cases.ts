@@ -110,7 +110,12 @@ const MAP: readonly Case[] = [
 const REDUCE: readonly Case[] = [
   { name: "sums rows", sizes: each([...ROWS, [3, 0]]), compute: (x) => x.sum(-1) },
   { name: "sums columns and all", sizes: each(ROWS), dtypes: FLOAT32, compute: (x) => [x.sum(0), x.sum()] },
-  { name: "sums into a view", sizes: [[[5], [3, 5, 7]]], dtypes: FLOAT32, compute: (out, x) => x.sum([0, 2], { out }) },
+  {
+    name: "sums into a view",
+    sizes: [7, 0].map((size) => [[5], [3, 5, size]]),
+    dtypes: FLOAT32,
+    compute: (out, x) => x.sum([0, 2], { out }),
+  },
   {
     name: "multiplies",
     sizes: each([

@@ -110,7 +110,7 @@ const FAULTS = [
   ["overflows in tanh", "map: computes tanh", mistaking("tanh", (a) => a.apply("sinh").div(a.apply("cosh")))],
   ["keeps a plan's offsets", "map: replays", { prepare: staleReplay }],
   ["starts a maximum at 0", "reduce: finds extremes", withProgram("reduce", ({ fold }) => ({ fold: fold.name === "max" ? { ...fold, identity: [constant(0, fold.identity[0].type)] } : fold }))],
-  ["writes nothing for an empty fold", "reduce: sums rows", running("reduce", (kernel) => (kernel.shape.includes(0) ? 0 : referenceKernels.reduce(kernel)))],
+  ["writes nothing for an empty fold", "reduce: sums into", running("reduce", (kernel) => (kernel.shape.includes(0) ? 0 : referenceKernels.reduce(kernel)))],
   ["drifts", "scan: does not drift", running("scan", naiveScan)],
   ["ignores beta", "gemm: scales", misreading("gemm", ({ scalars: [alpha] }) => ({ scalars: [alpha, 1] }))],
   ["clears a result that is also C", "gemm: adds in place", running("gemm", clearingFirst)],

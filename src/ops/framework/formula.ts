@@ -83,8 +83,8 @@ const LITERAL = ABSENT + 6;
 export const KINDS = 64;
 
 /** @internal All that a variant depends on in a tensor operand, as a small number. */
-export function kindOfTensor({ storage, layout }: Tensor): number {
-  return storage.dtypeIndex + (layout.shape.length === 0 ? RANK_0 : 0);
+export function kindOfTensor(tensor: Tensor): number {
+  return tensor.storage.dtypeIndex + (tensor.layout.shape.length === 0 ? RANK_0 : 0);
 }
 
 /** Like {@link kindOfTensor}, for the other operands. */
