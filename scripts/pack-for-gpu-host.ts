@@ -76,6 +76,8 @@ async function fill(folder: string): Promise<void> {
     entryPoints: { main: "bench/main.ts", "node-child": "bench/hosts/node-child.ts" },
     outdir: join(folder, "bench"),
     splitting: true,
+    // A split CommonJS package has no named exports, so TensorFlow.js goes in as its modules.
+    mainFields: ["module", "main"],
     external: ["stridewise", "webgpu", ...NOT_FOR_WEBGPU],
   });
   await build({

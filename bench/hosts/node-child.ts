@@ -40,7 +40,7 @@ async function settle(): Promise<void> {
 
 const [library, backend] = process.argv.slice(2);
 if (library === "jax") Object.assign(globalThis, { Worker: BlobWorker });
-if (library === "jax" || backend === "webgpu") globalThis.navigator ??= {} as Navigator;
+if (library === "jax" || backend === "webgpu") globalThis.navigator ??= { userAgent: "Node.js" } as Navigator;
 if (backend === "webgpu") {
   const dawn = await import("webgpu");
   Object.assign(globalThis, dawn.globals);

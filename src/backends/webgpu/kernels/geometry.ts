@@ -88,12 +88,12 @@ export function accessAlong(kernel: GpuKernel, dimOf: (operand: number) => numbe
 
 /**
  * Whether neighbouring threads should take neighbouring rows, and not neighbouring cells of one row, because
- * the input with the most cells lies closer together that way.
+ * the input with the most cells lies at least as close together that way. Sliding windows lie as close both ways.
  */
 export function liesAcrossRows({ shape, inner, inputs }: GpuKernel): boolean {
   const cellsOf = ({ strides }: Operand<Slot>): number => countOf(shape.filter((_, d) => strides[d] !== 0));
   if (inputs.length === 0) return false;
   const { strides } = inputs.reduce((largest, input) => (cellsOf(input) > cellsOf(largest) ? input : largest));
   const across = Math.abs(strides[shape.length - inner - 1]);
-  return across !== 0 && across < Math.abs(strides[shape.length - 1]);
+  return across !== 0 && across <= Math.abs(strides[shape.length - 1]);
 }
