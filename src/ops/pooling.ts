@@ -93,7 +93,7 @@ function pooled(x: Tensor, [down, across]: Slides, fold: (windows: Tensor, dims:
 function tapsOf(windows: Tensor, dims: readonly number[]): Tensor[] | undefined {
   const taps = windows.size(-1);
   const isShort = dims.length === 1 && (taps === 2 || taps === 3);
-  return isShort && windows.numel >= MANY_CELLS && !isTracked(windows) ? windows.unbind(-1) : undefined;
+  return isShort && windows.numel >= MANY_CELLS && !windows.requiresGrad ? windows.unbind(-1) : undefined;
 }
 
 function greatestOf(windows: Tensor, dims: number[]): Tensor {

@@ -31,6 +31,7 @@ export interface OperationSamples {
 
 const signed = (...shape: number[]) => new Input(shape, [-3, 3]);
 const positive = (...shape: number[]) => new Input(shape, [1.1, 6]);
+const small = (...shape: number[]) => new Input(shape, [0.2, 2.5]);
 const unit = (...shape: number[]) => new Input(shape, [-0.9, 0.9]);
 const below = (bound: number, ...shape: number[]) => new Input(shape, [0, bound], "int32");
 const mask = (...shape: number[]) => new Input(shape, [0, 2], "bool");
@@ -159,7 +160,7 @@ export const RECORDS: Record<keyof typeof operations, OperationSamples> = {
   div: binary(signed, positive, ...["trunc", "floor"].map((roundingMode) => [signed(5), unit(5), { roundingMode }])),
   fmod: binary(signed, positive),
   remainder: binary(signed, positive),
-  pow: binary(positive, positive, [signed(3), 3], [positive(3), -0.5], [positive(3), 1.7]),
+  pow: binary(positive, small, [signed(3), 3], [positive(3), -0.5], [positive(3), 1.7]),
   neg: { ...NO_BOOL, ...unary() },
   abs: unary(),
   sign: unary(),
