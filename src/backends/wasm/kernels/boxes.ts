@@ -130,7 +130,7 @@ export function walkAlong(runs: readonly Run[], cells: Int): Walk {
 
 /** How each cursor moves along `dim`. */
 export function stepsAlong({ strides }: Dim, widths: readonly number[]): Step[] {
-  return strides.map((stride, c) => stepOf(stride, widths[c]));
+  return strides.map((stride, c) => (stride === 2 * widths[c] ? "alternate" : stepOf(stride, widths[c])));
 }
 
 /** In bytes. */
@@ -157,8 +157,8 @@ export function depthAlong({ strides }: Dim): number {
  * consecutive cells and the `widths` of the cursors that are loaded or stored.
  */
 export function costAlong({ size, strides }: Dim, widths: readonly number[], instructions: number): number {
-  const gathers = widths.map((width, c): number => {
-    if (stepOf(strides[c], width) !== "general") return 0;
+  const gathers = stepsAlong({ size, strides: strides.slice(0, widths.length) }, widths).map((step, c): number => {
+    if (step !== "general") return step === "alternate" ? 2 : 0;
     return Math.abs(strides[c]) < CACHE_LINE ? 6 : 12;
   });
   return (gathers.reduce((a, b) => a + b, instructions) * Math.ceil(size / 4)) / size;

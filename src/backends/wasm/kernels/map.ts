@@ -9,6 +9,7 @@ import type { Step } from "../vector/access.js";
 import { stepOf } from "../vector/access.js";
 import { instructionsFor, nanosecondsPerCell } from "../vector/cost.js";
 import { Emitter, runsOf } from "../vector/emitter.js";
+import { stepsAlong } from "./boxes.js";
 import { stageTile } from "./staging.js";
 import { extentOf, locateTile } from "./tiling.js";
 
@@ -124,7 +125,7 @@ export const planMap: Planner<"map"> = (runtime, kernel) => {
   const isSpecial = !flat && cellsOf(dims) >= LEAST_SPECIAL_CELLS;
   const short = isSpecial && rowLength <= 4 ? rowLength : 0;
   const staged = isSpecial && !short ? arrangeForStaging(kernel, dims, widths) : [];
-  const steps = dims[0].strides.map((stride, c) => (staged.includes(c) ? "staged" : stepOf(stride, widths[c])));
+  const steps = stepsAlong(dims[0], widths).map((step, c) => (staged.includes(c) ? "staged" : step));
 
   const instructions = instructionsFor(program.values, program.inputs);
   const lanes = instructions <= 100 ? 16 : instructions <= 400 ? 8 : 4;

@@ -5,8 +5,8 @@ import { i32, least, local, shuffle, stepped, times, v128, when } from "../assem
 import type { Vector } from "./lanes.js";
 import { registersFor } from "./lanes.js";
 
-/** How a cursor moves from one lane to the next. Code is compiled for each. */
-export type Step = "unit" | "broadcast" | "reversed" | "general";
+/** How a cursor moves from one lane to the next. Code is compiled for each. `alternate` takes every other element. */
+export type Step = "unit" | "broadcast" | "reversed" | "alternate" | "general";
 
 /** The step of a cursor with this `stride`, whose elements have `width` bytes (1 for a counter). */
 export function stepOf(stride: number, width: number): Step {
@@ -72,6 +72,10 @@ export function loadRun({ at, step, stride }: Run, width: number, { lanes, activ
       const lowest = local(i32.sub(at, (lanes - 1) * width));
       return times(registers, (r) => reverse(local(load(lowest, 16 * (registers - 1 - r))), width, bytes / width));
     }
+    case "alternate": {
+      const evens = times(16 / width, (i) => 2 * i);
+      return times(registers, (r) => local(shuffle(v128.load(at, 32 * r), v128.load(at, 32 * r + 16), evens)));
+    }
     case "general": {
       const last = active && local(i32.sub(active, 1));
       let address = at;
@@ -100,7 +104,7 @@ export function storeRun({ at, step, stride }: Run, width: number, { lanes, acti
     if (bytes < 16) storeLane(first, ordered, bytes, 0);
     else for (const [r, register] of ordered.entries()) v128.store(first, register, 16 * r);
   };
-  if (step === "general" || step === "broadcast") storeLanes(lanes, active);
+  if (step !== "unit" && step !== "reversed") storeLanes(lanes, active);
   else if (active) when(i32.eq(active, lanes), storeWhole, () => storeLanes(lanes - 1, active));
   else storeWhole();
 }

@@ -76,7 +76,7 @@ export function runsOf(
 ): Run[] {
   return steps.map((step, c) => {
     const stride =
-      step === "general" ? local(strides[c]) : { unit: widths[c], broadcast: 0, reversed: -widths[c] }[step];
+      step === "general" ? local(strides[c]) : widths[c] * { unit: 1, broadcast: 0, reversed: -1, alternate: 2 }[step];
     return { at: at[c], step, stride };
   });
 }
