@@ -4,6 +4,7 @@ import { cpus } from "node:os";
 import * as sw from "stridewise";
 import * as io from "stridewise/io";
 import type { Options } from "./options.js";
+import { median, millisOf } from "./stopwatch.js";
 
 type Reader = (file: Uint8Array) => Promise<sw.Tensor | io.NamedTensors>;
 
@@ -38,14 +39,6 @@ function casesOf(bytes: number): Record<string, [write: () => Promise<Uint8Array
     ".safetensors, 10, unaligned": [async () => unaligned(await io.writeSafetensors(named(10))), io.readSafetensors],
   };
 }
-
-async function millisOf(task: () => unknown): Promise<number> {
-  const begin = performance.now();
-  await task();
-  return performance.now() - begin;
-}
-
-const median = (values: number[]): number => values.toSorted((a, b) => a - b)[values.length >> 1];
 
 export async function benchmarkFiles({ filter, scale }: Options): Promise<void> {
   const bytes = 200e6 * scale;

@@ -112,6 +112,7 @@ const options = readOptions();
 try {
   if (options.publish) publish(options.publish, "docs/performance.md");
   else if (options.files) await (await import("./files.js")).benchmarkFiles(options);
+  else if (options.remote) await (await import("./remote/index.js")).benchmarkRemote(options);
   else await benchmark(options);
 } catch (error) {
   console.error(String(error));

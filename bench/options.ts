@@ -21,6 +21,7 @@ const USAGE = `npm run bench -- [options]
   --quick          three short batches: enough to check results, too few to quote
   --verbose        every library's time, not only the best
   --files          times the reading of 200 MB files instead, against plain copies
+  --remote         times a worker thread and a worker over NATS instead, against bare transports and local runs
   --json FILE      saves the run
   --publish FILE   times nothing: writes a saved NAME.json into docs/performance.md, at <!-- bench NAME -->`;
 
@@ -40,6 +41,7 @@ const OPTIONS = z.object({
   json: z.string().optional(),
   publish: z.string().optional(),
   files: z.boolean().default(false),
+  remote: z.boolean().default(false),
   quick: z.boolean().default(false),
   verbose: z.boolean().default(false),
   help: z.boolean().default(false),
@@ -47,7 +49,7 @@ const OPTIONS = z.object({
 
 export type Options = z.infer<typeof OPTIONS>;
 
-const SWITCHES = ["files", "quick", "verbose", "help"];
+const SWITCHES = ["files", "remote", "quick", "verbose", "help"];
 
 /** Prints the usage and ends the process on `--help` or a bad option. */
 export function readOptions(): Options {

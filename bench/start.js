@@ -26,7 +26,7 @@ if (sources.some((file) => modified(file) > modified(built))) run("npm run -s bu
 const { build } = await import("esbuild");
 await build({
   absWorkingDir: bench,
-  entryPoints: { main: "main.ts", "node-child": "hosts/node-child.ts" },
+  entryPoints: { main: "main.ts", "node-child": "hosts/node-child.ts", "far-end": "remote/far-end.ts" },
   outdir: "dist",
   bundle: true,
   splitting: true,
@@ -39,6 +39,7 @@ await build({
       name: "built package",
       setup({ onResolve }) {
         onResolve({ filter: /^stridewise$/ }, () => ({ path: "../../dist/index.js", external: true }));
+        onResolve({ filter: /^stridewise\/remote$/ }, () => ({ path: "../../dist/remote.js", external: true }));
         onResolve({ filter: /^stridewise\/io$/ }, () => ({ path: "../../dist/io-node.js", external: true }));
       },
     },

@@ -33,7 +33,11 @@ const { outputFiles } = await build({
 
 rmSync("dist", { recursive: true, force: true });
 await build({
-  entryPoints: entries.map(({ source, output }) => ({ in: source, out: output })),
+  entryPoints: [
+    ...entries.map(({ source, output }) => ({ in: source, out: output })),
+    { in: "src/remote/server/cli.ts", out: "cli" },
+    { in: "src/remote/server/host.ts", out: "worker-host" },
+  ],
   outdir: "dist",
   chunkNames: "chunks/[name]-[hash]",
   bundle: true,

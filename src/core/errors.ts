@@ -56,3 +56,8 @@ export function show(value: unknown, depth = 0): string {
 export function messageOf(thrown: unknown): string {
   return thrown instanceof Error ? thrown.message : String(thrown);
 }
+
+/** Like {@link messageOf}, without the name of an operation. */
+export function reasonOf(thrown: unknown): string {
+  return thrown instanceof TensorError ? thrown.reason : messageOf(thrown);
+}

@@ -3,7 +3,7 @@
 import type { Backend, BackendPlugin, Settings } from "../kernels/backend.js";
 import type { Override } from "./device.js";
 import { Device } from "./device.js";
-import { messageOf, show, TensorError } from "./errors.js";
+import { reasonOf, show, TensorError } from "./errors.js";
 import { checkBackend } from "./manifest.js";
 
 /** A registered backend. */
@@ -63,7 +63,7 @@ export function start(op: string, entry: Entry): Device | Promise<Device> {
     return device;
   };
   const fail = (thrown: unknown): never => {
-    const failure = thrown instanceof TensorError ? thrown.reason : messageOf(thrown);
+    const failure = reasonOf(thrown);
     Object.assign(entry, { starting: undefined, failure });
     throw new TensorError(op, `backend ${show(name)} cannot start: ${failure}`, { cause: thrown });
   };

@@ -3,48 +3,14 @@
 import { RemoteBackend } from "../backends/remote/backend.js";
 import type { Channel, Listener } from "../backends/remote/channel.js";
 import type { Frame } from "../backends/remote/protocol.js";
-import { messageOf } from "../core/errors.js";
 import type { BackendPlugin, Settings } from "../kernels/backend.js";
 import { CONTRACT_VERSION } from "../kernels/backend.js";
 import * as arg from "../ops/framework/parsers.js";
 import type { QueueOptions } from "./limits.js";
 import { QUEUE_OPTIONS } from "./limits.js";
-import type { Message, Offer, Port } from "./messages.js";
+import type { Offer, Port } from "./messages.js";
 import { postFrame, WORKER_BACKENDS } from "./messages.js";
-
-/** The part of a worker that Node and browsers share. */
-interface Thread extends Pick<Port, "postMessage"> {
-  terminate(): unknown;
-  ref?(): void;
-  unref?(): void;
-}
-
-function startThread(script: string, hear: (message: Message) => void): Thread {
-  const end = (reason: string): void => hear({ kind: "stopped", reason });
-  const node = globalThis.process?.getBuiltinModule?.("node:worker_threads");
-  if (node !== undefined) {
-    return new node.Worker(script, { eval: true, execArgv: [] })
-      .on("message", hear)
-      .on("error", (error) => end(`has crashed: ${messageOf(error)}`))
-      .on("exit", () => end("has ended")) as Thread;
-  }
-  const url = URL.createObjectURL(new Blob([script], { type: "text/javascript" }));
-  try {
-    const worker = new Worker(url);
-    worker.onmessage = ({ data }) => hear(data);
-    worker.onerror = (event) => {
-      event.preventDefault();
-      end(
-        event.message
-          ? `has crashed: ${event.message}`
-          : "did not load; a Content Security Policy must allow worker-src blob:",
-      );
-    };
-    return worker as Thread;
-  } finally {
-    URL.revokeObjectURL(url);
-  }
-}
+import { startThread, type Thread } from "./platform.js";
 
 let threads = 0;
 

@@ -18,6 +18,7 @@ import {
 import type { Device } from "../../core/device.js";
 import type { StoredArray } from "../../core/dtypes.js";
 import { DTYPES } from "../../core/dtypes.js";
+import { reasonOf } from "../../core/errors.js";
 import type { Outcome } from "../../kernels/backend.js";
 import type { Value } from "../../kernels/expr.js";
 import { toValue } from "../../kernels/expr.js";
@@ -28,7 +29,7 @@ import type { Offer, Parcel } from "../messages.js";
 import type { Form } from "./forms.js";
 import { parseForm, reachesOf } from "./forms.js";
 import type { Held } from "./holdings.js";
-import { checkRange, Holdings, reasonOf } from "./holdings.js";
+import { checkRange, Holdings } from "./holdings.js";
 import type { CheckedProgram } from "./programs.js";
 import { demand, parseProgram } from "./programs.js";
 

@@ -2,7 +2,7 @@ import { BUFFER_CHARGE, Violation, WIRE_DTYPES } from "../../backends/remote/pro
 import type { Device } from "../../core/device.js";
 import type { DType } from "../../core/dtypes.js";
 import { DTYPES } from "../../core/dtypes.js";
-import { messageOf, TensorError } from "../../core/errors.js";
+import { reasonOf } from "../../core/errors.js";
 import { LIMITS } from "../../views/shape.js";
 
 /** One of a master's buffers. */
@@ -15,11 +15,6 @@ export interface Held {
   failure: string | undefined;
   /** The number under which other workers may write to it. */
   landing: number | undefined;
-}
-
-/** What a master is told of an error in a backend. */
-export function reasonOf(thrown: unknown): string {
-  return thrown instanceof TensorError ? thrown.reason : messageOf(thrown);
 }
 
 const bytesOf = (dtype: DType, length: number): number => length * DTYPES[dtype].bytes;

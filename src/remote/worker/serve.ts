@@ -5,11 +5,11 @@ import { Violation } from "../../backends/remote/protocol.js";
 import { wasmPlugin } from "../../backends/wasm/index.js";
 import { webgpuPlugin } from "../../backends/webgpu/index.js";
 import { Device } from "../../core/device.js";
+import { reasonOf } from "../../core/errors.js";
 import type { Backend } from "../../kernels/backend.js";
 import type { Message, Offer, Parcel, Port } from "../messages.js";
 import { postFrame, postParcel } from "../messages.js";
 import { Engine } from "./engine.js";
-import { reasonOf } from "./holdings.js";
 
 const PLUGINS = { wasm: wasmPlugin, webgpu: webgpuPlugin, cpu: cpuPlugin };
 

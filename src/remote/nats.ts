@@ -1,0 +1,124 @@
+// What masters and workers share of NATS: the connection, the subjects, and the messages that open a session.
+
+import type { NatsConnection } from "@nats-io/nats-core";
+import * as z from "zod/mini";
+import type { Listener } from "../backends/remote/channel.js";
+import { CHUNK_BYTES } from "../backends/remote/protocol.js";
+import { messageOf, TensorError } from "../core/errors.js";
+import { Link } from "./link.js";
+import type { Login } from "./login.js";
+
+export const SUBJECTS = {
+  /** Every worker answers with a {@link GREETING}. */
+  discover: "stridewise.discover",
+  /** Takes an {@link OPENING}, and answers with a {@link WELCOME}. */
+  open: (worker: string): string => `stridewise.open.${worker}`,
+  /** A session's id is random, and only its master is told it. */
+  commands: (session: string): string => `stridewise.commands.${session}`,
+  parcels: (session: string): string => `stridewise.parcels.${session}`,
+};
+
+/** What may stand in a subject as a worker's name or a session's id. */
+export const NAME = z.string().check(z.regex(/^[\w-]{1,64}$/));
+export const GREETING = z.object({ name: NAME });
+export const OPENING = z.object({ version: z.int(), inbox: z.string().check(z.regex(/^[^\s*>]{1,256}$/)) });
+export const WELCOME = z.union([z.object({ session: NAME, maxMemory: z.int() }), z.object({ refusal: z.string() })]);
+
+/** How long a worker may be silent before it counts as dead. */
+export const PATIENCE_MILLISECONDS = 4000;
+const GOODBYE_MILLISECONDS = 500;
+/** A chunk, and the commands before it. */
+const LEAST_PAYLOAD = CHUNK_BYTES + 2 ** 17;
+
+type Client = Pick<typeof import("@nats-io/nats-core"), "wsconnect" | "credsAuthenticator" | "createInbox"> & {
+  connect?: typeof import("@nats-io/transport-node").connect;
+};
+
+/** Bundlers forgive a missing package inside `try`, and package.json hides Node's client from browsers. */
+async function loadClient(op: string, overWebSocket: boolean): Promise<Client> {
+  try {
+    const module: object = overWebSocket ? await import("@nats-io/nats-core") : await import("@nats-io/transport-node");
+    // Both are CommonJS, of which some bundlers make only a default export.
+    return ("default" in module ? module.default : module) as Client;
+  } catch (cause) {
+    const name = overWebSocket ? "@nats-io/nats-core" : "@nats-io/transport-node";
+    throw new TensorError(op, `the package "${name}" did not load (${messageOf(cause)}); run npm install ${name}`, {
+      cause,
+    });
+  }
+}
+
+/** A connection, and a fresh subject that only it need listen on. */
+export interface Dialled {
+  readonly connection: NatsConnection;
+  readonly inbox: string;
+}
+
+/** Connects. Once it has, it reconnects for as long as it stays open. */
+export async function dial(op: string, { servers, creds, ...rest }: Login): Promise<Dialled> {
+  const urls = [servers].flat();
+  const overWebSocket = /^wss?:/.test(urls[0]);
+  const client = await loadClient(op, overWebSocket);
+  const connect = overWebSocket ? globalThis.WebSocket && client.wsconnect : client.connect;
+  if (!connect) {
+    const remedy = overWebSocket
+      ? "there is no WebSocket here; use a nats:// URL"
+      : "a browser needs a ws:// or wss:// URL";
+    throw new TensorError(op, remedy);
+  }
+  let connection: NatsConnection;
+  try {
+    connection = await connect({
+      // Left to itself, the client would speak in the clear to a server that offers no TLS.
+      ...(urls.some((url) => url.startsWith("tls:")) && { tls: {} }),
+      ...Object.fromEntries(Object.entries(rest).filter(([, value]) => value !== undefined)),
+      ...(creds && { authenticator: client.credsAuthenticator(new TextEncoder().encode(creds)) }),
+      servers: urls,
+      name: "stridewise",
+      timeout: 5000,
+      maxReconnectAttempts: -1,
+      reconnectTimeWait: 250,
+      noAsyncTraces: true,
+    });
+  } catch (cause) {
+    const shown = urls.map((url) => url.replace(/(?<=^|\/\/)[^/]*@/, ""));
+    const reason = `cannot connect to NATS at ${shown.join(", ")} (${messageOf(cause)}); check the address and the credentials`;
+    throw new TensorError(op, reason, { cause });
+  }
+  const payload = connection.info?.max_payload ?? Infinity;
+  if (payload >= LEAST_PAYLOAD) return { connection, inbox: client.createInbox(rest.inboxPrefix) };
+  await connection.close();
+  throw new TensorError(op, `the server's max_payload is ${payload} bytes; raise it to 1 MiB, which is its default`);
+}
+
+/** Closes `connection`, after a short wait for what it has yet to send. */
+export async function hangUp(connection: NatsConnection): Promise<void> {
+  let timer: ReturnType<typeof setTimeout> | undefined;
+  const late = new Promise((resolve) => {
+    timer = setTimeout(resolve, GOODBYE_MILLISECONDS);
+  });
+  await Promise.race([connection.flush().catch(() => {}), late]);
+  await Promise.race([connection.close(), late]);
+  clearTimeout(timer);
+}
+
+/** A link that hears on the subject `from` and speaks on `to`. */
+export function linkOver(
+  connection: NatsConnection,
+  from: string,
+  to: string,
+  listener: Listener,
+  patience: number,
+): Link {
+  const link = new Link((packet) => connection.publish(to, packet), listener, patience);
+  connection.subscribe(from, {
+    callback: (error, message) => (error ? link.fail(`is out of reach: ${error.message}`) : link.accept(message.data)),
+  });
+  const followStatus = async (): Promise<void> => {
+    for await (const { type } of connection.status()) {
+      if (type === "disconnect" || type === "reconnect") link.setConnected(type === "reconnect");
+    }
+  };
+  void followStatus();
+  return link;
+}

@@ -1,0 +1,107 @@
+// The process that serves one master. Nothing that a master does can reach further than this: it has the only
+// copy of the master's memory, which no other ever gets, and it ends with the session.
+// Kernels run on a second thread, so that heartbeats go on however long one takes.
+
+import { randomUUID } from "node:crypto";
+import type { NatsConnection } from "@nats-io/nats-core";
+import { CHUNK_BYTES } from "../../backends/remote/protocol.js";
+import { messageOf } from "../../core/errors.js";
+import type { Link } from "../link.js";
+import { BEAT_MILLISECONDS } from "../link.js";
+import type { Message, Parcel } from "../messages.js";
+import { postFrame, postParcel } from "../messages.js";
+import { dial, hangUp, linkOver, PATIENCE_MILLISECONDS, SUBJECTS } from "../nats.js";
+import { startThread } from "../platform.js";
+import { SCRIPT } from "../script-text.js";
+import type { Opening, Order, Report, Terms } from "./orders.js";
+
+/** A parcel's landing and start, as little-endian uint32, come before its data. */
+const PARCEL_HEADER_BYTES = 8;
+/** What the process may take beyond twice the master's limit, for its code and the kernels' temporaries. */
+const SPARE_BYTES = 2 ** 30;
+
+const thread = startThread(SCRIPT, hear);
+let terms: Terms;
+let connection: NatsConnection | undefined;
+let link: Link | undefined;
+let isEnding = false;
+
+function report(message: Report): Promise<unknown> {
+  return new Promise((resolve) => process.send?.(message, resolve));
+}
+
+async function end(reason: string): Promise<void> {
+  if (isEnding) return;
+  isEnding = true;
+  link?.fail(reason);
+  await Promise.all([report({ kind: "ended", reason }), connection && hangUp(connection)]);
+  // An orderly exit would wait for a kernel that may never end, and aborts if a GPU has work pending.
+  process.kill(process.pid, "SIGKILL");
+}
+
+async function forward(id: number, address: string, { landing, start, bytes }: Parcel): Promise<void> {
+  const packet = Buffer.allocUnsafe(PARCEL_HEADER_BYTES + bytes.length);
+  packet.writeUInt32LE(landing, 0);
+  packet.writeUInt32LE(start, 4);
+  packet.set(bytes, PARCEL_HEADER_BYTES);
+  try {
+    await connection?.request(SUBJECTS.parcels(address), packet, { timeout: PATIENCE_MILLISECONDS });
+    thread.postMessage({ kind: "receipt", id });
+  } catch {
+    thread.postMessage({ kind: "receipt", id, failure: "the other worker did not answer" });
+  }
+}
+
+function hear(message: Message): void {
+  if (message.kind === "frame") link?.send(message.frame);
+  else if (message.kind === "parcel") void forward(message.id, message.address, message.parcel);
+  else if (message.kind === "stopped") void end(message.reason);
+  else if (message.kind === "ready") {
+    thread.postMessage({ kind: "configure", settings: { threads: terms.threads } });
+    void report({ kind: "ready" });
+  }
+}
+
+/** A parcel is answered at once: whatever the master sends on hearing of it reaches the thread later. */
+function takeParcels(nats: NatsConnection, session: string): void {
+  nats.subscribe(SUBJECTS.parcels(session), {
+    callback(error, message) {
+      if (error || message.data.length < PARCEL_HEADER_BYTES) return;
+      const { data } = message;
+      const view = new DataView(data.buffer, data.byteOffset);
+      const [landing, start] = [view.getUint32(0, true), view.getUint32(4, true)];
+      postParcel(thread, 0, session, { landing, start, bytes: data.subarray(PARCEL_HEADER_BYTES) });
+      message.respond();
+    },
+  });
+}
+
+/** The engine counts buffers. This catches the rest, such as a flood of commands or a kernel's huge temporaries. */
+function watchMemory(): void {
+  const most = 2 * terms.maxMemory + SPARE_BYTES;
+  setInterval(() => {
+    if (process.memoryUsage.rss() > most) void end(`ended the session, which took over ${most} bytes of memory`);
+  }, BEAT_MILLISECONDS / 2);
+}
+
+async function open({ reply, inbox }: Opening): Promise<void> {
+  ({ connection } = await dial("worker", terms.login));
+  const session = randomUUID();
+  const listener = { receive: postFrame.bind(undefined, thread), fail: (reason: string) => void end(reason) };
+  link = linkOver(connection, SUBJECTS.commands(session), inbox, listener, 1000 * terms.leaseSeconds);
+  takeParcels(connection, session);
+  watchMemory();
+  // On this connection, so that in a cluster the subscriptions get to the master's server first.
+  connection.publish(reply, JSON.stringify({ session, maxMemory: terms.maxMemory }));
+  await report({ kind: "welcomed" });
+}
+
+process.on("message", (order: Order) => {
+  if ("opening" in order) open(order.opening).catch((thrown) => end(`failed: ${messageOf(thrown)}`));
+  else {
+    ({ terms } = order);
+    const { backend, maxMemory } = terms;
+    thread.postMessage({ kind: "start", offer: { backend, maxMemory, chunkBytes: CHUNK_BYTES } });
+  }
+});
+for (const event of ["disconnect", "SIGINT", "SIGTERM"]) process.on(event, () => void end("has stopped"));

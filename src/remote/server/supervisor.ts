@@ -1,0 +1,98 @@
+// A worker on a NATS cluster: answers roll calls, and starts a host process for each master. It runs no kernel itself.
+
+import { fork } from "node:child_process";
+import type { Msg } from "@nats-io/nats-core";
+import { PROTOCOL_VERSION } from "../../backends/remote/protocol.js";
+import { messageOf } from "../../core/errors.js";
+import { callRoll } from "../discovery.js";
+import { dial, OPENING, SUBJECTS } from "../nats.js";
+import { parseJson } from "../schemas.js";
+import type { Opening, Order, Report, Terms } from "./orders.js";
+
+/** A host process. */
+interface Host {
+  /** Rejects if its backend cannot start. */
+  readonly ready: Promise<void>;
+  /** Gives the reason. */
+  readonly ended: Promise<string>;
+  /** Settles once the master has been answered. */
+  open(opening: Opening): Promise<void>;
+}
+
+function startHost(terms: Terms): Host {
+  // A thread that was started from text looks for the package "webgpu" from the working directory.
+  const child = fork(new URL("worker-host.js", import.meta.url), { cwd: new URL(".", import.meta.url) });
+  const order = (message: Order): void => void child.send(message, () => {});
+  const ended = new Promise<string>((resolve) => {
+    child.on("message", (report: Report) => report.kind === "ended" && resolve(report.reason));
+    child.on("error", (error) => resolve(`cannot start a process: ${error.message}`));
+    child.on("close", (code, signal) => resolve(`has crashed (${signal ?? code})`));
+  });
+  const until = (kind: Report["kind"]): Promise<void> =>
+    new Promise((resolve, reject) => {
+      child.on("message", (report: Report) => report.kind === kind && resolve());
+      void ended.then((reason) => reject(new Error(reason)));
+    });
+  const ready = until("ready");
+  ready.catch(() => {});
+  order({ terms });
+  return {
+    ready,
+    ended,
+    async open(opening) {
+      await ready;
+      order({ opening });
+      await until("welcomed");
+    },
+  };
+}
+
+/** Serves masters, and rejects when it no longer can. */
+export async function supervise(terms: Terms, log: (line: string) => void): Promise<never> {
+  const { name, maxMasters } = terms;
+  // One is started ahead, so that a master need not wait, and a backend that cannot start is known at once.
+  let spare = startHost(terms);
+  const { connection } = await dial("worker", terms.login);
+  await spare.ready;
+  if ((await callRoll(connection, (names) => names.includes(name))).includes(name)) {
+    throw new Error(`a worker named "${name}" is running already; give another --name`);
+  }
+
+  let [masters, sessions] = [0, 0];
+  async function admit(request: Msg, reply: string): Promise<void> {
+    const { version, inbox } = parseJson("got a request that", OPENING, request.string());
+    if (version !== PROTOCOL_VERSION) {
+      throw new Error(
+        `speaks protocol ${PROTOCOL_VERSION}, not ${version}; use one release of stridewise on both sides`,
+      );
+    }
+    if (masters >= maxMasters) throw new Error(`serves ${masters} masters already; wait, or raise its --max-masters`);
+    const [host, session] = [spare, ++sessions];
+    spare = startHost(terms);
+    masters++;
+    log(`session ${session} opened`);
+    void host.ended.then((reason) => {
+      masters--;
+      log(`session ${session} ended: ${JSON.stringify(reason.slice(0, 200))}`);
+    });
+    await host.open({ reply, inbox });
+  }
+
+  const denied = new Promise<Error>((resolve) => {
+    const answer = (subject: string, handle: (request: Msg, reply: string) => void): void =>
+      void connection.subscribe(subject, {
+        callback(error, request) {
+          if (error) resolve(error);
+          else if (request.reply) handle(request, request.reply);
+        },
+      });
+    answer(SUBJECTS.discover, (request) => request.respond(JSON.stringify({ name })));
+    answer(SUBJECTS.open(name), (request, reply) =>
+      admit(request, reply).catch((thrown) => request.respond(JSON.stringify({ refusal: messageOf(thrown) }))),
+    );
+  });
+  await connection.flush();
+  log(`worker "${name}" is ready, on ${terms.backend}`);
+  const cause = await Promise.race([denied, connection.closed()]);
+  throw new Error(`the NATS server will not have this worker: ${messageOf(cause)}`);
+}
