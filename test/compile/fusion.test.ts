@@ -112,6 +112,19 @@ it("stores a costly value that many cells read", () => {
   expect(planOf((x, row) => x.mul(row.exp().tanh()), a, values([300])).kinds).toEqual(["map", "map"]);
 });
 
+it("stores a padded image that many windows read", () => {
+  expect(planOf((x) => x.pad([6, 6]).unfold(1, 13, 1).sum(2), a).kinds).toEqual(["map", "reduce"]);
+});
+
+it("keeps costly work out of the short rows of an RGBA target", () => {
+  const image = values([100, 100, 3]);
+  const intoRgba = (filter) => (x) => sw.zeros([100, 100, 4]).narrow(2, 0, 3).copy_(filter(x));
+  const lastKernel = (filter, x = image) => planOf(intoRgba(filter), x).operations.at(-1);
+  expect(lastKernel((x) => x.mul(255))).toEqual(["mul", "copy_"]);
+  expect(lastKernel((x) => x.tanh().mul(255))).toEqual(["mul", "copy_"]);
+  expect(lastKernel((x) => x.unfold(0, 5, 1).amax(3), values([104, 100, 3]))).toEqual(["copy_"]);
+});
+
 it("stops at materialize", () => {
   expect(planOf((x) => x.add(1).materialize().mul(2), a).kinds).toEqual(["map", "map"]);
 });

@@ -85,7 +85,7 @@ export function inlineMaps<B>(given: readonly Draft<B>[], buffers: Buffers<B>): 
     for (const reader of readers) {
       const result = absorb(drafts[reader] as Draft<B>, producer, buffers);
       reads += result?.reads ?? 0;
-      if (result === undefined || !paysToInline(producer, reads)) return false;
+      if (result === undefined || !paysToInline(producer, drafts[reader] as Draft<B>, reads)) return false;
       fused.push(result.draft);
     }
     for (const [i, reader] of readers.entries()) {

@@ -3,6 +3,7 @@
 import { upTo } from "../../views/shape.js";
 import type { Cursor } from "../kernel.js";
 import { finished, relooped } from "./assembly.js";
+import { hasShortRows } from "./cost.js";
 import type { Buffers, Draft } from "./draft.js";
 import { append, valuesOf } from "./draft.js";
 import { spoilsItself } from "./inline.js";
@@ -50,6 +51,8 @@ function withTail<B>(head: Draft<B>, tail: Draft<B>, buffers: Buffers<B>): Draft
   const output = { ...target, strides: shape.map((_, d) => target.strides[d] ?? 0) };
 
   if (program.kind === "reduce") {
+    // A target with gaps would cut the whole reduction into rows as short as its own.
+    if (hasShortRows(tail)) return undefined;
     const alone = tail.inputs.length === 1 && tail.counters.length === 0;
     return alone && (!program.canFault || buffers.isInternal(output.buffer)) ? finished(head, tail, output) : undefined;
   }
