@@ -1,4 +1,4 @@
-// One backend under the workload: `endurance.ts BACKEND HABIT OPERATIONS`. The habits are
+// One backend under the workload: `endurance.ts BACKEND HABIT OPERATIONS [rewind]`. The habits are
 //   scoped:   each chain runs in a scope;
 //   careless: nothing is freed;
 //   unbroken: nothing is freed and the event loop never turns, so no finalizer runs.
@@ -8,9 +8,9 @@ import { setTimeout } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import * as sw from "stridewise";
 import { BACKENDS } from "./backends.js";
-import { CHAIN_LENGTH, forgetPlans, runChain } from "./workload.js";
+import { CHAIN_LENGTH, forgetPlans, rewind, runChain } from "./workload.js";
 
-const [backend, habit, operations] = process.argv.slice(2);
+const [backend, habit, operations, rewinds] = process.argv.slice(2);
 const MIB = 2 ** 20;
 /**
  * The MiB by which the last quarter of a run may pass the second. The first fills the caches. `heap` is JavaScript's,
@@ -31,6 +31,8 @@ const atRest = sw.memory();
 const live = ({ tensors, bytes } = sw.memory()) => ({ tensors, bytes });
 
 async function runQuarter() {
+  // A short run ends long before the caches of kernels are full, so its quarters repeat the first.
+  if (rewinds) rewind();
   const peak = { resident: 0, reserved: 0 };
   for (let sample = 0; sample < samplesPerQuarter; sample++) {
     for (let i = 0; i < CHAINS_PER_SAMPLE; i++) {

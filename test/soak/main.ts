@@ -19,7 +19,8 @@ const runs = flags.backend.flatMap((name) => {
   if (!Object.hasOwn(BACKENDS, name)) throw new Error(`--backend takes one of ${Object.keys(BACKENDS).join(", ")}`);
   const { short, needsNoPause } = BACKENDS[name];
   const habits = ["scoped", "careless", ...(needsNoPause ? ["unbroken"] : [])];
-  return habits.map((habit) => ["endurance.ts", name, habit, `${flags.short ? short : flags.operations}`]);
+  const length = flags.short ? [`${short}`, "rewind"] : [flags.operations];
+  return habits.map((habit) => ["endurance.ts", name, habit, ...length]);
 });
 if (flags.backend.includes("wasm")) runs.push(["capacity.ts"]);
 

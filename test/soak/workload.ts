@@ -5,6 +5,12 @@ import type { Tensor } from "stridewise";
 import * as sw from "stridewise";
 
 let state = 1;
+
+/** Starts the stream again. */
+export function rewind(): void {
+  state = 1;
+}
+
 /** A whole number from 0 up to but not including `end`. */
 function below(end: number): number {
   state = (Math.imul(state, 1664525) + 1013904223) >>> 0;
