@@ -54,7 +54,7 @@ beforeAll(async () => {
 afterAll(() => rmSync(app.folder, { recursive: true }));
 
 describe.concurrent("installing", () => {
-  async function checkReadme(project: Project) {
+  async function checkReadme(project: Project, ...compilerFlags: string[]) {
     const [{ code }] = examplesIn("README.md", readFileSync("README.md", "utf8"));
     const misuse = '// @ts-expect-error: the types are not `any`\nentry0.ones([2]).add("one");';
     project.write({
@@ -63,21 +63,19 @@ describe.concurrent("installing", () => {
       "all.ts": `${IMPORT_ALL.replace("globalThis.all = ", "")}\n${misuse}`,
     });
     expect((await project.run(process.execPath, "readme.js")).stdout).toContain("on the wasm backend");
-    // One resolution takes the "node" condition, and the other does not. Neither has Node's own types.
-    for (const module of ["nodenext", "preserve"]) {
-      const flags = ["--strict", "--noEmit", "--skipDefaultLibCheck", "--module", module];
-      await project.run(rootTool("tsc"), ...flags, "readme.ts", "all.ts");
-    }
+    await project.run(rootTool("tsc"), "--strict", "--noEmit", ...compilerFlags, "readme.ts", "all.ts");
   }
 
   it("from a git URL gives a package that runs the README's example, with types", async ({ onTestFinished }) => {
     const project = new Project();
     onTestFinished(() => rmSync(project.folder, { recursive: true }));
     await project.install(`git+${pathToFileURL(".")}`);
-    await checkReadme(project);
+    await checkReadme(project, "--module", "preserve", "--skipLibCheck");
   });
 
-  it("from the tarball does too", () => checkReadme(app));
+  it("from the tarball does too, and its declarations compile with no other package's", async () => {
+    await checkReadme(app, "--module", "nodenext", "--skipDefaultLibCheck");
+  });
 
   it("satisfies publint", async () => {
     expect((await app.run(ownTool("publint"), "run", tarball, "--strict")).stdout).toContain("All good!");

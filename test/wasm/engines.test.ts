@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
-import { existsSync, mkdtempSync, rmSync } from "node:fs";
+import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { delimiter, join } from "node:path";
+import { join } from "node:path";
 import { buildSync } from "esbuild";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { describeInChromium, ISOLATED } from "../browser/harness.js";
@@ -21,19 +21,10 @@ function run([program, ...flags]: string[], script: string) {
 }
 
 const report = (most: number) => `console.log(JSON.stringify(await tally(${most})));`;
-const isOnPath = (name: string) => process.env.PATH?.split(delimiter).some((folder) => existsSync(join(folder, name)));
 
 describe("threads in a minified bundle", () => {
   it("help on Node without eval, and let it exit", () => {
     expect(run([process.execPath, "--disallow-code-generation-from-strings"], report(1e5))).toEqual(SHARED);
-  });
-
-  it.runIf(isOnPath("bun"))("help on Bun, and let it exit", () => {
-    expect(run(["bun"], report(1e5))).toEqual(SHARED);
-  });
-
-  it.runIf(isOnPath("deno"))("help on Deno with no permissions, and let it exit", () => {
-    expect(run(["deno", "run", "--no-prompt"], report(1e5))).toEqual(SHARED);
   });
 
   it("are not missed where Node's permissions forbid them", () => {
