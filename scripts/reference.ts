@@ -50,6 +50,16 @@ function linkToMainEntry(project: ProjectReflection): void {
   }
 }
 
+/** Each overload of a method has the comment, for editors' sake. A page needs it once, after the last. */
+function mergeOverloads(project: ProjectReflection): void {
+  for (const method of project.getReflectionsByKind(ReflectionKind.Method)) {
+    const overloads = (method as DeclarationReflection).signatures ?? [];
+    for (const [i, signature] of overloads.entries()) {
+      if (signature.comment && overloads[i + 1]?.comment?.similarTo(signature.comment)) signature.comment = undefined;
+    }
+  }
+}
+
 /** What the comment of an export, or of a class's method, lacks. */
 function gapsOf(reflection: DeclarationReflection): string[] {
   const { name, parent, signatures = [] } = reflection;
@@ -92,6 +102,7 @@ const project = app.converter.convert(
 );
 arrangeManual(project);
 linkToMainEntry(project);
+mergeOverloads(project);
 
 app.validate(project);
 for (const reflection of project.getReflectionsByKind(ReflectionKind.All)) {
