@@ -5,7 +5,7 @@ import * as sw from "../../src/index.js";
 import { fromTfjs, tfjsWebgpu, toTfjs } from "../../src/interop/tfjs.js";
 import { startWebgpu } from "../../src/interop/webgpu.js";
 import { describeOn } from "../webgpu/drivers.js";
-import { describeBackend, refusal } from "./shared.js";
+import { describeBackend, engineOf, refusal } from "./shared.js";
 
 const theirs = () => tf.backend() as WebGPUBackend;
 
@@ -66,6 +66,12 @@ describeOn("SwiftShader", "tfjs-webgpu", () => {
       const spoiled = sw.ones([3]).gather(0, sw.tensor([5], { dtype: "int32" }));
       await expect(toTfjs(spoiled)).rejects.toThrow(refusal(/gather/));
       await expect(sw.synchronize()).rejects.toThrow(refusal(/gather/));
+    });
+
+    it("does not hoard buffers of sizes that never come again", async () => {
+      for (let i = 0; i < 8; i++) sw.scope(() => void sw.empty([2 ** 24 + i]).set(0, 1));
+      expect(engineOf("tfjs-webgpu").reservedBytes?.()).toBeLessThan(6 * 2 ** 26);
+      expect(await sw.ones([2]).sum().itemAsync()).toBe(2);
     });
 
     it("refuses a buffer past the device's limit at once", () => {

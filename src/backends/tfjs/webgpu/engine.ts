@@ -8,6 +8,7 @@ import { countOf, Engine, rowMajor } from "../engine.js";
 import { BOOL_KERNELS, COMMON_FORMULAS, FLOAT_KERNELS, onType } from "../formulas.js";
 import { CIRCULAR } from "./circular.js";
 import { WEBGPU_FORMULAS } from "./formulas.js";
+import { trimPool } from "./pool.js";
 import { bitsOf, castWgsl, elementwise, fill, INTEGER_WGSL, type Shader, strided, TAKE } from "./shaders.js";
 
 const WORKGROUP = 128;
@@ -122,6 +123,7 @@ export class WebgpuEngine extends Engine<WebGPUBackend> {
     for (const filter of FILTERS) device.pushErrorScope(filter);
     const result = new Promise<T>((resolve) => resolve(this.scope(work)));
     flush(this.backend);
+    trimPool(this.backend);
     const verdicts = FILTERS.map(async () => {
       const error = await device.popErrorScope();
       if (error) throw new TensorError("tfjs-webgpu", `the GPU dropped work: ${error.message.trim()}`);
