@@ -8,7 +8,7 @@ import { countOf, type Engine, type Flat, rowMajor } from "../engine.js";
 export type Launch<K extends KernelKind> = KernelOf<K, TensorBuffer>;
 
 /** `kernel` for `size` steps along `dim`, from `start` on. */
-export function narrow<K extends Kernel<TensorBuffer>>(kernel: K, dim: number, start: number, size: number): K {
+function narrow<K extends Kernel<TensorBuffer>>(kernel: K, dim: number, start: number, size: number): K {
   const moved = <C extends Cursor>(cursor: C): C => ({
     ...cursor,
     offset: cursor.offset + start * cursor.strides[dim],
