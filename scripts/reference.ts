@@ -13,14 +13,15 @@ const ONE_EXAMPLE_FOR_ALL_METHODS = "Expr";
  * The source as TypeDoc should see it. Operations are typed consts, which it takes for variables unless they are
  * tagged. A signature that several of them share is written out on each one's page, and needs none of its own.
  */
-function createProgram({ options }: Application): ts.Program {
-  const host = ts.createCompilerHost(options.getCompilerOptions());
+function createProgram({ options, logger }: Application): ts.Program {
+  const compilerOptions = options.getCompilerOptions(logger);
+  const host = ts.createCompilerHost(compilerOptions);
   host.readFile = (path) =>
     ts.sys
       .readFile(path)
       ?.replace(/\*\/(?=\n(export )?const [a-z])/g, "@function */")
       .replaceAll("/** @inline */", "/** @inline @hidden */");
-  return ts.createProgram(options.getFileNames(), options.getCompilerOptions(), host);
+  return ts.createProgram(options.getFileNames(), compilerOptions, host);
 }
 
 function categorize(reflection: Reflection, category: string): void {
