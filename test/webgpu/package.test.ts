@@ -26,11 +26,11 @@ it("tells bundlers to leave the import of Dawn alone", () => {
 });
 
 describeOn("SwiftShader", "a script", () => {
-  it('passes over a software adapter for "auto", and ends by itself without closing the backend', () => {
+  it('takes a GPU for "auto" but no software adapter, and ends by itself without closing the backend', () => {
     const body = `await sw.setBackend("auto");
       const automatic = sw.getBackend();
       await sw.setBackend("webgpu");
       console.log(automatic, await sw.ones([3]).sum().itemAsync());`;
-    expect(run(".", body)).toBe("wasm 3");
+    expect(run(".", body)).toBe(process.env.STRIDEWISE_GPU === "1" ? "webgpu 3" : "wasm 3");
   });
 });
