@@ -21,7 +21,7 @@ export const softmax = (shape: number[]): Task => ({
   onnx: (g, x) => g.node("Softmax", [x]),
 });
 
-export const layerNormChain = (shape: number[]): Task => ({
+const layerNormChain = (shape: number[]): Task => ({
   name: "layer norm from mean, sub, mul, sqrt, div",
   inputs: [shape],
   stridewise: eagerOrCompiled((_, x) => {
@@ -53,7 +53,7 @@ export const layerNormChain = (shape: number[]): Task => ({
   },
 });
 
-export const decay = (values: number): Task => ({
+const decay = (values: number): Task => ({
   name: "exp(−sqrt(a² + b²)) · a",
   inputs: [[values], [values]],
   stridewise: eagerOrCompiled((_, a, b) => a.mul(a).add(b.mul(b)).sqrt().neg().exp().mul(a)),

@@ -102,7 +102,7 @@ export function execute(
 }
 
 /** Marks `kernel`'s outputs with all that could spoil them: its own work, its inputs, and the cells that it leaves. */
-export function passOn(kernel: Kernel<Storage>, own: Pending | undefined): void {
+function passOn(kernel: Kernel<Storage>, own: Pending | undefined): void {
   let pending = own;
   for (const { buffer } of kernel.inputs) pending = Pending.join(buffer.pending, pending);
   for (const output of kernel.outputs) {

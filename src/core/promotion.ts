@@ -46,7 +46,7 @@ export function asFloat(dtype: DType): DType {
 }
 
 /** Whether a result of dtype `from` may be written to a tensor of dtype `to`. */
-export function canHold(to: DType, from: DType): boolean {
+function canHold(to: DType, from: DType): boolean {
   return rankOf(from) <= rankOf(to);
 }
 

@@ -46,7 +46,7 @@ const tanh = (x: Real): Real => ONE - div(2n * ONE, exact.exp(2n * x) + ONE);
 const LN10 = exact.log(10n * ONE);
 
 /** Each function on the finite numbers of its domain. */
-export const EXACT: Record<FunctionName, (x: Real, y: Real) => Real> = {
+const EXACT: Record<FunctionName, (x: Real, y: Real) => Real> = {
   exp: exact.exp,
   exp2: (x) => exact.exp(mul(x, exact.LN2)),
   expm1: (x) => exact.exp(x) - ONE,

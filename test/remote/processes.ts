@@ -10,10 +10,10 @@ import { createInterface } from "node:readline";
 import type { Readable } from "node:stream";
 import { fileURLToPath } from "node:url";
 
-export const CLI = fileURLToPath(new URL("../../dist/cli.js", import.meta.url));
+const CLI = fileURLToPath(new URL("../../dist/cli.js", import.meta.url));
 
 /** Debian puts it in /usr/sbin, which is not on every user's path. */
-export const NATS_SERVER = [...(process.env.PATH ?? "").split(delimiter), "/usr/sbin"]
+const NATS_SERVER = [...(process.env.PATH ?? "").split(delimiter), "/usr/sbin"]
   .map((folder) => join(folder, "nats-server"))
   .find((path) => existsSync(path));
 

@@ -16,7 +16,7 @@ export const EDGE_SIZES = [1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 6
 export const startWasm = () => wasmPlugin.start() as Backend;
 
 /** The backend that `runOnWasm` uses by default. */
-export const wasm = startWasm();
+const wasm = startWasm();
 
 /** Gives numbers in [0, 1). */
 export type Random = () => number;

@@ -9,7 +9,7 @@ import { reuseTemporaries } from "./reuse.js";
 import { dropDead, mergeEqual, renameOverwritten } from "./simplify.js";
 import { attachTails } from "./tails.js";
 
-export type { Buffers, Draft, Origin } from "./draft.js";
+export type { Buffers, Draft } from "./draft.js";
 export { readsOf } from "./reuse.js";
 
 const PASSES = [renameOverwritten, mergeEqual, dropDead, inlineMaps, attachTails, reuseTemporaries];

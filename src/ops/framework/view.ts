@@ -30,7 +30,7 @@ export function viewOf(x: Tensor, layout: Layout): Tensor {
 }
 
 /** The pullback of a view that would have `layout` if its input were `dense`. */
-export function spreading(dense: Layout, layout: Layout): (grad: Tensor) => Tensor {
+function spreading(dense: Layout, layout: Layout): (grad: Tensor) => Tensor {
   return (grad) => spread(grad, layout, dense.numel).view(dense.shape);
 }
 
