@@ -46,7 +46,7 @@ await build({
   platform: "neutral",
   target: "es2023",
   // The few parts of zod that are used go in the bundle: loading its ninety modules would double the start-up time.
-  external: ["node:*", ...Object.keys({ ...dependencies, ...peerDependencies })],
+  external: ["node:*", "#*", ...Object.keys({ ...dependencies, ...peerDependencies })],
   minify: true,
   // Node prints the whole line of an uncaught error.
   lineLimit: 160,

@@ -37,7 +37,7 @@ type Client = Pick<typeof import("@nats-io/nats-core"), "wsconnect" | "credsAuth
 /** Bundlers forgive a missing package inside `try`, and package.json hides Node's client from browsers. */
 async function loadClient(op: string, overWebSocket: boolean): Promise<Client> {
   try {
-    const module: object = overWebSocket ? await import("@nats-io/nats-core") : await import("@nats-io/transport-node");
+    const module: object = overWebSocket ? await import("@nats-io/nats-core") : await import("#nats-client");
     // Both are CommonJS, of which some bundlers make only a default export.
     return ("default" in module ? module.default : module) as Client;
   } catch (cause) {

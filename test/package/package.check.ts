@@ -161,10 +161,12 @@ describeInChromium("it runs, with threads and WebGPU,", (openPage) => {
   });
 
   /** Each minifies src/index.js into dist/, given no more than that. */
-  const WEBPACK = `require(${JSON.stringify(resolve("node_modules/webpack"))})({ mode: "production" }, (error, stats) => {
+  const WEBPACK = `require(${JSON.stringify(resolve("test/package/node_modules/webpack"))})({ mode: "production" }, (error, stats) => {
     if (error) throw error;
     const { errors, warnings } = stats.toJson();
-    for (const { message } of [...errors, ...warnings]) if (!/size limit|performance/.test(message)) console.error(message);
+    // It warns of any bundle over 244 KiB, and of an optional peer that is missing.
+    const unexpected = warnings.filter(({ message }) => !/size limit|performance|resolve '#?@?nats-/.test(message));
+    for (const { message } of [...errors, ...unexpected]) console.error(message);
   })`;
   const BUNDLERS = {
     Vite: [rootTool("vite"), "build"],
