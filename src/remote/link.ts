@@ -7,12 +7,16 @@
 import * as z from "zod/mini";
 import type { Listener } from "../backends/remote/channel.js";
 import type { Frame } from "../backends/remote/protocol.js";
+import { BATCH_BYTES, CHUNK_BYTES } from "../backends/remote/protocol.js";
 import { messageOf } from "../core/errors.js";
 
 export const BEAT_MILLISECONDS = 500;
 
 /** Little-endian: the kind and the body's length as uint32, then `sent` and `received` as float64. */
 const HEADER_BYTES = 24;
+/** A chunk, and the commands before it. */
+export const PACKET_BYTES = HEADER_BYTES + CHUNK_BYTES + 2 * BATCH_BYTES;
+const SPARE_PACKETS = 16;
 const Kind = { frame: 1, beat: 2, resume: 3, resumed: 4, close: 5 } as const;
 
 const count = z.int().check(z.minimum(0));
@@ -42,7 +46,9 @@ export class Link {
   readonly #timer: ReturnType<typeof setInterval>;
   #state: "open" | "cut off" | "resuming" | "closed" = "open";
   /** The frames from number `#acknowledged` on. */
-  readonly #unacknowledged: Frame[] = [];
+  readonly #unacknowledged: Uint8Array<ArrayBuffer>[] = [];
+  /** The memory of full packets that have arrived. Fresh pages would cost more than the copy into them. */
+  readonly #spare: ArrayBuffer[] = [];
   #acknowledged = 0;
   #received = 0;
   /** Counted in beats and not by the clock, so that an end which was blocked does not blame the other. */
@@ -57,8 +63,10 @@ export class Link {
   }
 
   send(frame: Frame): void {
-    if (this.#state === "open") this.#emit(Kind.frame, frame);
-    this.#unacknowledged.push(frame);
+    if (this.#state === "closed") return;
+    const packet = this.#pack(Kind.frame, frame);
+    this.#unacknowledged.push(packet);
+    if (this.#state === "open") this.#emit(packet);
   }
 
   /** Takes a message from the other end. */
@@ -75,12 +83,12 @@ export class Link {
       packet.subarray(HEADER_BYTES + length),
     ];
     this.#silence = 0;
-    this.#acknowledged += this.#unacknowledged.splice(0, received - this.#acknowledged).length;
+    this.#acknowledge(received);
 
     if (kind === Kind.close) this.#end(new TextDecoder().decode(body));
     else if (kind === Kind.resume) {
       this.#repeat();
-      this.#emit(Kind.resumed);
+      this.#emit(this.#pack(Kind.resumed));
     } else if (kind === Kind.frame && sent === this.#received) {
       this.#received++;
       this.#listener.receive({ body, attachment: attachment.length > 0 ? attachment : undefined });
@@ -94,14 +102,14 @@ export class Link {
   setConnected(connected: boolean): void {
     if (this.#state === "closed") return;
     this.#state = connected ? "resuming" : "cut off";
-    if (connected) this.#emit(Kind.resume);
+    if (connected) this.#emit(this.#pack(Kind.resume));
   }
 
   /** Ends the session, and tells the listener and the other end why. */
   fail(reason: string): void {
     if (this.#state === "closed") return;
     this.#state = "closed";
-    this.#emit(Kind.close, { body: new TextEncoder().encode(reason) });
+    this.#emit(this.#pack(Kind.close, { body: new TextEncoder().encode(reason) }));
     this.#end(reason);
   }
 
@@ -112,7 +120,7 @@ export class Link {
   #end(reason: string): void {
     this.#state = "closed";
     clearInterval(this.#timer);
-    this.#unacknowledged.length = 0;
+    this.#unacknowledged.length = this.#spare.length = 0;
     this.#listener.fail(reason);
   }
 
@@ -121,22 +129,36 @@ export class Link {
     if (this.#silence >= this.#patience) {
       const silent = `is lost: its session was silent for ${this.#patience / 1000} seconds`;
       this.fail(this.#state === "cut off" ? "is out of reach: the connection to the NATS server is lost" : silent);
-    } else if (this.#state !== "cut off") this.#emit(this.#state === "open" ? Kind.beat : Kind.resume);
+    } else if (this.#state !== "cut off") this.#emit(this.#pack(this.#state === "open" ? Kind.beat : Kind.resume));
   }
 
+  /** Copies are sent, because the first may yet be acknowledged while these still wait in the client. */
   #repeat(): void {
-    for (const [i, frame] of this.#unacknowledged.entries()) this.#emit(Kind.frame, frame, this.#acknowledged + i);
+    for (const packet of this.#unacknowledged) this.#emit(packet.slice());
   }
 
-  #emit(kind: number, { body, attachment }: Frame = NOTHING, sent = this.#sent): void {
-    const packet = new Uint8Array(HEADER_BYTES + body.length + (attachment?.length ?? 0));
-    const view = new DataView(packet.buffer);
+  #acknowledge(received: number): void {
+    for (const { buffer } of this.#unacknowledged.splice(0, received - this.#acknowledged)) {
+      this.#acknowledged++;
+      if (buffer.byteLength === PACKET_BYTES && this.#spare.length < SPARE_PACKETS) this.#spare.push(buffer);
+    }
+  }
+
+  #pack(kind: number, { body, attachment }: Frame = NOTHING): Uint8Array<ArrayBuffer> {
+    const length = HEADER_BYTES + body.length + (attachment?.length ?? 0);
+    const isFull = length > CHUNK_BYTES && length <= PACKET_BYTES;
+    const buffer = isFull ? (this.#spare.pop() ?? new ArrayBuffer(PACKET_BYTES)) : new ArrayBuffer(length);
+    const [packet, view] = [new Uint8Array(buffer, 0, length), new DataView(buffer)];
     view.setUint32(0, kind, true);
     view.setUint32(4, body.length, true);
-    view.setFloat64(8, sent, true);
+    view.setFloat64(8, this.#sent, true);
     view.setFloat64(16, this.#received, true);
     packet.set(body, HEADER_BYTES);
     if (attachment) packet.set(attachment, HEADER_BYTES + body.length);
+    return packet;
+  }
+
+  #emit(packet: Uint8Array): void {
     try {
       this.#publish(packet);
     } catch (thrown) {

@@ -3,9 +3,8 @@
 import type { NatsConnection } from "@nats-io/nats-core";
 import * as z from "zod/mini";
 import type { Listener } from "../backends/remote/channel.js";
-import { CHUNK_BYTES } from "../backends/remote/protocol.js";
 import { messageOf, TensorError } from "../core/errors.js";
-import { Link } from "./link.js";
+import { Link, PACKET_BYTES } from "./link.js";
 import type { Login } from "./login.js";
 
 export const SUBJECTS = {
@@ -27,8 +26,6 @@ export const WELCOME = z.union([z.object({ session: NAME, maxMemory: z.int() }),
 /** How long a worker may be silent before it counts as dead. */
 export const PATIENCE_MILLISECONDS = 4000;
 const GOODBYE_MILLISECONDS = 500;
-/** A chunk, and the commands before it. */
-const LEAST_PAYLOAD = CHUNK_BYTES + 2 ** 17;
 
 type Client = Pick<typeof import("@nats-io/nats-core"), "wsconnect" | "credsAuthenticator" | "createInbox"> & {
   connect?: typeof import("@nats-io/transport-node").connect;
@@ -86,7 +83,7 @@ export async function dial(op: string, { servers, creds, ...rest }: Login): Prom
     throw new TensorError(op, reason, { cause });
   }
   const payload = connection.info?.max_payload ?? Infinity;
-  if (payload >= LEAST_PAYLOAD) return { connection, inbox: client.createInbox(rest.inboxPrefix) };
+  if (payload >= PACKET_BYTES) return { connection, inbox: client.createInbox(rest.inboxPrefix) };
   await connection.close();
   throw new TensorError(op, `the server's max_payload is ${payload} bytes; raise it to 1 MiB, which is its default`);
 }

@@ -11,6 +11,7 @@ import type { Opening, Order, Report, Terms } from "./orders.js";
 
 /** A host process. */
 interface Host {
+  readonly pid: number | undefined;
   /** Rejects if its backend cannot start. */
   readonly ready: Promise<void>;
   /** Gives the reason. */
@@ -37,6 +38,7 @@ function startHost(terms: Terms): Host {
   ready.catch(() => {});
   order({ terms });
   return {
+    pid: child.pid,
     ready,
     ended,
     async open(opening) {
@@ -70,7 +72,7 @@ export async function supervise(terms: Terms, log: (line: string) => void): Prom
     const [host, session] = [spare, ++sessions];
     spare = startHost(terms);
     masters++;
-    log(`session ${session} opened`);
+    log(`session ${session} opened, in process ${host.pid}`);
     void host.ended.then((reason) => {
       masters--;
       log(`session ${session} ended: ${JSON.stringify(reason.slice(0, 200))}`);
