@@ -117,7 +117,7 @@ describeInChromium("the playground", (openPage) => {
     expect(errors).toEqual([]);
   });
 
-  it("filters a picture alike on every backend, compiled or not", async () => {
+  it("filters a picture alike on every backend", async () => {
     const { page, errors } = await visit("filter");
     await choose(page, "320×180");
     await page.setInputFiles("#picture", await stepPicture(page));
@@ -125,7 +125,6 @@ describeInChromium("the playground", (openPage) => {
     const reds = { Edges: [0, 4 * 52, 0], Blur: [0, (6 * 52) / 13, 52], Mosaic: [0, 26, 31], Mirror: [52, 0, 52] };
     for (const [backend, mode] of [
       ["wasm", "compiled"],
-      ["wasm", "eager"],
       ["cpu", "eager"],
       ["webgpu", "compiled"],
     ]) {

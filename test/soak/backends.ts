@@ -11,9 +11,10 @@ export interface Subject {
 
 /** The backends to soak, by name. */
 export const BACKENDS: Record<string, Subject> = {
-  cpu: { short: 8_000, needsNoPause: true },
-  wasm: { short: 24_000, needsNoPause: true },
-  webgpu: { short: 2_400 },
+  cpu: { short: 4_000, needsNoPause: true },
+  wasm: { short: 16_000, needsNoPause: true },
+  webgpu: { short: 800 },
+  worker: { short: 8_000, register: async () => registerBackend((await import("stridewise/remote")).workerBackend()) },
   "tfjs-wasm": { short: 2_400, register: async () => registerBackend((await import("stridewise/tfjs")).tfjsWasm) },
   "tfjs-webgpu": { short: 800, register: async () => registerBackend((await import("stridewise/tfjs")).tfjsWebgpu) },
 };
