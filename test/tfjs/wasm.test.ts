@@ -1,8 +1,8 @@
 import * as tf from "@tensorflow/tfjs-core";
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, vi } from "vitest";
 import * as sw from "../../src/index.js";
 import { fromTfjs, tfjsWasm, toTfjs } from "../../src/interop/tfjs.js";
-import { describeBackend, refusal } from "./shared.js";
+import { describeBackend, engineOf, refusal } from "./shared.js";
 
 describe("tfjs-wasm", () => {
   describeBackend(tfjsWasm);
@@ -11,6 +11,19 @@ describe("tfjs-wasm", () => {
     const [a, b] = [1, 2].map((seed) => sw.randint(-3, 4, [3, 30, 30], { seed, dtype: "float32" }));
     const onCpu = (x: sw.Tensor) => sw.tensor(x.dataSync(), { shape: x.shape, backend: "cpu" });
     expect(a.bmm(b).dataSync()).toEqual(onCpu(a).bmm(onCpu(b)).dataSync());
+  });
+
+  // Both backends cut products alike, and a software GPU would take a minute over these.
+  it("cuts products down to what one WebGPU dispatch takes", () => {
+    const multiply = vi.spyOn(engineOf("tfjs-wasm"), "multiply");
+    const [many, tall] = [sw.ones([70_000, 2, 2]), sw.ones([600_000, 2])];
+    const square = many.select(0, 0);
+    for (const product of [many.bmm(many.clone()), tall.mm(square), square.mm(tall.T)]) {
+      expect(product.dataSync().every((value) => value === 2)).toBe(true);
+    }
+    const groups = multiply.mock.calls.flatMap(([, , [batch, m, n]]) => [batch, m / 4, n / 4]);
+    expect(Math.max(...groups)).toBeLessThanOrEqual(65_535);
+    multiply.mockRestore();
   });
 
   it("does not outrank a backend that the application has but has not yet used", () => {

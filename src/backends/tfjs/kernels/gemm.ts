@@ -2,16 +2,22 @@ import type { Operand } from "../../../plugin.js";
 import type { TensorBuffer } from "../buffer.js";
 import { countOf, type Flat } from "../engine.js";
 import type { Evaluator } from "../evaluator.js";
-import { eachPiece, halves, type Launch } from "./pieces.js";
+import { type Cut, eachPiece, halves, type Launch } from "./pieces.js";
 
 /** The longest k that TensorFlow.js sums by itself. Longer ones are summed pairwise, so that they do not drift. */
 const DEPTH = 1024;
 
-/** The cells of the largest matrix that a piece holds at once. */
-function cellsOf(shape: readonly number[]): number {
-  const [m, n, k] = shape.slice(-3);
-  return countOf(shape.slice(0, -3)) * Math.max(m * n, Math.min(k, DEPTH) * Math.max(m, n));
-}
+/** TensorFlow.js gives the batch, the rows and the columns a dim each of one dispatch, which WebGPU limits. */
+const [MAX_BATCH, MAX_SIDE] = [2 ** 15, 2 ** 17];
+
+/** Cuts the batch first, and then the longer side, so that as little as possible is copied twice. */
+const cut: Cut = ({ shape }, cells) => {
+  const [batch, [m, n, k]] = [shape.slice(0, -3), shape.slice(-3)];
+  const [count, side] = [countOf(batch), Math.max(m, n)];
+  const largest = count * Math.max(m * n, Math.min(k, DEPTH) * side);
+  if (largest <= cells && count <= MAX_BATCH && side <= MAX_SIDE) return -1;
+  return count > 1 ? batch.findIndex((size) => size > 1) : side > 1 ? shape.indexOf(side, batch.length) : -1;
+};
 
 /** `operand` without the dim that lies `fromEnd` from the end, along which it does not move. */
 function matricesOf(operand: Operand<TensorBuffer>, shape: readonly number[], fromEnd: number, swapped = false): Flat {
@@ -33,7 +39,7 @@ export function gemm(evaluator: Evaluator, kernel: Launch<"gemm">): void {
     if (inputs[2]) result = evaluator.apply("add", result, scaled(matricesOf(inputs[2], shape, 1), beta));
     outputs[0].buffer.store(outputs[0], shape.slice(0, -1), result);
   };
-  eachPiece(engine, kernel, visit, kernel.shape.length - 1, cellsOf);
+  eachPiece(engine, kernel, visit, cut);
 }
 
 function product(evaluator: Evaluator, kernel: Launch<"gemm">): Flat {

@@ -30,17 +30,22 @@ export function halves<K extends Kernel<TensorBuffer>>(kernel: K, dim: number): 
   return [narrow(kernel, dim, 0, first), narrow(kernel, dim, first, kernel.shape[dim] - first)];
 }
 
-/** Runs `visit` in a scope on each piece of `kernel`, cut along its first `dims` dims until `cellsOf` it are few. */
+/** The dim along which a kernel must be cut to hold at most `cells` at once, or −1. */
+export type Cut = (kernel: Kernel<TensorBuffer>, cells: number) => number;
+
+const outermost: Cut = ({ shape, inner }, cells) =>
+  countOf(shape) > cells ? shape.slice(0, shape.length - inner).findIndex((size) => size > 1) : -1;
+
+/** Runs `visit` in a scope on each piece of `kernel`. */
 export function eachPiece<K extends Kernel<TensorBuffer>>(
   engine: Engine,
   kernel: K,
   visit: (piece: K) => void,
-  dims = kernel.shape.length - kernel.inner,
-  cellsOf = countOf,
+  cut = outermost,
 ): void {
-  const dim = kernel.shape.slice(0, dims).findIndex((size) => size > 1);
-  if (dim < 0 || cellsOf(kernel.shape) <= engine.pieceCells) engine.scope(() => visit(kernel));
-  else for (const half of halves(kernel, dim)) eachPiece(engine, half, visit, dims, cellsOf);
+  const dim = cut(kernel, engine.pieceCells);
+  if (dim < 0) engine.scope(() => visit(kernel));
+  else for (const half of halves(kernel, dim)) eachPiece(engine, half, visit, cut);
 }
 
 /** `rows` rows of equal length, each made `width` long with `filler`. */
