@@ -15,15 +15,17 @@ export function isPlainObject(value: unknown): value is Record<string, unknown> 
 /** The tensors in `tree`, in order. A branch that comes twice is visited once. */
 export function tensorsIn(tree: unknown): Tensor[] {
   const tensors: Tensor[] = [];
-  const seen = new Set<unknown>();
+  let seen: Set<unknown> | undefined;
   const waiting = [tree];
   while (waiting.length > 0) {
     const value = waiting.pop();
     if (value instanceof Tensor) tensors.push(value);
-    else if ((Array.isArray(value) || isPlainObject(value)) && !seen.has(value)) {
-      seen.add(value);
+    else if ((Array.isArray(value) || isPlainObject(value)) && !seen?.has(value)) {
+      // Most trees are one flat branch, and need no set.
+      if (value !== tree) seen = (seen ?? new Set()).add(value);
       const children = Object.values(value);
-      for (let i = children.length - 1; i >= 0; i--) if (typeof children[i] === "object") waiting.push(children[i]);
+      for (let i = children.length - 1; i >= 0; i--)
+        if (typeof children[i] === "object" && children[i] !== tree) waiting.push(children[i]);
     }
   }
   return tensors;
@@ -35,8 +37,9 @@ export function mapTensors<T>(op: string, tree: T, replace: (tensor: Tensor) => 
   checkDepth(op, depth);
   if (Array.isArray(tree)) return tree.map((item) => mapTensors(op, item, replace, depth + 1)) as T;
   if (!isPlainObject(tree)) return tree;
-  const entries = Object.entries(tree).map(([key, item]) => [key, mapTensors(op, item, replace, depth + 1)]);
-  return Object.fromEntries(entries) as T;
+  const copy: Record<string, unknown> = { ...tree };
+  for (const key in copy) copy[key] = mapTensors(op, copy[key], replace, depth + 1);
+  return copy as T;
 }
 
 /** Refuses a tree that is so deep that it probably holds itself. */

@@ -9,9 +9,9 @@ import { Tensor } from "../core/tensor.js";
 import { memoize } from "../kernels/cache.js";
 import type { Expr } from "../kernels/expr.js";
 import { constant, counter, load, scalar } from "../kernels/expr.js";
-import { folded, sumFold } from "../kernels/folds.js";
-import type { MapProgram, ReduceProgram, ScatterProgram } from "../kernels/program.js";
+import type { MapProgram, ScatterProgram } from "../kernels/program.js";
 import { defineProgram } from "../kernels/program.js";
+import { areSmall } from "../tracing/composite.js";
 import { countOf, removed } from "../views/shape.js";
 import { where } from "./comparison.js";
 import type { Call } from "./framework/call.js";
@@ -60,21 +60,8 @@ const tallying = memoize(
     }),
 );
 
-const counting = memoize(
-  (dtype: DType): ReduceProgram =>
-    defineProgram({
-      kind: "reduce",
-      inputs: [dtype],
-      outputs: ["int64"],
-      element: [classOf(dtype).eq(counter(0)).cast("int32")],
-      fold: sumFold("int32"),
-      finish: [folded(0, "int32").cast("int64")],
-    }),
-);
-
-/** Additions to one bin wait for each other. Up to either of these, a pass over the values for each bin is quicker. */
-const FEW_BINS = 6;
-const FEW_COMPARISONS = 4096;
+/** Rows up to this length are written whole faster than one mark in each. */
+const FEW_CLASSES = 8;
 
 function noClass(count: number): string {
   return `a value is not one of the ${count} classes; each must be at least 0 and less than ${count}`;
@@ -138,7 +125,7 @@ export const oneHot: {
     if (numClasses === 0 && x.numel > 0) call.refuse(noClass(0));
     const shape = [...x.layout.shape, numClasses];
     const checks = { scalars: [numClasses], faults: [noClass(numClasses)] };
-    if (prefersCopies(shape) && numClasses > FEW_BINS) {
+    if (prefersCopies(shape) && numClasses > FEW_CLASSES) {
       const marks = filled(call.op, shape, dtype, 0);
       const [inputs, outputs] = [[operandOf(x)], [stepping(marks, marks.layout.strides.slice(0, -1), [x.ndim])]];
       call.launch({ program: tallying(x.dtype, dtype, false), shape: x.layout.shape, inputs, outputs, ...checks });
@@ -188,7 +175,7 @@ export const bincount: {
   (x: Indices, options: BincountOptions): Tensor;
 } = operation({
   name: "bincount",
-  repeatable: true,
+  fuse: ({ x, length }) => length !== undefined && areSmall([x]),
   positional: { x: classes },
   options: {
     weights: arg.optional(arg.tensor),
@@ -200,23 +187,8 @@ export const bincount: {
     if (weights?.isSameSizeAs(x) === false) {
       call.refuse(`the weights have shape ${show(weights.shape)}; they need that of x, ${show(x.shape)}`);
     }
-    if (length === undefined) return bincount(x, { weights, minlength, length: classesIn(call, x, "{ length }") });
-    const count = Math.max(length, minlength);
+    const count = Math.max(length ?? classesIn(call, x, "{ length }"), minlength);
     if (count === 0 && x.numel > 0) call.refuse(noClass(count));
-    const checks = { scalars: [count], faults: [noClass(count)] };
-    if (weights === undefined && (count <= FEW_BINS || count * x.numel <= FEW_COMPARISONS)) {
-      const [shape, counts] = [[count, x.numel], call.empty([count], "int64")];
-      call.launch({
-        program: counting(x.dtype),
-        shape,
-        inner: 1,
-        inputs: [operandOf(x, shape)],
-        outputs: [stepping(counts, [1, 0])],
-        counters: [counterAlong(shape, 0)],
-        ...checks,
-      });
-      return counts;
-    }
     const amounts = weights && (isFloat(weights.dtype) ? widened(weights) : weights.astype("float64"));
     const totals = filled(call.op, [count], amounts?.dtype ?? "int32", 0);
     call.launch({
@@ -224,7 +196,8 @@ export const bincount: {
       shape: x.layout.shape,
       inputs: amounts ? [operandOf(x), operandOf(amounts)] : [operandOf(x)],
       outputs: [stepping(totals, [0], [0])],
-      ...checks,
+      scalars: [count],
+      faults: [noClass(count)],
     });
     return amounts ? totals : totals.astype("int64");
   },

@@ -11,7 +11,7 @@ import { load, scalar, toValue } from "../kernels/expr.js";
 import { folded, sumFold } from "../kernels/folds.js";
 import type { ReduceProgram } from "../kernels/program.js";
 import { defineProgram } from "../kernels/program.js";
-import { countOf } from "../views/shape.js";
+import { countOf, upTo } from "../views/shape.js";
 import type { Call } from "./framework/call.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
@@ -20,34 +20,50 @@ import type { Floated } from "./framework/types.js";
 
 /** With so many rows to meet, the others are worth copying so that vectors can run across them. */
 const TRANSPOSED_ROWS = 16;
+/** Vectors run as well along a row of this length. */
+const LONG_ROW = 64;
 
-/** Sums differences, each times itself or times a third input. */
-const summing = memoize((dtype: DType, count: number): ReduceProgram => {
+/** A kernel takes so many parts of `a` side by side, so that one load from `b` serves them all. */
+const PARTS = 2;
+const LEAST_CELLS_IN_PARTS = 2 ** 15;
+
+/** For each part, sums its differences from input 0, each times itself or times that part's weights. */
+const summing = memoize((dtype: DType, parts: number, isWeighted: boolean): ReduceProgram => {
   const type = DTYPES[dtype].valueType;
-  const difference = load(0, dtype).sub(load(1, dtype));
+  const each = upTo(parts);
   return defineProgram({
     kind: "reduce",
-    inputs: Array(count).fill(dtype),
-    outputs: [dtype],
-    element: [difference.mul(count === 2 ? difference : load(2, dtype))],
-    fold: sumFold(type),
-    finish: [folded(0, type).mul(scalar(0, type))],
+    inputs: Array(1 + parts * (isWeighted ? 2 : 1)).fill(dtype),
+    outputs: each.map(() => dtype),
+    element: each.map((part) => {
+      const difference = load(1 + part, dtype).sub(load(0, dtype));
+      return difference.mul(isWeighted ? load(1 + parts + part, dtype) : difference);
+    }),
+    fold: sumFold(...each.map(() => type)),
+    finish: each.map((part) => folded(part, type).mul(scalar(0, type))),
   });
 });
 
 /** `gain` times the sum over one dim of the loop `[rows of a, rows of b, columns]`. */
 function sumDifferences(call: Call, dim: number, gain: number, a: Tensor, b: Tensor, weights?: Tensor): Tensor {
-  const over = new Reduction(call.op, [a.size(0), ...b.layout.shape], dim);
-  const inputs = [a.unsqueeze(1), b, ...(weights ? [weights.unsqueeze(2)] : [])];
-  const result = call.empty(over.resultShape(false), a.dtype);
-  call.launch({
-    program: summing(a.dtype, inputs.length),
-    shape: over.shape,
-    inner: 1,
-    inputs: inputs.map((input) => over.along(input)),
-    outputs: [over.result(result)],
-    scalars: [toValue(gain, DTYPES[a.dtype].valueType)],
-  });
+  const rows = a.size(0);
+  const result = call.empty([rows, b.size(2 - dim)], a.dtype);
+  const launch = (start: number, length: number, parts: number): void => {
+    const over = new Reduction(call.op, [length, ...b.layout.shape], dim);
+    const partsOf = (x: Tensor): Tensor[] => upTo(parts).map((part) => x.narrow(0, start + part * length, length));
+    const inputs = [b, ...partsOf(a.unsqueeze(1)), ...(weights ? partsOf(weights.unsqueeze(2)) : [])];
+    call.launch({
+      program: summing(a.dtype, parts, weights !== undefined),
+      shape: over.shape,
+      inner: 1,
+      inputs: inputs.map((input) => over.along(input)),
+      outputs: partsOf(result).map((part) => over.result(part)),
+      scalars: [toValue(gain, DTYPES[a.dtype].valueType)],
+    });
+  };
+  const length = rows * b.numel < LEAST_CELLS_IN_PARTS ? 0 : Math.floor(rows / PARTS);
+  if (length > 0) launch(0, length, PARTS);
+  launch(PARTS * length, rows - PARTS * length, 1);
   return result;
 }
 
@@ -79,7 +95,7 @@ const distances: OfRows<[]> = operation({
   name: "match",
   positional: ROWS,
   run({ a, b, gain }, call) {
-    const isWide = Math.min(a.size(0), b.size(0)) >= TRANSPOSED_ROWS;
+    const isWide = Math.min(a.size(0), b.size(0)) >= TRANSPOSED_ROWS && a.size(1) < LONG_ROW;
     return sumDifferences(call, 2, gain, a, isWide ? b.T.contiguous().T : b);
   },
   gradient: {

@@ -4,6 +4,7 @@ import type { DType, Scalar } from "../core/dtypes.js";
 import { DTYPES } from "../core/dtypes.js";
 import { show } from "../core/errors.js";
 import { Tensor } from "../core/tensor.js";
+import { areSmall } from "../tracing/composite.js";
 import { sameList } from "../views/shape.js";
 import { factorOf } from "./framework/elementwise.js";
 import type { Operand } from "./framework/formula.js";
@@ -80,6 +81,7 @@ function scattering(name: string, accumulate: boolean): Scatter {
     name,
     positional: { ...INDEXED, src: arg.operand },
     inPlace: true,
+    fuse: ({ x, index, src }) => src instanceof Tensor && areSmall([x, index, src]),
     run({ x, dim, index, src }, call) {
       const loop = new IndexedLoop(call, x, dim, index, false);
       if (src instanceof Tensor) loop.checkWithin("src", src);
@@ -169,6 +171,7 @@ export const indexAdd: <D extends DType>(
   positional: { ...INDEXED, source: arg.tensor },
   options: { alpha: arg.optional(arg.scalar) },
   inPlace: true,
+  fuse: ({ x, source }) => areSmall([x, source]),
   run({ x, dim, index, source, alpha }, call) {
     const loop = new IndexedLoop(call, x, dim, index, true);
     if (source.ndim !== x.ndim || !sameList(lifted(source).layout.shape, loop.shape)) {

@@ -6,6 +6,7 @@ import { show } from "../core/errors.js";
 import { promote } from "../core/promotion.js";
 import { checkBytes } from "../core/storage.js";
 import { Tensor } from "../core/tensor.js";
+import { areSmall } from "../tracing/composite.js";
 import { denseLayout, Layout } from "../views/layout.js";
 import type { Shape } from "../views/shape.js";
 import {
@@ -27,7 +28,10 @@ import type { Promoted } from "./framework/types.js";
 /** @inline */
 export type Join = <X extends readonly Tensor[]>(tensors: readonly [...X], dim?: number) => Tensor<Promoted<X[number]>>;
 
-const JOIN = { positional: { tensors: arg.tensors, dim: arg.optional(arg.integer, 0) } };
+const JOIN = {
+  positional: { tensors: arg.tensors, dim: arg.optional(arg.integer, 0) },
+  fuse: ({ tensors }: { tensors: readonly Tensor[] }) => areSmall(tensors),
+};
 
 function jointType(tensors: readonly Tensor[]): DType {
   return tensors.map((x) => x.dtype).reduce(promote);

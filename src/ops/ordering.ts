@@ -9,6 +9,7 @@ import { counter, load, select } from "../kernels/expr.js";
 import { extremeFold, folded } from "../kernels/folds.js";
 import type { ReduceProgram, SortProgram } from "../kernels/program.js";
 import { defineProgram } from "../kernels/program.js";
+import { areSmall } from "../tracing/composite.js";
 import type { Shape } from "../views/shape.js";
 import { replaced } from "../views/shape.js";
 import type { Call } from "./framework/call.js";
@@ -82,7 +83,7 @@ const lastDim = arg.optional(arg.integer, -1);
 const SORT = {
   positional: { x: arg.tensor, dim: lastDim },
   options: { descending: arg.optional(arg.flag, false) },
-  fuse: true,
+  fuse: ({ x }: { x: Tensor }) => areSmall([x]),
 };
 
 /**
@@ -154,7 +155,7 @@ export const topk: {
   name: "topk",
   positional: { x: arg.tensor, k: arg.atLeast(0), dim: lastDim },
   options: { largest: arg.optional(arg.flag, true) },
-  fuse: true,
+  fuse: SORT.fuse,
   run: ({ x, k, dim, largest }, call) => sorted(call, x, dim, largest, k),
   gradient: { x: (forward) => unsorted(forward) },
 });

@@ -1,6 +1,7 @@
 // Operations that are made of others run as plans, so that softmax and its like need no fused twins.
 
 import { context } from "../core/context.js";
+import type { Tensor } from "../core/tensor.js";
 import { Signature, SignatureCache } from "./signature.js";
 import { Specialization } from "./specialization.js";
 
@@ -9,6 +10,11 @@ const MOST_SIGNATURES = 16;
 const FUSED_CELLS = 2 ** 15;
 /** A smaller call is replayed launch for launch, once it has come this often. */
 const CALLS_BEFORE_REPLAY = 16;
+
+/** For an operation with nothing to fuse: whether its tensors are so few and small that a replay pays. */
+export function areSmall(tensors: readonly Tensor[]): boolean {
+  return tensors.length <= 8 && tensors.every((x) => x.layout.numel < FUSED_CELLS);
+}
 
 interface Entry {
   calls: number;

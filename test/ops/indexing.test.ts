@@ -151,6 +151,38 @@ describe.each(BACKENDS)("on %s", (backend) => {
     for (let i = 0; i < 100; i++) expect(x.fill_(i).oneHot().shape).toEqual([1, i + 1]);
   });
 
+  test("a large oneHot marks and checks as a small one does", () => {
+    const x = sw.randint(0, 50, [20, 30], { seed: 1 }).T;
+    for (const dtype of ["bool", "int64", "float16"]) {
+      const marks = x.oneHot(50, { dtype });
+      expect(marks.equal(x.unsqueeze(-1).eq(sw.arange(50)).astype(dtype))).toBe(true);
+    }
+    expectRefusal("oneHot", () => x.oneHot(49), "49 classes");
+  });
+
+  test("a replayed call still refuses an index that is out of range", () => {
+    const [x, index] = [sw.ones([3]), sw.zeros([3], { dtype: "int32" })];
+    const calls = {
+      bincount: () => index.bincount({ length: 3 }),
+      indexAdd: () => x.indexAdd(0, index, x),
+      scatter: () => x.scatter(0, index, x),
+    };
+    for (const [name, call] of Object.entries(calls)) {
+      index.zero_();
+      for (let i = 0; i < 40; i++) call();
+      index.fill_(3);
+      expectRefusal(name, call, "3");
+    }
+  });
+
+  test("rows that are iterated over share one step of the backward pass", async () => {
+    const x = sw.ones([40, 2], { requiresGrad: true });
+    const total = sw.stack([...x].map((row, i) => row.mul(i))).sum();
+    const { kernels } = await sw.profile(() => total.backward());
+    expect(kernels.filter(({ shape }) => shape.reduce((a, b) => a * b, 1) === x.numel).length).toBeLessThan(5);
+    expect(x.grad.select(1, 0).equal(sw.arange(40))).toBe(true);
+  });
+
   test("oneHot and bincount", () => {
     const x = sw.randint(0, 7, [50], { seed: 1, dtype: "uint8" });
     expect(x.bincount().toArray()).toEqual(x.oneHot().sum(0).toArray());

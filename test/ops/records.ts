@@ -288,7 +288,10 @@ export const RECORDS: Record<keyof typeof operations, OperationSamples> = {
   },
   match: {
     ...of([signed(3, 2, 2), signed(2, 4)], [signed(2, 3), signed(1, 3), { gain: -0.5 }], [signed(2, 0), signed(3, 0)]),
-    large: [3, 17].map((rows) => [signed(...BIG), signed(rows, BIG[1])]),
+    large: [
+      [signed(131, 257), signed(3, 257)],
+      [signed(301, 7), signed(17, 7)],
+    ],
   },
 
   // Reductions and statistics

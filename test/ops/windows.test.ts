@@ -194,6 +194,16 @@ describe("pooling", () => {
     expect(sw.ones([1, 3, 3]).maxPool2d(2, { padding: 1, ceilMode: true }).shape).toEqual([1, 2, 2]);
   });
 
+  it.each([
+    [2, { stride: 2 }],
+    [3, { stride: 2, padding: 1, ceilMode: true }],
+  ])("folds many short windows of %i as it does when recording gradients", (window, options) => {
+    const x = whole([2, 3, 101, 230], 1).set(1, 2, 50, 9, NaN);
+    for (const pool of [(y) => y.maxPool2d(window, options), (y) => y.avgPool2d(window, options)]) {
+      expect(pool(x).allclose(pool(x.clone().requiresGrad_()), { atol: 1e-6, equalNan: true })).toBe(true);
+    }
+  });
+
   it("maxPool2d keeps NaN, and pads integers with their least value", () => {
     for (const requiresGrad of [false, true]) {
       expect(
@@ -294,6 +304,7 @@ describe("match", () => {
   it.each([
     [3, 5],
     [40, 37],
+    [61, 43],
   ])("is exact for %i and %i rows that are large and close, and so is its gradient", (n, m) => {
     const near = [whole([n, 3, 7], 1), whole([m, 21], 2)].map((x) => x.requiresGrad_());
     const far = near.map((x) => x.detach().add(1e7).requiresGrad_());

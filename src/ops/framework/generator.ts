@@ -78,10 +78,10 @@ export class Draws {
     this.#own = seed === undefined ? undefined : new Generator(seed);
   }
 
-  launch(spec: LaunchSpec): void {
-    const { scalars = NONE } = spec;
-    if (this.#own !== undefined) this.#call.launch({ ...spec, scalars: this.#own.next(scalars) });
-    else this.#call.launch({ ...spec, scalars: [0, 0, 0, 0, ...scalars], draw: () => shared.next(scalars) });
+  launch({ program, shape, inputs, outputs, counters, scalars: others = NONE, faults }: LaunchSpec): void {
+    const scalars = this.#own?.next(others) ?? [0, 0, 0, 0, ...others];
+    const draw = this.#own ? undefined : () => shared.next(others);
+    this.#call.launch({ program, shape, inputs, outputs, counters, scalars, faults, draw });
   }
 
   /**

@@ -1,9 +1,10 @@
 // What all operations that make a tensor from nothing share.
 
-import { within } from "../../core/context.js";
+import { context } from "../../core/context.js";
 import type { DType } from "../../core/dtypes.js";
+import { openScope } from "../../core/lifetime.js";
 import { deviceNamed } from "../../core/registry.js";
-import { scope } from "../../core/scope.js";
+import { closeScopeAround } from "../../core/scope.js";
 import type { Tensor } from "../../core/tensor.js";
 import { Call } from "./call.js";
 import { presentDevice } from "./fresh.js";
@@ -22,8 +23,16 @@ export function make(
 ): Tensor {
   const { backend, requiresGrad } = options;
   const device = backend === undefined ? (like?.storage.device ?? presentDevice(op)) : deviceNamed(op, backend);
-  return scope(() => {
-    const result = within({ device }, () => create(new Call(op), options.dtype ?? like?.dtype));
-    return requiresGrad ? result.becomeLeaf(op) : result;
-  });
+  // Spelled out, because `scope` and `within` would double the time that a small tensor takes.
+  const [before, outer] = [context.device, openScope()];
+  let result: Tensor | undefined;
+  context.device = device;
+  try {
+    const made = create(new Call(op), options.dtype ?? like?.dtype);
+    result = requiresGrad ? made.becomeLeaf(op) : made;
+    return result;
+  } finally {
+    context.device = before;
+    closeScopeAround(outer, result);
+  }
 }

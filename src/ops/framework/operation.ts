@@ -28,8 +28,8 @@ export interface Declaration<P extends Parsers, O extends Parsers, R> {
   readonly inPlace?: boolean;
   /** Whether it takes `{ out }`. */
   readonly out?: boolean;
-  /** Whether its launches are to be fused, as under `compile`. Its body must then read no values. */
-  readonly fuse?: boolean;
+  /** Whether, or when, its launches are to be fused as under `compile`. Its body must then read no values. */
+  readonly fuse?: boolean | ((args: Parsed<P & O>) => boolean);
   /** Whether its body looks at nothing but shapes, strides, dtypes and plain arguments. A lone launch is then reused. */
   readonly repeatable?: boolean;
   /** Checks what the parsers cannot, and computes the result: a new tensor object, or `call.output`. */
@@ -45,14 +45,14 @@ export interface Declaration<P extends Parsers, O extends Parsers, R> {
 export function operation<P extends Parsers, O extends Parsers = Record<never, never>, R = Tensor>(
   declaration: Declaration<P, O, R>,
 ): Implementation {
-  const { name, positional, variadic, options = {}, out, gradient } = declaration;
+  const { name, positional, variadic, options = {}, out, fuse, gradient } = declaration;
   const parameters = Object.keys(positional);
   const parsers = Object.entries<Parsers[string]>({ ...positional, ...options });
   const withOut = out ? { ...options, out: optional(tensor) } : options;
   const blank = Object.fromEntries(parsers.map(([key]) => [key, undefined]));
   const shortcuts = declaration.repeatable ? new Shortcuts() : undefined;
   type Args = Parsed<P & O>;
-  const fused = declaration.fuse ? composite(name, (args: Args) => declaration.run(args, new Call(name))) : undefined;
+  const fused = fuse ? composite(name, (args: Args) => declaration.run(args, new Call(name))) : undefined;
 
   function parse(given: unknown[], call: Call, inPlace: boolean): Args {
     const { op } = call;
@@ -79,7 +79,8 @@ export function operation<P extends Parsers, O extends Parsers = Record<never, n
   }
 
   function run(args: Args, call: Call): R {
-    return fused === undefined ? declaration.run(args, call) : fused(args);
+    const fuses = call.target === undefined && (typeof fuse === "function" ? fuse(args) : fuse);
+    return fuses && fused ? fused(args) : declaration.run(args, call);
   }
 
   function compute(args: Args, call: Call): R {

@@ -67,8 +67,10 @@ export const operand: Parser<Tensor | Scalar> = (op, name, value) =>
 
 /** An array of at least one tensor. */
 export const tensors: Parser<readonly Tensor[]> = (op, name, value) => {
-  if (Array.isArray(value) && value.length > 0)
-    return Array.from(value, (item) => checkTensor(op, `each of ${name}`, item));
+  if (Array.isArray(value) && value.length > 0) {
+    for (const item of value) checkTensor(op, "each item", item);
+    return value.slice();
+  }
   throw new TensorError(op, `${name} must be an array of at least one tensor, but is ${show(value)}`);
 };
 
