@@ -9,6 +9,7 @@ function logical(name: string, op: "and" | "or" | "xor"): Comparison {
   return elementwise({
     name,
     operands: ["x", "other"],
+    inPlace: true,
     compares: true,
     formula: ({ x, other }) => x.ne(0)[op](other.ne(0)),
   });
@@ -19,7 +20,7 @@ function logical(name: string, op: "and" | "or" | "xor"): Comparison {
  *
  * @example
  * ```ts
- * console.log(sw.tensor([0, 2]).logicalNot().toArray()); // [true, false]
+ * console.log(sw.tensor([false, true]).logicalNot().toArray()); // [true, false]
  * ```
  * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
  * @category Elementwise
@@ -27,6 +28,7 @@ function logical(name: string, op: "and" | "or" | "xor"): Comparison {
 export const logicalNot: Predicate = elementwise({
   name: "logicalNot",
   operands: ["x"],
+  inPlace: true,
   compares: true,
   formula: ({ x }) => x.eq(0),
 });
@@ -36,7 +38,8 @@ export const logicalNot: Predicate = elementwise({
  *
  * @example
  * ```ts
- * console.log(sw.tensor([0, 0, 2, 2]).logicalAnd(sw.tensor([0, 3, 0, 3])).toArray()); // [false, false, false, true]
+ * const x = sw.tensor([false, false, true, true]);
+ * console.log(x.logicalAnd(sw.tensor([0, 3, 0, 3])).toArray()); // [false, false, false, true]
  * ```
  * @throws {@link TensorError} if the shapes do not broadcast.
  * @category Elementwise
@@ -48,7 +51,8 @@ export const logicalAnd: Comparison = logical("logicalAnd", "and");
  *
  * @example
  * ```ts
- * console.log(sw.tensor([0, 0, 2, 2]).logicalOr(sw.tensor([0, 3, 0, 3])).toArray()); // [false, true, true, true]
+ * const x = sw.tensor([false, false, true, true]);
+ * console.log(x.logicalOr(sw.tensor([0, 3, 0, 3])).toArray()); // [false, true, true, true]
  * ```
  * @throws {@link TensorError} if the shapes do not broadcast.
  * @category Elementwise
@@ -60,7 +64,8 @@ export const logicalOr: Comparison = logical("logicalOr", "or");
  *
  * @example
  * ```ts
- * console.log(sw.tensor([0, 0, 2, 2]).logicalXor(sw.tensor([0, 3, 0, 3])).toArray()); // [false, true, true, false]
+ * const x = sw.tensor([false, false, true, true]);
+ * console.log(x.logicalXor(sw.tensor([0, 3, 0, 3])).toArray()); // [false, true, true, false]
  * ```
  * @throws {@link TensorError} if the shapes do not broadcast.
  * @category Elementwise

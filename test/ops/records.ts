@@ -80,6 +80,7 @@ const multiplied = (...pairs: number[][][]) => ({
   ...NO_BOOL,
   calls: pairs.map((shapes) => shapes.map((shape) => signed(...shape))),
 });
+const logical = binary(signed, signed, [mask(2, 3), mask(3)]);
 const joined = of([[signed(2, 3), signed(2, 3)], 1], [[signed(2), signed(2), signed(2)]], [[signed(0, 2)], -1]);
 const triangles = of([signed(3, 4)], [signed(2, 3, 2), { diagonal: -1 }], [signed(2, 3), { diagonal: 1 }]);
 const spreads = {
@@ -228,10 +229,10 @@ export const RECORDS: Record<keyof typeof operations, OperationSamples> = {
   equalAsync: compared,
   allclose: close,
   allcloseAsync: close,
-  logicalNot: unary(),
-  logicalAnd: binary(),
-  logicalOr: binary(),
-  logicalXor: binary(),
+  logicalNot: unary(signed, [mask(2, 3)]),
+  logicalAnd: logical,
+  logicalOr: logical,
+  logicalXor: logical,
   bitwiseNot: { ...NO_FLOAT, ...unary() },
   bitwiseAnd: { ...NO_FLOAT, ...binary() },
   bitwiseOr: { ...NO_FLOAT, ...binary() },
