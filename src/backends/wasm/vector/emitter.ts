@@ -27,7 +27,7 @@ import { isShift, operationOf, shiftOf } from "./arithmetic.js";
 import { cast } from "./casts.js";
 import type { Vector } from "./lanes.js";
 import { INTEGERS, registersFor, resizeMask, splatConstant, truncate, widen, widthOf } from "./lanes.js";
-import { activeMask, loadAt, positionsOf } from "./lookup.js";
+import { activeMask, addressesOf, loadAt, loadIfConsecutive, positionsOf } from "./lookup.js";
 import { lower, storedForm } from "./lower.js";
 import type { LaneType } from "./widths.js";
 import { Widths } from "./widths.js";
@@ -61,10 +61,17 @@ export interface Scope {
 const [LAUNCH, ROW, INDEX, DATA] = [0, 1, 2, 3];
 type Level = number;
 
+/** These change by no more than their one varying argument does. */
+const SLIDING: readonly Expr["op"][] = ["add", "sub", "abs", "min", "max"];
+
 const SPLATS = { int32: i32x4.splat, int64: i64x2.splat, float32: f32x4.splat, float64: f64x2.splat };
 
 function newScope(strip: Strip, place?: Mark): Scope {
   return { strip, place, values: new Map(), levels: new Map() };
+}
+
+function branchOf(scope: Scope): Scope {
+  return { ...scope, values: new Map(), outer: scope };
 }
 
 /** Cursors `at`, as runs with these `steps` and `strides`. Element `widths` are as `widthsOf` gives them. */
@@ -300,10 +307,36 @@ export class Emitter {
     if (loaded) return loaded;
     const run = this.#runOf(node, strip);
     if (node.args.length === 0) return loadRun(run, width, strip);
-    const coordinates = node.args.map((arg) => this.#value(arg, 4, scope));
-    const level = Math.max(...node.args.map((arg) => this.#level(arg, scope)));
-    const pattern = level <= ROW ? "uniform" : level === INDEX ? "regular" : "scattered";
-    return loadAt(run, this.#axes[input], coordinates, pattern, width, strip);
+    const axes = this.#axes[input];
+    const coordinatesIn = (where: Scope): Vector[] => node.args.map((arg) => this.#value(arg, 4, where));
+    const sliding = strip.lanes > 4 && !strip.active && run.step === "broadcast" ? this.#slidingArg(node, scope) : -1;
+    if (sliding < 0) {
+      const level = Math.max(...node.args.map((arg) => this.#level(arg, scope)));
+      const pattern = level <= ROW ? "uniform" : level === INDEX ? "regular" : "scattered";
+      return loadAt(run, axes, coordinatesIn(scope), pattern, width, strip);
+    }
+
+    // Four samples that span the strip show whether all its cells are consecutive.
+    const gap = Math.ceil((strip.lanes - 1) / 3);
+    const runs = strip.runs?.map((each) => ({ ...each, stride: i32.mul(each.stride, gap) }));
+    const samples = { lanes: 4, runs, row: strip.row };
+    const { addresses, inRange } = addressesOf(run, axes, coordinatesIn(newScope(samples)), samples);
+    const isDense = i32x4.eq(i32x4.splat(axes[sliding].stride), splatConstant(width, "int32"));
+    return loadIfConsecutive({ addresses, inRange: [v128.and(inRange[0], isDense)] }, gap * width, width, strip, () =>
+      loadAt(run, axes, coordinatesIn(branchOf(scope)), "scattered", width, strip),
+    );
+  }
+
+  /** The number of `node`'s one argument that varies, if that changes by 1 at most from lane to lane; or else −1. */
+  #slidingArg({ args }: Expr, scope: Scope): number {
+    const varying = args.filter((arg) => this.#level(arg, scope) > ROW);
+    if (varying.length !== 1) return -1;
+    const [node] = varying;
+    const slides =
+      node.op === "counter"
+        ? this.#runOf(node, scope.strip).step === "unit"
+        : SLIDING.includes(node.op) && this.#slidingArg(node, scope) >= 0;
+    return slides ? args.indexOf(node) : -1;
   }
 
   /** Whether `mask` is set in any lane that exists. */
@@ -321,7 +354,7 @@ export class Emitter {
     const result = this.#value(usual, width, scope).map((register) => local(register));
     const maskWidth = scope.strip.active ? 4 : Math.max(4, this.#widths.ofMask(condition));
     when(this.#any(this.#value(condition, maskWidth, scope), scope.strip), () => {
-      const branch: Scope = { ...scope, values: new Map(), outer: scope };
+      const branch = branchOf(scope);
       const [mask, values] = [condition, uncommon].map((node) => this.#value(node, width, branch));
       for (const [r, register] of result.entries()) register.set(blend(mask[r], values[r], register));
     });

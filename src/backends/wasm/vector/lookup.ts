@@ -25,12 +25,18 @@ export function activeMask(lanes: number, active: Code<"i32">): Vector {
 }
 
 /** The address of each lane's cell, and a mask of the lanes that exist and have every coordinate in range. */
+interface Places {
+  readonly addresses: Vector;
+  readonly inRange: Vector;
+}
+
+/** Where `run` is when moved by `coordinates` along `axes`. */
 export function addressesOf(
   run: Run,
   axes: readonly AxisCode[],
   coordinates: readonly Vector[],
   { lanes, active }: Span,
-): { addresses: Vector; inRange: Vector } {
+): Places {
   let addresses = positionsOf(run, lanes);
   let inRange = active && activeMask(lanes, active);
   for (const [axis, { size, stride }] of axes.entries()) {
@@ -74,16 +80,27 @@ export function loadAt(
   if (pattern === "scattered") return gatherLanes();
 
   // Coordinates that are computed from the cell's index, as in padding, mostly name consecutive cells.
-  const first: Run = { at: local(i32x4.extract_lane(addresses[0], 0)), step: "unit", stride: width };
-  const consecutive = positionsOf(first, lanes).map((register, r) =>
+  return loadIfConsecutive({ addresses, inRange }, width, width, span, gatherLanes);
+}
+
+/** Loads consecutive cells if `places` are all in range and `gap` bytes apart, and else what `otherwise` gives. */
+export function loadIfConsecutive(
+  { addresses, inRange }: Places,
+  gap: number,
+  width: number,
+  span: Span,
+  otherwise: () => Vector,
+): Vector {
+  const at = local(i32x4.extract_lane(addresses[0], 0));
+  const even = positionsOf({ at, step: "general", stride: gap }, 4 * addresses.length).map((register, r) =>
     v128.and(inRange[r], i32x4.eq(register, addresses[r])),
   );
-  const result = times(registersFor(lanes, width), () => local(v128.zero));
+  const result = times(registersFor(span.lanes, width), () => local(v128.zero));
   const assign = (vector: Vector): void => vector.forEach((register: V128, r) => void result[r].set(register));
   when(
-    i32x4.all_true(consecutive.reduce((a, b) => v128.and(a, b))),
-    () => assign(loadRun(first, width, span)),
-    () => assign(gatherLanes()),
+    i32x4.all_true(even.reduce((a, b) => v128.and(a, b))),
+    () => assign(loadRun({ at, step: "unit", stride: width }, width, span)),
+    () => assign(otherwise()),
   );
   return result;
 }

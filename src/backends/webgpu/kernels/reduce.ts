@@ -114,7 +114,11 @@ function arrange({ machine }: Plan, kernel: Reduction, mostCells = Infinity): Ar
   const steps = runsIn(shape.slice(-inner), width);
   const shared = Math.min(steps, mostCells / width);
   const rowsAreEnough = across && rows >= BUSY_GROUPS * THREADS;
-  const alone = shared <= (2 * FEWEST_STEPS) / width || rowsAreEnough || program.element.length > MOST_SHARED_SLOTS;
+  // Across rows a thread's loads are side by side with its neighbours' anyway, so a short row needs no barrier.
+  const alone =
+    shared <= (across ? MOST_STEPS : (2 * FEWEST_STEPS) / width) ||
+    rowsAreEnough ||
+    program.element.length > MOST_SHARED_SLOTS;
   const mostLanes = across ? THREADS / powerOfTwo(Math.min(rows, ROWS_ACROSS)) : THREADS;
   const lanes = alone ? 1 : Math.min(mostLanes, powerOfTwo(shared / 4));
   const teamwork = alone ? "alone" : across ? "across" : machine.subgroups ? "subgroups" : "along";
