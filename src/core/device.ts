@@ -27,6 +27,9 @@ export interface Override extends KernelPlugin {
 /** How many shortcuts a device keeps: a power of two. */
 export const SHORTCUT_SLOTS = 1024;
 
+/** Whether no registered kernel and no profile need see a launch. As a private getter, it would slow tiny calls. */
+const isPlain = (overrides: readonly Override[]): boolean => overrides.length === 0 && profiling.profiler === undefined;
+
 /** A started backend, with what the core adds to every one: order, the fallback, and failures as errors. */
 export class Device {
   readonly name: string;
@@ -96,11 +99,6 @@ export class Device {
     return kernels?.[kernel.program.kind] as Runner | undefined;
   }
 
-  /** Whether no registered kernel and no profile need see a launch. */
-  get #isPlain(): boolean {
-    return this.#overrides.length === 0 && profiling.profiler === undefined;
-  }
-
   #overrideFor(kernel: Kernel<unknown>): Override | undefined {
     return this.#overrides.find(({ kind, accepts }) => kind === kernel.program.kind && (!accepts || accepts(kernel)));
   }
@@ -126,7 +124,7 @@ export class Device {
   /** Runs a planned kernel. */
   run(kernel: Kernel<unknown>): Outcome {
     const runner = this.#runnerFor(kernel);
-    return this.#isPlain ? this.#start(kernel, runner) : this.#route(kernel, runner);
+    return isPlain(this.#overrides) ? this.#start(kernel, runner) : this.#route(kernel, runner);
   }
 
   /** Runs a planned gemm and then a map over its product: in one pass, if the backend takes them so. */
@@ -143,7 +141,7 @@ export class Device {
   prepare(kernel: Kernel<unknown>): Runner {
     const runner = this.#runnerFor(kernel) && this.backend.prepare?.(kernel);
     if (runner === undefined) return (next) => this.run(next);
-    return (next) => (this.synchronous && this.#isPlain ? runner(next) : this.#route(next, runner));
+    return (next) => (this.synchronous && isPlain(this.#overrides) ? runner(next) : this.#route(next, runner));
   }
 
   /** Throws a fault that is known already. For one that is not, returns what reads must wait for. */

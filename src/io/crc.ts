@@ -11,22 +11,24 @@ for (let i = 0; i < TABLE.length; i++) {
 }
 
 /** The remainder of `word` with `after` zero bytes after it. */
-const remainderOf = (word: number, after: number): number =>
-  TABLE[256 * (after + 3) + (word & 255)] ^
-  TABLE[256 * (after + 2) + ((word >>> 8) & 255)] ^
-  TABLE[256 * (after + 1) + ((word >>> 16) & 255)] ^
-  TABLE[256 * after + (word >>> 24)];
+const remainderOf = (table: Int32Array, word: number, after: number): number =>
+  table[256 * (after + 3) + (word & 255)] ^
+  table[256 * (after + 2) + ((word >>> 8) & 255)] ^
+  table[256 * (after + 1) + ((word >>> 16) & 255)] ^
+  table[256 * after + (word >>> 24)];
 
 export function checksumOf(bytes: Uint8Array): number {
+  // Bundling makes TABLE a variable, which the loop would fetch and check at every use.
+  const table = TABLE;
   const view = viewOf(bytes);
   let crc = -1;
   let at = 0;
   for (const last = bytes.length - 16; at <= last; at += 16) {
     crc =
-      remainderOf(view.getInt32(at + 12, true), 0) ^
-      remainderOf(view.getInt32(at + 8, true), 4) ^
-      remainderOf(view.getInt32(at + 4, true), 8) ^
-      remainderOf(view.getInt32(at, true) ^ crc, 12);
+      remainderOf(table, view.getInt32(at + 12, true), 0) ^
+      remainderOf(table, view.getInt32(at + 8, true), 4) ^
+      remainderOf(table, view.getInt32(at + 4, true), 8) ^
+      remainderOf(table, view.getInt32(at, true) ^ crc, 12);
   }
   for (; at < bytes.length; at++) crc = TABLE[(crc ^ bytes[at]) & 255] ^ (crc >>> 8);
   return ~crc >>> 0;

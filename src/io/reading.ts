@@ -2,13 +2,13 @@
 
 import type { Device } from "../core/device.js";
 import type { DType } from "../core/dtypes.js";
-import { DTYPES } from "../core/dtypes.js";
+import { DTYPES, isDType } from "../core/dtypes.js";
 import { show, TensorError } from "../core/errors.js";
 import { parseValues } from "../core/host.js";
 import { defaultDevice, entryNamed, start } from "../core/registry.js";
 import type { Tensor } from "../core/tensor.js";
 import type { HostData } from "../core/transfer.js";
-import { uploaded } from "../ops/framework/fresh.js";
+import { uninitialized, uploaded } from "../ops/framework/fresh.js";
 import { dtype, optional, parser, text } from "../ops/framework/parsers.js";
 import { denseLayout } from "../views/layout.js";
 import type { Shape } from "../views/shape.js";
@@ -160,10 +160,17 @@ export async function beginReading(op: string, { backend, dtype, names }: ReadNa
 
 /** The tensor for an array that has passed {@link checkSize} and lies within `source`. */
 export async function readArray({ op, device, dtype }: Reading, source: Source, array: FileArray): Promise<Tensor> {
-  const { shape, columnMajor } = array;
-  const data = decode(op, await source.read(array.start, byteLengthOf(array)), array, dtype);
+  const { type, shape, bigEndian, columnMajor } = array;
+  const raw = await source.read(array.start, byteLengthOf(array));
   if (device.closed) throw new TensorError(op, `backend ${show(device.name)} was closed; await the read first`);
-  return uploaded(op, data, denseLayout(shape, columnMajor ? upTo(shape.length).reverse() : undefined), dtype, device);
+  const layout = denseLayout(shape, columnMajor ? upTo(shape.length).reverse() : undefined);
+  const verbatim = isDType(type) && type !== "bool" && !bigEndian && (dtype ?? type) === type;
+  if (!verbatim || !device.backend.expose) return uploaded(op, decode(op, raw, array, dtype), layout, dtype, device);
+  // Copied as bytes, unaligned data, as in most archives, needs no copy on the way.
+  const tensor = uninitialized(op, layout, type, device);
+  const [{ buffer, byteOffset }] = device.backend.expose([tensor.storage.buffer]);
+  new Uint8Array(buffer, byteOffset, raw.length).set(raw);
+  return tensor;
 }
 
 /** Reads a tensor for each entry in turn. If one fails, those before it are released. */
