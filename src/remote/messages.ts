@@ -22,6 +22,8 @@ export interface Parcel {
   readonly bytes: Uint8Array;
 }
 
+export const UNDELIVERED = "the other worker did not answer";
+
 export type Message =
   /** The first message to the thread, and its answer. */
   | { readonly kind: "start"; readonly offer: Offer }
@@ -30,6 +32,8 @@ export type Message =
   | { readonly kind: "frame"; readonly frame: Frame }
   /** A port of its own to the worker at `address`. Parcels for all others go to the parent. */
   | { readonly kind: "peer"; readonly address: string; readonly port: Port }
+  /** That worker has ended, so no receipt will come from it. */
+  | { readonly kind: "departure"; readonly address: string }
   /** A receipt answers each parcel. */
   | { readonly kind: "parcel"; readonly id: number; readonly address: string; readonly parcel: Parcel }
   | { readonly kind: "receipt"; readonly id: number; readonly failure?: string }

@@ -9,7 +9,7 @@ import * as arg from "../ops/framework/parsers.js";
 import type { QueueOptions } from "./limits.js";
 import { QUEUE_OPTIONS } from "./limits.js";
 import type { Offer, Port } from "./messages.js";
-import { postFrame, WORKER_BACKENDS } from "./messages.js";
+import { postFrame, UNDELIVERED, WORKER_BACKENDS } from "./messages.js";
 import { startThread, type Thread } from "./platform.js";
 
 let threads = 0;
@@ -24,7 +24,8 @@ class ThreadChannel implements Channel {
   readonly ready: Promise<void>;
   readonly #ended: Promise<unknown>;
   readonly #thread: Thread;
-  readonly #peers = new WeakSet<ThreadChannel>();
+  readonly #peers = new Set<ThreadChannel>();
+  #hasEnded = false;
   #listener: Listener | undefined;
 
   constructor(script: string, backend: Offer["backend"]) {
@@ -39,7 +40,10 @@ class ThreadChannel implements Channel {
     this.#thread = startThread(script, (message) => {
       if (message.kind === "frame") this.#listener?.receive(message.frame);
       else if (message.kind === "ready") settle.resolve();
+      else if (message.kind === "parcel")
+        this.#thread.postMessage({ kind: "receipt", id: message.id, failure: UNDELIVERED });
       else if (message.kind === "stopped") {
+        this.#depart();
         settle.reject(new Error(`its thread ${message.reason}`));
         this.#listener?.fail(message.reason);
         end(this.#thread.terminate());
@@ -58,7 +62,7 @@ class ThreadChannel implements Channel {
   }
 
   introduce(other: this): void {
-    if (this.#peers.has(other)) return;
+    if (this.#peers.has(other) || this.#hasEnded || other.#hasEnded) return;
     const { port1, port2 } = new MessageChannel();
     this.#meet(other, port1);
     other.#meet(this, port2);
@@ -67,6 +71,15 @@ class ThreadChannel implements Channel {
   #meet(other: ThreadChannel, port: MessagePort): void {
     this.#peers.add(other);
     this.#thread.postMessage({ kind: "peer", address: other.address, port: port as Port }, [port]);
+  }
+
+  #depart(): void {
+    this.#hasEnded = true;
+    for (const peer of this.#peers) {
+      peer.#peers.delete(this);
+      peer.#thread.postMessage({ kind: "departure", address: this.address });
+    }
+    this.#peers.clear();
   }
 
   setAwaited(awaited: boolean): void {

@@ -139,6 +139,7 @@ describe("it runs, with threads, on", () => {
 describeInChromium("it runs, with threads and WebGPU,", (openPage) => {
   const html = (attributes: string, script = "") => `<!doctype html><script ${attributes}>${script}</script>`;
   const unbundled = `import * as sw from "/node_modules/stridewise/dist/index.js";
+    import * as remote from "/node_modules/stridewise/dist/remote.js";
     import { exerciseInBrowser } from "/program.js";`;
 
   async function resultOf(folder: string) {
@@ -149,15 +150,20 @@ describeInChromium("it runs, with threads and WebGPU,", (openPage) => {
   }
 
   it("from a plain module script", async () => {
-    app.write({ "index.html": html('type="module"', `${unbundled} globalThis.loaded = exerciseInBrowser(sw);`) });
-    expect(await resultOf(".")).toEqual({ ...REPORT, webgpu: 10 });
+    app.write({
+      "index.html": html('type="module"', `${unbundled} globalThis.loaded = exerciseInBrowser(sw, remote);`),
+    });
+    expect(await resultOf(".")).toEqual({ ...REPORT, webgpu: 10, worker: 10 });
   });
 
   it("in a Web Worker", async () => {
     const start = `globalThis.loaded = new Promise((resolve, reject) =>
       Object.assign(new Worker("/worker.js", { type: "module" }), { onmessage: ({ data }) => resolve(data), onerror: reject }));`;
-    app.write({ "index.html": html("", start), "worker.js": `${unbundled} postMessage(await exerciseInBrowser(sw));` });
-    expect(await resultOf(".")).toEqual({ ...REPORT, webgpu: 10 });
+    app.write({
+      "index.html": html("", start),
+      "worker.js": `${unbundled} postMessage(await exerciseInBrowser(sw, remote));`,
+    });
+    expect(await resultOf(".")).toEqual({ ...REPORT, webgpu: 10, worker: 10 });
   });
 
   /** Each minifies src/index.js into dist/, given no more than that. */
@@ -196,8 +202,8 @@ describeInChromium("it runs, with threads and WebGPU,", (openPage) => {
     it("with every entry", async () => {
       const source = `${IMPORT_ALL}
         import { exerciseInBrowser } from "../program.js";
-        globalThis.loaded = exerciseInBrowser(entry0);`;
-      expect(await bundled(source)).toEqual({ ...REPORT, webgpu: 10 });
+        globalThis.loaded = exerciseInBrowser(entry0, entry${SPECIFIERS.indexOf("stridewise/remote")});`;
+      expect(await bundled(source)).toEqual({ ...REPORT, webgpu: 10, worker: 10 });
     });
 
     it("with only stridewise/io", async () => expect(await bundled(IO_ALONE)).toBe(3));

@@ -1,6 +1,7 @@
 // What each engine, page and bundle runs, through the public API.
 
 import type * as stridewise from "stridewise";
+import type * as remote from "stridewise/remote";
 import { watchWorkers } from "../wasm/workers.js";
 
 const PATIENCE_MILLISECONDS = 20_000;
@@ -33,10 +34,14 @@ export async function exercise(sw: typeof stridewise) {
   return { backend: x.backend, product: x.mm(x.T).toArray(), slope: slope(x).toArray(), refusal, threads };
 }
 
-/** Also loads the WebGPU backend, which is a chunk of its own. */
-export async function exerciseInBrowser(sw: typeof stridewise) {
-  const report = await exercise(sw);
-  await sw.setBackend("webgpu");
-  const total = sw.arange(5).sum();
-  return { ...report, [total.backend]: await total.itemAsync() };
+/** Also loads the WebGPU backend and a Web Worker's script, which are chunks of their own. */
+export async function exerciseInBrowser(sw: typeof stridewise, { workerBackend }: typeof remote) {
+  const report: Record<string, unknown> = await exercise(sw);
+  sw.registerBackend(workerBackend());
+  for (const backend of ["webgpu", "worker"]) {
+    await sw.setBackend(backend);
+    const total = sw.arange(5).sum();
+    report[total.backend] = await total.itemAsync();
+  }
+  return report;
 }

@@ -10,7 +10,7 @@ import { createInterface } from "node:readline";
 import type { Readable } from "node:stream";
 import { fileURLToPath } from "node:url";
 
-const CLI = fileURLToPath(new URL("../../dist/cli.js", import.meta.url));
+export const CLI = fileURLToPath(new URL("../../dist/cli.js", import.meta.url));
 
 /** Debian puts it in /usr/sbin, which is not on every user's path. */
 const NATS_SERVER = [...(process.env.PATH ?? "").split(delimiter), "/usr/sbin"]

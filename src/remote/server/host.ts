@@ -9,7 +9,7 @@ import { messageOf } from "../../core/errors.js";
 import type { Link } from "../link.js";
 import { BEAT_MILLISECONDS } from "../link.js";
 import type { Message, Parcel } from "../messages.js";
-import { postFrame, postParcel } from "../messages.js";
+import { postFrame, postParcel, UNDELIVERED } from "../messages.js";
 import { dial, hangUp, linkOver, PATIENCE_MILLISECONDS, SUBJECTS } from "../nats.js";
 import { startThread } from "../platform.js";
 import { SCRIPT } from "../script-text.js";
@@ -48,7 +48,7 @@ async function forward(id: number, address: string, { landing, start, bytes }: P
     await connection?.request(SUBJECTS.parcels(address), packet, { timeout: PATIENCE_MILLISECONDS });
     thread.postMessage({ kind: "receipt", id });
   } catch {
-    thread.postMessage({ kind: "receipt", id, failure: "the other worker did not answer" });
+    thread.postMessage({ kind: "receipt", id, failure: UNDELIVERED });
   }
 }
 

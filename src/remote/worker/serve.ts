@@ -8,7 +8,7 @@ import { Device } from "../../core/device.js";
 import { reasonOf } from "../../core/errors.js";
 import type { Backend } from "../../kernels/backend.js";
 import type { Message, Offer, Parcel, Port } from "../messages.js";
-import { postFrame, postParcel } from "../messages.js";
+import { postFrame, postParcel, UNDELIVERED } from "../messages.js";
 import { Engine } from "./engine.js";
 
 const PLUGINS = { wasm: wasmPlugin, webgpu: webgpuPlugin, cpu: cpuPlugin };
@@ -16,7 +16,7 @@ const PLUGINS = { wasm: wasmPlugin, webgpu: webgpuPlugin, cpu: cpuPlugin };
 /** Obeys the messages of `parent`, of which the first must be `start`. */
 export function serve(parent: Port): void {
   const peers = new Map<string, Port>();
-  const deliveries = new Map<number, (failure?: string) => void>();
+  const deliveries = new Map<number, { address: string; settle(failure?: string): void }>();
   let parcels = 0;
   let device: Device | undefined;
   let engine: Engine | undefined;
@@ -30,9 +30,15 @@ export function serve(parent: Port): void {
 
   function deliver(address: string, parcel: Parcel): Promise<void> {
     return new Promise((resolve, reject) => {
-      deliveries.set(++parcels, (failure) => (failure === undefined ? resolve() : reject(new Error(failure))));
+      const settle = (failure?: string): void => (failure === undefined ? resolve() : reject(new Error(failure)));
+      deliveries.set(++parcels, { address, settle });
       postParcel(peers.get(address) ?? parent, parcels, address, parcel);
     });
+  }
+
+  function conclude(id: number, failure: string | undefined): void {
+    deliveries.get(id)?.settle(failure);
+    deliveries.delete(id);
   }
 
   async function start(offer: Offer): Promise<void> {
@@ -69,8 +75,11 @@ export function serve(parent: Port): void {
         from.postMessage({ kind: "receipt", id: message.id });
         break;
       case "receipt":
-        deliveries.get(message.id)?.(message.failure);
-        deliveries.delete(message.id);
+        conclude(message.id, message.failure);
+        break;
+      case "departure":
+        peers.delete(message.address);
+        for (const [id, { address }] of deliveries) if (address === message.address) conclude(id, UNDELIVERED);
         break;
       case "stop":
         stop("was closed");

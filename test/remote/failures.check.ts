@@ -1,0 +1,155 @@
+// Workers, servers and messages that are lost in mid-stream. Most of the time here goes on waiting, so the tests
+// run side by side, each with its own server.
+
+import { once } from "node:events";
+import { existsSync } from "node:fs";
+import { type AddressInfo, createConnection, createServer } from "node:net";
+import * as sw from "stridewise";
+import { allReduce, connect } from "stridewise/remote";
+import { describe, expect, it, type TestContext } from "vitest";
+import { type Server, type Started, start, startServer } from "./processes.js";
+
+/** A server with a worker of each name, until the test ends. */
+async function stage({ onTestFinished }: TestContext, names: string[], flags: string[] = [], settings = "") {
+  const server = await startServer({ settings });
+  const workers = await Promise.all(names.map((name) => server.startWorker(name, ...flags)));
+  onTestFinished(async () => void (await Promise.all([server, ...workers].map(({ stop }) => stop()))));
+  const join = async (servers = server.login.servers) => {
+    const cluster = await connect({ ...server.login, servers, workers: names, prefix: "" });
+    onTestFinished(cluster.close);
+  };
+  return { server, workers, join };
+}
+
+/** Keeps `backend` busy until `strike`, and expects pending and later reads to reject within five seconds of that. */
+async function expectLoss(backend: string, reason: string, strike: () => unknown) {
+  const x = sw.zeros([2 ** 18], { backend });
+  let struckAt = Infinity;
+  const stream = async () => {
+    for (let step = 1; ; step++) {
+      const reading = x.add_(1).data();
+      if (step === 5) {
+        strike();
+        struckAt = performance.now();
+      }
+      const values = await reading;
+      expect([values[0], values.at(-1)]).toEqual([step, step]);
+    }
+  };
+  await expect(stream()).rejects.toThrow(`[data] worker "${backend}" ${reason}`);
+  await expect(x.mul(2).sum().itemAsync()).rejects.toThrow(`worker "${backend}" ${reason}`);
+  expect(performance.now() - struckAt).toBeLessThan(5000);
+}
+
+/** Stands between a master and the server, and can swallow one message that goes `way`. */
+async function lossyProxy({ onTestFinished }: TestContext, server: Server, way: "PUB" | "MSG") {
+  let isArmed = false;
+  const proxy = createServer((master) => {
+    const upstream = createConnection(server.port, "127.0.0.1");
+    for (const [from, to] of [
+      [master, upstream],
+      [upstream, master],
+    ]) {
+      let held = Buffer.alloc(0);
+      from.on("error", () => {}).on("close", () => to.destroy());
+      from.on("data", (bytes) => {
+        held = Buffer.concat([held, bytes]);
+        for (let end = held.indexOf("\r\n"); end >= 0; end = held.indexOf("\r\n")) {
+          const [, verb, size] = /^H?(PUB|MSG) .* (\d+)$/.exec(held.toString("latin1", 0, end)) ?? [];
+          const length = end + 2 + (verb ? Number(size) + 2 : 0);
+          if (held.length < length) return;
+          // A heartbeat has 24 bytes, and its loss is no loss.
+          if (isArmed && verb === way && Number(size) > 24) isArmed = false;
+          else to.write(held.subarray(0, length));
+          held = held.subarray(length);
+        }
+      });
+    }
+  });
+  await once(proxy.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void proxy.close());
+  const arm = () => {
+    isArmed = true;
+  };
+  return { servers: `nats://127.0.0.1:${(proxy.address() as AddressInfo).port}`, arm };
+}
+
+function blockingMaster({ onTestFinished }: TestContext, { login }: Server, seconds: number): Started {
+  const master = start(process.execPath, ["test/remote/master.mjs", login.servers, `${seconds}`], {
+    NATS_TOKEN: login.token,
+  });
+  onTestFinished(() => master.stop());
+  return master;
+}
+
+describe.concurrent("over NATS", () => {
+  it("a master that is blocked for 60 seconds loses nothing, though the server cuts it off", async (context) => {
+    // By default a server cuts off a client whose network buffers are full. These settings do it on any network.
+    const { server } = await stage(context, ["patient"], [], 'ping_interval: "10s", ping_max: 2, debug: true');
+    const master = blockingMaster(context, server, 60);
+    expect((await master.printed(/intact: (\w+)/))[1]).toBe("true");
+    await server.printed(/Stale Client|Slow Consumer|stale connection/i);
+  });
+
+  it("a killed worker rejects reads and collectives, and the other stays usable", async (context) => {
+    const { server, workers, join } = await stage(context, ["victim", "witness"]);
+    await join();
+    const parts = ["victim", "witness"].map((backend) => sw.ones([2 ** 22], { backend }));
+    let reducing: Promise<void> | undefined;
+    await expectLoss("victim", "has stopped", () => {
+      reducing = expect(allReduce(parts)).rejects.toThrow(/\[allReduce\] .*"victim"/);
+      workers[0].stop();
+    });
+    await reducing;
+    expect(await parts[1].mean().itemAsync()).toBe(1);
+
+    const successor = await server.startWorker("victim");
+    context.onTestFinished(() => successor.stop());
+    expect(await (await sw.tensor(5).to("victim")).itemAsync()).toBe(5);
+  });
+
+  it("a worker that dies without a word rejects reads", async (context) => {
+    const { workers, join } = await stage(context, ["mute"]);
+    await join();
+    const [, pid] = await workers[0].printed(/session 1 opened, in process (\d+)/);
+    await expectLoss("mute", "is lost", () => process.kill(Number(pid), "SIGKILL"));
+  });
+
+  it.for([
+    ["SIGKILL", "is out of reach"],
+    ["SIGSTOP", "is lost"],
+  ] as const)("a server that gets %s rejects reads", async ([signal, reason], context) => {
+    const { server, join } = await stage(context, [signal]);
+    await join();
+    await expectLoss(signal, reason, () => server.child.kill(signal));
+  });
+
+  it.for(["PUB", "MSG"] as const)("a lost %s rejects reads", async (way, context) => {
+    const { server, join } = await stage(context, [way]);
+    const proxy = await lossyProxy(context, server, way);
+    await join(proxy.servers);
+    await expectLoss(way, "is out of step, because a message was lost", proxy.arm);
+  });
+
+  it("a server that comes back at once costs no value", async (context) => {
+    const { server, join } = await stage(context, ["steady"]);
+    await join();
+    const x = sw.zeros([2 ** 18], { backend: "steady" });
+    const readings = Array.from({ length: 40 }, async () => (await x.add_(1).data()).at(-1));
+    await readings[2];
+    await server.stop();
+    const successor = await startServer({ port: server.port, token: server.login.token });
+    context.onTestFinished(() => successor.stop());
+    expect(await Promise.all(readings)).toEqual(readings.map((_, i) => i + 1));
+  });
+
+  it("a vanished master's process ends with its lease", async (context) => {
+    const { server, workers } = await stage(context, ["landlord"], ["--lease", "3"]);
+    const master = blockingMaster(context, server, 60);
+    await master.printed(/blocking/);
+    await master.stop();
+    const [, pid] = await workers[0].printed(/session 1 opened, in process (\d+)/);
+    await workers[0].printed(/session 1 ended: .*silent for 3 seconds/);
+    await context.expect.poll(() => existsSync(`/proc/${pid}`), { timeout: 5000 }).toBe(false);
+  });
+});
