@@ -170,7 +170,7 @@ describe("connect", () => {
   it.each([
     [/cannot connect to NATS at nats:\/\/127.* \(Authorization Violation\)/, { token: "wrong" }],
     [/Authorization Violation/, { token: undefined }],
-    [/tls.* not available/, { tls: {} }],
+    [/does not support 'tls'/, { tls: {} }],
     [/for \["z"\] workers, and found \["a", "b", "c"\]/, { workers: ["z"], timeout: 0 }],
     [/there is a backend "remote:a" already/, { prefix: undefined }],
     [/there is no option "server"/, { server: "x" }],
