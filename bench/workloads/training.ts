@@ -105,5 +105,5 @@ function step(name: string, batch: number, side: number, narrow: number, wide: n
 export const training = (size: Size): Workload[] =>
   inGroup("training", [
     step("step, 8 and 16 channels", size(32), 28, 8, 16),
-    step("step, 16 and 32 channels", size(64), 28, 16, 32),
+    step("step, 16 and 32 channels", size(48), 28, 16, 32),
   ]);

@@ -143,6 +143,15 @@ function windowsByLoops([, height, width], outputs, window, { stride, padding, d
   });
 }
 
+it("a filter nearly as long as its signal takes a backward pass of linear size", async () => {
+  const [x, weight] = [whole([1, 1, 3000], 1, { requiresGrad: true }), whole([1, 1, 2999], 2)];
+  const total = x.conv1d(weight).sum();
+  const { kernels } = await sw.profile(() => total.backward());
+  expect(Math.max(...kernels.map(({ shape }) => count(shape)))).toBeLessThan(4 * x.numel);
+  expect(kernels.length).toBeLessThan(20);
+  expect(values(x.grad)).toEqual(values(weight.pad([0, 1]).add(weight.pad([1, 0]))));
+});
+
 describe("pooling", () => {
   const poolings = pair(1, 4).chain((window) =>
     fc.tuple(

@@ -180,6 +180,8 @@ export const correlate: (geometry: Geometry, x: Tensor, weight: Tensor, bias?: T
 /** With a stride of 1, the way back is a convolution too, with the weights flipped and their first dims swapped. */
 function reversed({ batch, groups, channels, filters, slides }: Geometry): Geometry | undefined {
   if (slides.some((slide) => slide.stride > 1 || slide.before > reachOf(slide))) return undefined;
+  // It takes a whole window for each cell of the images, which is mostly padding where the outputs are few.
+  if (slides.some((slide) => slide.length > 2 * slide.count)) return undefined;
   const [down, across] = slides.map((slide): Slide => {
     const [before, after] = [reachOf(slide) - slide.before, reachOf(slide) - slide.after];
     return { ...slide, length: slide.count, count: slide.length, before, after };
