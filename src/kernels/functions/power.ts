@@ -69,7 +69,12 @@ export function hypot(x: Expr, y: Expr): Expr {
   const factor = select(sum.lt(1), x.like(step), 1 / step);
   const rescaled = sumOfSquares(x.mul(factor), y.mul(factor)).sqrt().div(factor);
   const isInfinite = x.abs().eq(Infinity).or(y.abs().eq(Infinity));
-  const isInRange = sum.gt(1 / step).and(sum.lt(Infinity));
+  // Two zeros are exact as they are, and common: the slopes of a flat part of an image.
+  const isZero = x.abs().add(y.abs()).eq(0);
+  const isInRange = sum
+    .gt(1 / step)
+    .or(isZero)
+    .and(sum.lt(Infinity));
   return rarely(isInRange.not(), select(isInfinite, Infinity, rescaled), sum.sqrt());
 }
 
