@@ -17,7 +17,8 @@ beforeAll(async () => {
 afterAll(() => server.close());
 
 const texts = (page: Page, selector: string) => page.locator(selector).allTextContents();
-const choose = (page: Page, value: string) => page.locator(`.choice label:has([value="${value}"])`).click();
+// A real click waits for several frames, which are slow on the cpu and on a software GPU.
+const choose = (page: Page, value: string) => page.dispatchEvent(`.choice label:has([value="${value}"])`, "click");
 
 /** Waits until the frames are of `way`, and then for one that began after this call. */
 async function framesOf(page: Page, way: string) {
@@ -54,6 +55,7 @@ async function stepPicture(page: Page) {
 describeInChromium("the playground", (openPage) => {
   async function visit(hash: string, setUp?: () => void) {
     const { page, errors } = await openPage({ scripts: { main: "" } });
+    await page.setViewportSize({ width: 480, height: 480 });
     if (setUp) await page.addInitScript(setUp);
     await page.goto(`${server.resolvedUrls?.local[0]}#${hash}`);
     return { page, errors };

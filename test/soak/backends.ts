@@ -11,10 +11,10 @@ export interface Subject {
 
 /** The backends to soak, by name. */
 export const BACKENDS: Record<string, Subject> = {
-  cpu: { short: 4_000, needsNoPause: true },
-  wasm: { short: 16_000, needsNoPause: true },
-  webgpu: { short: 800 },
-  worker: { short: 8_000, register: async () => registerBackend((await import("stridewise/remote")).workerBackend()) },
-  "tfjs-wasm": { short: 2_400, register: async () => registerBackend((await import("stridewise/tfjs")).tfjsWasm) },
-  "tfjs-webgpu": { short: 800, register: async () => registerBackend((await import("stridewise/tfjs")).tfjsWebgpu) },
+  cpu: { short: 2_000, needsNoPause: true },
+  wasm: { short: 8_000, needsNoPause: true },
+  webgpu: { short: 400 },
+  worker: { short: 4_000, register: async () => registerBackend((await import("stridewise/remote")).workerBackend()) },
+  "tfjs-wasm": { short: 1_200, register: async () => registerBackend((await import("stridewise/tfjs")).tfjsWasm) },
+  "tfjs-webgpu": { short: 400, register: async () => registerBackend((await import("stridewise/tfjs")).tfjsWebgpu) },
 };

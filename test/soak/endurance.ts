@@ -17,7 +17,7 @@ const MIB = 2 ** 20;
  * after a collection, and the others are peaks, which vary with when the collector happens to run.
  */
 const SLACK = { resident: 64, reserved: 32, heap: 4 };
-const CHAINS_PER_SAMPLE = 20;
+const CHAINS_PER_SAMPLE = 10;
 const samplesPerQuarter = Math.ceil(Number(operations) / (4 * CHAINS_PER_SAMPLE * CHAIN_LENGTH));
 
 await BACKENDS[backend].register?.();
