@@ -3,7 +3,7 @@
 import { Command, WIRE_DTYPES, Writer } from "../../src/backends/remote/protocol.js";
 
 export const FLOAT32 = WIRE_DTYPES.indexOf("float32");
-export const INT32 = WIRE_DTYPES.indexOf("int32");
+const INT32 = WIRE_DTYPES.indexOf("int32");
 
 /** Numbers are words, bytes are data, `{ scalar }` is a scalar, and anything else goes as JSON. */
 export function frameOf(...commands: unknown[][]) {
