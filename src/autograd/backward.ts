@@ -24,6 +24,7 @@ export interface BackwardOptions {
 }
 
 function accumulate(leaf: Leaf, grad: Tensor): void {
+  if (leaf.marked === null) return;
   context.tracer?.usedStep(leaf);
   const before = leaf.grad;
   // The old gradient is the user's to read until now, so it is not released here.
@@ -102,6 +103,7 @@ export const requiresGrad_: <D extends DType>(x: Tensor<D>, requiresGrad?: boole
     if (edge === undefined) return x;
     if (!isLeaf(edge.step))
       throw new TensorError(op, `this tensor is the result of ${edge.step.operation}, and no leaf; use detach`);
+    x.grad = null;
     x.disown();
     return x;
   },

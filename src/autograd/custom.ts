@@ -5,6 +5,7 @@ import type { Backward } from "../core/graph.js";
 import { Step } from "../core/graph.js";
 import { checkFunction, checkSynchronous, scope } from "../core/scope.js";
 import { checkTensor, Tensor } from "../core/tensor.js";
+import { tensorsIn } from "../core/tree.js";
 import { copied, edgeTo, isTracked } from "../ops/framework/recording.js";
 import { broadcastsTo } from "../views/shape.js";
 
@@ -50,7 +51,8 @@ function backwardOf<A extends unknown[]>(backward: CustomBackward<A>, result: Te
  * );
  * console.log(sw.grad((x: sw.Tensor) => steep(x).sum())(sw.tensor([0.5, 2])).toArray()); // [1, 0]
  * ```
- * @throws {@link TensorError} from a call, if `forward` gives no tensor; from a backward pass, if a gradient does not
+ * @throws {@link TensorError} from a call, if `forward` gives no tensor or a nested tensor requires a gradient;
+ * from a backward pass, if a gradient does not
  * suit its argument.
  * @category Gradients
  */
@@ -62,6 +64,8 @@ export function customGradient<A extends unknown[]>(
   checkFunction(OP, backward);
   return (...args) =>
     scope(() => {
+      if (tensorsIn(args.filter((arg) => !(arg instanceof Tensor))).some(isTracked))
+        throw new TensorError(OP, "a tensor inside an array or object would get no gradient; pass it as an argument");
       const value = checkTensor(
         OP,
         "the result",

@@ -2,13 +2,14 @@
 
 import { context, within } from "../core/context.js";
 import { TensorError } from "../core/errors.js";
-import type { Edge, Step } from "../core/graph.js";
+import type { Edge, Patch, Step } from "../core/graph.js";
 import { Leaf } from "../core/graph.js";
 import { Owner } from "../core/lifetime.js";
 import { scope } from "../core/scope.js";
 import { Tensor } from "../core/tensor.js";
 import { copied } from "../ops/framework/recording.js";
-import { sameList, upTo } from "../views/shape.js";
+import { isAlone, spread } from "../ops/framework/spreading.js";
+import { countOf, sameList, upTo } from "../views/shape.js";
 
 /** A gradient that arrives at an edge. */
 export interface Seed {
@@ -27,40 +28,25 @@ export interface Walk {
   readonly retainGraph: boolean;
 }
 
-/** The steps that `roots` lead to, each after all of its inputs' steps. */
+/** The steps that `roots` lead to, in the order that they were made, and so each after its inputs' steps. */
 export function stepsBehind(roots: readonly Step[], stopsAt: (step: Step) => boolean): Step[] {
-  const order: Step[] = [];
-  const finished = new Map<Step, boolean>();
-  const waiting = [...roots];
-  while (waiting.length > 0) {
-    const step = waiting[waiting.length - 1];
-    if (!finished.has(step)) {
-      finished.set(step, false);
-      if (stopsAt(step)) continue;
-      for (const edge of step.inputs) if (edge && !finished.has(edge.step)) waiting.push(edge.step);
-    } else if (!finished.get(waiting.pop() as Step)) {
-      finished.set(step, true);
-      order.push(step);
-    }
-  }
-  return order;
+  const steps = new Set(roots);
+  for (const step of steps) if (!stopsAt(step)) for (const edge of step.inputs) if (edge) steps.add(edge.step);
+  return [...steps].sort((a, b) => a.serial - b.serial);
 }
 
-function checkIntact(op: string, step: Step): void {
-  if (step.backward === undefined) {
-    throw new TensorError(
-      op,
-      `an earlier pass freed what ${step.operation} saved; give that pass { retainGraph: true }`,
-    );
-  }
+/** Why no pass can go through `step` any more, if none can. */
+export function obstacleIn(step: Step): string | undefined {
+  if (step.backward === undefined)
+    return `an earlier pass freed what ${step.operation} saved; give that pass { retainGraph: true }`;
   for (const { tensor, version } of step.saved) {
     if (version === undefined || tensor.storage.version === version) continue;
-    throw new TensorError(
-      op,
+    return (
       `the gradient of ${step.operation} needs a tensor (${tensor.summary}) that has since been written to; ` +
-        "write to a clone, or use the form that is not in place",
+      "write to a clone, or use the form that is not in place"
     );
   }
+  return undefined;
 }
 
 /** `grad` in the shape and dtype of `edge`, summed over the dims along which that was broadcast. */
@@ -85,11 +71,20 @@ function twinOf(grad: Tensor, owner: Owner): Tensor {
 class Totals {
   readonly #byStep = new Map<Step, (Tensor | undefined)[]>();
 
-  add(edge: Edge, grad: Tensor): void {
+  add(edge: Edge, part: Tensor | Patch): void {
     const totals = this.#byStep.get(edge.step) ?? [];
     this.#byStep.set(edge.step, totals);
     const before = totals[edge.slot];
-    totals[edge.slot] = twinOf(before === undefined ? fitted(grad, edge) : before.add(fitted(grad, edge)), Owner.user);
+    // Each of many views of one tensor then costs its own size, and not the tensor's.
+    if (!(part instanceof Tensor) && before && isAlone(before) && !context.recording) {
+      spread(part.grad, part.layout, before);
+      return;
+    }
+    const grad =
+      part instanceof Tensor
+        ? fitted(part, edge)
+        : spread(part.grad, part.layout, countOf(edge.shape)).view(edge.shape);
+    totals[edge.slot] = twinOf(before === undefined ? grad : before.add(grad), Owner.user);
     before?.dispose();
   }
 
@@ -125,7 +120,10 @@ export function propagate(
   const goals = [...leading].filter(isGoal);
   const steps = [...leading].filter((step) => !isGoal(step)).reverse();
   // All is checked first, and goals are served last, so that a refused pass changes nothing.
-  for (const step of steps) checkIntact(op, step);
+  for (const step of steps) {
+    const obstacle = obstacleIn(step);
+    if (obstacle !== undefined) throw new TensorError(op, obstacle);
+  }
 
   const totals = new Totals();
   const run = (step: Step): void => {
@@ -159,9 +157,7 @@ export function propagate(
 
 /** A new tensor object with `grad`'s values, whose memory nothing else shares, so that users may write to it. */
 export function exclusive(grad: Tensor): Tensor {
-  const { storage, layout } = grad;
-  const alone = !storage.isShared && layout.contiguous && layout.numel === storage.length;
-  return alone ? twinOf(grad, Owner.scope) : copied("backward", grad);
+  return isAlone(grad) ? twinOf(grad, Owner.scope) : copied("backward", grad);
 }
 
 /** Whether `step` collects gradients for a tensor. */

@@ -3,22 +3,27 @@
 import { context, within } from "../core/context.js";
 import { isFloat } from "../core/dtypes.js";
 import { show, TensorError } from "../core/errors.js";
-import type { Step } from "../core/graph.js";
+import { Step } from "../core/graph.js";
 import { checkFunction, checkSynchronous, scope } from "../core/scope.js";
-import type { Tensor } from "../core/tensor.js";
-import { checkTensor } from "../core/tensor.js";
+import { checkTensor, Tensor } from "../core/tensor.js";
 import { mapTensors } from "../core/tree.js";
 import { filled } from "../ops/framework/fresh.js";
-import { isTracked } from "../ops/framework/recording.js";
+import { edgeTo, isTracked, simpleStep, unchanged } from "../ops/framework/recording.js";
 import { exclusive, isLeaf, propagate, stepsBehind } from "./engine.js";
 
 /** `x` with a history that starts here. If `x` has one, a derivative around this one goes on through it. */
 function watched(op: string, x: Tensor): Tensor {
-  if (isTracked(x.check(op))) return x.view(x.shape);
-  return isFloat(x.dtype) ? x.detach().becomeLeaf(op) : x;
+  if (!isFloat(x.check(op).dtype)) return x;
+  const input = new Tensor(x.storage, x.layout);
+  if (!isTracked(x)) return input.becomeLeaf(op);
+  const step = simpleStep(op, x.edge, unchanged);
+  step.isParameter = true;
+  input.setEdge(edgeTo(step, input));
+  return input;
 }
 
 function differentiate<P>(op: string, fn: (parameters: P) => Tensor, parameters: P): [Tensor, P] {
+  const firstStep = Step.count;
   const goals: (Step | undefined)[] = [];
   const inputs = mapTensors(op, parameters, (x) => {
     const input = watched(op, x);
@@ -46,12 +51,12 @@ function differentiate<P>(op: string, fn: (parameters: P) => Tensor, parameters:
     ? [{ edge: value.edge, grad: filled(op, value.shape, value.dtype, 1, value.storage.device) }]
     : [];
   // The gradients need histories only if a derivative around this one may ask for them.
-  const comesFromOutside = (step: Step): boolean => (isGoal(step) ? !isLeaf(step) : step.inputs.length === 0);
+  const comesFromOutside = (step: Step): boolean => (isGoal(step) ? !isLeaf(step) : step.serial < firstStep);
   const createGraph =
     context.recording &&
     stepsBehind(
       seeds.map(({ edge }) => edge.step),
-      isGoal,
+      (step) => isGoal(step) || step.serial < firstStep,
     ).some(comesFromOutside);
   const grads = new Map<Step | undefined, Tensor>();
   propagate(

@@ -1,30 +1,30 @@
 // Gradients through a compiled function. Its backward pass is traced with it, and becomes one step of the graph.
 
-import { propagate, stepsBehind } from "../autograd/engine.js";
-import { context } from "../core/context.js";
+import { obstacleIn, propagate, stepsBehind } from "../autograd/engine.js";
+import { context, within } from "../core/context.js";
+import { fill } from "../core/dispatch.js";
 import { TensorError } from "../core/errors.js";
 import type { Edge, Gradients } from "../core/graph.js";
 import { Leaf, Step } from "../core/graph.js";
 import { Owner } from "../core/lifetime.js";
 import { Storage } from "../core/storage.js";
 import { Tensor } from "../core/tensor.js";
-import { mapTensors } from "../core/tree.js";
+import { mapTensors, placesOf } from "../core/tree.js";
+import { BoundedCache } from "../kernels/cache.js";
 import { filled } from "../ops/framework/fresh.js";
 import { edgeTo } from "../ops/framework/recording.js";
 import type { Plan } from "../tracing/plan.js";
 import type { Derivative, Run, Traceable } from "../tracing/specialization.js";
-import type { Trace } from "../tracing/trace.js";
+import type { Recording, Trace } from "../tracing/trace.js";
 import { storagesOf } from "../tracing/trace.js";
 import { denseLayout, shifted } from "../views/layout.js";
 
 const OP = "compile";
+/** How many sets of results with a gradient keep their plans. */
+const MOST_PLANS = 8;
 
 /** Where gradients leave the function: at an argument, by its number, or at a captured tensor's edge. */
 type Exit = number | Edge;
-
-function sameEdge(a: Edge | undefined, step: Step, slot: number): boolean {
-  return a?.step === step && a.slot === slot;
-}
 
 /** The gradient at each of `exits`, given `grads` for `outputs`. */
 function gradientsAt(
@@ -34,16 +34,34 @@ function gradientsAt(
   createGraph: boolean,
 ): Gradients {
   const seeds = outputs.flatMap(({ edge }, i) => (edge && grads[i] ? [{ edge, grad: grads[i] }] : []));
-  const goals = new Set(exits.map(({ step }) => step));
-  const results: (Tensor | undefined)[] = exits.map(() => undefined);
+  const results = new Map<Step, Tensor[]>(exits.map(({ step }) => [step, []]));
   propagate(
     seeds,
-    { op: OP, isGoal: (step) => goals.has(step), createGraph, retainGraph: true },
+    { op: OP, isGoal: (step) => results.has(step), createGraph, retainGraph: true },
     (step, grad, slot) => {
-      results[exits.findIndex((exit) => sameEdge(exit, step, slot))] = grad.view(grad.shape);
+      (results.get(step) as Tensor[])[slot] = grad.view(grad.shape);
     },
   );
-  return results;
+  return exits.map(({ step, slot }) => results.get(step)?.[slot]);
+}
+
+/**
+ * `backward` for when only the seeds `live` have a gradient. What follows from the others alone, which join `dead`, is
+ * set to zero: computed from zeros, it would be NaN wherever a derivative is infinite.
+ */
+function pruned(trace: Trace, { drafts, effects }: Recording, live: Set<Storage>, dead: Set<Storage>): Recording {
+  const kept = drafts.flatMap((draft) => {
+    const operands = [...draft.inputs, ...draft.outputs].map(({ buffer }) => buffer);
+    const isLive = operands.some((storage) => live.has(storage));
+    if (!isLive && !operands.some((storage) => dead.has(storage))) return draft;
+    for (const { buffer: storage } of draft.outputs) {
+      (isLive ? live : dead).add(storage);
+      if (isLive) dead.delete(storage);
+      else within({ tracer: trace }, () => fill(OP, { storage, layout: denseLayout([storage.length]) }, 0));
+    }
+    return isLive ? draft : trace.cut().drafts;
+  });
+  return { drafts: kept, effects };
 }
 
 /** A traced backward pass has no history of its own, so a higher derivative runs `fn` again, eagerly. */
@@ -69,17 +87,30 @@ function differentiateAgain(
 
 /** The numbers of the outputs whose history the compiled step has to supply. */
 function trackedAmong(trace: Trace, outputs: readonly Tensor[]): number[] {
+  const places = placesOf(outputs);
   const tracked = outputs.flatMap((output, i) =>
-    output.edge && !trace.isOutside(output.edge.step) && outputs.indexOf(output) === i ? [i] : [],
+    output.edge && !trace.isOutside(output.edge.step) && places.get(output) === i ? [i] : [],
+  );
+  const firsts = placesOf(outputs.map(({ storage }) => storage));
+  const shared = new Set(
+    outputs.flatMap((output) => (outputs[firsts.get(output.storage) as number] === output ? [] : output.storage)),
   );
   for (const i of tracked) {
     const { edge, storage } = outputs[i];
-    const sharing =
-      trace.isInternal(storage) && outputs.some((other) => other !== outputs[i] && other.storage === storage);
-    if (sharing || edge?.step instanceof Leaf)
+    if ((trace.isInternal(storage) && shared.has(storage)) || edge?.step instanceof Leaf)
       trace.giveUp("it returns a new leaf, or two views of one result with a history");
   }
   return tracked;
+}
+
+/** For each of `steps`, which are in order, why no gradient can get back from it, if none can. */
+function obstaclesBehind(steps: readonly Step[]): Map<Step | undefined, string | undefined> {
+  const obstacles = new Map<Step | undefined, string | undefined>();
+  for (const step of steps) {
+    if (step instanceof Leaf) continue;
+    obstacles.set(step, obstacleIn(step) ?? step.inputs.map((edge) => obstacles.get(edge?.step)).find(Boolean));
+  }
+  return obstacles;
 }
 
 /** Traces the backward pass of `fn`, which has just given `outputs`. */
@@ -87,27 +118,31 @@ export function differentiate(fn: Traceable, trace: Trace, outputs: readonly Ten
   const slots = trackedAmong(trace, outputs);
   if (slots.length === 0) return undefined;
   const tracked = slots.map((slot) => outputs[slot]);
-  const edges: Edge[] = [];
-  for (const step of stepsBehind(
+  const isOutside = (step: Step): boolean => trace.isOutside(step);
+  const inside = stepsBehind(
     tracked.map(({ edge }) => (edge as Edge).step),
-    (other) => trace.isOutside(other),
-  )) {
-    for (const edge of trace.isOutside(step) ? [] : step.inputs) {
-      if (edge && trace.isOutside(edge.step) && !edges.some((other) => sameEdge(other, edge.step, edge.slot)))
-        edges.push(edge);
-    }
-  }
-  const exits = edges.map((edge): Exit => {
-    const port = trace.ports.findIndex(({ step }) => step === edge.step);
-    return port < 0 ? edge : port;
-  });
+    isOutside,
+  ).filter((step) => !isOutside(step));
+  const edges = [
+    ...new Set(inside.flatMap(({ inputs }) => inputs.flatMap((edge) => (edge && isOutside(edge.step) ? edge : [])))),
+  ];
+  const ports = placesOf(trace.ports.map(({ step }) => step));
+  const exits = edges.map((edge): Exit => ports.get(edge.step) ?? edge);
   const seeds = tracked.map(
     ({ storage: { device, dtype }, shape, numel }) =>
       new Tensor(trace.admit(new Storage(OP, device, dtype, numel)), denseLayout(shape)),
   );
+  // A training step returns its loss after `backward` has freed the graph. That matters only if it gets a gradient.
+  const behind = obstaclesBehind(inside);
+  const obstacles = tracked.map(({ edge }) => behind.get(edge?.step));
   let grads: Gradients;
   try {
-    grads = gradientsAt(edges, tracked, seeds, false);
+    grads = gradientsAt(
+      edges,
+      tracked,
+      seeds.map((seed, i) => (obstacles[i] ? undefined : seed)),
+      false,
+    );
   } catch (error) {
     // Run eagerly, it fails only if somebody asks for that gradient.
     if (error instanceof TensorError) trace.giveUp(`its backward pass fails: ${error.reason}`);
@@ -123,20 +158,39 @@ export function differentiate(fn: Traceable, trace: Trace, outputs: readonly Ten
       .slice(0, forward.given + forward.made)
       .flatMap((storage, slot) => (storages.has(storage) ? [slot] : []));
     const given = [...saved.map((slot) => forward.slots[slot]), ...seeds.map(({ storage }) => storage)];
-    const made = [...new Set(results.flatMap((result) => result?.storage ?? []))].filter(
-      (storage) => !given.includes(storage),
-    );
-    const plan = trace.plan(backward, given, made, true);
+    const plans = new BoundedCache<string, { plan: Plan; places: (number | undefined)[] }>(MOST_PLANS);
     const repeatable = forward.effects.length === 0 && forward.writes.length === 0;
 
+    /** The plan for the seeds that are `present`, and the slot of each gradient that follows from them. */
+    function planFor(present: readonly boolean[]): { plan: Plan; places: (number | undefined)[] } {
+      const [live, dead] = [true, false].map(
+        (wanted) => new Set(seeds.flatMap(({ storage }, i) => (present[i] === wanted ? storage : []))),
+      );
+      const recording = pruned(trace, backward, live, dead);
+      const reached = results.map((result) => (result && !dead.has(result.storage) ? result.storage : undefined));
+      const known = new Set(given);
+      const plan = trace.plan(
+        recording,
+        given,
+        [...new Set(reached)].flatMap((storage) => (storage && !known.has(storage) ? storage : [])),
+        true,
+      );
+      const places = placesOf(plan.slots);
+      return { plan, places: reached.map((storage) => storage && places.get(storage)) };
+    }
+
     function replay(handles: readonly Tensor[], shifts: readonly number[], grads: Gradients): Gradients {
+      const present = seeds.map((_, i) => grads[i] !== undefined);
+      const { plan, places } = plans.obtain(present.join(), () => planFor(present));
       const dense = seeds.map(({ shape, dtype }, i) => grads[i]?.contiguous() ?? filled(OP, shape, dtype, 0));
       const memory = [...handles, ...dense].map(({ storage }) => storage);
       const moves = [...shifts, ...dense.map(({ layout }) => layout.offset)];
       plan.run(memory, moves);
-      return results.map((result) => {
-        const slot = result ? plan.slots.indexOf(result.storage) : -1;
-        return result && new Tensor(memory[slot], shifted(result.layout, moves[slot] ?? 0));
+      return results.map((result, i) => {
+        const slot = places[i];
+        return result && slot !== undefined
+          ? new Tensor(memory[slot], shifted(result.layout, moves[slot] ?? 0))
+          : undefined;
       });
     }
 
@@ -147,6 +201,8 @@ export function differentiate(fn: Traceable, trace: Trace, outputs: readonly Ten
       isIntact: () => boolean,
     ): Step["backward"] {
       return (grads) => {
+        const obstacle = obstacles.find((reason, i) => reason && grads[i]);
+        if (obstacle !== undefined) throw new TensorError(OP, obstacle);
         if (!context.recording) return replay(handles, shifts, grads);
         if (repeatable && isIntact()) return differentiateAgain(fn, args, exits, slots, grads);
         throw new TensorError(
@@ -161,7 +217,9 @@ export function differentiate(fn: Traceable, trace: Trace, outputs: readonly Ten
         OP,
         exits.map((exit) => (typeof exit === "number" ? inputs[exit].edge : exit)),
       );
-      const handles = saved.map((slot) => step.keep(new Tensor(memory[slot], denseLayout([]), Owner.library)));
+      const handles = saved.map((slot) =>
+        step.keep(new Tensor(memory[slot], denseLayout([memory[slot].length]), Owner.library)),
+      );
       const held = mapTensors(OP, args, (tensor) => step.save(tensor, tensor.edge, false));
       step.backward = backwardOf(
         handles,

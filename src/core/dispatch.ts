@@ -72,11 +72,9 @@ export function launch(op: string, kernel: Launch): void {
       return;
     }
   }
+  context.tracer?.launched(op, kernel);
   for (let i = 0; i < outputs.length; i++) outputs[i].buffer.version++;
-  if (context.tracer !== undefined) {
-    context.tracer.launched(op, kernel);
-    return;
-  }
+  if (context.tracer !== undefined) return;
   const { device } = outputs[0].buffer;
   const planned = plan(kernel.draw ? { ...kernel, scalars: kernel.draw() } : kernel, bufferOf);
   const pending = execute(op, device, planned, kernel.faults);

@@ -13,13 +13,21 @@ export interface Edge {
   readonly slot: number;
   readonly shape: Shape;
   readonly dtype: DType;
+  /** Whether a family derived it, so that a view of its tensor may go straight to the family too. */
+  readonly derived?: boolean;
+}
+
+/** A gradient that is zero but for the cells of `layout`, where its input is taken to be row-major. */
+export interface Patch {
+  readonly grad: Tensor;
+  readonly layout: Layout;
 }
 
 /** A gradient for each result or input of a step; `undefined` stands for zeros. */
 export type Gradients = readonly (Tensor | undefined)[];
 
 /** Gives the gradients of those inputs that are `wanted`. Each may have a shape that its input broadcasts to. */
-export type Backward = (results: Gradients, wanted: readonly boolean[]) => Gradients;
+export type Backward = (results: Gradients, wanted: readonly boolean[]) => readonly (Tensor | Patch | undefined)[];
 
 /** One recorded operation. */
 export class Step {
@@ -34,6 +42,8 @@ export class Step {
   backward: Backward | undefined;
   /** The tensors that `backward` reads, each with the version of its storage at the time. */
   readonly saved: { readonly tensor: Tensor; readonly version: number | undefined }[] = [];
+  /** Whether gradients are asked for here, so that a recorded write to its result is refused. */
+  isParameter = false;
   #references = 0;
 
   constructor(operation: string, inputs: readonly (Edge | undefined)[], backward?: Backward) {
@@ -87,10 +97,14 @@ export class Step {
 
 /** Where the gradients of a tensor that the user marked with `requiresGrad` add up. */
 export class Leaf extends Step {
+  /** The tensor that was marked, or `null` once that is released and nobody can ask for the gradient. */
+  marked: Tensor | null;
+  override isParameter = true;
   #grad: Tensor | null = null;
 
-  constructor() {
+  constructor(marked: Tensor) {
     super("leaf", []);
+    this.marked = marked;
   }
 
   get grad(): Tensor | null {
@@ -117,6 +131,7 @@ export class Leaf extends Step {
   }
 
   override free(): void {
+    this.marked = null;
     const old = this.#grad;
     if (old?.owner === Owner.leaf && !old.escaping) old.dispose();
     else this.grad = null;

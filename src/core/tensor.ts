@@ -353,6 +353,20 @@ export class Tensor<D extends DType = DType> {
     return this.toString();
   }
 
+  /** @internal Otherwise `loss < 0.1` would compare its text, and be false without a word. */
+  [Symbol.toPrimitive](hint: string): string {
+    if (hint !== "number") return this.toString();
+    throw new TensorError(
+      "Number",
+      `a tensor (${this.summary}) is no number; use item(), or methods such as mul and lt`,
+    );
+  }
+
+  /** @internal */
+  toJSON(): unknown {
+    return this.toArray();
+  }
+
   /** @internal */
   get [Symbol.toStringTag](): string {
     return "Tensor";
@@ -386,7 +400,11 @@ export class Tensor<D extends DType = DType> {
     if (this.released || this.owner === Owner.library) return;
     this.released = true;
     this.storage.release(1);
-    if (this.history !== undefined || this.family !== undefined) this.disown();
+    if (this.history === undefined && this.family === undefined) return;
+    // Its gradient goes now, and not with the last graph that leads here: the gradient may be such a graph.
+    const step = this.history?.step;
+    if (step instanceof Leaf && step.marked === this) step.free();
+    this.disown();
   }
 
   /**
@@ -411,7 +429,10 @@ export class Tensor<D extends DType = DType> {
   check(op: string): this {
     const { storage } = this;
     if (this.released) {
-      throw new TensorError(op, `a tensor (${this.summary}) was released; return it from its scope, or keep it`);
+      throw new TensorError(
+        op,
+        `a tensor (${this.summary}) was released; return it from its scope, alone or in arrays and plain objects, or keep it`,
+      );
     }
     if (storage.device.closed) {
       throw new TensorError(op, `a tensor (${this.summary}) went with its backend; move it before closeBackend`);
@@ -471,14 +492,14 @@ export class Tensor<D extends DType = DType> {
     const { dtype, layout } = this;
     if (!isFloat(dtype)) throw new TensorError(op, `only floats have gradients, and this is ${dtype}; use astype`);
     this.disown();
-    this.setEdge({ step: new Leaf(), slot: 0, shape: layout.shape, dtype });
+    this.setEdge({ step: new Leaf(this), slot: 0, shape: layout.shape, dtype });
     return this;
   }
 
   /** @internal Makes it the same view as `other`, with the same history. */
-  becomeLike({ storage, layout, family, edge }: Tensor): void {
+  becomeLike({ storage, layout, family, edge }: Pick<Tensor, "storage" | "layout" | "family" | "edge">): void {
     const old = this.storage;
-    this.disown();
+    this.family?.leave();
     Object.assign(this, { storage: storage.retain(1), layout, family: family?.join() });
     this.setEdge(edge);
     old.release(1);

@@ -12,6 +12,24 @@ export function isPlainObject(value: unknown): value is Record<string, unknown> 
   return prototype === null || Object.getPrototypeOf(prototype) === null;
 }
 
+function isBranch(value: unknown): value is Record<string, unknown> {
+  return Array.isArray(value) || isPlainObject(value);
+}
+
+/** Whether two trees have the same form, and the very same leaves. */
+export function isSameTree(a: unknown, b: unknown): boolean {
+  if (!isBranch(a) || !isBranch(b)) return Object.is(a, b);
+  const keys = Object.keys(a);
+  return keys.length === Object.keys(b).length && keys.every((key) => isSameTree(a[key], b[key]));
+}
+
+/** Where each item of `list` first comes. */
+export function placesOf<T>(list: readonly T[]): Map<T, number> {
+  const places = new Map<T, number>();
+  for (let i = list.length - 1; i >= 0; i--) places.set(list[i], i);
+  return places;
+}
+
 /** The tensors in `tree`, in order. A branch that comes twice is visited once. */
 export function tensorsIn(tree: unknown): Tensor[] {
   const tensors: Tensor[] = [];
@@ -20,7 +38,7 @@ export function tensorsIn(tree: unknown): Tensor[] {
   while (waiting.length > 0) {
     const value = waiting.pop();
     if (value instanceof Tensor) tensors.push(value);
-    else if ((Array.isArray(value) || isPlainObject(value)) && !seen?.has(value)) {
+    else if (isBranch(value) && !seen?.has(value)) {
       // Most trees are one flat branch, and need no set.
       if (value !== tree) seen = (seen ?? new Set()).add(value);
       const children = Object.values(value);

@@ -6,17 +6,15 @@ import { show, TensorError } from "../core/errors.js";
 import type { Tensor } from "../core/tensor.js";
 import { checkTensor } from "../core/tensor.js";
 import type { Layout } from "../views/layout.js";
-import { overlapsItself } from "../views/overlap.js";
 import type { Shape } from "../views/shape.js";
 import { checkInteger, checkIntegers, resolveRealDim, upTo } from "../views/shape.js";
 import { diagonalOf, narrowed, selected, strided, unfolded } from "../views/slicing.js";
 import type { SliceSpec } from "../views/specs.js";
 import { sliced } from "../views/specs.js";
-import { filled } from "./framework/fresh.js";
 import * as arg from "./framework/parsers.js";
 import { edgeTo, isTracked, simpleStep } from "./framework/recording.js";
 import { recorded } from "./framework/records.js";
-import { spread, through } from "./framework/spreading.js";
+import { shareOf, spread } from "./framework/spreading.js";
 import { pieces, view, viewOf } from "./framework/view.js";
 
 /**
@@ -130,13 +128,9 @@ export const diagonal: <D extends DType>(x: Tensor<D>, options?: DiagonalOptions
   },
 });
 
-/** The gradient of `input` from that of `output`, on a storage of `length`. Cells that share a place share it equally. */
+/** The gradient of `input` from that of `output`, on a storage of `length`. */
 function restriding(input: Layout, output: Layout, length: number): (grad: Tensor) => Tensor {
-  return (grad) => {
-    const share = through(spread(grad, output, length), input);
-    if (!overlapsItself(input)) return share;
-    return share.div(through(spread(filled("asStrided", input.shape, grad.dtype, 1), input, length), input));
-  };
+  return (grad) => shareOf(spread(grad, output, length), input);
 }
 
 /**

@@ -217,7 +217,12 @@ export const setTo_: <D extends DType>(x: Tensor<D>, other: Tensor) => Tensor<D>
       throw new TensorError(op, `${x.summary} cannot become a view of ${other.dtype}; use astype`);
     const wasLeaf = x.history?.step instanceof Leaf;
     if (wasLeaf) checkNotLeaf(op, x);
+    if (wasLeaf && x.isSameSizeAs(other)) {
+      x.becomeLike({ storage: other.storage, layout: other.layout, family: undefined, edge: x.edge });
+      return x;
+    }
     const twin = other.view(other.layout.shape);
+    x.grad = null;
     x.becomeLike(twin);
     twin.dispose();
     return wasLeaf ? x.becomeLeaf(op) : x;

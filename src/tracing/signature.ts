@@ -3,11 +3,14 @@
 import { context } from "../core/context.js";
 import { Leaf } from "../core/graph.js";
 import { chosen } from "../core/registry.js";
+import type { Storage } from "../core/storage.js";
 import { Tensor } from "../core/tensor.js";
 import { checkDepth, isPlainObject } from "../core/tree.js";
 import { isAlike, Layout } from "../views/layout.js";
 
 const [ARRAY, OBJECT, END] = [Symbol(), Symbol(), Symbol()];
+/** Among this many tensors, a search is quicker than a map. */
+const FEW = 32;
 
 /** The arguments of one call, flattened. */
 export class Signature {
@@ -18,6 +21,8 @@ export class Signature {
   /** The most cells that one of them has. */
   largest = 0;
   readonly tokens: unknown[];
+  /** Where each storage first came, of those past the first few. */
+  #places: Map<Storage, number> | undefined;
 
   constructor(op: string, args: readonly unknown[]) {
     this.tokens = [context.recording, context.device ?? chosen.device];
@@ -49,7 +54,12 @@ export class Signature {
     const { storage, layout, edge } = tensor;
     const { tensors } = this;
     let firstAlias = 0;
-    while (firstAlias < tensors.length && tensors[firstAlias].storage !== storage) firstAlias++;
+    while (firstAlias < tensors.length && firstAlias < FEW && tensors[firstAlias].storage !== storage) firstAlias++;
+    if (firstAlias === FEW) {
+      this.#places ??= new Map();
+      firstAlias = this.#places.get(storage) ?? tensors.length;
+      this.#places.set(storage, firstAlias);
+    }
     const history = edge === undefined ? 0 : edge.step instanceof Leaf ? 1 : 2;
     this.tokens.push(layout, storage.device, (firstAlias * 4 + history) * 16 + storage.dtypeIndex);
     tensors.push(tensor);

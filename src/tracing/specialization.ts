@@ -6,7 +6,7 @@ import { Owner } from "../core/lifetime.js";
 import { checkSynchronous, scope } from "../core/scope.js";
 import type { Storage } from "../core/storage.js";
 import { Tensor } from "../core/tensor.js";
-import { mapTensors } from "../core/tree.js";
+import { isSameTree, mapTensors, placesOf } from "../core/tree.js";
 import type { Layout } from "../views/layout.js";
 import { isAlike, shifted } from "../views/layout.js";
 import type { Plan } from "./plan.js";
@@ -53,11 +53,12 @@ interface Snapshot {
   readonly layout: Layout;
   readonly family: Family | undefined;
   readonly edge: Edge | undefined;
+  readonly owner: Owner;
 }
 
 function snapshotOf(tensor: Tensor): Snapshot {
-  const { storage, layout, family, edge } = tensor;
-  return { tensor, storage, layout, family, edge };
+  const { storage, layout, family, edge, owner } = tensor;
+  return { tensor, storage, layout, family, edge, owner };
 }
 
 /** How to make one output. `kin` counts through the inputs, the captured tensors and the outputs before it. */
@@ -67,6 +68,7 @@ interface Recipe {
   /** The tensor that it is, or is a view of; −1 if there is none. */
   readonly kin: number;
   readonly isKin: boolean;
+  readonly kept: boolean;
 }
 
 /** What becomes of a leaf's gradient. */
@@ -93,15 +95,20 @@ interface Findings {
 function observe(job: Job, trace: Trace, args: readonly unknown[]): Findings {
   const { op, fn } = job;
   const standIns = mapTensors(op, args, (tensor) => trace.standInFor(tensor));
-  const argumentSteps = trace.ports.map(({ step }) => step);
+  const untouched = mapTensors(op, standIns, (tensor) => tensor);
+  const argumentSteps = placesOf(trace.ports.map(({ step }) => step));
   const tensors: Tensor[] = [];
   const returned = checkSynchronous(op, fn(...(standIns as never[])));
   const result = mapTensors(op, returned, (tensor) => tensors[tensors.push(tensor.check(op)) - 1]);
+  const remarked = trace.ports.some(({ standIn, step }) => !standIn.released && standIn.history?.step !== step);
+  if (remarked || !isSameTree(untouched, standIns))
+    trace.giveUp("it assigns to an array or object among its arguments, or calls requiresGrad_ on one");
+  const reals = new Map<Tensor | null, Tensor>(trace.ports.map(({ standIn, real }) => [standIn, real]));
   const touches = [...trace.leaves].map(([leaf, before]): Touch => {
     const { grad } = leaf;
-    const unchanged = trace.ports.some(({ real, standIn }) => real === before && standIn === grad);
+    const unchanged = reals.get(grad) === before;
     const after = unchanged ? undefined : grad && tensors.push(grad) - 1;
-    return { leaf: argumentSteps.includes(leaf) ? argumentSteps.indexOf(leaf) : leaf, before: before?.layout, after };
+    return { leaf: argumentSteps.get(leaf) ?? leaf, before: before?.layout, after };
   });
   if (trace.obstacle !== undefined) trace.giveUp(trace.obstacle);
   for (const { storage } of tensors) trace.hold(storage);
@@ -113,6 +120,25 @@ function observe(job: Job, trace: Trace, args: readonly unknown[]): Findings {
   const captured = [...trace.captured].filter(({ owner }) => owner !== Owner.library).map(snapshotOf);
   const derivative = outputs.some(({ edge }) => edge) ? job.differentiate?.(trace, tensors) : undefined;
   return { forward, result, inputs, captured, outputs, touches, disposed, derivative };
+}
+
+function recipesFor(outputs: readonly Snapshot[], given: readonly Snapshot[], plan: Plan): Recipe[] {
+  const known = [...given, ...outputs];
+  const tensors = placesOf(known.map(({ tensor }) => tensor));
+  const families = placesOf(known.map(({ tensor, family }) => family ?? tensor));
+  const slots = placesOf(plan.slots);
+  return outputs.map(({ tensor, storage, layout, family, owner }, i) => {
+    const own = given.length + i;
+    const same = tensors.get(tensor) as number;
+    const kin = same < own ? same : (families.get(family ?? tensor) as number);
+    return {
+      slot: slots.get(storage) as number,
+      layout,
+      kin: kin < own ? kin : -1,
+      isKin: same < own,
+      kept: owner === Owner.user,
+    };
+  });
 }
 
 /** A traced function, ready to run on arguments of the same signature. */
@@ -127,8 +153,8 @@ export class Specialization {
   readonly #disposed: readonly number[];
   /** For each port, its offset when traced and, if the function saw that, the length of its storage. */
   readonly #ports: readonly { readonly offset: number; readonly length: number | undefined }[];
-  /** For each slot that the plan writes, which other slots had the same memory. */
-  readonly #aliases: readonly (readonly boolean[])[];
+  /** For each given slot, the first that had the same memory, or −1 if the plan does not write to that. */
+  readonly #aliases: readonly number[];
   readonly #record: ((run: Run) => void) | undefined;
   #captured: readonly Snapshot[];
 
@@ -141,11 +167,12 @@ export class Specialization {
         findings = within({ tracer: trace }, () => observe(job, trace, args));
       });
       const { forward, result, inputs, captured, outputs, touches, disposed, derivative } = findings as Findings;
-      const needed = new Set([...outputs.map(({ storage }) => storage), ...(derivative?.storages ?? [])]);
+      const returned = new Set(outputs.map(({ storage }) => storage));
+      const needed = new Set([...returned, ...(derivative?.storages ?? [])]);
       const touched = storagesOf(forward);
-      const isMade = (storage: Storage): boolean =>
-        trace.isInternal(storage) && (touched.has(storage) || outputs.some((output) => output.storage === storage));
-      const made = [...needed].filter(isMade);
+      const made = [...needed].filter(
+        (storage) => trace.isInternal(storage) && (touched.has(storage) || returned.has(storage)),
+      );
       this.constants = [...new Set([...touched, ...needed])].filter(({ buffer }) => buffer !== undefined);
       const given = [...inputs.map(({ storage }) => storage), ...this.constants];
       this.plan = trace.plan(forward, given, made, job.fused);
@@ -153,20 +180,15 @@ export class Specialization {
 
       // Those that the function made of captured tensors have gone with its scope.
       this.#captured = captured.filter(({ tensor }) => !tensor.released);
-      const known = [...inputs, ...this.#captured];
-      this.#recipes = outputs.map((output) => {
-        const same = known.findIndex(({ tensor }) => tensor === output.tensor);
-        const kin =
-          same >= 0 ? same : known.findIndex(({ family }) => family !== undefined && family === output.family);
-        known.push(output);
-        return { slot: this.plan.slots.indexOf(output.storage), layout: output.layout, kin, isKin: same >= 0 };
-      });
+      this.#recipes = recipesFor(outputs, [...inputs, ...this.#captured], this.plan);
       this.#ports = inputs.map(({ storage, layout }) => ({
         offset: layout.offset,
         length: trace.pinned.has(storage) ? storage.length : undefined,
       }));
       const memory = [...trace.ports.map(({ real }) => real.storage), ...this.constants];
-      this.#aliases = this.plan.writes.map((slot) => memory.map((storage) => storage === memory[slot]));
+      const places = placesOf(memory);
+      const written = new Set(this.plan.writes.map((slot) => memory[slot]));
+      this.#aliases = memory.map((storage) => (written.has(storage) ? (places.get(storage) as number) : -1));
       this.#op = job.op;
       this.#result = result;
       this.#touches = touches;
@@ -215,10 +237,14 @@ export class Specialization {
       if (length !== undefined && (length !== inputs[i].storage.length || offset !== inputs[i].layout.offset))
         return undefined;
     }
-    const memoryAt = (slot: number): Storage => inputs[slot]?.storage ?? this.constants[slot - inputs.length];
-    const apart = (slot: number, i: number): boolean =>
-      this.#aliases[i].every((shared, other) => shared || memoryAt(other) !== memoryAt(slot));
-    return this.plan.writes.every(apart) ? inputs : undefined;
+    // The signature says which arguments share memory, but not whether a gradient or a captured tensor does.
+    const aliases = this.#aliases;
+    if (this.plan.writes.length === 0 || aliases.length === tensors.length) return inputs;
+    const memory = [...inputs.map(({ storage }) => storage), ...this.constants];
+    const places = placesOf(memory);
+    return memory.every((storage, slot) => aliases[slot] === aliases[places.get(storage) as number])
+      ? inputs
+      : undefined;
   }
 
   /** Does what the function would. */
@@ -230,7 +256,7 @@ export class Specialization {
 
     const outputs: Tensor[] = [];
     const captured = this.#captured;
-    for (const { slot, layout, kin, isKin } of this.#recipes) {
+    for (const { slot, layout, kin, isKin, kept } of this.#recipes) {
       const place = slot < shifts.length ? shifted(layout, shifts[slot]) : layout;
       const relative =
         kin < 0
@@ -238,6 +264,7 @@ export class Specialization {
           : (inputs[kin] ?? captured[kin - inputs.length]?.tensor ?? outputs[kin - inputs.length - captured.length]);
       if (relative === undefined) outputs.push(new Tensor(storages[slot], place));
       else outputs.push(isKin && relative.owner !== Owner.library ? relative : relative.alias(place));
+      if (kept && !isKin) outputs[outputs.length - 1].owner = Owner.user;
     }
     this.#record?.({ args, inputs, storages, shifts, outputs });
     for (const port of this.#disposed) inputs[port].dispose();

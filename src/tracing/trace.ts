@@ -3,10 +3,11 @@
 import type { Tracer } from "../core/context.js";
 import type { Launch } from "../core/dispatch.js";
 import { Leaf, Step } from "../core/graph.js";
+import type { Owner } from "../core/lifetime.js";
 import { Storage } from "../core/storage.js";
 import { leakError, Tensor } from "../core/tensor.js";
 import type { Buffers, Draft } from "../kernels/fusion/index.js";
-import { fuse, readsOf } from "../kernels/fusion/index.js";
+import { append, fuse, readsOf } from "../kernels/fusion/index.js";
 import { expressionsOf } from "../kernels/program.js";
 import { schedule } from "../kernels/traverse.js";
 import type { Effect } from "./plan.js";
@@ -41,10 +42,14 @@ export class Trace implements Tracer {
   readonly #materialized = new Set<Storage>();
   /** For each stand-in's storage, the real one. */
   readonly #homes = new Map<Storage, Storage>();
+  /** For each real storage, those of its stand-ins. */
+  readonly #names = new Map<Storage, Storage[]>();
+  /** The real leaves behind {@link leaves}. */
+  readonly #realLeaves = new Set<Step>();
   /** For each stand-in's step, the real one. */
   readonly #realSteps = new Map<Step, Step>();
-  /** Storages with data that kernels read, which must outlast the tensors that the function made of them. */
-  readonly #held = new Set<Storage>();
+  /** Storages with data that kernels read, which must outlast the tensors that the function made of them, and their versions. */
+  readonly #held = new Map<Storage, number>();
   #drafts: Draft<Storage>[] = [];
   #effects: Effect[] = [];
 
@@ -53,12 +58,13 @@ export class Trace implements Tracer {
   }
 
   /** A tensor like `real`, without its data. */
-  standInFor(real: Tensor): Tensor {
+  standInFor(real: Tensor, owner?: Owner): Tensor {
     const { storage, layout, edge } = real;
-    const standIn = new Tensor(new Storage(this.#op, storage.device, storage.dtype, storage.length), layout);
+    const standIn = new Tensor(new Storage(this.#op, storage.device, storage.dtype, storage.length), layout, owner);
     this.#homes.set(standIn.storage, storage);
+    append(this.#names, storage, standIn.storage);
     if (edge !== undefined) {
-      const step = edge.step instanceof Leaf ? new Leaf() : new Step("an argument", [], () => []);
+      const step = edge.step instanceof Leaf ? new Leaf(standIn) : new Step("an argument", [], () => []);
       this.#realSteps.set(step, edge.step);
       standIn.setEdge({ ...edge, step, slot: 0 });
     }
@@ -102,10 +108,12 @@ export class Trace implements Tracer {
     if (!(step instanceof Leaf)) this.giveUp("it runs a backward pass through a graph that was made outside of it");
     if (this.leaves.has(step)) return;
     const real = (this.#realSteps.get(step) ?? step) as Leaf;
-    const twice = [...this.leaves.keys()].some((other) => (this.#realSteps.get(other) ?? other) === real);
-    if (twice || real.grad?.requiresGrad) this.giveUp("it touches a gradient that has a history, or one by two names");
+    if (this.#realLeaves.has(real) || real.grad?.requiresGrad)
+      this.giveUp("it touches a gradient that has a history, or one by two names");
+    this.#realLeaves.add(real);
     this.leaves.set(step, real.grad);
-    step.exchange(real.grad && this.standInFor(real.grad));
+    // No scope that happens to be open may take it, as none takes the gradient that it stands for.
+    step.exchange(real.grad && this.standInFor(real.grad, real.grad.owner));
   }
 
   located(storage: Storage): void {
@@ -129,8 +137,10 @@ export class Trace implements Tracer {
     for (const { buffer } of [...inputs, ...outputs]) this.hold(buffer);
     for (const { buffer } of outputs) {
       // A write through one name also outdates what a graph saved under another.
-      if (!this.#internal.has(buffer))
-        for (const other of [...this.#homes.keys(), ...this.#held]) if (this.aliases(other, buffer)) other.version++;
+      if (this.#internal.has(buffer)) continue;
+      const home = this.#homeOf(buffer);
+      this.hold(home);
+      for (const other of [home, ...(this.#names.get(home) ?? [])]) other.version++;
     }
     if (draw !== undefined) this.#effects.push(draw);
     const scalars = draw === undefined ? launch.scalars : scalarsReadBy(program);
@@ -144,7 +154,7 @@ export class Trace implements Tracer {
 
   /** Keeps `storage`'s data, if it has any, until {@link close}. */
   hold(storage: Storage): void {
-    if (storage.buffer !== undefined && !this.#held.has(storage)) this.#held.add(storage.retain());
+    if (storage.buffer !== undefined && !this.#held.has(storage)) this.#held.set(storage.retain(), storage.version);
   }
 
   #homeOf(storage: Storage): Storage {
@@ -172,11 +182,23 @@ export class Trace implements Tracer {
     return new Plan(this.#op, fused ? fuse(drafts, buffers) : drafts, given, made, effects);
   }
 
-  /** Puts back the gradients of the leaves outside, and lets go of all data. */
+  /** Puts back the gradients of the leaves outside and the versions of all data, and lets go of that. */
   close(): void {
     for (const [leaf, grad] of this.leaves) leaf.exchange(this.#realSteps.has(leaf) ? null : grad)?.dispose();
-    for (const storage of this.#held) storage.release();
-    for (const record of [this.captured, this.leaves, this.#homes, this.#realSteps, this.#held]) record.clear();
+    for (const [storage, version] of this.#held) {
+      storage.version = version;
+      storage.release();
+    }
+    for (const record of [
+      this.captured,
+      this.leaves,
+      this.#homes,
+      this.#names,
+      this.#realLeaves,
+      this.#realSteps,
+      this.#held,
+    ])
+      record.clear();
     this.ports.length = 0;
   }
 }

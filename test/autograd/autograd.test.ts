@@ -232,3 +232,55 @@ it("to() gives a leaf", async () => {
   moved.mul(5).backward();
   expect(moved.grad.item()).toBe(5);
 });
+
+describe("a leaf's gradient", () => {
+  it("that a scope returns outlasts the graph", () => {
+    const [loss, grad] = sw.scope(() => {
+      const x = leaf([1, 2]);
+      const squares = x.mul(x).sum();
+      squares.backward();
+      return [squares, x.grad];
+    });
+    loss.dispose();
+    expect(grad.toArray()).toEqual([2, 4]);
+  });
+
+  it("goes with the leaf, also when its own graph leads there", () => {
+    const before = totals();
+    sw.scope(() => leaf([1, 2]).pow(3).sum().backward({ createGraph: true }));
+    sw.scope(() => sw.scope(() => leaf([1, 2]).pow(3).sum()).backward({ createGraph: true }));
+    expect(totals()).toEqual(before);
+  });
+
+  it("can be read after the leaf is frozen", () => {
+    const x = leaf([1]);
+    sw.scope(() => x.mul(2).backward());
+    const { grad } = x;
+    x.requiresGrad_(false);
+    expect(grad.toArray()).toEqual([2]);
+  });
+
+  it("goes on adding up when setTo_ gives the leaf other data", () => {
+    const x = leaf([1]);
+    x.mul(2).backward();
+    const later = x.mul(3);
+    sw.noGrad(() => x.setTo_(sw.tensor([7])));
+    later.backward();
+    expect([x.item(), x.grad.item()]).toEqual([7, 5]);
+  });
+});
+
+it("a gradient through an inner gradient has no history, which a training loop would pile up", () => {
+  const slope = (p) => sw.grad((x: sw.Tensor) => x.mul(x).mul(p).sum())(sw.tensor([3]));
+  const [value, grad] = sw.valueAndGrad((p: sw.Tensor) => slope(p).pow(2).sum())(sw.tensor([2]));
+  expect([value.item(), grad.item(), value.requiresGrad, grad.requiresGrad]).toEqual([144, 144, false, false]);
+});
+
+it("customGradient refuses a nested tensor, whose gradient would be lost", () => {
+  const first = sw.customGradient(
+    (list: sw.Tensor[]) => list[0].clone(),
+    (grad) => grad,
+  );
+  expect(() => first([leaf([1])])).toThrow(/pass it as an argument/);
+  expect(first([sw.ones([1])]).item()).toBe(1);
+});

@@ -30,15 +30,15 @@ function withoutLeaks(body: () => void) {
 }
 
 /** The results and gradients of one call, or the error of its backward pass. */
-function gradientsOf(fn, leaves: sw.Tensor[], options = {}) {
+function gradientsOf(fn, leaves: sw.Tensor[], both: boolean) {
   for (const leaf of leaves) leaf.grad = null;
   const results = fn(leaves[0].mul(1), leaves[1]);
   const loss = results[0]
     .mul(sample([...results[0].shape], 3))
     .sum()
-    .add(results[1].sum());
+    .add(both ? results[1].sum() : 0);
   try {
-    if (loss.requiresGrad) loss.backward(options);
+    if (loss.requiresGrad) loss.backward();
   } catch (error) {
     if (/written to/.test(error.message)) return undefined;
     throw error;
@@ -79,16 +79,16 @@ describe.each(["cpu", "wasm"])("random programs on %s", (backend) => {
 
   it("give the same gradients, eagerly, through a compiled function and inside one", async () => {
     await sw.setBackend(backend);
-    const property = fc.property(programs, (steps) =>
+    const property = fc.property(programs, fc.boolean(), (steps, both) =>
       withoutLeaks(() => {
         const leaves = [0, 1, 2].map((phase) => sample([4, 4], phase, { requiresGrad: true }));
         const fn = functionOf(steps, { captured: [leaves[2]] });
-        const expected = gradientsOf(fn, leaves);
+        const expected = gradientsOf(fn, leaves, both);
         if (expected === undefined) return;
         using through = sw.compile(fn);
-        using inside = sw.compile(() => gradientsOf(fn, leaves).map((x) => x.detach()));
+        using inside = sw.compile(() => gradientsOf(fn, leaves, both).map((x) => x.detach()));
         for (let call = 0; call < 2; call++) {
-          expectSame(gradientsOf(through, leaves), expected);
+          expectSame(gradientsOf(through, leaves, both), expected);
           expectSame(
             inside(),
             expected.map((x) => x.detach()),

@@ -148,3 +148,10 @@ describe("moving", () => {
     expectRefusal("neg", () => here.neg({ out: there }), "cpu", "wasm");
   });
 });
+
+it("refuses to stand for a number, and is its values in JSON", () => {
+  const loss = sw.tensor(0.5);
+  expect(() => (loss as never) < 1).toThrow(/is no number; use item\(\)/);
+  expect(`${loss}`).toBe(loss.toString());
+  expect(JSON.stringify({ loss, w: sw.ones([1, 2]) })).toBe('{"loss":0.5,"w":[[1,1]]}');
+});

@@ -35,7 +35,8 @@ class Assembly<B> {
   readonly #dtypes: DType[] = [];
   readonly #counters: Cursor[] = [];
   readonly #scalars: Value[] = [];
-  readonly #origins: Origin[] = [];
+  /** The place of each scalar. */
+  readonly #origins = new Map<Origin, number>();
   readonly #faults: object[] = [];
 
   constructor(shape: readonly number[]) {
@@ -59,7 +60,8 @@ class Assembly<B> {
   }
 
   scalar(value: Value, type: ValueType, origin: Origin = { index: 0 }): Expr {
-    const place = placeIn(this.#origins, origin);
+    const place = this.#origins.get(origin) ?? this.#origins.size;
+    this.#origins.set(origin, place);
     this.#scalars[place] = value;
     return scalar(place, type);
   }
@@ -91,7 +93,7 @@ class Assembly<B> {
       inputs: this.#inputs,
       counters: this.#counters,
       scalars: this.#scalars,
-      origins: this.#origins,
+      origins: [...this.#origins.keys()],
       faults: this.#faults,
       operations,
     };

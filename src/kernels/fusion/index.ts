@@ -10,6 +10,7 @@ import { dropDead, mergeEqual, renameOverwritten } from "./simplify.js";
 import { attachTails } from "./tails.js";
 
 export type { Buffers, Draft } from "./draft.js";
+export { append } from "./draft.js";
 export { readsOf } from "./reuse.js";
 
 const PASSES = [renameOverwritten, mergeEqual, dropDead, inlineMaps, attachTails, reuseTemporaries];

@@ -193,12 +193,10 @@ export function elementwise<
       throw error;
     }
     if (tracked && gradient !== undefined) {
-      recordRules(
-        name,
-        gradient,
-        { ...options, ...Object.fromEntries(names.map((key, i) => [key, operands[i]])) } as never,
-        result,
-      );
+      const args: Record<string, unknown> = {};
+      for (const key in options) args[key] = options[key];
+      for (let i = 0; i < count; i++) args[names[i]] = operands[i];
+      recordRules(name, gradient, args as never, result);
     }
     return result;
   }

@@ -4,9 +4,10 @@ import { context } from "../../core/context.js";
 import { copy } from "../../core/dispatch.js";
 import type { DType, Scalar } from "../../core/dtypes.js";
 import { isFloat } from "../../core/dtypes.js";
-import type { Edge } from "../../core/graph.js";
+import type { Edge, Patch } from "../../core/graph.js";
 import { Step } from "../../core/graph.js";
 import { Tensor } from "../../core/tensor.js";
+import type { Layout } from "../../views/layout.js";
 import { denseLayout } from "../../views/layout.js";
 import type { Shape } from "../../views/shape.js";
 import { uninitialized, written } from "./fresh.js";
@@ -40,52 +41,60 @@ export function edgeTo(step: Step, result: Tensor, slot = 0): Edge {
 }
 
 /** A step with one input and one result, which saves nothing. */
-export function simpleStep(op: string, input: Edge | undefined, pullback: (grad: Tensor) => Tensor): Step {
+export function simpleStep(op: string, input: Edge | undefined, pullback: (grad: Tensor) => Tensor | Patch): Step {
   return new Step(op, [input], ([grad]) => [pullback(grad as Tensor)]);
 }
 
-/** An object like `source`, whose values are put through `convert` when they are first read. */
-function lazily(source: object, convert: (value: unknown) => unknown): object {
-  const converted = new Map<PropertyKey, unknown>();
-  return new Proxy(source, {
-    get(_, name) {
-      if (!converted.has(name)) converted.set(name, convert(source[name as never]));
-      return converted.get(name);
-    },
-  });
+/** An object whose values `find` gives when they are first read. */
+function lazily(find: (name: string) => unknown): object {
+  return new Proxy<Record<string, unknown>>({}, { get: (found, name: string) => (found[name] ??= find(name)) });
 }
 
 function shapeOf(value: unknown): unknown {
   return value instanceof Tensor ? value.layout.shape : Array.isArray(value) ? value.map(shapeOf) : [];
 }
 
+function shapesOf(args: object): object {
+  const shapes: Record<string, unknown> = {};
+  for (const name in args) shapes[name] = shapeOf(args[name as never]);
+  return shapes;
+}
+
 /** Gives `result`, which is new, the history of having come from `args`. Of `{ values, indices }`, the values get it. */
 export function recordRules<A extends object, R>(op: string, rules: GradientRules<A, R>, args: A, result: R): void {
   const output = result instanceof Tensor ? result : (result as { values: Tensor }).values;
   if (!isFloat(output.dtype)) return;
-  const inputs: { name: keyof A; index: number; edge: Edge }[] = [];
+  const edges: Edge[] = [];
+  const sources: { name: keyof A; index: number }[] = [];
   for (const name in rules) {
-    for (const [index, value] of [args[name]].flat().entries()) {
-      if (isTracked(value)) inputs.push({ name, index, edge: value.edge as Edge });
+    const given = args[name];
+    const values = Array.isArray(given) ? given : [given];
+    for (let index = 0; index < values.length; index++) {
+      if (!isTracked(values[index])) continue;
+      edges.push(values[index].edge);
+      sources.push({ name, index });
     }
   }
-  if (inputs.length === 0) return;
-  const step = new Step(
-    op,
-    inputs.map(({ edge }) => edge),
-  );
+  if (edges.length === 0) return;
+  const step = new Step(op, edges);
   output.disown();
   output.setEdge(edgeTo(step, output));
 
-  const shapes = Object.fromEntries(Object.entries(args).map(([name, value]) => [name, shapeOf(value)]));
   const save = (value: unknown): unknown => {
     if (value instanceof Tensor) return step.save(value, value.edge);
-    return Array.isArray(value) ? value.map(save) : value === result ? lazily(value as object, save) : value;
+    if (Array.isArray(value)) return value.map(save);
+    return value === result ? lazily((name) => save(result[name as keyof R])) : value;
   };
-  const forward = lazily({ ...args, result, shapes }, save) as Forward<A, R>;
-  const pullbacks = new Map<keyof A, Pullback | undefined>();
-  for (const { name } of inputs) if (!pullbacks.has(name)) pullbacks.set(name, rules[name]?.(forward));
-  step.backward = backwardOf(inputs.map(({ name, index }) => [pullbacks.get(name) as Pullback, index]));
+  const forward = lazily((name) =>
+    name === "shapes" ? shapesOf(args) : save(name === "result" ? result : args[name as keyof A]),
+  );
+  let pullback: Pullback | undefined;
+  step.backward = backwardOf(
+    sources.map(({ name, index }, i) => {
+      if (i === 0 || name !== sources[i - 1].name) pullback = rules[name]?.(forward as Forward<A, R>);
+      return [pullback as Pullback, index];
+    }),
+  );
 }
 
 /** Apart from `recordRules`, so that the closure holds no tensor that was not saved. */
@@ -105,6 +114,11 @@ export function copied(op: string, x: Tensor, order?: readonly number[], dtype: 
 /** The pullback of an input that passes straight through. */
 export function unchanged(grad: Tensor): Tensor {
   return grad;
+}
+
+/** The pullback of a view that would have `layout` if its input were row-major. */
+export function patching(layout: Layout): (grad: Tensor) => Patch {
+  return (grad) => ({ grad, layout });
 }
 
 /** `grad` times a factor such as `alpha`, which is 1 if it was left out. */

@@ -2,7 +2,7 @@
 
 import type { Tensor } from "../../core/tensor.js";
 import { Layout } from "../../views/layout.js";
-import { overlappingDim } from "../../views/overlap.js";
+import { overlappingDim, overlapsItself } from "../../views/overlap.js";
 import { upTo } from "../../views/shape.js";
 import { filled } from "./fresh.js";
 
@@ -22,14 +22,26 @@ export function addInto(target: Tensor, grad: Tensor): void {
   for (let i = 0; i < target.size(dim); i++) addInto(target.select(dim, i), grad.select(dim, i));
 }
 
-/** A flat tensor of `length` cells, each the sum of the gradients of the cells of `layout` that lie there. */
-export function spread(grad: Tensor, layout: Layout, length: number): Tensor {
-  const flat = filled("backward", [length], grad.dtype, 0);
+/** Whether nothing else holds `grad`'s memory, and it lies there in row-major order. */
+export function isAlone({ storage, layout }: Tensor): boolean {
+  return !storage.isShared && layout.contiguous && layout.numel === storage.length;
+}
+
+/** What a tensor of `layout` gets of its storage's gradient. Cells that share a place share it equally. */
+export function shareOf(flat: Tensor, layout: Layout): Tensor {
+  const share = through(flat, layout);
+  if (!overlapsItself(layout)) return share;
+  return share.div(through(spread(filled("backward", layout.shape, flat.dtype, 1), layout, flat.numel), layout));
+}
+
+/** Adds the gradient of each cell of `layout` to its place in `onto`: a row-major tensor, or that many new zeros. */
+export function spread(grad: Tensor, layout: Layout, onto: Tensor | number): Tensor {
+  const flat = typeof onto === "number" ? filled("backward", [onto], grad.dtype, 0) : onto;
   if (layout.numel === 0) return flat;
   const repeated = upTo(layout.shape.length).filter((d) => layout.strides[d] === 0 && layout.shape[d] > 1);
   const total = repeated.length === 0 ? grad : grad.sum(repeated, { keepdim: true, dtype: grad.dtype });
   const target = through(flat, new Layout(total.layout.shape, layout.strides, layout.offset));
-  if (overlappingDim(target.layout) === undefined) target.copy_(total);
+  if (flat !== onto && overlappingDim(target.layout) === undefined) target.copy_(total);
   else addInto(target, total);
   return flat;
 }

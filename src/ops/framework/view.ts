@@ -8,10 +8,10 @@ import type { Layout } from "../../views/layout.js";
 import { denseLayout } from "../../views/layout.js";
 import { filled } from "./fresh.js";
 import { checkNoMore } from "./parsers.js";
-import { copied, edgeTo, simpleStep } from "./recording.js";
+import { copied, edgeTo, patching, simpleStep } from "./recording.js";
 import type { Implementation } from "./records.js";
 import { recorded } from "./records.js";
-import { spread, through } from "./spreading.js";
+import { through } from "./spreading.js";
 
 /** A view of `x`, with at most three further parameters. */
 export interface ViewDeclaration {
@@ -29,18 +29,19 @@ export function viewOf(x: Tensor, layout: Layout): Tensor {
   return x.edge === undefined || context.recording ? x.alias(layout) : new Tensor(x.storage, layout);
 }
 
-/** The pullback of a view that would have `layout` if its input were `dense`. */
-function spreading(dense: Layout, layout: Layout): (grad: Tensor) => Tensor {
-  return (grad) => spread(grad, layout, dense.numel).view(dense.shape);
-}
-
 /** Makes the function of a view from its declaration. */
 export function view({ name, parameters, layout: layoutOf, gradient }: ViewDeclaration): Implementation {
   const count = parameters.length;
 
   function record(x: Tensor, result: Tensor, a: unknown, b: unknown, c: unknown): void {
+    const derive = x.family?.derive;
+    // Going by way of `x` would make a gradient of its whole size, anew after each write.
+    if (derive && x.history?.derived) {
+      result.setEdge(derive(result.layout));
+      return;
+    }
     const dense = denseLayout(x.layout.shape);
-    const pullback = gradient?.(dense, a, b, c) ?? spreading(dense, layoutOf(name, dense, a, b, c) as Layout);
+    const pullback = gradient?.(dense, a, b, c) ?? patching(layoutOf(name, dense, a, b, c) as Layout);
     result.setEdge(edgeTo(simpleStep(name, x.edge, pullback), result));
   }
 

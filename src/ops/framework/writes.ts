@@ -5,20 +5,20 @@ import { copy } from "../../core/dispatch.js";
 import { isFloat } from "../../core/dtypes.js";
 import { show, TensorError } from "../../core/errors.js";
 import type { Edge, Family } from "../../core/graph.js";
-import { Leaf, Step } from "../../core/graph.js";
+import { Step } from "../../core/graph.js";
 import { checkHolds } from "../../core/promotion.js";
 import { Tensor } from "../../core/tensor.js";
-import type { Layout } from "../../views/layout.js";
+import { denseLayout } from "../../views/layout.js";
 import { overlapsItself } from "../../views/overlap.js";
 import type { Shape } from "../../views/shape.js";
 import { sameList } from "../../views/shape.js";
 import { filled } from "./fresh.js";
-import { copied, edgeTo, simpleStep, unchanged } from "./recording.js";
-import { spread, through } from "./spreading.js";
+import { copied, edgeTo, patching, simpleStep, unchanged } from "./recording.js";
+import { isAlone, shareOf, through } from "./spreading.js";
 
 /** Refuses a recorded write to a leaf, or to a view of one. */
 export function checkNotLeaf(op: string, target: Tensor): void {
-  if (!context.recording || !((target.family?.edge ?? target.history)?.step instanceof Leaf)) return;
+  if (!context.recording || !(target.family?.edge ?? target.history)?.step.isParameter) return;
   throw new TensorError(op, "cannot write to a leaf that requires a gradient, or to its view; do so inside noGrad");
 }
 
@@ -80,22 +80,23 @@ function zerosLike(grad: Tensor): Tensor {
 /** The storage's gradient now splits: the written cells' goes to `value`, and the others' to the history before. */
 function rewriteFamily(op: string, family: Family, { layout, dtype, storage }: Tensor, value: Edge | undefined): void {
   const { length } = storage;
-  const base = family.derive === undefined ? family.base : undefined;
+  const before = family.derive ? denseLayout((family.edge as Edge).shape) : family.base;
   const nothingLeft = value !== undefined && layout.numel === length;
-  const step = new Step(op, [value, nothingLeft ? undefined : family.edge], ([grad], wanted) => [
-    wanted[0] ? through(grad as Tensor, layout) : undefined,
-    wanted[1] ? outside(grad as Tensor, layout, base) : undefined,
-  ]);
-  const edge: Edge = { step, slot: 0, shape: [length], dtype };
-  family.rewrite(edge, (member) => {
-    const view = simpleStep(op, edge, (grad) => spread(grad, member, length));
-    return { step: view, slot: 0, shape: member.shape, dtype };
+  const step = new Step(op, [value, nothingLeft ? undefined : family.edge], ([grad], wanted) => {
+    const flat = grad as Tensor;
+    if (!wanted[1]) return [through(flat, layout)];
+    // A run of writes hands one gradient down, and each clears only its own cells.
+    const rest = isAlone(flat) && !context.recording ? flat : copied("backward", flat);
+    const written = wanted[0] ? copied("backward", through(flat, layout)) : undefined;
+    through(rest, layout).zero_();
+    return [written, shareOf(rest, before)];
   });
-}
-
-/** A flat gradient without the cells of `written`, and as `base` if there is one. */
-function outside(flat: Tensor, written: Layout, base: Layout | undefined): Tensor {
-  const rest = copied("backward", flat);
-  through(rest, written).zero_();
-  return base === undefined ? rest : through(rest, base);
+  const edge: Edge = { step, slot: 0, shape: [length], dtype };
+  family.rewrite(edge, (member) => ({
+    step: simpleStep(op, edge, patching(member)),
+    slot: 0,
+    shape: member.shape,
+    dtype,
+    derived: true,
+  }));
 }
