@@ -30,6 +30,8 @@ export type Message =
   | { readonly kind: "ready" }
   | { readonly kind: "configure"; readonly settings: Settings }
   | { readonly kind: "frame"; readonly frame: Frame }
+  /** The memory of a full chunk, given back for the next. */
+  | { readonly kind: "spare"; readonly bytes: Uint8Array }
   /** A port of its own to the worker at `address`. Parcels for all others go to the parent. */
   | { readonly kind: "peer"; readonly address: string; readonly port: Port }
   /** That worker has ended, so no receipt will come from it. */

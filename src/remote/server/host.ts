@@ -4,6 +4,7 @@
 
 import { randomUUID } from "node:crypto";
 import type { NatsConnection } from "@nats-io/nats-core";
+import type { Listener } from "../../backends/remote/channel.js";
 import { CHUNK_BYTES } from "../../backends/remote/protocol.js";
 import { messageOf } from "../../core/errors.js";
 import type { Link } from "../link.js";
@@ -19,8 +20,11 @@ import type { Opening, Order, Report, Terms } from "./orders.js";
 const PARCEL_HEADER_BYTES = 8;
 /** What the process may take beyond twice the master's limit, for its code and the kernels' temporaries. */
 const SPARE_BYTES = 2 ** 30;
+const SPARE_CHUNKS = 16;
 
 const thread = startThread(SCRIPT, hear);
+/** Fresh pages would cost more than the copy into them. */
+const spareChunks: Uint8Array[] = [];
 let terms: Terms;
 let connection: NatsConnection | undefined;
 let link: Link | undefined;
@@ -52,9 +56,17 @@ async function forward(id: number, address: string, { landing, start, bytes }: P
   }
 }
 
+/** `bytes`, or a copy in memory that the thread has given back. */
+function movable(bytes: Uint8Array): Uint8Array {
+  const spare = bytes.length === CHUNK_BYTES ? spareChunks.pop() : undefined;
+  spare?.set(bytes);
+  return spare ?? bytes;
+}
+
 function hear(message: Message): void {
   if (message.kind === "frame") link?.send(message.frame);
   else if (message.kind === "parcel") void forward(message.id, message.address, message.parcel);
+  else if (message.kind === "spare" && spareChunks.length < SPARE_CHUNKS) spareChunks.push(message.bytes);
   else if (message.kind === "stopped") void end(message.reason);
   else if (message.kind === "ready") {
     thread.postMessage({ kind: "configure", settings: { threads: terms.threads } });
@@ -70,7 +82,7 @@ function takeParcels(nats: NatsConnection, session: string): void {
       const { data } = message;
       const view = new DataView(data.buffer, data.byteOffset);
       const [landing, start] = [view.getUint32(0, true), view.getUint32(4, true)];
-      postParcel(thread, 0, session, { landing, start, bytes: data.subarray(PARCEL_HEADER_BYTES) });
+      postParcel(thread, 0, session, { landing, start, bytes: movable(data.subarray(PARCEL_HEADER_BYTES)) });
       message.respond();
     },
   });
@@ -87,7 +99,10 @@ function watchMemory(): void {
 async function open({ reply, inbox }: Opening): Promise<void> {
   ({ connection } = await dial("worker", terms.login));
   const session = randomUUID();
-  const listener = { receive: postFrame.bind(undefined, thread), fail: (reason: string) => void end(reason) };
+  const listener: Listener = {
+    receive: ({ body, attachment }) => postFrame(thread, { body, attachment: attachment && movable(attachment) }),
+    fail: (reason) => void end(reason),
+  };
   link = linkOver(connection, SUBJECTS.commands(session), inbox, listener, 1000 * terms.leaseSeconds);
   takeParcels(connection, session);
   watchMemory();

@@ -18,6 +18,7 @@ export function serve(parent: Port): void {
   const peers = new Map<string, Port>();
   const deliveries = new Map<number, { address: string; settle(failure?: string): void }>();
   let parcels = 0;
+  let chunkBytes = Infinity;
   let device: Device | undefined;
   let engine: Engine | undefined;
 
@@ -44,6 +45,7 @@ export function serve(parent: Port): void {
   async function start(offer: Offer): Promise<void> {
     const started = new Device(offer.backend, (await PLUGINS[offer.backend].start()) as Backend);
     device = started;
+    chunkBytes = offer.chunkBytes;
     engine = new Engine(started, offer, {
       reply(frame) {
         postFrame(parent, frame);
@@ -55,10 +57,17 @@ export function serve(parent: Port): void {
     parent.postMessage({ kind: "ready" });
   }
 
+  /** A synchronous backend keeps none of the data that it is given. */
+  function giveBack(bytes: Uint8Array | undefined): void {
+    if (bytes?.length === chunkBytes && device?.synchronous)
+      parent.postMessage({ kind: "spare", bytes }, [bytes.buffer]);
+  }
+
   function obey(message: Message, from: Port): void {
     switch (message.kind) {
       case "frame":
         engine?.run(message.frame);
+        giveBack(message.frame.attachment);
         break;
       case "start":
         start(message.offer).catch((thrown) => stop(`cannot start ${message.offer.backend}: ${reasonOf(thrown)}`));
@@ -72,6 +81,7 @@ export function serve(parent: Port): void {
         break;
       case "parcel":
         engine?.land(message.parcel);
+        giveBack(message.parcel.bytes);
         from.postMessage({ kind: "receipt", id: message.id });
         break;
       case "receipt":
