@@ -31,7 +31,7 @@ type Client = Pick<typeof import("@nats-io/nats-core"), "wsconnect" | "credsAuth
   connect?: typeof import("@nats-io/transport-node").connect;
 };
 
-/** Bundlers forgive a missing package inside `try`, and package.json hides Node's client from browsers. */
+/** Bundlers forgive a missing package inside `try`, and package.json keeps Node's client from browsers. */
 async function loadClient(op: string, overWebSocket: boolean): Promise<Client> {
   try {
     const module: object = overWebSocket ? await import("@nats-io/nats-core") : await import("#nats-client");
