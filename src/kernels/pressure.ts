@@ -49,7 +49,7 @@ export class Pressure {
       throw new TensorError(
         "allocate",
         `over ${this.#burstBytes} bytes of device memory were taken with no pause in which unused tensors could be ` +
-          "collected; wrap each step in scope, await synchronize() between steps, or raise burstBytes",
+          "collected; wrap each step in scope, or await synchronize() between steps",
       );
     }
     this.#used += bytes + OVERHEAD_BYTES;
