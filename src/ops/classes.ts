@@ -190,7 +190,8 @@ export const bincount: {
     const count = Math.max(length ?? classesIn(call, x, "{ length }"), minlength);
     if (count === 0 && x.numel > 0) call.refuse(noClass(count));
     const amounts = weights && (isFloat(weights.dtype) ? widened(weights) : weights.astype("float64"));
-    const totals = filled(call.op, [count], amounts?.dtype ?? "int32", 0);
+    // A GPU has atomic additions for 32 bits only.
+    const totals = filled(call.op, [count], amounts?.dtype ?? (x.storage.device.synchronous ? "int64" : "int32"), 0);
     call.launch({
       program: tallying(x.dtype, totals.dtype, amounts !== undefined),
       shape: x.layout.shape,
@@ -199,7 +200,7 @@ export const bincount: {
       scalars: [count],
       faults: [noClass(count)],
     });
-    return amounts ? totals : totals.astype("int64");
+    return amounts ? totals : typed(totals, "int64");
   },
   gradient: {
     weights:
