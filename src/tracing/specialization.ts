@@ -226,8 +226,13 @@ export class Specialization {
   /** The tensors for its ports, if all that it takes for granted beyond the signature holds. */
   inputsFor({ tensors }: Signature): readonly Tensor[] | undefined {
     const inputs = this.#touches.length === 0 ? tensors : [...tensors];
+    let leaves: Set<Leaf> | undefined;
     for (const touch of this.#touches) {
-      const { grad } = this.#leafOf(touch, tensors);
+      const leaf = this.#leafOf(touch, tensors);
+      // It was traced with one name for each leaf, but an argument may now be a captured tensor too.
+      if (leaves?.has(leaf)) return undefined;
+      leaves = (leaves ?? new Set()).add(leaf);
+      const { grad } = leaf;
       if (grad && touch.before ? grad.requiresGrad || !isAlike(grad.layout, touch.before) : grad || touch.before)
         return undefined;
       if (grad) inputs.push(grad);
@@ -242,9 +247,9 @@ export class Specialization {
     if (this.plan.writes.length === 0 || aliases.length === tensors.length) return inputs;
     const memory = [...inputs.map(({ storage }) => storage), ...this.constants];
     const places = placesOf(memory);
-    return memory.every((storage, slot) => aliases[slot] === aliases[places.get(storage) as number])
-      ? inputs
-      : undefined;
+    const isAsTraced = (storage: Storage, slot: number): boolean =>
+      aliases[slot] < 0 ? aliases[places.get(storage) as number] < 0 : aliases[slot] === places.get(storage);
+    return memory.every(isAsTraced) ? inputs : undefined;
   }
 
   /** Does what the function would. */

@@ -64,6 +64,27 @@ describe.each([
     expect(sw.memory().tensors).toBeLessThanOrEqual(before);
   });
 
+  it("a leaf that comes to be both passed and captured gets both gradients", () => {
+    const [w, other] = [leaf([1]), leaf([1])];
+    const fn = prepare((own) => own.mul(2).add(w.mul(3)).backward());
+    fn(other);
+    w.grad = null;
+    fn(w);
+    expect(w.grad.item()).toBe(5);
+  });
+
+  it("an argument that was a captured tensor at first may be another later", () => {
+    const [w, other] = [leaf([2]), leaf([3])];
+    const fn = prepare((own) => {
+      const square = own.mul(own);
+      sw.noGrad(() => w.add_(1));
+      return square;
+    });
+    fn(w);
+    fn(other).backward();
+    expect([other.grad.item(), w.item()]).toEqual([6, 4]);
+  });
+
   it("a result that was kept outlasts the caller's scope", () => {
     const fn = prepare((x) => sw.keep(x.add(1)));
     const results = [];

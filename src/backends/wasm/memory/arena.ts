@@ -94,6 +94,7 @@ export class Arena {
   #merge(): void {
     const holes: { start: number; end: number }[] = [];
     for (const stack of this.#holes) {
+      if (stack.length === 0) continue;
       for (let i = 0; i < stack.length; i += 2) holes.push({ start: stack[i], end: stack[i] + stack[i + 1] });
       stack.length = 0;
     }
