@@ -49,6 +49,17 @@ function extreme(which: "max" | "min", value: Expr, inputs: readonly DType[]): A
   return { ...plain, packed: { input: Number(value.value), width: bytes, merge } };
 }
 
+/** Sums in 32 bits: the upper halves cannot overflow in a block, and the wrapped total gives away the lower ones. */
+function wideSum(value: Expr): Accumulator {
+  const [wrapped, upper] = [folded(0, "int32"), folded(1, "int32")];
+  const lower = wrapped.sub(upper.shiftLeft(16));
+  return {
+    element: [value, value.shiftRight(16)],
+    fold: sumFold("int32", "int32"),
+    finish: [upper.cast("int64").shiftLeft(16).add(lower.cast("int64"))],
+  };
+}
+
 function cheapest({ element, fold, inputs }: ReduceProgram): Accumulator {
   const [value] = element;
   if (fold.name === "max" || fold.name === "min") return extreme(fold.name, value, inputs);
@@ -57,6 +68,7 @@ function cheapest({ element, fold, inputs }: ReduceProgram): Accumulator {
     if (source.type === "bool" || narrowDType(source, inputs)) {
       return { element: [source.cast("int32")], fold: sumFold("int32"), finish: [folded(0, "int32").cast("int64")] };
     }
+    if (source.type === "int32") return wideSum(source);
   }
   return exactly(element, fold);
 }
