@@ -87,12 +87,13 @@ const CASES: Record<string, (subject: Subject) => Promise<string>> = {
     const reports: string[] = [];
     for (const size of [2 ** 12, MEBIBYTE, bytes / 4]) {
       const parts = backends.map((backend) => sw.ones([Math.ceil(size / 4)], { backend }));
+      const repeats = size < MEBIBYTE ? 100 : 1;
       const [millis] = await time(async () => {
-        for (const total of await allReduce(parts)) total.dispose();
+        for (let i = 0; i < repeats; i++) for (const total of await allReduce(parts)) total.dispose();
         await sw.synchronize();
       });
       for (const part of parts) part.dispose();
-      reports.push(`${size / 1024} KiB in ${millis.toFixed(1)} ms`);
+      reports.push(`${size / 1024} KiB in ${(millis / repeats).toFixed(1)} ms`);
     }
     return reports.join(", ");
   },

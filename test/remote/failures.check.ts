@@ -3,15 +3,15 @@
 
 import { once } from "node:events";
 import { existsSync } from "node:fs";
-import { type AddressInfo, createConnection, createServer } from "node:net";
+import { type AddressInfo, createConnection, createServer, type Socket } from "node:net";
 import * as sw from "stridewise";
 import { allReduce, connect } from "stridewise/remote";
 import { describe, expect, it, type TestContext } from "vitest";
 import { type Server, type Started, start, startServer } from "./processes.js";
 
 /** A server with a worker of each name, until the test ends. */
-async function stage({ onTestFinished }: TestContext, names: string[], flags: string[] = [], settings = "") {
-  const server = await startServer({ settings });
+async function stage({ onTestFinished }: TestContext, names: string[], flags: string[] = []) {
+  const server = await startServer();
   const workers = await Promise.all(names.map((name) => server.startWorker(name, ...flags)));
   onTestFinished(async () => void (await Promise.all([server, ...workers].map(({ stop }) => stop()))));
   const join = async (servers = server.login.servers) => {
@@ -41,10 +41,12 @@ async function expectLoss(backend: string, reason: string, strike: () => unknown
   expect(performance.now() - struckAt).toBeLessThan(5000);
 }
 
-/** Stands between a master and the server, and can swallow one message that goes `way`. */
-async function lossyProxy({ onTestFinished }: TestContext, server: Server, way: "PUB" | "MSG") {
+/** Stands between a master and the server. It can swallow one message that goes `way`, or sever all connections. */
+async function lossyProxy({ onTestFinished }: TestContext, server: Server, way?: "PUB" | "MSG") {
   let isArmed = false;
+  const masters: Socket[] = [];
   const proxy = createServer((master) => {
+    masters.push(master);
     const upstream = createConnection(server.port, "127.0.0.1");
     for (const [from, to] of [
       [master, upstream],
@@ -71,10 +73,13 @@ async function lossyProxy({ onTestFinished }: TestContext, server: Server, way: 
   const arm = () => {
     isArmed = true;
   };
-  return { servers: `nats://127.0.0.1:${(proxy.address() as AddressInfo).port}`, arm };
+  const sever = () => {
+    for (const master of masters) master.destroy();
+  };
+  return { servers: `nats://127.0.0.1:${(proxy.address() as AddressInfo).port}`, arm, sever };
 }
 
-function blockingMaster({ onTestFinished }: TestContext, { login }: Server, seconds: number): Started {
+function blockingMaster({ onTestFinished }: TestContext, login: Server["login"], seconds: number): Started {
   const master = start(process.execPath, ["test/remote/master.mjs", login.servers, `${seconds}`], {
     NATS_TOKEN: login.token,
   });
@@ -83,12 +88,14 @@ function blockingMaster({ onTestFinished }: TestContext, { login }: Server, seco
 }
 
 describe.concurrent("over NATS", () => {
-  it("a master that is blocked for 60 seconds loses nothing, though the server cuts it off", async (context) => {
-    // By default a server cuts off a client whose network buffers are full. These settings do it on any network.
-    const { server } = await stage(context, ["patient"], [], 'ping_interval: "10s", ping_max: 2, debug: true');
-    const master = blockingMaster(context, server, 60);
+  it("a master that is blocked for 60 seconds loses nothing, though it is cut off meanwhile", async (context) => {
+    const { server } = await stage(context, ["patient"]);
+    const proxy = await lossyProxy(context, server);
+    const master = blockingMaster(context, { ...server.login, servers: proxy.servers }, 60);
+    await master.printed(/blocking/);
+    // A server does this itself, but only if the read overfills the network's buffers.
+    proxy.sever();
     expect((await master.printed(/intact: (\w+)/))[1]).toBe("true");
-    await server.printed(/Stale Client|Slow Consumer|stale connection/i);
   });
 
   it("a killed worker rejects reads and collectives, and the other stays usable", async (context) => {
@@ -145,7 +152,7 @@ describe.concurrent("over NATS", () => {
 
   it("a vanished master's process ends with its lease", async (context) => {
     const { server, workers } = await stage(context, ["landlord"], ["--lease", "3"]);
-    const master = blockingMaster(context, server, 60);
+    const master = blockingMaster(context, server.login, 60);
     await master.printed(/blocking/);
     await master.stop();
     const [, pid] = await workers[0].printed(/session 1 opened, in process (\d+)/);
