@@ -1,6 +1,6 @@
 // Workers on a real server, while all goes well or is refused.
 
-import { execFile, execFileSync } from "node:child_process";
+import { execFile, execFileSync, fork } from "node:child_process";
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -115,7 +115,7 @@ describe("a master", () => {
   });
 
   it("is not held up by another's minutes of work", async () => {
-    const hog = await server.startWorker("hog", "--threads", "1");
+    const hog = untilTestEnds(await server.startWorker("hog", "--threads", "1"));
     const [mine, theirs] = [
       await anotherMaster({ workers: ["hog"] }),
       await anotherMaster({ workers: ["hog"], prefix: "greedy:" }),
@@ -239,6 +239,13 @@ describe("the command line", () => {
     [1, 'a worker named "a" is running already', () => worker("--name", "a")],
   ])("exits with %i and says %s", async (code, message, attempt) => {
     expect(await attempt()).toMatchObject({ code, stderr: expect.stringContaining(message) });
+  });
+
+  it("leaves no host behind if it dies while that is still loading", async () => {
+    const host = fork("dist/worker-host.js", { execArgv: [] });
+    onTestFinished(() => void host.kill("SIGKILL"));
+    host.disconnect();
+    await expect.poll(() => host.signalCode, { timeout: 10_000 }).not.toBeNull();
   });
 
   it("takes a token from a file as Windows saves it", async () => {

@@ -120,3 +120,5 @@ process.on("message", (order: Order) => {
   }
 });
 for (const event of ["disconnect", "SIGINT", "SIGTERM"]) process.on(event, () => void end("has stopped"));
+// The worker may have gone while this was loading.
+if (!process.connected) void end("has stopped");
