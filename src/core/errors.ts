@@ -61,3 +61,9 @@ export function messageOf(thrown: unknown): string {
 export function reasonOf(thrown: unknown): string {
   return thrown instanceof TensorError ? thrown.reason : messageOf(thrown);
 }
+
+/** `thrown`, renamed if it is a refusal by one of the operations that `op` is made of, which the user did not call. */
+export function asErrorOf(op: string, thrown: unknown): unknown {
+  const isForeign = thrown instanceof TensorError && thrown.operation !== op;
+  return isForeign ? new TensorError(op, thrown.reason, { cause: thrown }) : thrown;
+}

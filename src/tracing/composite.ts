@@ -21,16 +21,25 @@ interface Entry {
   specialization?: Specialization;
 }
 
-/** A faster `body`, which must read no values and capture no tensors. */
-export function composite<A, R>(op: string, body: (args: A) => R): (args: A) => R {
+/** A plan that was run again, and the tensors that it was given. */
+export interface Replay {
+  readonly specialization: Specialization;
+  readonly tensors: readonly Tensor[];
+}
+
+/** A faster `body`, which must read no values and capture no tensors. It tells `caller` when it replays. */
+export function composite<A, R>(op: string, body: (args: A) => R): (args: A, caller: { replayed?: Replay }) => R {
   const cache = new SignatureCache<Entry>(MOST_SIGNATURES);
-  return (args) => {
+  return (args, caller) => {
     const list = [args];
     const signature = context.tracer === undefined ? new Signature(op, list) : undefined;
     if (signature === undefined || signature.tracked) return body(args);
     const entry = cache.find(signature) ?? cache.add(signature, { calls: 0 });
-    const known = entry.specialization?.inputsFor(signature);
-    if (known !== undefined) return entry.specialization?.run(list, known) as R;
+    const tensors = entry.specialization?.inputsFor(signature);
+    if (tensors !== undefined) {
+      caller.replayed = { specialization: entry.specialization as Specialization, tensors };
+      return caller.replayed.specialization.run(list, tensors) as R;
+    }
 
     const fused = signature.largest >= FUSED_CELLS;
     if (!fused && ++entry.calls !== CALLS_BEFORE_REPLAY) return body(args);

@@ -224,7 +224,7 @@ export class Specialization {
   }
 
   /** The tensors for its ports, if all that it takes for granted beyond the signature holds. */
-  inputsFor({ tensors }: Signature): readonly Tensor[] | undefined {
+  inputsFor({ tensors }: Pick<Signature, "tensors">): readonly Tensor[] | undefined {
     const inputs = this.#touches.length === 0 ? tensors : [...tensors];
     let leaves: Set<Leaf> | undefined;
     for (const touch of this.#touches) {

@@ -34,6 +34,9 @@ const CALLS: ((a: sw.Tensor, b: sw.Tensor, choice: number) => sw.Tensor)[] = [
   (a, b, choice) => a.addmm(b, b.clone(), { alpha: 2 + choice }),
   (a, b, choice) => a.sub(b.select(choice, 1)),
   (a, b, choice) => (choice ? a.add(b) : a.mul(b)),
+  (a, _, choice) => a.astype("float32").softmax(choice),
+  (a, _, choice) => a.sort(1, { descending: choice === 1 }).indices,
+  (a, b, choice) => a.match(choice ? a : b),
   (a, _, choice) => a.T.mul(choice ? 0 : -0),
 ];
 
@@ -57,6 +60,18 @@ describe("shortcuts", () => {
     });
     expect(take.mock.results.filter(({ value }) => value !== undefined).length).toBeGreaterThan(300);
     for (const spy of [take, isDue]) spy.mockRestore();
+  });
+
+  it("replay the plan of an operation that is made of others, and name it in a fault", () => {
+    const [scores, labels] = [sw.zeros([2, 4]), sw.tensor([1, 3], { dtype: "int32" })];
+    often(() => scores.crossEntropy(labels));
+    scores.select(1, 0).fill_(-Infinity);
+    const take = vi.spyOn(Shortcuts.prototype, "take");
+    const loss = scores.crossEntropy(labels);
+    expect(take.mock.results[0].value).toBe(loss);
+    take.mockRestore();
+    expect(loss.item()).toBeCloseTo(Math.log(3), 6);
+    expect(() => scores.crossEntropy(labels.fill_(4))).toThrow(/^\[crossEntropy\]/);
   });
 
   it("see a change to an array or options that the caller reuses", () => {

@@ -208,8 +208,8 @@ describe("connect", () => {
     await untilTestEnds(
       start(process.execPath, [CLI, ...flags], { NATS_USER: "worker", NATS_PASSWORD: "secret" }),
     ).printed(/is ready/);
-    const login = { servers, user: "ada", pass: "secret", tls: { ca: readFileSync(cert, "utf8") } };
-    const backend = await anotherMaster({ ...login, token: undefined, workers: 1, inboxPrefix: "ada" });
+    const login = { servers, user: "laptop", pass: "secret", tls: { ca: readFileSync(cert, "utf8") } };
+    const backend = await anotherMaster({ ...login, token: undefined, workers: 1, inboxPrefix: "laptop" });
     expect(await sw.ones([3], { backend }).sum().itemAsync()).toBe(3);
     const curious = await connectNats(login);
     expect(await curious.subscribe(SUBJECTS.commands("*")).closed).toMatchObject({ name: "PermissionViolationError" });

@@ -9,6 +9,7 @@ import type { Storage } from "../../core/storage.js";
 import { Tensor } from "../../core/tensor.js";
 import type { Cursor, Operand } from "../../kernels/kernel.js";
 import { NONE } from "../../kernels/kernel.js";
+import type { Replay } from "../../tracing/composite.js";
 import { denseLayout } from "../../views/layout.js";
 import type { Shape } from "../../views/shape.js";
 import { uninitialized } from "./fresh.js";
@@ -32,6 +33,8 @@ export class Call {
   tracked = false;
   /** The body's latest launch. */
   launched: Launch | undefined = undefined;
+  /** The plan that stood in for the body, if one did. */
+  replayed: Replay | undefined = undefined;
   #first: Tensor | undefined = undefined;
 
   constructor(op: string) {

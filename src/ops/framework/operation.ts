@@ -1,7 +1,7 @@
 // The general way to declare an operation. Views and elementwise formulas have shorter and faster ways of their own.
 
 import { context } from "../../core/context.js";
-import { TensorError } from "../../core/errors.js";
+import { asErrorOf } from "../../core/errors.js";
 import { openScope } from "../../core/lifetime.js";
 import { closeScopeAround } from "../../core/scope.js";
 import { Tensor } from "../../core/tensor.js";
@@ -50,7 +50,7 @@ export function operation<P extends Parsers, O extends Parsers = Record<never, n
   const parsers = Object.entries<Parsers[string]>({ ...positional, ...options });
   const withOut = out ? { ...options, out: optional(tensor) } : options;
   const blank = Object.fromEntries(parsers.map(([key]) => [key, undefined]));
-  const shortcuts = declaration.repeatable ? new Shortcuts() : undefined;
+  const shortcuts = declaration.repeatable || fuse ? new Shortcuts() : undefined;
   type Args = Parsed<P & O>;
   const fused = fuse ? composite(name, (args: Args) => declaration.run(args, new Call(name))) : undefined;
 
@@ -80,7 +80,7 @@ export function operation<P extends Parsers, O extends Parsers = Record<never, n
 
   function run(args: Args, call: Call): R {
     const fuses = call.target === undefined && (typeof fuse === "function" ? fuse(args) : fuse);
-    return fuses && fused ? fused(args) : declaration.run(args, call);
+    return fuses && fused ? fused(args, call) : declaration.run(args, call);
   }
 
   function compute(args: Args, call: Call): R {
@@ -111,14 +111,14 @@ export function operation<P extends Parsers, O extends Parsers = Record<never, n
       const args = parse(given, call, inPlace);
       if (call.target !== undefined) return computeInto(call.target, args, call);
       result = compute(args, call);
-      if (shortcuts?.isDue() && call.launched && !call.tracked && result instanceof Tensor) {
-        shortcuts.learn(given, call.launched, result);
+      if (shortcuts?.isDue() && !call.tracked) {
+        if (call.replayed) shortcuts.learnReplay(given, call.replayed, result);
+        else if (declaration.repeatable && call.launched && result instanceof Tensor)
+          shortcuts.learn(given, call.launched, result);
       }
       return result;
     } catch (error) {
-      // The user called this operation, and knows nothing of those that it is made of.
-      const foreign = error instanceof TensorError && error.operation !== op;
-      throw foreign ? new TensorError(op, error.reason, { cause: error }) : error;
+      throw asErrorOf(op, error);
     } finally {
       context.device = device;
       context.recording = recording;

@@ -1,5 +1,5 @@
 // On small tensors, working out a launch takes several times as long as running it. So a device remembers some
-// prepared launches, and repeats one when a call differs from an earlier one only in its tensors' data and offsets.
+// launches and plans, and repeats one when a call differs from an earlier one only in its tensors' data and offsets.
 
 import { context } from "../../core/context.js";
 import type { Device, Runner } from "../../core/device.js";
@@ -7,10 +7,14 @@ import { SHORTCUT_SLOTS } from "../../core/device.js";
 import type { Launch } from "../../core/dispatch.js";
 import { bufferOf, execute } from "../../core/dispatch.js";
 import type { DType } from "../../core/dtypes.js";
+import { asErrorOf } from "../../core/errors.js";
 import { Storage } from "../../core/storage.js";
 import { Tensor } from "../../core/tensor.js";
+import { tensorsIn } from "../../core/tree.js";
 import type { Kernel, Operand } from "../../kernels/kernel.js";
 import { isIdle, plan } from "../../kernels/planner.js";
+import type { Replay } from "../../tracing/composite.js";
+import type { Specialization } from "../../tracing/specialization.js";
 import type { Layout } from "../../views/layout.js";
 import { isAlike } from "../../views/layout.js";
 import { isOptions } from "./parsers.js";
@@ -43,6 +47,16 @@ interface Shortcut {
   readonly owner: Shortcuts;
   /** For each argument, a {@link Likeness} or a copy of its value. */
   readonly patterns: readonly unknown[];
+  readonly way: LoneLaunch | WholePlan;
+}
+
+interface WholePlan {
+  readonly specialization: Specialization;
+  /** The number of the argument for each of its ports. */
+  readonly places: readonly number[];
+}
+
+interface LoneLaunch {
   /** An input's buffer is the number of its argument, from whose offset its own is counted. */
   readonly kernel: Kernel<number>;
   readonly runner: Runner;
@@ -105,8 +119,8 @@ function slotOf(hash: number): number {
   return hash >>> Math.clz32(SHORTCUT_SLOTS - 1);
 }
 
-function repeat(op: string, shortcut: Shortcut, given: readonly unknown[], device: Device): Tensor {
-  const { kernel, runner, faults, result } = shortcut;
+function repeat(op: string, launch: LoneLaunch, given: readonly unknown[], device: Device): Tensor {
+  const { kernel, runner, faults, result } = launch;
   const { program, shape, inner, counters, scalars } = kernel;
   const inputs = new Array<Operand<unknown>>(kernel.inputs.length);
   for (let i = 0; i < inputs.length; i++) {
@@ -124,6 +138,15 @@ function repeat(op: string, shortcut: Shortcut, given: readonly unknown[], devic
     throw error;
   }
   return tensor;
+}
+
+function replay(op: string, { specialization, places }: WholePlan, given: readonly unknown[]): Tensor | undefined {
+  const tensors = specialization.inputsFor({ tensors: places.map((place) => given[place] as Tensor) });
+  try {
+    return tensors && (specialization.run(given, tensors) as Tensor);
+  } catch (error) {
+    throw asErrorOf(op, error);
+  }
 }
 
 /** Whether `launch` alone wrote all of `result`, and can be run as it stands. */
@@ -149,7 +172,10 @@ export class Shortcuts {
     const hash = hashOf(this.#seed, given);
     const slot = slotOf(hash);
     const shortcut = device.shortcuts[slot] as Shortcut | undefined;
-    if (shortcut?.owner === this && fits(shortcut.patterns, given, device)) return repeat(op, shortcut, given, device);
+    if (shortcut?.owner === this && fits(shortcut.patterns, given, device)) {
+      const { way } = shortcut;
+      return "kernel" in way ? repeat(op, way, given, device) : replay(op, way, given);
+    }
     if (missed[slot] === hash) this.#misses++;
     missed[slot] = hash;
     return undefined;
@@ -175,13 +201,27 @@ export class Shortcuts {
       ...input,
       offset: input.offset - (given[input.buffer] as Tensor).layout.offset,
     }));
-    device.shortcuts[slotOf(hashOf(this.#seed, given))] = {
-      owner: this,
-      patterns: given.map((value) => (value instanceof Tensor ? new Likeness(value) : copyOf(value))),
+    this.#remember(device, given, {
       kernel: { ...planned, inputs },
       runner: device.prepare(plan(launch, bufferOf)),
       faults: launch.faults,
       result: new Likeness(result),
-    } satisfies Shortcut;
+    });
+  }
+
+  /** Takes note that a call with no gradient and no target made `result` by a plan. */
+  learnReplay(given: readonly unknown[], { specialization, tensors }: Replay, result: unknown): void {
+    const places = tensors.map((tensor) => given.indexOf(tensor));
+    const storages = new Set(tensors.map(({ storage }) => storage));
+    // The plan must be given the arguments as they are, no two on one storage, and return no view of them.
+    const count = given.filter((value) => value instanceof Tensor).length;
+    if (!places.includes(0) || places.includes(-1) || storages.size !== count || places.length !== count) return;
+    if (tensorsIn(result).some(({ storage }) => storages.has(storage))) return;
+    this.#remember(tensors[0].storage.device, given, { specialization, places });
+  }
+
+  #remember(device: Device, given: readonly unknown[], way: Shortcut["way"]): void {
+    const patterns = given.map((value) => (value instanceof Tensor ? new Likeness(value) : copyOf(value)));
+    device.shortcuts[slotOf(hashOf(this.#seed, given))] = { owner: this, patterns, way } satisfies Shortcut;
   }
 }
