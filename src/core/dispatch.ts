@@ -37,7 +37,7 @@ export interface Region {
 
 /** A storage with any contents, which nothing holds yet. */
 export function allocate(op: string, device: Device, dtype: DType, length: number): Storage {
-  const storage = new Storage(op, device, dtype, length);
+  const storage = new Storage(op, device, dtype, length, context.tracer !== undefined);
   if (context.tracer === undefined) return storage.allocate(op);
   context.tracer.allocated(storage);
   return storage;

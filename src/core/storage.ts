@@ -50,12 +50,13 @@ export class Storage {
   #cohort: Cohort | undefined = undefined;
 
   /** @internal A storage without a buffer. */
-  constructor(op: string, device: Device, dtype: DType, length: number) {
+  constructor(op: string, device: Device, dtype: DType, length: number, isTraced = false) {
     this.device = device;
     this.dtype = dtype;
     this.dtypeIndex = DTYPE_INDICES[dtype];
     this.length = length;
-    if (this.bytes > LIMITS.bytes) checkBytes(op, dtype, length);
+    // Fusion may do away with what is traced, so its plan checks what is left.
+    if (this.bytes > LIMITS.bytes && !isTraced) checkBytes(op, dtype, length);
   }
 
   /** Its size in bytes. */

@@ -3,7 +3,7 @@
 import type { Device, FaultReport, Runner } from "../core/device.js";
 import { execute } from "../core/dispatch.js";
 import { Pending } from "../core/pending.js";
-import { Storage } from "../core/storage.js";
+import { checkBytes, Storage } from "../core/storage.js";
 import type { Value } from "../kernels/expr.js";
 import type { Draft } from "../kernels/fusion/index.js";
 import { readsOf } from "../kernels/fusion/index.js";
@@ -120,6 +120,7 @@ export class Plan {
     this.writes = [...written].filter((slot) => slot < given.length);
     this.drafts = drafts;
     this.slots = [...slots.keys()];
+    for (const { dtype, length } of this.slots) checkBytes(op, dtype, length);
     this.effects = effects;
     this.#op = op;
     this.given = given.length;

@@ -177,7 +177,7 @@ export class Trace implements Tracer {
       isTemporary: (storage) => !outer.has(storage) && !kept.has(storage),
       homeOf: (storage) => this.#homeOf(storage),
       lengthOf: (storage) => storage.length,
-      create: ({ device, dtype }, length) => new Storage(this.#op, device, dtype, length),
+      create: ({ device, dtype }, length) => new Storage(this.#op, device, dtype, length, true),
     };
     return new Plan(this.#op, fused ? fuse(drafts, buffers) : drafts, given, made, effects);
   }

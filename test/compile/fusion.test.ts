@@ -170,3 +170,14 @@ it("writes a graph in which a backend's name stays text", async () => {
     "",
   ]);
 });
+
+it("lets a value that is fused away pass the limit on bytes, and no other", () => {
+  const wide = sw.ones([1], { dtype: "float64" }).expand([2 ** 28 + 1]);
+  expect(
+    sw
+      .compile((x) => x.add(1).sum())(wide)
+      .item(),
+  ).toBe(2 ** 29 + 2);
+  expect(() => sw.compile((x) => x.add(1))(wide)).toThrow(/limit of 2147483648 bytes/);
+  expect(() => sw.compile((x) => x.add(1).materialize().sum())(wide)).toThrow(/limit of 2147483648 bytes/);
+});
