@@ -7,7 +7,7 @@ import type { FunctionName } from "./names.js";
 function erfSeries(x: number): number {
   let tail = 0;
   for (let n = 13; n > 0; n--) tail = (1 / (2 * n + 1) + tail) * ((-x * x) / n);
-  return (x + x * tail) * 1.1283791670955126;
+  return x && (x + x * tail) * 1.1283791670955126;
 }
 
 /** erfc(x)·exp(x²) for x ≥ 1/2: its integral by the trapezoidal rule with step 1/2, less the term for the pole. */
