@@ -15,8 +15,9 @@ const ALL_ENGINES = Object.keys(ENGINES) as Engine[];
 /** The exact value where it is an ordinary number. Elsewhere the reference says which special value is due. */
 function exactly(name: FunctionName, x: number, y = 0) {
   const value = REFERENCES[name](x, y);
-  const isIndeterminate = isBinary(name) && x === 0 && y === 0;
-  return value !== 0 && !isIndeterminate && [x, y, value].every(Number.isFinite) ? truthOf(name, x, y) : [value, 0];
+  // Fixed point has no −0 for atan2, and no logarithm of 0 for pow.
+  const isSpecial = value === 0 || (isBinary(name) && x === 0);
+  return !isSpecial && [x, y, value].every(Number.isFinite) ? truthOf(name, x, y) : [value, 0];
 }
 
 /** A double that is held to 4 ulp of its own is as good as exact for `float32`, and far quicker. */
