@@ -1,7 +1,7 @@
 // Launches in which each cell reads the input at a place that is computed from its own.
 
 import { context } from "../../core/context.js";
-import { copy, operandOf } from "../../core/dispatch.js";
+import { copy, fill, operandOf } from "../../core/dispatch.js";
 import type { DType, Scalar } from "../../core/dtypes.js";
 import { DTYPES } from "../../core/dtypes.js";
 import { elementOf } from "../../core/host.js";
@@ -83,7 +83,8 @@ export function move(
   const scalars: Value[] = [];
   for (const each of moves) scalars.push(layout.shape[each.dim], ...(each.scalars ?? []));
   const padded = moves.length > 0 && !Object.is(padding, 0);
-  if (padded) scalars.push(toValue(elementOf(call.op, padding, dtype), DTYPES[dtype].valueType));
+  const element = padded ? elementOf(call.op, padding, dtype) : 0;
+  if (padded) scalars.push(toValue(element, DTYPES[dtype].valueType));
   const result = call.empty(shape, dtype);
   const launch = (part: Tensor, starts: readonly number[]): void =>
     call.launch({
@@ -100,11 +101,12 @@ export function move(
     launch(result, starts);
     return result;
   }
+  const margin = rule === "constant" ? (part: Tensor): void => fill(call.op, part, element) : launch;
   let [middle, source] = [result, x];
   for (const [i, { dim, start }] of moves.entries()) {
     const [first, end] = [-start, layout.shape[dim] - start].map((at) => Math.max(0, Math.min(at, shape[dim])));
-    launch(middle.narrow(dim, 0, first), starts);
-    launch(middle.narrow(dim, end, shape[dim] - end), replaced(starts, i, start + end));
+    margin(middle.narrow(dim, 0, first), starts);
+    margin(middle.narrow(dim, end, shape[dim] - end), replaced(starts, i, start + end));
     if (first === end) return result;
     starts[i] += first;
     middle = middle.narrow(dim, first, end - first);
