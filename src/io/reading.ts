@@ -90,18 +90,19 @@ export function checkNames(op: string, source: Source, wanted: Iterable<string>,
   }
 }
 
-/** A copy of `bytes` with each element of `width` bytes reversed, eight bytes at a time. */
+/** A copy of `bytes` with each element of `width` bytes reversed, a word at a time. */
 function swapped(bytes: Uint8Array, width: number): Uint8Array {
-  const words = new Int32Array(2 * Math.ceil(bytes.length / 8));
+  const words = new Int32Array(Math.ceil(bytes.length / 4));
   const copy = new Uint8Array(words.buffer, 0, bytes.length);
-  copy.set(bytes);
-  const view = new DataView(words.buffer);
-  for (let i = 0, count = words.length; i < count; i += 2) {
-    const first = view.getInt32(4 * i);
-    const second = view.getInt32(4 * i + 4);
-    words[i] = width === 8 ? second : width === 4 ? first : (first << 16) | (first >>> 16);
-    words[i + 1] = width === 8 ? first : width === 4 ? second : (second << 16) | (second >>> 16);
+  const view = viewOf(bytes);
+  const count = bytes.length >>> 2;
+  // The words of an 8-byte element change places, and so do the two elements in a word of 2-byte ones.
+  const [partner, turn] = [Number(width === 8), width === 2 ? 16 : 0];
+  for (let i = 0; i < count; i++) {
+    const word = view.getInt32(4 * i);
+    words[i ^ partner] = (word << turn) | (word >>> (32 - turn));
   }
+  copy.set(bytes.subarray(4 * count).toReversed(), 4 * count);
   return copy;
 }
 
