@@ -141,7 +141,7 @@ export class Device {
   prepare(kernel: Kernel<unknown>): Runner {
     const runner = this.#runnerFor(kernel) && this.backend.prepare?.(kernel);
     if (runner === undefined) return (next) => this.run(next);
-    return (next) => (this.synchronous && isPlain(this.#overrides) ? runner(next) : this.#route(next, runner));
+    return (next) => (isPlain(this.#overrides) ? this.#start(next, runner) : this.#route(next, runner));
   }
 
   /** Throws a fault that is known already. For one that is not, returns what reads must wait for. */
