@@ -26,3 +26,4 @@ export { Pressure } from "./kernels/pressure.js";
 export * from "./kernels/program.js";
 export { referenceKernels } from "./kernels/reference/kernels.js";
 export * from "./kernels/traverse.js";
+export { countOf, type Shape } from "./views/shape.js";

@@ -23,7 +23,16 @@ export const LIMITS: Readonly<{ rank: number; elements: number; bytes: number }>
   bytes: 2 ** 31,
 });
 
-/** The product of `shape`'s sizes. */
+/**
+ * The product of `shape`'s sizes.
+ * @example
+ * ```ts
+ * import { countOf } from "stridewise/plugin";
+ *
+ * console.log(countOf([2, 3])); // 6
+ * ```
+ * @category Helpers
+ */
 export function countOf(shape: Shape): number {
   let count = 1;
   for (let d = 0; d < shape.length; d++) count *= shape[d];

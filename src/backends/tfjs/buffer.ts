@@ -1,8 +1,9 @@
 // A storage's data: a tensor of TensorFlow.js where it has the dtype, and otherwise a typed array for the fallback.
 
 import type { Cursor, StoredArray } from "../../plugin.js";
+import { countOf } from "../../plugin.js";
 import type { Engine, Flat, SharedDType } from "./engine.js";
-import { countOf, isWhole, rowMajor } from "./engine.js";
+import { isWhole, rowMajor } from "./engine.js";
 
 /** The backend's handle for one storage. */
 export type TfjsBuffer = TensorBuffer | StoredArray;

@@ -4,6 +4,7 @@
 import type { DataType, KernelBackend, NamedAttrMap, TensorInfo } from "@tensorflow/tfjs-core";
 import * as tf from "@tensorflow/tfjs-core";
 import type { Cursor, DType, Expr, Fold, Pressure, StoredArray } from "../../plugin.js";
+import { countOf } from "../../plugin.js";
 
 /** The dtypes that both libraries have. */
 export type SharedDType = DType & DataType;
@@ -31,8 +32,6 @@ export type Formula = (x: Expr, y: Expr, node: Expr) => Expr;
 
 /** The key of `node` in a table of operations or formulas, such as `"lt float32"`. */
 export const signatureOf = ({ op, args }: Expr): string => `${op} ${args.at(-1)?.type}`;
-
-export const countOf = (shape: readonly number[]): number => shape.reduce((count, size) => count * size, 1);
 
 /** `flat` from its start, in row-major order. */
 export function rowMajor(flat: Flat, shape: readonly number[]): View {

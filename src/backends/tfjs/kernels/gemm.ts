@@ -1,6 +1,7 @@
 import type { Operand } from "../../../plugin.js";
+import { countOf } from "../../../plugin.js";
 import type { TensorBuffer } from "../buffer.js";
-import { countOf, type Flat } from "../engine.js";
+import type { Flat } from "../engine.js";
 import type { Evaluator } from "../evaluator.js";
 import { type Cut, eachPiece, halves, type Launch } from "./pieces.js";
 

@@ -1,8 +1,9 @@
 // Every node of an expression is a whole tensor, and a loop may be far larger than its operands. So loops are cut up.
 
 import type { Cursor, Kernel, KernelKind, KernelOf } from "../../../plugin.js";
+import { countOf } from "../../../plugin.js";
 import type { TensorBuffer } from "../buffer.js";
-import { countOf, type Engine, type Flat, rowMajor } from "../engine.js";
+import { type Engine, type Flat, rowMajor } from "../engine.js";
 
 /** A kernel that the backend has accepted. */
 export type Launch<K extends KernelKind> = KernelOf<K, TensorBuffer>;

@@ -1,8 +1,8 @@
 // Rows are folded in a cascade of short blocks, because TensorFlow.js's own long sums drift.
 
 import type { Fold } from "../../../plugin.js";
-import { Expr, extremeFold, folded, memoize, NONE, select } from "../../../plugin.js";
-import { countOf, type Flat, type SharedDType } from "../engine.js";
+import { countOf, Expr, extremeFold, folded, memoize, NONE, select } from "../../../plugin.js";
+import type { Flat, SharedDType } from "../engine.js";
 import type { Evaluator } from "../evaluator.js";
 import { eachPiece, halves, type Launch, padRows } from "./pieces.js";
 

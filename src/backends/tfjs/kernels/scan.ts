@@ -1,7 +1,7 @@
 // Short blocks are scanned alone, and each then takes in the total of those before it, so that sums do not drift.
 
-import { type Expr, memoizeWeakly, type ScanProgram } from "../../../plugin.js";
-import { countOf, type Flat, rowMajor } from "../engine.js";
+import { countOf, type Expr, memoizeWeakly, type ScanProgram } from "../../../plugin.js";
+import { type Flat, rowMajor } from "../engine.js";
 import type { Evaluator } from "../evaluator.js";
 import { eachPiece, type Launch, padRows } from "./pieces.js";
 

@@ -3,9 +3,9 @@
 import type { BackendWasm } from "@tensorflow/tfjs-backend-wasm";
 import type { NamedAttrMap, TensorInfo } from "@tensorflow/tfjs-core";
 import type { Cursor, StoredArray } from "../../../plugin.js";
-import { DTYPES, Pressure, TensorError } from "../../../plugin.js";
+import { countOf, DTYPES, Pressure, TensorError } from "../../../plugin.js";
 import type { Flat, Operation, SharedDType, View } from "../engine.js";
-import { countOf, Engine, isWhole, rowMajor } from "../engine.js";
+import { Engine, isWhole, rowMajor } from "../engine.js";
 import { BOOL_KERNELS, COMMON_FORMULAS, FLOAT_KERNELS, onType } from "../formulas.js";
 import { instanceOf, isRemoved, missing, registerQuietly } from "../instance.js";
 import { type Cells, copyCells, listPlaces, takeCells } from "./cells.js";

@@ -2,9 +2,9 @@
 
 import type { WebGPUBackend } from "@tensorflow/tfjs-backend-webgpu";
 import type { Cursor, StoredArray } from "../../../plugin.js";
-import { Pressure, TensorError } from "../../../plugin.js";
+import { countOf, Pressure, TensorError } from "../../../plugin.js";
 import type { Flat, Operation, SharedDType, View } from "../engine.js";
-import { countOf, Engine, rowMajor } from "../engine.js";
+import { Engine, rowMajor } from "../engine.js";
 import { BOOL_KERNELS, COMMON_FORMULAS, FLOAT_KERNELS, onType } from "../formulas.js";
 import { CIRCULAR } from "./circular.js";
 import { WEBGPU_FORMULAS } from "./formulas.js";

@@ -3,6 +3,7 @@
 
 import type { GemmProgram, KernelOf, MapProgram } from "../../../plugin.js";
 import {
+  countOf,
   DTYPES,
   defineProgram,
   Expr,
@@ -17,7 +18,7 @@ import {
 import type { Plan } from "../runtime/plan.js";
 import { roundUp } from "../runtime/pool.js";
 import { range, type Slot, THREADS } from "../wgsl/module.js";
-import { accessAlong, countOf, isSmall, UNIT_DIM, withDims } from "./geometry.js";
+import { accessAlong, isSmall, UNIT_DIM, withDims } from "./geometry.js";
 import { type Reduction, split } from "./partials.js";
 import { reduce } from "./reduce.js";
 import { DEPTH, DRIFTING_DEPTH, TILINGS, type Tiling, threadsOf, writeTiles } from "./tiles.js";

@@ -1,6 +1,7 @@
 // Questions about a kernel's loop that every kind asks before it picks a shader.
 
 import type { Cursor, Kernel, Operand, Program } from "../../../plugin.js";
+import { countOf } from "../../../plugin.js";
 import { roundUp } from "../runtime/pool.js";
 import { type GpuKernel, range, type Slot } from "../wgsl/module.js";
 import type { Access } from "../wgsl/port.js";
@@ -11,11 +12,6 @@ const SMALL_RANK = 4;
 
 /** Stands, in a list of dims, for a new one of size 1. */
 export const UNIT_DIM = -1;
-
-/** The product of `sizes`. */
-export function countOf(sizes: readonly number[]): number {
-  return sizes.reduce((count, size) => count * size, 1);
-}
 
 /** The sizes of the outer dims. */
 export function outerShape({ shape, inner }: GpuKernel): number[] {

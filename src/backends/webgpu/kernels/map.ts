@@ -2,10 +2,11 @@
 // lies the other way is read along its own rows into a tile of workgroup memory, and handed over there.
 
 import type { KernelOf, MapProgram } from "../../../plugin.js";
+import { countOf } from "../../../plugin.js";
 import type { Plan } from "../runtime/plan.js";
 import { type GpuKernel, range, type Slot, type Source, THREADS, unroll } from "../wgsl/module.js";
 import type { Shader } from "../wgsl/shader.js";
-import { accessAlong, countOf, isSmall, runsIn, withDims, withUsualRank } from "./geometry.js";
+import { accessAlong, isSmall, runsIn, withDims, withUsualRank } from "./geometry.js";
 
 const TILE = 32;
 /** Each row of a tile is one cell longer, so that a column lies in 32 different banks. */

@@ -2,21 +2,13 @@
 // a tree merges the lanes, and further passes merge the workgroups, so that float sums do not drift.
 
 import type { ReduceProgram } from "../../../plugin.js";
+import { countOf } from "../../../plugin.js";
 import type { Plan } from "../runtime/plan.js";
 import { type GpuKernel, range, type Source, THREADS, unroll } from "../wgsl/module.js";
 import type { Access } from "../wgsl/port.js";
 import type { Shader } from "../wgsl/shader.js";
 import { State } from "../wgsl/state.js";
-import {
-  accessAlong,
-  countOf,
-  isSmall,
-  liesAcrossRows,
-  outerShape,
-  powerOfTwo,
-  runsIn,
-  withUsualRank,
-} from "./geometry.js";
+import { accessAlong, isSmall, liesAcrossRows, outerShape, powerOfTwo, runsIn, withUsualRank } from "./geometry.js";
 import { type Reduction, split } from "./partials.js";
 
 /** The most and, where there is a choice, the fewest steps that a thread takes. */

@@ -2,12 +2,12 @@
 // then scan each chunk from the total before it. No workgroup waits for another, which WebGPU does not allow.
 
 import type { Expr, Fold, KernelOf, ReduceProgram, ScanProgram } from "../../../plugin.js";
-import { constant, defineProgram, folded, load, memoizeWeakly, prodFold, sumFold } from "../../../plugin.js";
+import { constant, countOf, defineProgram, folded, load, memoizeWeakly, prodFold, sumFold } from "../../../plugin.js";
 import type { Plan } from "../runtime/plan.js";
 import { type GpuKernel, range, type Slot, type Source, THREADS, unroll } from "../wgsl/module.js";
 import type { Run, Shader } from "../wgsl/shader.js";
 import { State } from "../wgsl/state.js";
-import { accessAlong, countOf, isSmall, liesAcrossRows, outerShape, powerOfTwo, withUsualRank } from "./geometry.js";
+import { accessAlong, isSmall, liesAcrossRows, outerShape, powerOfTwo, withUsualRank } from "./geometry.js";
 import { type Reduction, split } from "./partials.js";
 import { foldChunks } from "./reduce.js";
 import { fromScaled, scaledProduct, toScaled } from "./scaled.js";

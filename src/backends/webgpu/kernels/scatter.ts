@@ -1,10 +1,11 @@
 // Indexed stores and additions, a thread for each cell. Cells that collide meet in atomics.
 
 import type { KernelOf, ScatterProgram } from "../../../plugin.js";
+import { countOf } from "../../../plugin.js";
 import type { Plan } from "../runtime/plan.js";
 import { type GpuKernel, range, type Slot, type Source, THREADS } from "../wgsl/module.js";
 import type { Shader } from "../wgsl/shader.js";
-import { countOf, withUsualRank } from "./geometry.js";
+import { withUsualRank } from "./geometry.js";
 
 type Action = "add" | "storeContended" | "storeHigh" | "storeLow";
 

@@ -2,7 +2,7 @@
 // leaves its state in a temporary, and a second reduction merges those in order.
 
 import type { Operand, ReduceProgram } from "../../../../plugin.js";
-import { defineProgram, folded, load, memoizeWeakly, NONE } from "../../../../plugin.js";
+import { countOf, defineProgram, folded, load, memoizeWeakly, NONE } from "../../../../plugin.js";
 import { WasmBuffer } from "../../memory/heap.js";
 import type { Job, Planner, Runtime } from "../../runtime.js";
 import { boxLanes, countBoxes, extentsOf } from "../boxes.js";
@@ -60,9 +60,8 @@ export const planReduce: Planner<"reduce"> = (runtime, kernel) => {
 
   const [partial, total] = passesOf(kernel.program);
   const kept = kernel.shape.slice(0, -kernel.inner);
-  const cellsFrom = (dim: number): number => kept.slice(dim).reduce((a, b) => a * b, 1);
-  const partCells = cellsFrom(0);
-  const dense = kept.map((_, d) => cellsFrom(d + 1));
+  const partCells = countOf(kept);
+  const dense = kept.map((_, d) => countOf(kept.slice(d + 1)));
   const placeholders = partial.outputs.map((dtype) => new WasmBuffer(dtype, 0));
   const first = { ...kernel, program: partial, outputs: operandsOf(placeholders, dense) };
   const job = jobOf(runtime, first, blocksPerPart, partCells);

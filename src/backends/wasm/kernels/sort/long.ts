@@ -2,6 +2,7 @@
 // pieces that fit in the caches and can be sorted each on its own.
 
 import type { KernelOf, Operand } from "../../../../plugin.js";
+import { countOf } from "../../../../plugin.js";
 import type { Arguments } from "../../arguments.js";
 import { dimsOf } from "../../arguments.js";
 import type { Code, Int, Local } from "../../assembler/index.js";
@@ -115,7 +116,7 @@ export function planLong(runtime: Runtime, kernel: Sort): (kernel: Sort) => void
     }),
   );
   const outer = shape.slice(0, -1);
-  const rows = outer.reduce((a, b) => a * b, 1);
+  const rows = countOf(outer);
   return (next) => {
     const workspace = runtime.temporary("uint8", headerBytes(keyWidth) + 4 * keyWidth * room);
     for (let index = 0; index < rows; index++) {
