@@ -1,7 +1,7 @@
 // The backend's dealings with its device: batching, memory, limits, errors, loss, and buffers that it shares.
 
 import { afterEach, beforeEach, describe, expect, it } from "vitest";
-import { requestDevice } from "../../src/backends/webgpu/adapter.js";
+import { findAdapter, requestDevice } from "../../src/backends/gpu/adapter.js";
 import { TENSOR_USAGE } from "../../src/backends/webgpu/runtime/memory.js";
 import * as sw from "../../src/index.js";
 import { fromGPUBuffer, getDevice, startWebgpu, toGPUBuffer } from "../../src/interop/webgpu.js";
@@ -24,7 +24,7 @@ function countCalls<T extends object>(target: T, name: keyof T) {
 /** Starts the backend again, on a device that claims to have `limits`. */
 async function restartWith(limits: Record<string, number>) {
   await sw.closeBackend("webgpu");
-  const device = await requestDevice();
+  const device = await requestDevice(await findAdapter());
   const value = new Proxy(limits, { get: (_, name: string) => limits[name] ?? Reflect.get(actual, name) });
   const actual = device.limits;
   await startWebgpu({ device: Object.defineProperty(device, "limits", { value }) });
@@ -206,7 +206,7 @@ export function describeDevice() {
 
   describe("sharing", () => {
     it("computes on the caller's device, and leaves it and its buffers alive", async () => {
-      const device = await requestDevice();
+      const device = await requestDevice(await findAdapter());
       await expect(startWebgpu({ device })).rejects.toThrow(/closeBackend/);
       await sw.closeBackend("webgpu");
       await startWebgpu({ device });

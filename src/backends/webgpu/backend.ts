@@ -11,7 +11,7 @@ import type {
   StoredArray,
 } from "../../plugin.js";
 import { DTYPES, defineProgram, load, NONE } from "../../plugin.js";
-import { hasSubgroups, isSoftware, requestDevice } from "./adapter.js";
+import { findAdapter, hasSubgroups, isSoftware, requestDevice } from "../gpu/adapter.js";
 import { gemm, multiply, withEpilogue } from "./kernels/gemm.js";
 import { map } from "./kernels/map.js";
 import { reduce } from "./kernels/reduce.js";
@@ -225,5 +225,5 @@ export class WebgpuBackend implements Backend<DeviceBuffer> {
 
 /** Starts the backend, or throws to say why it cannot run here. */
 export async function startBackend(options: WebgpuOptions = {}): Promise<WebgpuBackend> {
-  return new WebgpuBackend(options.device ?? (await requestDevice()), options);
+  return new WebgpuBackend(options.device ?? (await requestDevice(await findAdapter())), options);
 }

@@ -2,6 +2,7 @@
 
 /** The part of the package "webgpu" that is used. */
 interface Dawn {
+  readonly globals: object;
   create(options: string[]): GPU;
 }
 

@@ -1,4 +1,4 @@
-// Finds a GPU: the browser's own, or Dawn's in Node.
+// Finds a GPU for the backends `webgpu` and `tfjs-webgpu`: the browser's own, or Dawn's in Node.
 
 import { messageOf, TensorError } from "../../plugin.js";
 
@@ -6,7 +6,7 @@ import { messageOf, TensorError } from "../../plugin.js";
 const RAISED_LIMITS = ["maxBufferSize", "maxStorageBufferBindingSize", "maxStorageBuffersPerShaderStage"] as const;
 
 /** Held for good, because the process crashes once Dawn's instance is collected. */
-let dawn: GPU | undefined;
+let dawn: { readonly gpu: GPU; readonly globals: object } | undefined;
 
 async function findGpu(): Promise<GPU> {
   if (globalThis.navigator?.gpu) return navigator.gpu;
@@ -14,18 +14,31 @@ async function findGpu(): Promise<GPU> {
     throw new TensorError("webgpu", "this page has no navigator.gpu; use a browser with WebGPU, on https or localhost");
   }
   const { importUnbundled } = await import("./dawn.js");
-  const { create } = await importUnbundled("webgpu").catch((cause) => {
+  const { create, globals } = await importUnbundled("webgpu").catch((cause) => {
     const reason = `Node needs the package "webgpu", which did not load (${messageOf(cause)}); run npm install webgpu`;
     throw new TensorError("webgpu", reason, { cause });
   });
-  dawn ??= create([]);
-  return dawn;
+  dawn ??= { gpu: create([]), globals };
+  return dawn.gpu;
 }
 
-/** A device on the fastest adapter, with all that the kernels can use. */
-export async function requestDevice(): Promise<GPUDevice> {
+/** The fastest adapter. Each gives one device only. */
+export async function findAdapter(): Promise<GPUAdapter> {
   const adapter = await (await findGpu()).requestAdapter({ powerPreference: "high-performance" });
-  if (!adapter) throw new TensorError("webgpu", 'WebGPU found no adapter; install a GPU driver, or use "wasm"');
+  if (adapter) return adapter;
+  throw new TensorError("webgpu", 'WebGPU found no adapter; install a GPU driver, or use "wasm"');
+}
+
+/** If the adapter came from Dawn, gives Node the globals that code written for browsers expects. */
+export function installGlobals(): void {
+  if (dawn === undefined || globalThis.navigator?.gpu) return;
+  Object.assign(globalThis, dawn.globals);
+  globalThis.navigator ??= {} as Navigator;
+  Object.assign(navigator, { gpu: dawn.gpu });
+}
+
+/** A device with all that kernels can use. */
+export function requestDevice(adapter: GPUAdapter): Promise<GPUDevice> {
   return adapter.requestDevice({
     requiredFeatures: adapter.features.has("subgroups") ? ["subgroups"] : [],
     requiredLimits: Object.fromEntries(RAISED_LIMITS.map((name) => [name, adapter.limits[name]])),
@@ -40,6 +53,6 @@ export function isSoftware({ adapterInfo: info }: GPUDevice): boolean {
 
 /** Whether shaders on `device` can shuffle within subgroups, and tell which subgroup they are in. */
 export function hasSubgroups(device: GPUDevice): boolean {
-  const gpu = dawn ?? globalThis.navigator?.gpu;
+  const gpu = dawn?.gpu ?? globalThis.navigator?.gpu;
   return device.features.has("subgroups") && gpu?.wgslLanguageFeatures.has("subgroup_id") === true;
 }
