@@ -25,11 +25,17 @@ function watched(op: string, x: Tensor): Tensor {
 function differentiate<P>(op: string, fn: (parameters: P) => Tensor, parameters: P): [Tensor, P] {
   const firstStep = Step.count;
   const goals: (Step | undefined)[] = [];
-  const inputs = mapTensors(op, parameters, (x) => {
+  const inputOf = (x: Tensor): Tensor => {
     const input = watched(op, x);
     goals.push(input.edge?.step);
     // The goal must outlast a tensor that `fn` writes to or releases.
     return goals.at(-1) ? within({ recording: true }, () => input.view(input.shape)) : input;
+  };
+  // It would come back as it is, with its weights where their gradients are looked for.
+  const inputs = mapTensors(op, parameters, inputOf, (leaf) => {
+    if (typeof leaf !== "object" || leaf === null) return;
+    const remedy = "keep parameters in arrays and plain objects, and pass the rest as later arguments";
+    throw new TensorError(op, `the first argument holds a class's instance, which has no gradient; ${remedy}`);
   });
   if (goals.length === 0)
     throw new TensorError(op, `the first argument, ${show(parameters)}, holds no tensor; put the parameters first`);
@@ -81,7 +87,8 @@ function differentiate<P>(op: string, fn: (parameters: P) => Tensor, parameters:
  * const [value, { w }] = sw.valueAndGrad(loss)({ w: sw.ones([2]) }, sw.tensor([3, 4]));
  * console.log(value.item(), w.toArray()); // 7 [3, 4]
  * ```
- * @throws {@link TensorError} from a call, if the first argument holds no tensor or `fn` gives more than one cell.
+ * @throws {@link TensorError} from a call, if the first argument holds no tensor or holds a class's instance, or `fn`
+ * gives more than one cell.
  * @category Gradients
  */
 export function valueAndGrad<P, A extends unknown[]>(
@@ -100,7 +107,8 @@ export function valueAndGrad<P, A extends unknown[]>(
  * const curvature = sw.grad(sw.grad((x: sw.Tensor) => x.pow(3)));
  * console.log(curvature(sw.tensor(2)).item()); // 12
  * ```
- * @throws {@link TensorError} from a call, if the first argument holds no tensor or `fn` gives more than one cell.
+ * @throws {@link TensorError} from a call, if the first argument holds no tensor or holds a class's instance, or `fn`
+ * gives more than one cell.
  * @category Gradients
  */
 export function grad<P, A extends unknown[]>(

@@ -49,14 +49,23 @@ export function tensorsIn(tree: unknown): Tensor[] {
   return tensors;
 }
 
-/** A copy of `tree` in which `replace` has chosen what stands for each tensor. */
-export function mapTensors<T>(op: string, tree: T, replace: (tensor: Tensor) => unknown, depth = 0): T {
+/** A copy of `tree` in which `replace` has chosen what stands for each tensor. Other leaves must pass `check`. */
+export function mapTensors<T>(
+  op: string,
+  tree: T,
+  replace: (tensor: Tensor) => unknown,
+  check?: (leaf: unknown) => void,
+  depth = 0,
+): T {
   if (tree instanceof Tensor) return replace(tree) as T;
   checkDepth(op, depth);
-  if (Array.isArray(tree)) return tree.map((item) => mapTensors(op, item, replace, depth + 1)) as T;
-  if (!isPlainObject(tree)) return tree;
+  if (Array.isArray(tree)) return tree.map((item) => mapTensors(op, item, replace, check, depth + 1)) as T;
+  if (!isPlainObject(tree)) {
+    check?.(tree);
+    return tree;
+  }
   const copy: Record<string, unknown> = { ...tree };
-  for (const key in copy) copy[key] = mapTensors(op, copy[key], replace, depth + 1);
+  for (const key in copy) copy[key] = mapTensors(op, copy[key], replace, check, depth + 1);
   return copy as T;
 }
 
