@@ -2,6 +2,8 @@
 
 import { checkNotTracing, copyProgram, operandOf, orderOf } from "../core/dispatch.js";
 import type { DType } from "../core/dtypes.js";
+import { isDType } from "../core/dtypes.js";
+import { TensorError } from "../core/errors.js";
 import { entryNamed, start } from "../core/registry.js";
 import { keep } from "../core/scope.js";
 import type { Tensor } from "../core/tensor.js";
@@ -80,6 +82,7 @@ export const to: <D extends DType>(x: Tensor<D>, backend: string) => Promise<Ten
     arg.checkNoMore(op, extra);
     const { dtype, layout, requiresGrad, storage } = checkTensor(op, "x", x);
     checkNotTracing(op);
+    if (isDType(backend)) throw new TensorError(op, `${backend} is a dtype, and no backend; use astype`);
     const starting = start(op, entryNamed(op, backend));
     let result: Tensor;
     if (starting === storage.device) result = keep(copied(op, x));

@@ -137,6 +137,7 @@ describe("moving", () => {
       expect(moved.storage).not.toBe(x.storage);
     }
     await expect(x.to("nowhere")).rejects.toThrow('[to] there is no backend "nowhere"');
+    await expect(x.to("float64")).rejects.toThrow("use astype");
   });
 
   it("leaves results beside their operands, and never mixes backends", () => {

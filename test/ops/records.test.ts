@@ -25,6 +25,13 @@ test("every public operation has a record", () => {
   expect(Object.keys(RECORDS).sort()).toEqual(Object.keys(operations).sort());
 });
 
+test("a call in PyTorch's form is told ours", () => {
+  const x = sw.ones([2, 3]);
+  expect(() => x.reshape(3, 2)).toThrow("shape must be an array");
+  expect(() => x.sum({ dim: 1 })).toThrow('no option "dim"; it takes (x, dim) and the options { keepdim,');
+  expect(() => sw.cat([x], 0, 1)).toThrow("it takes (tensors, dim) and no options");
+});
+
 describe.each(Object.entries(RECORDS))("%s", (name, { calls, large = [], refuses = [], gives, eager, seesStorage }) => {
   const operation = PUBLIC[name];
   const facts = recordOf(operation);

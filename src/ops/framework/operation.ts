@@ -61,8 +61,8 @@ export function operation<P extends Parsers, O extends Parsers = Record<never, n
     while (count > 0 && given[count - 1] === undefined) count--;
     const hasOptions = count > parameters.length || (count > 0 && isOptions(given[count - 1]));
     if (count > parameters.length + 1)
-      checkOptions(op, options, isOptions(given[count - 1]) ? [given[count - 2]] : given[count - 1]);
-    const named = hasOptions ? checkOptions(op, inPlace ? options : withOut, given[--count]) : undefined;
+      checkOptions(op, options, isOptions(given[count - 1]) ? [given[count - 2]] : given[count - 1], parameters);
+    const named = hasOptions ? checkOptions(op, inPlace ? options : withOut, given[--count], parameters) : undefined;
     const args: Record<string, unknown> = { ...blank };
     for (let i = 0; i < parsers.length; i++) {
       const [key, parser] = parsers[i];

@@ -80,12 +80,18 @@ export function isOptions(value: unknown): value is Record<string, unknown> {
 }
 
 /** Refuses options that are no plain object, or that have a name which `known` lacks. */
-export function checkOptions(op: string, known: Parsers, given: unknown): Readonly<Record<string, unknown>> {
+export function checkOptions(
+  op: string,
+  known: Parsers,
+  given: unknown,
+  positional?: readonly string[],
+): Readonly<Record<string, unknown>> {
   if (!isOptions(given)) {
-    throw new TensorError(op, `${show(given)} is one argument too many; ${optionsOf(known)}`);
+    throw new TensorError(op, `${show(given)} is one argument too many; ${usageOf(known, positional)}`);
   }
   for (const name in given) {
-    if (!Object.hasOwn(known, name)) throw new TensorError(op, `there is no option ${show(name)}; ${optionsOf(known)}`);
+    if (Object.hasOwn(known, name)) continue;
+    throw new TensorError(op, `there is no option ${show(name)}; ${usageOf(known, positional)}`);
   }
   return given;
 }
@@ -95,9 +101,10 @@ export function checkNoMore(op: string, extra: unknown): void {
   if (extra !== undefined) checkOptions(op, {}, extra);
 }
 
-function optionsOf(known: Parsers): string {
+function usageOf(known: Parsers, positional?: readonly string[]): string {
   const names = Object.keys(known);
-  return names.length === 0 ? "it takes no options" : `it takes the options { ${names.join(", ")} }`;
+  const options = names.length === 0 ? "no options" : `the options { ${names.join(", ")} }`;
+  return `it takes ${positional ? `(${positional.join(", ")}) and ` : ""}${options}`;
 }
 
 /** What an options object means, or its absence. */

@@ -54,8 +54,8 @@ export function view({ name, parameters, layout: layoutOf, gradient }: ViewDecla
 
   function apply(given: unknown, a?: unknown, b?: unknown, c?: unknown, d?: unknown): Tensor {
     const x = checkTensor(name, "x", given);
-    checkNoMore(name, count === 3 ? d : count === 2 ? c : count === 1 ? b : a);
     const layout = layoutOf(name, x.layout, a, b, c);
+    checkNoMore(name, count === 3 ? d : count === 2 ? c : count === 1 ? b : a);
     if (layout === undefined) return ofCopy(x, a, b, c);
     const result = viewOf(x, layout);
     if (x.history !== undefined && context.recording) record(x, result, a, b, c);
