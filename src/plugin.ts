@@ -26,4 +26,5 @@ export { Pressure } from "./kernels/pressure.js";
 export * from "./kernels/program.js";
 export { referenceKernels } from "./kernels/reference/kernels.js";
 export * from "./kernels/traverse.js";
+export { denseStrides } from "./views/layout.js";
 export { countOf, type Shape } from "./views/shape.js";

@@ -48,7 +48,16 @@ export function sameSteps(shape: Shape, a: readonly number[], b: readonly number
   return true;
 }
 
-/** Strides that leave no gaps, with the dims lying outermost to innermost as in `order`; row-major by default. */
+/**
+ * Strides that leave no gaps, with the dims lying outermost to innermost as in `order`; row-major by default.
+ * @example
+ * ```ts
+ * import { denseStrides } from "stridewise/plugin";
+ *
+ * console.log(denseStrides([2, 3, 4])); // [12, 4, 1]
+ * ```
+ * @category Helpers
+ */
 export function denseStrides(shape: Shape, order?: readonly number[]): number[] {
   const strides = shape.slice();
   let stride = 1;

@@ -28,11 +28,6 @@ export function runsIn(sizes: readonly number[], width: number): number {
   return countOf(sizes.slice(0, -1)) * Math.ceil(sizes[sizes.length - 1] / width);
 }
 
-/** The strides of a dense row-major array of `sizes`. */
-export function denseStrides(sizes: readonly number[]): number[] {
-  return sizes.map((_, dim) => countOf(sizes.slice(dim + 1)));
-}
-
 export function isSmall({ shape }: GpuKernel): boolean {
   return countOf(shape) < SMALL_CELLS;
 }

@@ -2,11 +2,11 @@
 // it becomes: one that stores each chunk's state, and an ordinary reduction of those states.
 
 import type { DType, Expr, KernelOf, Operand, ReduceProgram } from "../../../plugin.js";
-import { countOf, DTYPES, defineProgram, folded, load, memoizeWeakly, NONE } from "../../../plugin.js";
+import { countOf, DTYPES, defineProgram, denseStrides, folded, load, memoizeWeakly, NONE } from "../../../plugin.js";
 import type { Plan } from "../runtime/plan.js";
 import { roundUp } from "../runtime/pool.js";
 import { range, type Slot } from "../wgsl/module.js";
-import { denseStrides, outerShape, UNIT_DIM, withDims } from "./geometry.js";
+import { outerShape, UNIT_DIM, withDims } from "./geometry.js";
 
 /** A reduction. Here its finish may also load inputs that stand still along the inner dims. */
 export type Reduction = KernelOf<"reduce", Slot>;

@@ -3,11 +3,11 @@
 // Only positions come out of that: a map fetches the values that they point at.
 
 import type { KernelOf, SortProgram } from "../../../plugin.js";
-import { countOf, defineProgram, load, memoizeWeakly, NONE } from "../../../plugin.js";
+import { countOf, defineProgram, denseStrides, load, memoizeWeakly, NONE } from "../../../plugin.js";
 import type { Plan } from "../runtime/plan.js";
 import { type GpuKernel, range, type Slot, type Source, THREADS } from "../wgsl/module.js";
 import type { Shader } from "../wgsl/shader.js";
-import { denseStrides, outerShape, powerOfTwo, withUsualRank } from "./geometry.js";
+import { outerShape, powerOfTwo, withUsualRank } from "./geometry.js";
 import { map } from "./map.js";
 
 /** Up to this length, comparing every pair of a row costs less than the barriers of a network. */
