@@ -1,64 +1,93 @@
 // Bundles each entry point of package.json into dist/. What they share, and what loads on first use, become chunks.
 
-import { copyFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { copyFileSync, readFileSync } from "node:fs";
 import { resolve } from "node:path";
-import type { Plugin } from "esbuild";
-import { build } from "esbuild";
+import type { Plugin } from "rolldown";
+import { build } from "rolldown";
+import { minifySync } from "rolldown/utils";
+import { minify_sync as reprint } from "terser";
 import { entries } from "./entries.js";
 
 const { dependencies, peerDependencies } = JSON.parse(readFileSync("package.json", "utf8")) as {
   dependencies?: object;
   peerDependencies?: object;
 };
+const MAIN_ENTRY = resolve("src/index.ts");
+const target = "es2023";
 
 /** Other entries import the main one by name. Bundled, its side effects would go to a chunk, which declares none. */
 const mainEntryByName: Plugin = {
   name: "main entry by name",
-  setup: ({ onResolve }) =>
-    onResolve({ filter: /\.\/index\.js$/ }, ({ resolveDir, path }) =>
-      resolve(resolveDir, path) === resolve("src/index.js") ? { path: "stridewise", external: true } : undefined,
-    ),
+  resolveId: (path, importer = "") =>
+    resolve(importer, "..", path) === resolve("src/index.js") ? { id: "stridewise", external: true } : null,
+};
+
+/** All that the main entry imports. As one chunk it compresses better, and a browser fetches it in one round trip. */
+const library = new Set<string>();
+const libraryFinder: Plugin = {
+  name: "library finder",
+  buildEnd() {
+    const addImportsOf = (id: string): void => {
+      for (const imported of this.getModuleInfo(id)?.importedIds ?? []) library.add(imported);
+    };
+    addImportsOf(MAIN_ENTRY);
+    library.forEach(addImportsOf);
+  },
+};
+
+/** The bundler's own minifier, as a plugin so that `shortLines` can follow it. */
+const minifier: Plugin = {
+  name: "minifier",
+  renderChunk: (code, { fileName }) =>
+    minifySync(fileName, code, {
+      module: true,
+      compress: { target },
+      codegen: { comments: { annotation: true } },
+      sourcemap: true,
+    }),
+};
+
+/** Node prints the whole line of an uncaught error. */
+const shortLines: Plugin = {
+  name: "short lines",
+  renderChunk(minified) {
+    // The comments that stay tell users' bundlers to leave the import of Dawn alone.
+    const format = { max_line_len: 400, comments: /webpackIgnore|@vite-ignore/ };
+    const { code, map } = reprint(minified, { ecma: 2020, compress: false, mangle: false, format, sourceMap: true });
+    return { code: code as string, map: map as string };
+  },
 };
 
 // A thread is started from text, because bundlers agree on no way to find a worker's file.
-const { outputFiles } = await build({
-  entryPoints: ["src/remote/worker/script.ts"],
-  bundle: true,
-  format: "iife",
-  target: "es2023",
-  minify: true,
-  lineLimit: 160,
+const { output: workerScript } = await build({
+  input: "src/remote/worker/script.ts",
+  platform: "neutral",
+  transform: { target },
+  plugins: [minifier, shortLines],
+  checks: { bundlerTimings: false },
+  output: { format: "iife", minify: false },
   write: false,
 });
 
-rmSync("dist", { recursive: true, force: true });
 await build({
-  entryPoints: [
-    ...entries.map(({ source, output }) => ({ in: source, out: output })),
-    { in: "src/remote/server/cli.ts", out: "cli" },
-    { in: "src/remote/server/host.ts", out: "worker-host" },
-  ],
-  outdir: "dist",
-  chunkNames: "chunks/[name]-[hash]",
-  bundle: true,
-  splitting: true,
-  format: "esm",
+  input: {
+    ...Object.fromEntries(entries.map(({ source, output }) => [output, source])),
+    cli: "src/remote/server/cli.ts",
+    "worker-host": "src/remote/server/host.ts",
+  },
   platform: "neutral",
-  target: "es2023",
   // The few parts of zod that are used go in the bundle: loading its ninety modules would double the start-up time.
-  external: ["node:*", "#*", ...Object.keys({ ...dependencies, ...peerDependencies })],
-  minify: true,
-  // Node prints the whole line of an uncaught error.
-  lineLimit: 160,
-  sourcemap: true,
-  define: { WORKER_SCRIPT: JSON.stringify(outputFiles[0].text) },
-  plugins: [mainEntryByName],
-  logLevel: "warning",
+  external: [/^node:/, /^#/, ...Object.keys({ ...dependencies, ...peerDependencies })],
+  transform: { target, define: { WORKER_SCRIPT: JSON.stringify(workerScript[0].code) } },
+  plugins: [mainEntryByName, libraryFinder, minifier, shortLines],
+  checks: { bundlerTimings: false },
+  output: {
+    dir: "dist",
+    cleanDir: true,
+    chunkFileNames: "chunks/[name]-[hash].js",
+    codeSplitting: { groups: [{ name: "library", test: (id) => library.has(id) }] },
+    minify: false,
+    sourcemap: true,
+  },
 });
 copyFileSync("node_modules/zod/LICENSE", "dist/LICENSE.zod");
-
-// Minifying drops the comments that tell users' bundlers to leave the import of Dawn alone.
-const ignored = "return import(/* webpackIgnore: true */ /* @vite-ignore */ ";
-for (const name of readdirSync("dist/chunks").filter((name) => /^dawn-.*\.js$/.test(name))) {
-  writeFileSync(`dist/chunks/${name}`, readFileSync(`dist/chunks/${name}`, "utf8").replace("return import(", ignored));
-}
