@@ -38,9 +38,9 @@ const libraryFinder: Plugin = {
 /** The bundler's own minifier, as a plugin so that `shortLines` can follow it. */
 const minifier: Plugin = {
   name: "minifier",
-  renderChunk: (code, { fileName }) =>
+  renderChunk: (code, { fileName }, { format }) =>
     minifySync(fileName, code, {
-      module: true,
+      module: format === "es",
       compress: { target },
       codegen: { comments: { annotation: true } },
       sourcemap: true,
@@ -53,7 +53,8 @@ const shortLines: Plugin = {
   renderChunk(minified) {
     // The comments that stay tell users' bundlers to leave the import of Dawn alone.
     const format = { max_line_len: 400, comments: /webpackIgnore|@vite-ignore/ };
-    const { code, map } = reprint(minified, { ecma: 2020, compress: false, mangle: false, format, sourceMap: true });
+    const asItIs = { module: true, ecma: 2020, compress: false, mangle: false } as const;
+    const { code, map } = reprint(minified, { ...asItIs, format, sourceMap: true });
     return { code: code as string, map: map as string };
   },
 };
@@ -65,7 +66,7 @@ const { output: workerScript } = await build({
   transform: { target },
   plugins: [minifier, shortLines],
   checks: { bundlerTimings: false },
-  output: { format: "iife", minify: false },
+  output: { format: "iife", strict: true, minify: false },
   write: false,
 });
 

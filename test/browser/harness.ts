@@ -53,8 +53,6 @@ async function bundle(scripts: Record<string, string>) {
     format: "esm",
     outdir: "site",
     write: false,
-    // esbuild says this only of packages outside node_modules.
-    logOverride: { "ignored-bare-import": "silent" },
     plugins: [
       {
         name: "scripts",

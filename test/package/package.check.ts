@@ -12,7 +12,7 @@ import { describeInChromium, ISOLATED } from "../browser/harness.js";
 import { Project } from "./project.js";
 
 /** For the main entry and all that it imports statically, without the WebGPU backend. It stops growth: the aim is 70 kB. */
-const MAIN_ENTRY_GZIPPED_BYTES = 125_000;
+const MAIN_ENTRY_GZIPPED_BYTES = 117_500;
 
 /** The entries that need no optional peer. */
 const SPECIFIERS = [...new Set(entries.map(({ specifier }) => specifier))].filter((name) => name !== "stridewise/tfjs");

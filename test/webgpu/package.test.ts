@@ -22,7 +22,9 @@ it("says how to install Dawn where it is missing", () => {
 
 it("tells bundlers to leave the import of Dawn alone", () => {
   const chunk = readdirSync("dist/chunks").find((name) => /^dawn-.*\.js$/.test(name));
-  expect(readFileSync(`dist/chunks/${chunk}`, "utf8")).toContain("import(/* webpackIgnore: true */ /* @vite-ignore */");
+  expect(readFileSync(`dist/chunks/${chunk}`, "utf8")).toContain(
+    "import(\n/* webpackIgnore: true */\n/* @vite-ignore */",
+  );
 });
 
 describeOn("SwiftShader", "a script", () => {
