@@ -198,7 +198,7 @@ function ranked(
  * console.log(x.max().item(), x.max(1).indices.toArray()); // 5 [1, 0]
  * ```
  * @throws {@link TensorError} if there is no such dim, or no cell to pick.
- * @category Statistics
+ * @category Reductions
  */
 export const max: Ranked = ranked(
   "max",
@@ -215,7 +215,7 @@ export const max: Ranked = ranked(
  * console.log(x.min().item(), x.min(1).values.toArray()); // 1 [1, 2]
  * ```
  * @throws {@link TensorError} if there is no such dim, or no cell to pick.
- * @category Statistics
+ * @category Reductions
  */
 export const min: Ranked = ranked(
   "min",

@@ -42,7 +42,7 @@ function quantifier(name: string, fold: "sum" | "prod"): Quantifier {
  * console.log(sw.tensor([[1, 2], [3, 0]]).all(1).toArray()); // [true, false]
  * ```
  * @throws {@link TensorError} if a dim is out of range or repeated.
- * @category Statistics
+ * @category Reductions
  */
 export const all: Quantifier = quantifier("all", "prod");
 
@@ -54,7 +54,7 @@ export const all: Quantifier = quantifier("all", "prod");
  * console.log(sw.tensor([[0, 0], [3, 0]]).any(1).toArray()); // [false, true]
  * ```
  * @throws {@link TensorError} if a dim is out of range or repeated.
- * @category Statistics
+ * @category Reductions
  */
 export const any: Quantifier = quantifier("any", "sum");
 
@@ -66,7 +66,7 @@ export const any: Quantifier = quantifier("any", "sum");
  * console.log(sw.tensor([1000, -Infinity]).logsumexp().item()); // 1000
  * ```
  * @throws {@link TensorError} if a dim is out of range or repeated.
- * @category Statistics
+ * @category Reductions
  */
 export const logsumexp: {
   <X extends Tensor>(x: X, dim?: Dims, options?: KeepdimOptions): Tensor<Floated<X>>;
