@@ -1,4 +1,4 @@
-// Reductions. A row is shared by some of a workgroup's threads, its lanes. Each folds a few dozen cells at most,
+// Reductions. A row is shared by some of a workgroup's threads, its lanes. Each takes a few dozen steps at most,
 // a tree merges the lanes, and further passes merge the workgroups, so that float sums do not drift.
 
 import type { ReduceProgram } from "../../../plugin.js";
@@ -16,8 +16,6 @@ const MOST_STEPS = 64;
 const FEWEST_STEPS = 8;
 /** Enough workgroups to keep a large GPU busy. */
 const BUSY_GROUPS = 512;
-/** How many rows lie side by side in a workgroup that goes across them: 256 bytes of floats. */
-const ROWS_ACROSS = 64;
 /** With more slots than this, the lanes' states may not fit in 16 KiB of workgroup memory. */
 const MOST_SHARED_SLOTS = 4;
 
@@ -101,17 +99,17 @@ function arrange({ machine }: Plan, kernel: Reduction, mostCells = Infinity): Ar
   const { shape, inner, inputs, program } = kernel;
   const rows = countOf(outerShape(kernel));
   const across = liesAcrossRows(kernel);
-  const access = across || isSmall(kernel) ? [] : accessAlong(kernel, () => shape.length - 1).slice(0, inputs.length);
-  const width = access.includes("quad") ? 4 : 1;
+  const last = shape.length - 1;
+  const access = across || isSmall(kernel) ? [] : accessAlong(kernel, () => last).slice(0, inputs.length);
+  // Across rows, four cells a step are four loads under way at once. That hides latency as four lanes would, but
+  // needs no barrier.
+  const width = access.includes("quad") || (across && !isSmall(kernel) && shape[last] > 2) ? 4 : 1;
   const steps = runsIn(shape.slice(-inner), width);
   const shared = Math.min(steps, mostCells / width);
-  const rowsAreEnough = across && rows >= BUSY_GROUPS * THREADS;
-  // Across rows a thread's loads are side by side with its neighbours' anyway, so a short row needs no barrier.
-  const alone =
-    shared <= (across ? MOST_STEPS : (2 * FEWEST_STEPS) / width) ||
-    rowsAreEnough ||
-    program.element.length > MOST_SHARED_SLOTS;
-  const mostLanes = across ? THREADS / powerOfTwo(Math.min(rows, ROWS_ACROSS)) : THREADS;
+  // Across rows, a thread's loads lie beside its neighbours' anyway, so lanes only fill what the rows leave idle.
+  const mostLanes = across ? THREADS / powerOfTwo(Math.min(rows, THREADS)) : THREADS;
+  const isShort = shared <= (across ? 4 * FEWEST_STEPS : (2 * FEWEST_STEPS) / width);
+  const alone = isShort || mostLanes === 1 || program.element.length > MOST_SHARED_SLOTS;
   const lanes = alone ? 1 : Math.min(mostLanes, powerOfTwo(shared / 4));
   const teamwork = alone ? "alone" : across ? "across" : machine.subgroups ? "subgroups" : "along";
   const tiles = Math.ceil((rows * lanes) / THREADS);
