@@ -1,4 +1,4 @@
-// How the built package finds Dawn, in a process of its own.
+// How the built package finds and holds Dawn, in a process of its own.
 
 import { execFileSync } from "node:child_process";
 import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
@@ -8,7 +8,7 @@ import { expect, it, onTestFinished } from "vitest";
 import { describeOn } from "./drivers.js";
 
 function run(cwd: string, body: string) {
-  const args = ["--input-type=module", "-e", `import * as sw from "stridewise"; ${body}`];
+  const args = ["--expose-gc", "--input-type=module", "-e", `import * as sw from "stridewise"; ${body}`];
   return execFileSync(process.execPath, args, { cwd, encoding: "utf8", timeout: 60_000 }).trim();
 }
 
@@ -34,5 +34,17 @@ describeOn("SwiftShader", "a script", () => {
       await sw.setBackend("webgpu");
       console.log(automatic, await sw.ones([3]).sum().itemAsync());`;
     expect(run(".", body)).toBe(process.env.STRIDEWISE_GPU === "1" ? "webgpu 3" : "wasm 3");
+  });
+
+  it("keeps no shader module once its pipeline has compiled", () => {
+    const body = `await sw.setBackend("webgpu");
+      const device = (await import("stridewise/webgpu")).getDevice();
+      const [create, modules] = [device.createShaderModule.bind(device), []];
+      const value = (descriptor) => (modules[modules.length] = new WeakRef(create(descriptor))).deref();
+      Object.defineProperty(device, "createShaderModule", { value });
+      await sw.ones([3]).sum().data();
+      gc();
+      console.log(modules.map((module) => typeof module.deref()).join());`;
+    expect(run(".", body)).toBe("undefined,undefined");
   });
 });

@@ -19,7 +19,8 @@ export class Pipeline {
   compiling: Promise<void> | undefined;
   failure: TensorError | undefined;
   readonly #device: GPUDevice;
-  readonly #descriptor: GPUComputePipelineDescriptor;
+  /** Let go of once it has compiled, because its shader module costs Dawn about a megabyte. */
+  #descriptor: GPUComputePipelineDescriptor | undefined;
   #compiled: GPUComputePipeline | undefined;
 
   constructor(device: GPUDevice, source: Source) {
@@ -36,23 +37,29 @@ export class Pipeline {
       layout: device.createPipelineLayout({ bindGroupLayouts: [this.layout] }),
       compute: { module: device.createShaderModule({ code: source.code }) },
     };
-    this.compiling = this.#compile();
+    this.compiling = this.#compile(this.#descriptor);
   }
 
   /** The pipeline. If it is not ready yet, the device's whole queue waits for it. */
   get compiled(): GPUComputePipeline {
-    this.#compiled ??= this.#device.createComputePipeline(this.#descriptor);
-    this.compiling = undefined;
-    return this.#compiled;
+    if (this.#descriptor) this.#settle(this.#device.createComputePipeline(this.#descriptor));
+    return this.#compiled as GPUComputePipeline;
   }
 
-  async #compile(): Promise<void> {
-    try {
-      this.#compiled = await this.#device.createComputePipelineAsync(this.#descriptor);
-    } catch (cause) {
-      const reason = `a shader did not compile (${messageOf(cause)}); use the "wasm" backend for this operation`;
-      this.failure = new TensorError("webgpu", reason, { cause });
-    }
+  #compile(descriptor: GPUComputePipelineDescriptor): Promise<void> {
+    return this.#device.createComputePipelineAsync(descriptor).then(
+      (compiled) => this.#settle(compiled),
+      (cause) => {
+        const reason = `a shader did not compile (${messageOf(cause)}); use the "wasm" backend for this operation`;
+        this.failure = new TensorError("webgpu", reason, { cause });
+        this.#settle(undefined);
+      },
+    );
+  }
+
+  #settle(compiled: GPUComputePipeline | undefined): void {
+    this.#compiled = compiled;
+    this.#descriptor = undefined;
     this.compiling = undefined;
   }
 }
