@@ -176,22 +176,27 @@ export class Port extends Track<Operand<Slot>> {
     return this.#statement("store", body, at, value);
   }
 
-  /** Replaces a narrow cell by `updated`, which may read it as `old`, whatever other threads do to its word. */
-  #update(updated: string): string {
+  /**
+   * Replaces a narrow cell by `updated`, which may read it as `old`, whatever other threads do to its word.
+   * If it `yields`, another thread's change to the cell counts as the later one, so that a crowd does not queue.
+   */
+  #update(updated: string, { yields = false } = {}): string {
+    const overtaken = `(((attempt.old_value ^ seen) >> shift) & ${this.#mask}) != 0u`;
     return `${this.#field}
       var seen = ${this.#read("word")};
       loop {
         let old = ${this.#decode(`(seen >> shift) & ${this.#mask}`)};
         let replaced = (seen & ~(${this.#mask} << shift)) | (${this.#encode(updated)} << shift);
         let attempt = atomicCompareExchangeWeak(&${this.#array()}[word], seen, replaced);
-        if (attempt.exchanged) { break; }
+        if (attempt.exchanged${yields ? ` || ${overtaken}` : ""}) { break; }
         seen = attempt.old_value;
       }`;
   }
 
   /** Stores a cell of at most 32 bits that other threads may store too. */
   storeContended(at: string, value: string): string {
-    return this.#bits < 32 ? this.#statement("replace", this.#update("value"), at, value) : this.store(at, value);
+    if (this.#bits === 32) return this.store(at, value);
+    return this.#statement("replace", this.#update("value", { yields: true }), at, value);
   }
 
   /** The first of two passes that store contended `int64` cells, so that no cell gets halves of two values. */

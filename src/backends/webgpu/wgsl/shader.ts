@@ -35,7 +35,6 @@ export class Shader extends Module {
 
   constructor({ program, shape }: GpuKernel, { sharers, access }: Wiring) {
     super();
-    const accumulates = program.kind === "scatter" && program.accumulate;
     const dtypes = [...program.inputs, ...program.outputs];
     const firstOutput = program.inputs.length;
     const ports = dtypes.map((dtype, index) => {
@@ -44,7 +43,7 @@ export class Shader extends Module {
       const writers = group.filter((other) => other >= firstOutput);
       // A binding has one element type, so it holds vectors only if that suits everyone on it.
       const quads = group.every((other) => access[other] === "quad" && quadType(dtypes[other]) === quadType(dtype));
-      const atomic = writers.some((other) => accumulates || DTYPES[dtypes[other]].bytes < 4);
+      const atomic = writers.some((other) => program.kind === "scatter" || DTYPES[dtypes[other]].bytes < 4);
       const name = index < firstOutput ? `x${index}` : `y${index - firstOutput}`;
       return new Port(this, name, (kernel) => operandAt(kernel, index), {
         dtype,
