@@ -5,7 +5,8 @@
 
 import { startBackend, WebgpuBackend, type WebgpuOptions } from "../backends/webgpu/backend.js";
 import { webgpuPlugin } from "../backends/webgpu/index.js";
-import { type DeviceBuffer, TENSOR_USAGE } from "../backends/webgpu/runtime/memory.js";
+import type { DeviceBuffer } from "../backends/webgpu/runtime/memory.js";
+import { TENSOR_USAGE } from "../backends/webgpu/runtime/pool.js";
 import { setBackend } from "../core/backends.js";
 import type { Device } from "../core/device.js";
 import { checkNotTracing } from "../core/dispatch.js";

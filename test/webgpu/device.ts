@@ -2,7 +2,7 @@
 
 import { afterEach, beforeEach, describe, expect, it } from "vitest";
 import { findAdapter, requestDevice } from "../../src/backends/gpu/adapter.js";
-import { TENSOR_USAGE } from "../../src/backends/webgpu/runtime/memory.js";
+import { TENSOR_USAGE } from "../../src/backends/webgpu/runtime/pool.js";
 import * as sw from "../../src/index.js";
 import { fromGPUBuffer, getDevice, startWebgpu, toGPUBuffer } from "../../src/interop/webgpu.js";
 import { expectRefusal } from "../support/refusal.js";
@@ -68,6 +68,27 @@ export function describeDevice() {
       expect(new Set(await addSteps(2000))).toEqual(new Set([(299 * 300) / 2]));
     });
 
+    it("spreads long kernels over several submits, each of which a watchdog times", async () => {
+      const long = sw.ones([1]).expand([2 ** 30]);
+      await sw.synchronize();
+      // The work is dropped, since a software driver would take minutes over it.
+      let submits = 0;
+      Object.defineProperty(getDevice().queue, "submit", { value: () => void submits++ });
+      for (let step = 0; step < 20; step++) long.sum();
+      await sw.synchronize();
+      expect(submits).toBeGreaterThanOrEqual(10);
+    });
+
+    it("does not pile up buffers in a loop that alternates sizes ahead of the GPU", async () => {
+      const buffers = countCalls(getDevice(), "createBuffer");
+      const take = (mebibytes: number) => sw.scope(() => void sw.empty([(mebibytes * MIB) / 4]));
+      for (let step = 0; step < 10; step++) [40, 56].forEach(take);
+      expect(buffers.calls).toBeLessThan(6);
+      await sw.synchronize();
+      take(48);
+      expect(sw.memory().reservedBytes).toBe(48 * MIB);
+    });
+
     it("keeps uploads and reads in order on a buffer that is reused", async () => {
       const reads = [1, 2, 3].map((value) => {
         const x = sw.tensor([value, value]);
@@ -93,6 +114,16 @@ export function describeDevice() {
       await sw.closeBackend("webgpu");
       expect([...(await read)]).toEqual([1, 1, 1]);
     });
+  });
+
+  it.each([0.9999997, 1.0000003])("rounds roots correctly on a GPU whose own are %f times the truth", async (error) => {
+    const device = getDevice();
+    const create = device.createShaderModule.bind(device);
+    const loose = `fn loose_sqrt(x: f32) -> f32 { return sqrt(x) * ${error}; }`;
+    const value = ({ code }: { code: string }) => create({ code: code.replace(/\bsqrt\(/g, "loose_sqrt(") + loose });
+    Object.defineProperty(device, "createShaderModule", { value });
+    const squares = Float32Array.from({ length: 6000 }, (_, i) => (i < 2000 ? i * i : 1.04 ** (i - 4000)));
+    expect(await sw.tensor(squares).sqrt().data()).toEqual(squares.map(Math.sqrt));
   });
 
   describe("tensors that nobody frees", () => {
@@ -176,13 +207,11 @@ export function describeDevice() {
         }
         return buffer;
       };
-      const pop = () =>
-        popErrorScope().then(
-          (
-            (injected) => (error) =>
-              injected ?? error
-          )(errors.pop()),
-        );
+      const pop = async () => {
+        const injected = errors.pop();
+        const error = await popErrorScope();
+        return injected ?? error;
+      };
       Object.defineProperties(device, { createBuffer: { value: refuse }, popErrorScope: { value: pop } });
 
       const large = sw.ones([MIB / 4]);
@@ -190,6 +219,17 @@ export function describeDevice() {
       large.dispose();
       expect(await sw.ones([3]).sum().itemAsync()).toBe(3);
       expect(sw.memory().reservedBytes).toBeLessThan(MIB);
+    });
+
+    it("rejects each result of a shader that does not compile, and goes on", async () => {
+      const x = sw.tensor([1, 2]);
+      await sw.synchronize();
+      const refuse = () => Promise.reject(new Error("too many registers"));
+      Object.defineProperty(getDevice(), "createComputePipelineAsync", { value: refuse, configurable: true });
+      await expect(x.neg().data()).rejects.toThrow(/did not compile.*too many registers/);
+      Reflect.deleteProperty(getDevice(), "createComputePipelineAsync");
+      await expect(x.neg().data()).rejects.toThrow(/did not compile/);
+      expect(await x.add(1).toArrayAsync()).toEqual([2, 3]);
     });
 
     it("rejects reads after the device is lost, and starts again", async () => {

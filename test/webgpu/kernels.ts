@@ -115,14 +115,14 @@ export function describeKernels() {
       await check(launchOf(program, [2003], 0, seeded(3), { ...DENSE, fill: normalValues }));
     });
 
-    it("rounds quotients correctly, and takes roots of special values", async () => {
+    it("rounds quotients and roots correctly", async () => {
       const [a, b] = [load(0, "float32"), load(1, "float32")];
       const fill: Fill = (random, dtype) => {
         const value = normalValues(random, dtype);
         return value === 3e38 ? 1e20 : value;
       };
       await check(launchOf(mapOf(["float32", "float32"], ["float32"], [a.div(b)]), [5000], 0, seeded(1), { fill }));
-      await check(launchOf(mapOf(["float32"], ["float32"], [a.sqrt()]), [500], 0, seeded(1), { fill }), 1e-6);
+      await check(launchOf(mapOf(["float32"], ["float32"], [a.sqrt()]), [500], 0, seeded(1), { fill }));
     });
 
     it.each(GPU_DTYPES)("casts %s to every dtype", async (from) => {
@@ -185,6 +185,8 @@ export function describeKernels() {
       [[70_003], 1],
       [[70, 9, 132], 2],
       [[3, 5, 1027], 1],
+      [[301, 263], 1],
+      [[270, 11, 3], 2],
     ];
 
     it.each(SHAPES)("folds the last dims of %j, lying either way", async (shape, inner) => {

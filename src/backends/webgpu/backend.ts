@@ -47,7 +47,7 @@ const PLANNERS: Planners = { map, reduce, scan, gemm, scatter, sort };
 
 const COPY_BYTES = defineProgram({ kind: "map", inputs: ["uint8"], outputs: ["uint8"], values: [load(0, "uint8")] });
 
-/** A copy of `data` that WebGPU can upload: whole words, and not in shared memory, on which Dawn crashes. */
+/** `data` as WebGPU can upload it: whole words, and not in shared memory, on which Dawn crashes. */
 function uploadable({ buffer, byteOffset, byteLength }: StoredArray): Uint8Array<ArrayBuffer> {
   const bytes = new Uint8Array(buffer, byteOffset, byteLength);
   if (buffer instanceof ArrayBuffer && byteLength % 4 === 0) return bytes as Uint8Array<ArrayBuffer>;

@@ -11,6 +11,8 @@ export interface Dispatch {
   readonly parameters: readonly number[];
   readonly columns: number;
   readonly rows: number;
+  /** The cells of its loop, as a measure of its time. */
+  readonly cells: number;
 }
 
 /** A place in a block, in bytes. */
@@ -21,6 +23,8 @@ export interface Place {
 
 const PARAMETER_BYTES = 2 ** 16;
 const SMALL_UPLOAD_BYTES = 4096;
+/** A system's watchdog times a whole submit. This many cells take a slow GPU well under its few seconds. */
+const SUBMIT_CELLS = 2 ** 31;
 const CACHED_BIND_GROUPS = 4096;
 
 /** Encodes for one device. The dispatches of a submit find their parameters side by side in one uniform buffer. */
@@ -33,6 +37,7 @@ export class Encoder {
   /** The blocks that the open submit uses. */
   readonly #used = new Set<Block>();
   #parameterBytes = 0;
+  #cells = 0;
   #commands: GPUCommandEncoder | undefined;
   #pass: GPUComputePassEncoder | undefined;
   #pipeline: Pipeline | undefined;
@@ -44,7 +49,8 @@ export class Encoder {
     this.#uniforms = blockOf(device.createBuffer({ size: PARAMETER_BYTES, usage }), PARAMETER_BYTES, false);
   }
 
-  dispatch({ pipeline, blocks, parameters, columns, rows }: Dispatch): void {
+  dispatch({ pipeline, blocks, parameters, columns, rows, cells }: Dispatch): void {
+    if (this.#cells + cells > SUBMIT_CELLS) this.submit();
     const size = roundUp(4 * parameters.length, this.#alignment);
     const offset = this.#reserve(size);
     this.#pass ??= this.#open().beginComputePass();
@@ -53,6 +59,7 @@ export class Encoder {
     this.#pass.setBindGroup(0, this.#bindGroup(pipeline, blocks, size), [offset]);
     this.#pass.dispatchWorkgroups(columns, rows);
     this.#parameters.set(parameters, offset / 4);
+    this.#cells += cells;
     for (const block of blocks) this.#used.add(block);
   }
 
@@ -87,6 +94,7 @@ export class Encoder {
     queue.submit([this.#commands.finish()]);
     this.#commands = undefined;
     this.#parameterBytes = 0;
+    this.#cells = 0;
     this.#used.clear();
   }
 

@@ -3,7 +3,7 @@
 import type { DType } from "../../../plugin.js";
 import { DTYPES, Pressure, TensorError } from "../../../plugin.js";
 import type { Health, Provenance } from "./health.js";
-import { type Block, blockOf, Pool, USAGE } from "./pool.js";
+import { type Block, blockOf, Pool, TENSOR_USAGE } from "./pool.js";
 import type { Stream } from "./stream.js";
 
 /** The backend's handle for one storage. */
@@ -14,9 +14,6 @@ export interface DeviceBuffer extends Provenance {
   /** A `"lent"` block is the backend's but known to other code; a `"borrowed"` one belongs to that code. */
   sharing: "private" | "lent" | "borrowed";
 }
-
-/** What a buffer must allow for kernels to use it, and for it to be read and written. */
-export const TENSOR_USAGE = USAGE.storage | USAGE.copySource | USAGE.copyTarget;
 
 /** Hands out buffers. */
 export class Memory {

@@ -1,7 +1,7 @@
 // A plan is the scratch memory and the dispatches that run one kernel. Its shaders are written on demand.
 
 import type { DType, Kernel, Outcome, Program } from "../../../plugin.js";
-import { DTYPES, expressionsOf, schedule } from "../../../plugin.js";
+import { countOf, DTYPES, expressionsOf, schedule } from "../../../plugin.js";
 import {
   FAULTS,
   type GpuKernel,
@@ -13,8 +13,9 @@ import {
 } from "../wgsl/module.js";
 import type { Access } from "../wgsl/port.js";
 import { Shader } from "../wgsl/shader.js";
+import type { Dispatch } from "./encoder.js";
 import { type DeviceBuffer, type Memory, refuseFloat64 } from "./memory.js";
-import type { Pipeline, Pipelines } from "./pipelines.js";
+import type { Pipelines } from "./pipelines.js";
 import type { Block } from "./pool.js";
 import type { Stream } from "./stream.js";
 
@@ -62,14 +63,10 @@ function checkTypes(program: Program): void {
 export type Planner<K> = (plan: Plan, kernel: K) => void;
 
 /** A dispatch, without what each launch supplies. */
-interface Step {
-  readonly pipeline: Pipeline;
+interface Step extends Omit<Dispatch, "blocks"> {
   /** For each binding, a slot's index or {@link FAULTS}. */
   readonly bindings: readonly number[];
-  readonly parameters: readonly number[];
   readonly late: readonly { readonly place: number; readonly find: LateWord }[];
-  readonly columns: number;
-  readonly rows: number;
 }
 
 /** How to run the launches of one geometry. */
@@ -113,7 +110,7 @@ export class Plan {
       return 0;
     });
     const bindings = pipeline.source.bindings.map((binding) => binding.find(setting));
-    this.#steps.push({ pipeline, bindings, parameters, late, columns, rows });
+    this.#steps.push({ pipeline, bindings, parameters, late, columns, rows, cells: countOf(shape) });
   }
 
   /** Puts the dispatches for `launch` on the stream. */
@@ -125,10 +122,10 @@ export class Plan {
       if (index === FAULTS) return fault?.block as Block;
       return (index < this.#operands ? operandAt(launch, index).buffer : scratch[index - this.#operands]).block;
     };
-    for (const { pipeline, bindings, parameters: known, late, columns, rows } of this.#steps) {
+    for (const { pipeline, bindings, parameters: known, late, columns, rows, cells } of this.#steps) {
       const parameters = known.slice();
       for (const { place, find } of late) parameters[place] = find(launch, fault?.index ?? 0) | 0;
-      stream.dispatch({ pipeline, blocks: bindings.map(blockAt), parameters, columns, rows });
+      stream.dispatch({ pipeline, blocks: bindings.map(blockAt), parameters, columns, rows, cells });
     }
     memory.freeAll(scratch);
     return fault?.words.then((words) => words[fault.index]);

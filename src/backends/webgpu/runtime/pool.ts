@@ -6,6 +6,9 @@ import type { Health } from "./health.js";
 /** `GPUBufferUsage`, which Node has no global for. */
 export const USAGE = { mapRead: 0x1, copySource: 0x4, copyTarget: 0x8, uniform: 0x40, storage: 0x80 } as const;
 
+/** What a buffer must allow for kernels to use it, and for it to be read and written. */
+export const TENSOR_USAGE = USAGE.storage | USAGE.copySource | USAGE.copyTarget;
+
 /** A GPUBuffer, or the start of one. */
 export interface Block {
   /** Names it in the keys of bind groups. */
@@ -50,6 +53,8 @@ export class Pool {
   readonly #idle = new Map<number, Block[]>();
   #taken = 0;
   #peak = 0;
+  /** The bytes of destroyed blocks that the driver still holds, because the work on them is not done. */
+  #draining = 0;
   #wasUsed = false;
   #timer: ReturnType<typeof setTimeout> | undefined;
 
@@ -75,7 +80,7 @@ export class Pool {
   give(block: Block): void {
     this.#taken -= block.size;
     const idle = this.#idle.get(block.size);
-    if (!block.reusable) this.#destroy(block);
+    if (!block.reusable) this.#destroy([block]);
     else if (idle) idle.push(block);
     else this.#idle.set(block.size, [block]);
     if (this.#timer === undefined) this.#trimWhenUnused();
@@ -85,11 +90,14 @@ export class Pool {
     clearTimeout(this.#timer);
     for (const { buffer } of this.#all) buffer.destroy();
     this.#all.clear();
+    this.#idle.clear();
     this.reserved = 0;
   }
 
   #create(size: number): Block {
-    this.#trim(Math.max(ALWAYS_KEPT_BYTES, 1.5 * this.#peak) - size);
+    const allowance = Math.max(ALWAYS_KEPT_BYTES, 1.5 * this.#peak);
+    // A loop that runs ahead of the GPU would otherwise destroy and create without end, and get nothing back.
+    if (this.#draining < allowance) this.#trim(allowance - size);
     const buffer = this.#health.watch(
       () => this.#device.createBuffer({ size, usage: this.#usage }),
       () => {
@@ -103,18 +111,25 @@ export class Pool {
     return block;
   }
 
-  #destroy(block: Block): void {
-    if (!this.#all.delete(block)) return;
-    this.reserved -= block.size;
-    this.#afterUse(() => block.buffer.destroy());
+  #destroy(doomed: readonly Block[]): void {
+    const bytes = doomed.reduce((sum, { size }) => sum + size, 0);
+    for (const block of doomed) this.#all.delete(block);
+    this.reserved -= bytes;
+    this.#draining += bytes;
+    this.#afterUse(() => {
+      const drained = (): number => (this.#draining -= bytes);
+      for (const { buffer } of doomed) buffer.destroy();
+      this.#device.queue.onSubmittedWorkDone().then(drained, drained);
+    });
   }
 
   /** Destroys idle blocks, of the oldest sizes first, until at most `bytes` are reserved. */
   #trim(bytes: number): void {
     for (const [size, idle] of this.#idle) {
-      while (this.reserved > bytes && idle.length > 0) this.#destroy(idle.pop() as Block);
       if (this.reserved <= bytes) return;
-      this.#idle.delete(size);
+      const doomed = idle.splice(-Math.ceil((this.reserved - bytes) / size));
+      if (doomed.length > 0) this.#destroy(doomed);
+      if (idle.length === 0) this.#idle.delete(size);
     }
   }
 

@@ -5,7 +5,7 @@ import { messageOf, TensorError } from "../../../plugin.js";
 import { type Dispatch, Encoder, type Place } from "./encoder.js";
 import type { Health, Provenance } from "./health.js";
 import type { Pipeline } from "./pipelines.js";
-import { type Block, Pool, roundUp, USAGE } from "./pool.js";
+import { type Block, Pool, roundUp, TENSOR_USAGE, USAGE } from "./pool.js";
 
 /** Where a launch reports its fault. */
 export interface FaultSlot {
@@ -28,6 +28,7 @@ const BATCH_COMMANDS = 128;
 /** Past these, a loop that never yields stops waiting for shaders, so that its commands do not pile up. */
 const BACKLOG_COMMANDS = 8192;
 const BACKLOG_BYTES = 2 ** 26;
+/** `GPUMapMode.READ`. */
 const MAP_READ = 0x1;
 
 /** Records commands, and submits them in order. */
@@ -49,7 +50,7 @@ export class Stream {
     this.#health = health;
     this.#encoder = health.watch(() => new Encoder(device));
     this.staging = new Pool(device, health, USAGE.mapRead | USAGE.copyTarget, afterUse);
-    this.#faultPages = new Pool(device, health, USAGE.storage | USAGE.copySource | USAGE.copyTarget, afterUse);
+    this.#faultPages = new Pool(device, health, TENSOR_USAGE, afterUse);
   }
 
   dispatch(dispatch: Dispatch): void {

@@ -20,11 +20,6 @@ fn min_f32(a: f32, b: f32) -> f32 { return select(b, a, is_nan(a) | (!is_nan(b) 
 
 fn max_f32(a: f32, b: f32) -> f32 { return select(b, a, is_nan(a) | (!is_nan(b) & (float_rank(b) < float_rank(a)))); }
 
-fn sqrt_f32(x: f32) -> f32 {
-  let root = select(sqrt(x), from_bits(0x7fc00000u), x < 0.0);
-  return select(root, x, is_nan(x) | (bitcast<u32>(x) == 0x7f800000u));
-}
-
 fn significand(bits: u32) -> u32 { return (bits & 0x7fffffu) | select(0u, 0x800000u, bits >= 0x800000u); }
 
 // A GPU's quotient may be 2.5 ulp off, so that floor(6 / 3) is 1. An exact integer remainder rounds it correctly.
@@ -41,7 +36,25 @@ fn div_f32(a: f32, b: f32) -> f32 {
   quotient += u32(twice_left > i32(divisor)) - u32(twice_left < -i32(divisor));
   let sign = (bitcast<u32>(a) ^ bitcast<u32>(b)) & 0x80000000u;
   let rounded = bitcast<f32>(sign | min((u32(min(exponent, 255)) << 23u) + quotient, 0x7f800000u));
-  return select(opaque(a) / opaque(b), rounded, all((exponents > vec2i(0)) & (exponents < vec2i(255))) & (exponent >= 0));
+  // A GPU multiplies by the reciprocal, which for a huge divisor it flushes to 0.
+  let stays_infinite = (magnitude(a) == 0x7f800000u) & (exponents.y < 255);
+  let special = select(opaque(a) / opaque(b), from_bits(sign | 0x7f800000u), stays_infinite);
+  return select(special, rounded, all((exponents > vec2i(0)) & (exponents < vec2i(255))) & (exponent >= 0));
+}
+
+// A GPU's root is as loose as its quotient, and is mended in the same way.
+fn sqrt_f32(x: f32) -> f32 {
+  let bits = bitcast<u32>(x);
+  let exponent = bits >> 23u;
+  let square = significand(bits) << (~exponent & 1u);
+  let guess = sqrt(f32(square) * 8388608.0);
+  var root = u32(guess);
+  root += u32(i32(round(f32(i32((square << 23u) - root * root)) * (0.5 / guess))));
+  let left = i32((square << 23u) - root * root);
+  root += u32(left > i32(root)) - u32(left <= -i32(root));
+  let rounded = bitcast<f32>((((exponent + 125u) >> 1u) << 23u) + root);
+  let special = select(select(sqrt(x), from_bits(0x7fc00000u), x < 0.0), x, is_nan(x) | (bits == 0x7f800000u));
+  return select(special, rounded, (exponent > 0u) & (exponent < 255u));
 }
 
 // Long division on the significands, eight bits a step, which is exact.
