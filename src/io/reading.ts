@@ -181,7 +181,12 @@ export async function readEach<T>(
 ): Promise<NamedTensors> {
   const tensors: [string, Tensor][] = [];
   try {
-    for (const [name, entry] of entries) tensors.push([name, await read(entry, name)]);
+    for (const [name, entry] of entries) {
+      const tensor = await read(entry, name);
+      tensors.push([name, tensor]);
+      // A file is read faster than a remote backend takes it in.
+      await tensor.storage.pending?.failure;
+    }
   } catch (error) {
     for (const [, tensor] of tensors) tensor.dispose();
     throw error;

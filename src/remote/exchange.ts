@@ -20,6 +20,7 @@ const SENDERS = 4;
 export class Exchange {
   readonly #op: string;
   readonly #made = new Set<Tensor>();
+  #lastUpload: Promise<unknown> = Promise.resolve();
 
   private constructor(op: string) {
     this.#op = op;
@@ -71,10 +72,8 @@ export class Exchange {
     const source = storage.device;
     if (source === target) return x;
     const [from, to] = [source.backend, target.backend];
-    if (!(from instanceof RemoteBackend && to instanceof RemoteBackend && from.reaches(to))) {
-      const elements = await download(this.#op, x, dtype);
-      return this.own(uploaded(this.#op, { elements, dtype, borrowed: false }, denseLayout(x.shape), dtype, target));
-    }
+    const isDirect = from instanceof RemoteBackend && to instanceof RemoteBackend && from.reaches(to);
+    if (!isDirect) return this.#relay(x, target);
     const result = this.empty(x.shape, dtype, target);
     result.storage.pending = storage.pending;
     const buffers = [result.storage.buffer, storage.buffer] as [RemoteBuffer, RemoteBuffer];
@@ -85,6 +84,15 @@ export class Exchange {
       throw new TensorError(this.#op, reason, { cause });
     }
     return result;
+  }
+
+  /** Moves `x` through the master. Each upload waits until the last has left room in its backend's queue. */
+  async #relay(x: Tensor, target: Device): Promise<Tensor> {
+    const { shape, dtype } = x;
+    const data = { elements: await download(this.#op, x, dtype), dtype, borrowed: false };
+    const upload = this.#lastUpload.then(() => this.own(uploaded(this.#op, data, denseLayout(shape), dtype, target)));
+    this.#lastUpload = upload.then(({ storage }) => storage.pending?.failure).catch(() => {});
+    return upload;
   }
 
   /** Each of `sources` on `target`. They set out in turn from number `first`, so that targets can ask different ones. */

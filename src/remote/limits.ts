@@ -5,7 +5,10 @@ import * as arg from "../ops/framework/parsers.js";
  * @category Remote
  */
 export interface QueueOptions {
-  /** How many bytes of commands and data may wait to be sent before further work is refused. The default is 256 MiB. */
+  /**
+   * How many bytes of commands, and how many of uploads, may wait to be sent before more are refused.
+   * The default is 256 MiB.
+   */
   readonly maxQueuedBytes?: number;
   /**
    * By how much the memory in use may grow before the event loop turns, which is when unused tensors are collected.

@@ -5,6 +5,7 @@ import { DTYPES, memoizeWeakly, PlanCache, Pressure, type Program } from "../../
 import type { Channel } from "./channel.js";
 import { describeForm, describeProgram } from "./descriptions.js";
 import {
+  BATCH_BYTES,
   BUFFER_CHARGE,
   bytesOf,
   CHUNK_BYTES,
@@ -116,8 +117,11 @@ export class RemoteBackend implements Backend<RemoteBuffer> {
     this.#stream.commit();
   }
 
-  write({ id, dtype }: RemoteBuffer, start: number, data: StoredArray): void {
-    this.#admit();
+  /** If it fills the queue, it gives a promise of room for the next, which callers that can wait should await. */
+  write(buffer: RemoteBuffer, start: number, data: StoredArray): Promise<void> | undefined {
+    const { id, dtype } = buffer;
+    const part = data.byteLength < BATCH_BYTES ? "bodies" : "attachments";
+    this.#admit(part);
     const { length } = data;
     const step = this.#channel.chunkBytes / DTYPES[dtype].bytes;
     for (let at = 0; at < length; at += step) {
@@ -129,6 +133,7 @@ export class RemoteBackend implements Backend<RemoteBuffer> {
         .data(chunk);
       this.#stream.commit();
     }
+    return this.#hasRoom(part) ? undefined : this.read(buffer, start, 1).then(() => {});
   }
 
   async read({ id, dtype }: RemoteBuffer, start: number, length: number): Promise<StoredArray> {
@@ -214,13 +219,17 @@ export class RemoteBackend implements Backend<RemoteBuffer> {
     }
   }
 
+  /** Large uploads have a bound of their own, so that one of any size can be followed by work on it. */
+  #hasRoom(part: keyof Stream["queued"]): boolean {
+    return this.#stream.queued[part] <= this.#limits.maxQueuedBytes;
+  }
+
   /** Refuses more work while too much waits to be sent. */
-  #admit(): void {
+  #admit(part: keyof Stream["queued"] = "bodies"): void {
     this.#lossIsReported = false;
-    const { maxQueuedBytes } = this.#limits;
-    if (this.#stream.queuedBytes <= maxQueuedBytes) return;
+    if (this.#hasRoom(part)) return;
     throw this.#stream.error(
-      `has over ${maxQueuedBytes} bytes of commands waiting to be sent; await synchronize() now and then to let them go`,
+      `has over ${this.#limits.maxQueuedBytes} bytes waiting to be sent; await synchronize() now and then to let them go`,
     );
   }
 

@@ -17,7 +17,6 @@ interface Ticket {
 
 interface Batch {
   readonly frame: Frame;
-  readonly bytes: number;
   /** With the data that it asks for, so that one window protects both the worker and the master. */
   readonly cost: number;
 }
@@ -28,7 +27,7 @@ export class Stream {
   /** Why nothing more can be done. */
   failure: TensorError | undefined;
   /** The bytes of the batches that wait for room in the window. */
-  queuedBytes = 0;
+  readonly queued = { bodies: 0, attachments: 0 };
   readonly #name: string;
   readonly #channel: Channel;
   readonly #queue: Batch[] = [];
@@ -81,7 +80,7 @@ export class Stream {
   fail(reason: string): void {
     if (this.failure !== undefined) return;
     this.failure = this.error(reason);
-    this.#queue.length = this.queuedBytes = 0;
+    this.#queue.length = this.queued.bodies = this.queued.attachments = 0;
     for (const ticket of this.#tickets.keys()) this.#close(ticket)?.reject(this.failure);
     void this.#channel.close();
   }
@@ -114,19 +113,24 @@ export class Stream {
   };
 
   #seal(): void {
-    const bytes = this.writer.size;
-    const batch = { frame: this.writer.take(), bytes, cost: Math.max(LEAST_COST, bytes + this.#requested) };
+    const cost = Math.max(LEAST_COST, this.writer.size + this.#requested);
+    const frame = this.writer.take();
     this.#requested = 0;
     if (this.failure !== undefined) return;
-    this.#queue.push(batch);
-    this.queuedBytes += bytes;
+    this.#queue.push({ frame, cost });
+    this.#count(frame, 1);
     this.#pump();
+  }
+
+  #count({ body, attachment }: Frame, sign: 1 | -1): void {
+    this.queued.bodies += sign * body.length;
+    this.queued.attachments += sign * (attachment?.length ?? 0);
   }
 
   #pump(): void {
     while (this.#queue.length > 0 && this.#hasRoom) {
-      const { frame, bytes, cost } = this.#queue.shift() as Batch;
-      this.queuedBytes -= bytes;
+      const { frame, cost } = this.#queue.shift() as Batch;
+      this.#count(frame, -1);
       this.#costs.push(cost);
       this.#underWay += cost;
       this.#channel.send(frame);
