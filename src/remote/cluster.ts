@@ -5,7 +5,7 @@ import { allEntries, entryNamed, register, start } from "../core/registry.js";
 import type { BackendPlugin } from "../kernels/backend.js";
 import { CONTRACT_VERSION } from "../kernels/backend.js";
 import * as arg from "../ops/framework/parsers.js";
-import { callRoll } from "./discovery.js";
+import { callRoll, ROLL_CALL_MILLISECONDS } from "./discovery.js";
 import type { QueueOptions } from "./limits.js";
 import { QUEUE_OPTIONS } from "./limits.js";
 import type { Login } from "./login.js";
@@ -35,8 +35,6 @@ export interface Cluster {
   /** Closes all those backends. The workers free what they held, and the process is free to end. */
   close(): Promise<void>;
 }
-
-const RETRY_MILLISECONDS = 100;
 
 const isText = (value: unknown): boolean => typeof value === "string" && value !== "";
 const isList = (value: unknown): boolean =>
@@ -79,19 +77,17 @@ async function findWorkers(
   const suffice = (names: readonly string[]): boolean =>
     typeof wanted === "object" ? wanted.every((name) => names.includes(name)) : names.length >= (wanted ?? 1);
   const { connection } = await dial("connect", login);
-  const deadline = performance.now() + timeout;
   try {
-    for (;;) {
-      const names = await callRoll(connection, (some) => wanted !== undefined && suffice(some));
-      if (suffice(names)) return typeof wanted === "object" ? wanted : names;
-      if (performance.now() >= deadline) {
-        const missing = typeof wanted === "object" ? show(wanted) : `${wanted ?? 1} or more`;
-        throw new Error(
-          `waited ${timeout} ms for ${missing} workers, and found ${show(names)}; start them with npx stridewise worker`,
-        );
-      }
-      await new Promise((resolve) => setTimeout(resolve, RETRY_MILLISECONDS));
-    }
+    const names = await callRoll(
+      connection,
+      Math.max(timeout, ROLL_CALL_MILLISECONDS),
+      (names, quiet) => suffice(names) && (wanted !== undefined || quiet >= ROLL_CALL_MILLISECONDS),
+    );
+    if (suffice(names)) return typeof wanted === "object" ? wanted : names.slice(0, wanted);
+    const missing = typeof wanted === "object" ? show(wanted) : `${wanted ?? 1} or more`;
+    throw new Error(
+      `waited ${timeout} ms for ${missing} workers, and found ${show(names)}; start them with npx stridewise worker`,
+    );
   } catch (cause) {
     throw new TensorError("connect", messageOf(cause), { cause });
   } finally {

@@ -3,6 +3,7 @@
 import type { NatsConnection } from "@nats-io/nats-core";
 import * as z from "zod/mini";
 import type { Listener } from "../backends/remote/channel.js";
+import { NAME_PATTERN } from "../backends/remote/protocol.js";
 import { messageOf, TensorError } from "../core/errors.js";
 import { Link, PACKET_BYTES } from "./link.js";
 import type { Login } from "./login.js";
@@ -17,8 +18,7 @@ export const SUBJECTS = {
   parcels: (session: string): string => `stridewise.parcels.${session}`,
 };
 
-/** What may stand in a subject as a worker's name or a session's id. */
-export const NAME = z.string().check(z.regex(/^[\w-]{1,64}$/));
+export const NAME = z.string().check(z.regex(NAME_PATTERN));
 export const GREETING = z.object({ name: NAME });
 export const OPENING = z.object({ version: z.int(), inbox: z.string().check(z.regex(/^[^\s*>]{1,256}$/)) });
 export const WELCOME = z.union([z.object({ session: NAME, maxMemory: z.int() }), z.object({ refusal: z.string() })]);
@@ -26,6 +26,9 @@ export const WELCOME = z.union([z.object({ session: NAME, maxMemory: z.int() }),
 /** How long a worker may be silent before it counts as dead. */
 export const PATIENCE_MILLISECONDS = 4000;
 const GOODBYE_MILLISECONDS = 500;
+
+export const pause = (milliseconds: number): Promise<void> =>
+  new Promise((resolve) => setTimeout(resolve, milliseconds));
 
 type Client = Pick<typeof import("@nats-io/nats-core"), "wsconnect" | "credsAuthenticator" | "createInbox"> & {
   connect?: typeof import("@nats-io/transport-node").connect;
@@ -43,6 +46,12 @@ async function loadClient(op: string, overWebSocket: boolean): Promise<Client> {
       cause,
     });
   }
+}
+
+/** The client reads only lines that each end in a line feed alone. */
+function bytesOfCreds(op: string, creds: string): Uint8Array {
+  if (creds.includes("---")) return new TextEncoder().encode(`${creds.replaceAll("\r", "")}\n`);
+  throw new TensorError(op, "creds must be the text of a .creds file, with a user's JWT and seed");
 }
 
 /** A connection, and a fresh subject that only it need listen on. */
@@ -63,13 +72,13 @@ export async function dial(op: string, { servers, creds, ...rest }: Login): Prom
       : "a browser needs a ws:// or wss:// URL";
     throw new TensorError(op, remedy);
   }
+  const authenticator = creds ? client.credsAuthenticator(bytesOfCreds(op, creds)) : undefined;
   let connection: NatsConnection;
   try {
     connection = await connect({
       // Left to itself, the client would speak in the clear to a server that offers no TLS.
       ...(urls.some((url) => url.startsWith("tls:")) && { tls: {} }),
-      ...Object.fromEntries(Object.entries(rest).filter(([, value]) => value !== undefined)),
-      ...(creds && { authenticator: client.credsAuthenticator(new TextEncoder().encode(creds)) }),
+      ...Object.fromEntries(Object.entries({ ...rest, authenticator }).filter(([, value]) => value !== undefined)),
       servers: urls,
       name: "stridewise",
       timeout: 5000,

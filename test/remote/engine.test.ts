@@ -7,13 +7,15 @@ import { bytesOf, Command, type Frame, Reader, Reply, Violation } from "../../sr
 import { wasmPlugin } from "../../src/backends/wasm/index.js";
 import { Device } from "../../src/core/device.js";
 import type { Backend } from "../../src/plugin.js";
-import { Engine } from "../../src/remote/worker/engine.js";
+import type { Message, Port } from "../../src/remote/messages.js";
+import { Engine, type Outlets } from "../../src/remote/worker/engine.js";
+import { serve } from "../../src/remote/worker/serve.js";
 import { COPY, FLOAT32, frameOf, node, prelude, ROW, steps } from "./commands.js";
 
 const cpu = () => cpuPlugin.start() as Backend;
 
-/** Runs `frame`, and gives the answers by ticket. */
-async function run(frame: Frame, backend = cpu()) {
+/** An engine, and its answers by ticket. */
+function engineOn(backend = cpu(), outlets?: Partial<Outlets>) {
   const answers: Record<number, unknown> = {};
   const engine = new Engine(
     new Device("test", backend),
@@ -29,8 +31,14 @@ async function run(frame: Frame, backend = cpu()) {
       },
       deliver: async () => {},
       fail: expect.fail,
+      ...outlets,
     },
   );
+  return { engine, answers };
+}
+
+async function run(frame: Frame, backend?: Backend) {
+  const { engine, answers } = engineOn(backend);
   engine.run(frame);
   await new Promise(setImmediate);
   return answers;
@@ -55,6 +63,37 @@ it("runs commands that are in order", async () => {
     3,
   ]);
   expect(await run(frame)).toEqual({ 7: [3, 2, 1] });
+});
+
+it("does not let a parcel that comes twice undo a later write", async () => {
+  const { engine, answers } = engineOn();
+  const parcel = { landing: 5, start: 0, bytes: VALUES };
+  engine.run(frameOf(...prelude(), [Command.expect, 1, 0, 5]));
+  engine.land(parcel);
+  engine.run(frameOf([Command.write, 0, 0, bytesOf(Float32Array.of(9))]));
+  engine.land(parcel);
+  engine.run(frameOf([Command.read, 2, 0, 0, 4]));
+  await expect.poll(() => answers[2]).toEqual([9, 2, 3, 4]);
+});
+
+it("ends the session if it cannot reply", async () => {
+  const reason = new Promise((fail) =>
+    engineOn(cpu(), { reply: () => expect.fail("no memory"), fail }).engine.run(frameOf()),
+  );
+  expect(await reason).toBe("failed: no memory");
+});
+
+it("says once why its thread has stopped, however often it is told to", async () => {
+  const said: Message[] = [];
+  const parent: Port = { postMessage: (message) => void said.push(message), onmessage: null };
+  const tell = (data: Message) => parent.onmessage?.({ data });
+  serve(parent);
+  tell({ kind: "start", offer: { backend: "cpu", maxMemory: 1, chunkBytes: 1 } });
+  await new Promise(setImmediate);
+  tell({ kind: "frame", frame: frameOf([99]) });
+  tell({ kind: "stop" });
+  await new Promise(setImmediate);
+  expect(said).toEqual([{ kind: "ready" }, { kind: "stopped", reason: "refused a command: there is no command 99" }]);
 });
 
 describe("a command is refused", () => {

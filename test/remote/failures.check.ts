@@ -7,7 +7,7 @@ import { type AddressInfo, createConnection, createServer, type Socket } from "n
 import * as sw from "stridewise";
 import { allReduce, connect } from "stridewise/remote";
 import { describe, expect, it, type TestContext } from "vitest";
-import { type Server, type Started, start, startServer } from "./processes.js";
+import { type Server, type Started, start, startNodes, startServer } from "./processes.js";
 
 /** A server with a worker of each name, until the test ends. */
 async function stage({ onTestFinished }: TestContext, names: string[], flags: string[] = []) {
@@ -41,8 +41,8 @@ async function expectLoss(backend: string, reason: string, strike: () => unknown
   expect(performance.now() - struckAt).toBeLessThan(5000);
 }
 
-/** Stands between a master and the server. It can swallow one message that goes `way`, or sever all connections. */
-async function lossyProxy({ onTestFinished }: TestContext, server: Server, way?: "PUB" | "MSG") {
+/** Stands before the server. It can `delay` all messages, swallow one that goes `way`, or sever all connections. */
+async function lossyProxy({ onTestFinished }: TestContext, server: Server, { way = "", delay = 0 } = {}) {
   let isArmed = false;
   const masters: Socket[] = [];
   const proxy = createServer((master) => {
@@ -62,7 +62,7 @@ async function lossyProxy({ onTestFinished }: TestContext, server: Server, way?:
           if (held.length < length) return;
           // A heartbeat has 24 bytes, and its loss is no loss.
           if (isArmed && verb === way && Number(size) > 24) isArmed = false;
-          else to.write(held.subarray(0, length));
+          else setTimeout((message) => to.write(message), delay, held.subarray(0, length));
           held = held.subarray(length);
         }
       });
@@ -133,7 +133,7 @@ describe.concurrent("over NATS", () => {
 
   it.for(["PUB", "MSG"] as const)("a lost %s rejects reads", async (way, context) => {
     const { server, join } = await stage(context, [way]);
-    const proxy = await lossyProxy(context, server, way);
+    const proxy = await lossyProxy(context, server, { way });
     await join(proxy.servers);
     await expectLoss(way, "is out of step, because a message was lost", proxy.arm);
   });
@@ -148,6 +148,37 @@ describe.concurrent("over NATS", () => {
     const successor = await startServer({ port: server.port, token: server.login.token });
     context.onTestFinished(() => successor.stop());
     expect(await Promise.all(readings)).toEqual(readings.map((_, i) => i + 1));
+  });
+
+  it("a worker that is far away is found", async (context) => {
+    const { server, join } = await stage(context, ["far"]);
+    await join((await lossyProxy(context, server, { delay: 200 })).servers);
+    expect(await sw.ones([3], { backend: "far" }).sum().itemAsync()).toBe(3);
+  });
+
+  it.for([
+    ["the master's", 0],
+    ["a worker's", 1],
+  ] as const)("a cluster that loses %s node costs no value, and takes new masters", async ([, doomed], context) => {
+    const nodes = await startNodes(3);
+    const names = [`near${doomed}`, `far${doomed}`];
+    const workers = await Promise.all(names.map((name, i) => nodes[i + 1].startWorker(name)));
+    context.onTestFinished(async () => void (await Promise.all([...nodes, ...workers].map(({ stop }) => stop()))));
+    const cluster = await connect({ ...nodes[0].login, workers: names, prefix: "" });
+    context.onTestFinished(cluster.close);
+
+    const parts = names.map((backend) => sw.zeros([2 ** 21], { backend }));
+    for (let step = 1; step <= 4; step++) {
+      const reducing = allReduce(parts.map((part) => part.add_(1)));
+      const reading = parts[0].narrow(0, 0, 1).data();
+      if (step === 2) void reading.then(() => setTimeout(nodes[doomed].stop, 10));
+      expect([...(await reading)]).toEqual([step]);
+      for (const total of await reducing) expect(await total.mean().itemAsync()).toBe(2 * step);
+    }
+    await nodes[doomed].stop();
+    const later = await connect({ ...nodes[2].login, workers: names, prefix: "later:" });
+    context.onTestFinished(later.close);
+    expect(await sw.ones([3], { backend: later.backends[0] }).sum().itemAsync()).toBe(3);
   });
 
   it("a vanished master's process ends with its lease", async (context) => {

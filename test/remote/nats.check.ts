@@ -7,13 +7,15 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { connect as connectNats } from "@nats-io/transport-node";
 import * as sw from "stridewise";
-import { allReduce, type ConnectOptions, connect } from "stridewise/remote";
+import { readSafetensors, writeSafetensors } from "stridewise/io";
+import { allReduce, type ConnectOptions, connect, gather } from "stridewise/remote";
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest";
 import { Command, type Frame, PROTOCOL_VERSION } from "../../src/backends/remote/protocol.js";
 import { linkOver, SUBJECTS } from "../../src/remote/nats.js";
 import { describeOn } from "../webgpu/drivers.js";
 import { COPY, FLOAT32, frameOf, prelude, ROW, steps } from "./commands.js";
 import { testCollectives } from "./group.js";
+import { createOperator } from "./operator.js";
 import { CLI, type Server, type Started, start, startServer } from "./processes.js";
 
 const NAMES = ["a", "b", "c"];
@@ -34,7 +36,7 @@ afterAll(async () => {
   rmSync(scratch, { recursive: true });
 });
 
-function untilTestEnds(started: Started) {
+function untilTestEnds<T extends Started>(started: T) {
   onTestFinished(() => started.stop());
   return started;
 }
@@ -93,6 +95,34 @@ describe("a master", () => {
     first.dispose();
     for (let i = 0; i < 40; i++) half().dispose();
     expect(await half().mean().itemAsync()).toBe(1);
+  });
+
+  it("loses its session to a kernel whose temporaries pass the cap on the process", async () => {
+    const backend = await anotherMaster();
+    const { values } = sw
+      .ones([1], { backend })
+      .expand([2 ** 27])
+      .topk(2 ** 22);
+    await expect(values.data()).rejects.toThrow(/worker "a" ended the session, which took over 1207959552 bytes/);
+    expect(await (await sw.tensor(3).to(backend)).itemAsync()).toBe(3);
+  });
+
+  it("computes at once on an upload that is larger than the queue", async () => {
+    const backend = await anotherMaster({ maxQueuedBytes: 2 ** 20 });
+    const data = new Float32Array(2 ** 21).fill(3);
+    const x = sw.tensor(data, { backend, dtype: "float16" });
+    expect(() => sw.tensor(data, { backend })).toThrow("await synchronize()");
+    expect(await x.mean().itemAsync()).toBe(3);
+  });
+
+  it("gathers and loads more than the queue holds", async () => {
+    const backend = await anotherMaster({ maxQueuedBytes: 2 ** 20 });
+    const [a, b, c] = [1, 2, 3].map((value) => sw.full([2 ** 21], value));
+    const whole = await gather([a, b, c], backend);
+    expect(await whole.mean().itemAsync()).toBe(2);
+    whole.dispose();
+    const loaded = await readSafetensors(await writeSafetensors({ a, b, c }), { backend });
+    expect(await loaded.c.mean().itemAsync()).toBe(3);
   });
 
   it("that frees nothing stays within the limit, if it pauses", async () => {
@@ -202,8 +232,8 @@ describe("connect", () => {
       { stdio: "ignore" },
     );
     const [users] = /authorization \{\n {2}users[^`]*/.exec(readFileSync("docs/remote.md", "utf8")) as string[];
-    const settings = `tls { cert_file: "${cert}", key_file: "${key}", timeout: 10 }\n${users.replace(/\$\w+/g, "secret")}`;
-    const { servers } = (untilTestEnds(await startServer({ settings })) as Server).login;
+    const settings = `tls { cert_file: "${cert}", key_file: "${key}", timeout: 10 }`;
+    const { servers } = untilTestEnds(await startServer({ settings, access: users.replace(/\$\w+/g, "secret") })).login;
     const flags = ["worker", "--server", servers, "--name", "safe", "--tls-ca", cert];
     await untilTestEnds(
       start(process.execPath, [CLI, ...flags], { NATS_USER: "worker", NATS_PASSWORD: "secret" }),
@@ -215,6 +245,22 @@ describe("connect", () => {
     expect(await curious.subscribe(SUBJECTS.commands("*")).closed).toMatchObject({ name: "PermissionViolationError" });
     await curious.close();
     await sw.closeBackend(backend);
+  });
+
+  it("logs in with .creds files, however they were saved", async () => {
+    const { access, createCreds } = createOperator();
+    const { servers } = untilTestEnds(await startServer({ access })).login;
+    const onWindows = (text: string) => `\uFEFF${text.replaceAll("\n", "\r\n")}`;
+    const flags = ["--server", servers, "--name", "signed", "--creds", scratchFile("creds", onWindows(createCreds()))];
+    await untilTestEnds(start(process.execPath, [CLI, "worker", ...flags])).printed(/is ready/);
+    const logIn = (creds: string) => anotherMaster({ servers, token: undefined, workers: 1, creds });
+    for (const creds of [createCreds(), onWindows(createCreds()), createCreds().trim()]) {
+      const backend = await logIn(creds);
+      expect(await sw.ones([3], { backend }).sum().itemAsync()).toBe(3);
+      await sw.closeBackend(backend);
+    }
+    await expect(logIn(createOperator().createCreds())).rejects.toThrow("Authorization Violation");
+    await expect(logIn("/home/me/user.creds")).rejects.toThrow("creds must be the text of a .creds file");
   });
 });
 

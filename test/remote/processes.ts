@@ -64,12 +64,16 @@ export interface Server extends Started {
   startWorker(name: string, ...flags: string[]): Promise<Started>;
 }
 
-/** `settings` are further lines of its configuration. */
-export async function startServer({ settings = "", port = -1, token = `t${randomUUID()}` } = {}): Promise<Server> {
+/** `settings` are further lines of its configuration, and `access` takes the place of its token. */
+export async function startServer({
+  settings = "",
+  port = -1,
+  token = `t${randomUUID()}`,
+  access = `authorization { token: "${token}", timeout: 10 }`,
+}: Partial<{ settings: string; port: number; token: string; access: string }> = {}): Promise<Server> {
   if (NATS_SERVER === undefined) throw new Error("nats-server is not installed");
   const folder = mkdtempSync(join(tmpdir(), "stridewise-nats-"));
   const file = join(folder, "nats.conf");
-  const access = settings.includes("authorization") ? "" : `authorization { token: "${token}", timeout: 10 }`;
   const webSockets = "websocket { host: 127.0.0.1, port: -1, no_tls: true }";
   writeFileSync(file, ["host: 127.0.0.1", `port: ${port}`, access, webSockets, settings].join("\n"));
   const server = start(NATS_SERVER, ["--config", file]);
@@ -90,4 +94,19 @@ export async function startServer({ settings = "", port = -1, token = `t${random
       return worker;
     },
   };
+}
+
+/** A cluster of `count` servers with one token, each of which has a route to every other. */
+export async function startNodes(count: number): Promise<Server[]> {
+  const token = `t${randomUUID()}`;
+  const [nodes, routes]: [Server[], string[]] = [[], []];
+  while (nodes.length < count) {
+    const settings = `cluster { name: test, host: 127.0.0.1, port: -1, routes: ${JSON.stringify(routes)} }`;
+    const node = await startServer({ token, settings });
+    for (const route of routes) await node.printed(new RegExp(`${new URL(route).host} .* Route connection created`));
+    const [, address] = await node.printed(/Listening for route connections on (127\.0\.0\.1:\d+)/);
+    nodes.push(node);
+    routes.push(`nats://${address}`);
+  }
+  return nodes;
 }

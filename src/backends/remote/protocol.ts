@@ -18,9 +18,9 @@ export const Command = {
   write: 3,
   /** ticket, buffer, start, length */
   read: 4,
-  /** slot, a `ProgramDescription` as JSON */
+  /** slot, the JSON of `describeProgram` */
   program: 5,
-  /** slot, a `FormDescription` as JSON */
+  /** slot, the JSON of `describeForm` */
   form: 6,
   /** form, each operand's buffer and offset, each counter's offset, the scalars, and a ticket if it can fault */
   launch: 7,
@@ -55,6 +55,9 @@ export const MOST_NODES = 4096;
 export const MOST_OPERANDS = 1024;
 export const MOST_DIMS = 128;
 
+/** A worker's name or address, which may stand in a NATS subject. */
+export const NAME_PATTERN: RegExp = /^[\w-]{1,64}$/;
+
 /** A frame is sent once it is this long, so that the worker can start on it. */
 export const BATCH_BYTES = 2 ** 15;
 /** The most data in one message on a network. */
@@ -70,6 +73,11 @@ export interface Frame {
 
 /** A breach of the protocol, which ends the session. */
 export class Violation extends Error {}
+
+/** Throws a {@link Violation} unless `holds`. */
+export function demand(holds: boolean, otherwise: string): asserts holds {
+  if (!holds) throw new Violation(otherwise);
+}
 
 /** Stands for the length of data that is the frame's attachment. */
 const ATTACHED = 0xffffffff;

@@ -21,7 +21,7 @@ Holds tensors and runs kernels for the masters on a NATS cluster, each in a proc
   --max-memory SIZE   for each master, in bytes or as in 512MiB or 8GB (default 4GiB)
   --max-masters N     how many it serves at once (default 32)
   --lease SECONDS     how long it keeps the tensors of a silent master (default 300)
-  --threads N         the most that wasm uses for each master (default all cores)
+  --threads N         the most that wasm uses for each master (default one a core, up to 8)
   -h, --help
 
 Credentials never go on the command line, where other users could read them:
@@ -65,7 +65,7 @@ function sizeOf(flag: string, given: string): number {
 
 /** Without the line ending and byte order mark that editors add. */
 const contentsOf = (path: string | undefined): string | undefined =>
-  path ? `${readFileSync(path, "utf8").trim().replaceAll("\r", "")}\n` : undefined;
+  path ? readFileSync(path, "utf8").trim() : undefined;
 
 /** The worker's settings, or nothing if help is asked for. */
 function readTerms(): Terms | undefined {
@@ -81,7 +81,7 @@ function readTerms(): Terms | undefined {
   return {
     login: {
       servers,
-      token: contentsOf(values["token-file"])?.trim() ?? (NATS_TOKEN || undefined),
+      token: contentsOf(values["token-file"]) ?? (NATS_TOKEN || undefined),
       user: NATS_USER || undefined,
       pass: NATS_PASSWORD || undefined,
       creds: contentsOf(values.creds ?? NATS_CREDS),

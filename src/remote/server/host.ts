@@ -11,13 +11,12 @@ import type { Link } from "../link.js";
 import { BEAT_MILLISECONDS } from "../link.js";
 import type { Message, Parcel } from "../messages.js";
 import { postFrame, postParcel, UNDELIVERED } from "../messages.js";
-import { dial, hangUp, linkOver, PATIENCE_MILLISECONDS, SUBJECTS } from "../nats.js";
+import { dial, hangUp, linkOver, SUBJECTS } from "../nats.js";
 import { startThread } from "../platform.js";
 import { SCRIPT } from "../script-text.js";
 import type { Opening, Order, Report, Terms } from "./orders.js";
+import { sendParcel, takeParcels } from "./parcels.js";
 
-/** A parcel's landing and start, as little-endian uint32, come before its data. */
-const PARCEL_HEADER_BYTES = 8;
 /** What the process may take beyond twice the master's limit, for its code and the kernels' temporaries. */
 const SPARE_BYTES = 2 ** 30;
 const SPARE_CHUNKS = 16;
@@ -43,17 +42,9 @@ async function end(reason: string): Promise<void> {
   process.kill(process.pid, "SIGKILL");
 }
 
-async function forward(id: number, address: string, { landing, start, bytes }: Parcel): Promise<void> {
-  const packet = Buffer.allocUnsafe(PARCEL_HEADER_BYTES + bytes.length);
-  packet.writeUInt32LE(landing, 0);
-  packet.writeUInt32LE(start, 4);
-  packet.set(bytes, PARCEL_HEADER_BYTES);
-  try {
-    await connection?.request(SUBJECTS.parcels(address), packet, { timeout: PATIENCE_MILLISECONDS });
-    thread.postMessage({ kind: "receipt", id });
-  } catch {
-    thread.postMessage({ kind: "receipt", id, failure: UNDELIVERED });
-  }
+async function forward(id: number, address: string, parcel: Parcel): Promise<void> {
+  const arrived = connection !== undefined && (await sendParcel(connection, address, parcel));
+  thread.postMessage({ kind: "receipt", id, failure: arrived ? undefined : UNDELIVERED });
 }
 
 /** `bytes`, or a copy in memory that the thread has given back. */
@@ -74,37 +65,25 @@ function hear(message: Message): void {
   }
 }
 
-/** A parcel is answered at once: whatever the master sends on hearing of it reaches the thread later. */
-function takeParcels(nats: NatsConnection, session: string): void {
-  nats.subscribe(SUBJECTS.parcels(session), {
-    callback(error, message) {
-      if (error || message.data.length < PARCEL_HEADER_BYTES) return;
-      const { data } = message;
-      const view = new DataView(data.buffer, data.byteOffset);
-      const [landing, start] = [view.getUint32(0, true), view.getUint32(4, true)];
-      postParcel(thread, 0, session, { landing, start, bytes: movable(data.subarray(PARCEL_HEADER_BYTES)) });
-      message.respond();
-    },
-  });
-}
-
 /** The engine counts buffers. This catches the rest, such as a flood of commands or a kernel's huge temporaries. */
 function watchMemory(): void {
   const most = 2 * terms.maxMemory + SPARE_BYTES;
-  setInterval(() => {
-    if (process.memoryUsage.rss() > most) void end(`ended the session, which took over ${most} bytes of memory`);
-  }, BEAT_MILLISECONDS / 2);
+  const reason = `ended the session, which took over ${most} bytes of memory; work in pieces, or raise its --max-memory`;
+  setInterval(() => process.memoryUsage.rss() > most && void end(reason), BEAT_MILLISECONDS / 2);
 }
 
-async function open({ reply, inbox }: Opening): Promise<void> {
-  ({ connection } = await dial("worker", terms.login));
+async function open({ reply, inbox, server }: Opening): Promise<void> {
+  const { login } = terms;
+  ({ connection } = await dial("worker", { ...login, servers: [login.servers, server].flat() }));
   const session = randomUUID();
   const listener: Listener = {
     receive: ({ body, attachment }) => postFrame(thread, { body, attachment: attachment && movable(attachment) }),
     fail: (reason) => void end(reason),
   };
   link = linkOver(connection, SUBJECTS.commands(session), inbox, listener, 1000 * terms.leaseSeconds);
-  takeParcels(connection, session);
+  takeParcels(connection, session, (parcel) =>
+    postParcel(thread, 0, session, { ...parcel, bytes: movable(parcel.bytes) }),
+  );
   watchMemory();
   // On this connection, so that in a cluster the subscriptions get to the master's server first.
   connection.publish(reply, JSON.stringify({ session, maxMemory: terms.maxMemory }));

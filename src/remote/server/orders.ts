@@ -19,6 +19,8 @@ export interface Opening {
   /** Where to answer the request, and where to send all that follows. */
   readonly reply: string;
   readonly inbox: string;
+  /** The server that the request came through. In a cluster, all those of the login may be gone by now. */
+  readonly server: string;
 }
 
 /** A host is sent the terms, and reports `ready`. It is then sent one opening. */

@@ -4,7 +4,7 @@ import { fork } from "node:child_process";
 import type { Msg } from "@nats-io/nats-core";
 import { PROTOCOL_VERSION } from "../../backends/remote/protocol.js";
 import { messageOf } from "../../core/errors.js";
-import { callRoll } from "../discovery.js";
+import { callRoll, ROLL_CALL_MILLISECONDS } from "../discovery.js";
 import { dial, OPENING, SUBJECTS } from "../nats.js";
 import { parseJson } from "../schemas.js";
 import type { Opening, Order, Report, Terms } from "./orders.js";
@@ -56,7 +56,8 @@ export async function supervise(terms: Terms, log: (line: string) => void): Prom
   let spare = startHost(terms);
   const { connection } = await dial("worker", terms.login);
   await spare.ready;
-  if ((await callRoll(connection, (names) => names.includes(name))).includes(name)) {
+  const isTaken = (names: readonly string[]): boolean => names.includes(name);
+  if (isTaken(await callRoll(connection, ROLL_CALL_MILLISECONDS, isTaken))) {
     throw new Error(`a worker named "${name}" is running already; give another --name`);
   }
 
@@ -77,7 +78,7 @@ export async function supervise(terms: Terms, log: (line: string) => void): Prom
       masters--;
       log(`session ${session} ended: ${JSON.stringify(reason.slice(0, 200))}`);
     });
-    await host.open({ reply, inbox });
+    await host.open({ reply, inbox, server: connection.getServer() });
   }
 
   const denied = new Promise<Error>((resolve) => {

@@ -6,9 +6,11 @@ import {
   BATCH_BYTES,
   bytesOf,
   Command,
+  demand,
   elementsOf,
   FORM_SLOTS,
   MOST_NODES,
+  NAME_PATTERN,
   PROGRAM_SLOTS,
   Reader,
   Reply,
@@ -31,7 +33,7 @@ import { parseForm, reachesOf } from "./forms.js";
 import type { Held } from "./holdings.js";
 import { checkRange, Holdings } from "./holdings.js";
 import type { CheckedProgram } from "./programs.js";
-import { demand, parseProgram } from "./programs.js";
+import { parseProgram } from "./programs.js";
 
 /** An engine's ways out. */
 export interface Outlets {
@@ -107,11 +109,12 @@ export class Engine {
       for (const [ticket, answer] of answers) this.#answer(ticket, answer instanceof Promise ? await answer : answer);
       this.#outlets.reply(this.#writer.word(Reply.done).take());
     });
+    this.#watch(this.#replied);
   }
 
   /** Takes in data from another worker. */
   land({ landing, start, bytes }: Parcel): void {
-    const held = this.#holdings.at(landing);
+    const held = this.#holdings.claim(landing, start);
     if (held !== undefined) this.#write(held, start, bytes);
   }
 
@@ -211,7 +214,7 @@ export class Engine {
     const reading = this.#read(reader, Infinity);
     this.#requested = requested;
     const [address, landing, start] = [reader.text(), reader.word(), reader.word()];
-    demand(/^[\w-]{1,64}$/.test(address), "an address is malformed");
+    demand(NAME_PATTERN.test(address), "an address is malformed");
     const sending = async (): Promise<void> => {
       const bytes = await reading;
       const delivery =

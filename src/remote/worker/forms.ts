@@ -3,7 +3,7 @@
 
 import * as z from "zod/mini";
 import type { FormDescription, Steps } from "../../backends/remote/descriptions.js";
-import { MOST_DIMS, MOST_OPERANDS } from "../../backends/remote/protocol.js";
+import { demand, MOST_DIMS, MOST_OPERANDS } from "../../backends/remote/protocol.js";
 import type { Runner } from "../../core/device.js";
 import type { DType } from "../../core/dtypes.js";
 import type { Value } from "../../kernels/expr.js";
@@ -16,7 +16,6 @@ import { extentOf } from "../../views/layout.js";
 import { countOf, LIMITS } from "../../views/shape.js";
 import { parseJson } from "../schemas.js";
 import type { CheckedProgram } from "./programs.js";
-import { demand } from "./programs.js";
 
 /** The first and last elements that an operand can touch, counted from its offset. */
 export type Reach = ReturnType<typeof extentOf>;

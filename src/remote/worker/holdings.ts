@@ -24,7 +24,8 @@ export class Holdings {
   readonly #device: Device;
   readonly #maxMemory: number;
   readonly #buffers: (Held | undefined)[] = [];
-  readonly #landings = new Map<number, Held>();
+  /** For each landing, its buffer and the starts of the parcels that have come. */
+  readonly #landings = new Map<number, { held: Held; filled: Set<number> }>();
   #charged = 0;
 
   constructor(device: Device, maxMemory: number) {
@@ -69,12 +70,15 @@ export class Holdings {
     const held = this.get(id);
     if (held.landing !== undefined || this.#landings.has(landing)) throw new Violation(`landing ${landing} is taken`);
     held.landing = landing;
-    this.#landings.set(landing, held);
+    this.#landings.set(landing, { held, filled: new Set() });
   }
 
-  /** The buffer that expects parcels for `landing`, unless it has been freed. */
-  at(landing: number): Held | undefined {
-    return this.#landings.get(landing);
+  /** The buffer for a parcel, unless it has been freed, or this is a second copy, which could undo later writes. */
+  claim(landing: number, start: number): Held | undefined {
+    const place = this.#landings.get(landing);
+    if (place === undefined || place.filled.has(start)) return undefined;
+    place.filled.add(start);
+    return place.held;
   }
 }
 

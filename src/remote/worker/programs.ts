@@ -2,7 +2,7 @@
 // builders in kernels/expr.ts could not have made: only known operations, each on the types that it is defined for.
 
 import * as z from "zod/mini";
-import { MOST_DIMS, MOST_NODES, MOST_OPERANDS, Violation, WIRE_DTYPES } from "../../backends/remote/protocol.js";
+import { demand, MOST_DIMS, MOST_NODES, MOST_OPERANDS, WIRE_DTYPES } from "../../backends/remote/protocol.js";
 import type { DType, ValueType } from "../../core/dtypes.js";
 import { DTYPES } from "../../core/dtypes.js";
 import { show } from "../../core/errors.js";
@@ -92,11 +92,6 @@ const DESCRIPTION = z.discriminatedUnion("kind", [
   z.strictObject({ ...base, kind: z.literal("scatter"), value: place, coordinates: places, accumulate: z.boolean() }),
   z.strictObject({ ...base, kind: z.literal("sort"), descending: z.boolean() }),
 ]);
-
-/** Throws unless `holds`. */
-export function demand(holds: boolean, otherwise: string): asserts holds {
-  if (!holds) throw new Violation(otherwise);
-}
 
 function valueOfNode(op: Operator, type: ValueType, text: string): Value {
   if (op === "constant") {

@@ -21,8 +21,11 @@ export function serve(parent: Port): void {
   let chunkBytes = Infinity;
   let device: Device | undefined;
   let engine: Engine | undefined;
+  let isStopping = false;
 
   async function stop(reason: string): Promise<void> {
+    if (isStopping) return;
+    isStopping = true;
     const closing = device?.close();
     device = engine = undefined;
     await closing?.catch(() => {});
@@ -49,7 +52,7 @@ export function serve(parent: Port): void {
     engine = new Engine(started, offer, {
       reply(frame) {
         postFrame(parent, frame);
-        if (engine && started.backend.isLost?.()) void stop(`has lost its ${offer.backend} device`);
+        if (started.backend.isLost?.()) void stop(`has lost its ${offer.backend} device`);
       },
       deliver,
       fail: (reason) => void stop(reason),
@@ -92,7 +95,7 @@ export function serve(parent: Port): void {
         for (const [id, { address }] of deliveries) if (address === message.address) conclude(id, UNDELIVERED);
         break;
       case "stop":
-        stop("was closed");
+        void stop("was closed");
         break;
     }
   }
