@@ -170,6 +170,16 @@ export function describeDevice() {
       expect(new Set(await x.sum(1).data())).toEqual(new Set([500_500]));
     });
 
+    it("reduces along rows on a device with no subgroups", async () => {
+      await sw.closeBackend("webgpu");
+      await startWebgpu({ device: await (await findAdapter()).requestDevice() });
+      for (const length of [41, 1000, 40_001]) {
+        const rows = sw.arange(0, 3 * length, 1, { dtype: "int32" }).view([3, length]);
+        const sums = [0, 1, 2].map((row) => row * length ** 2 + (length * (length - 1)) / 2);
+        expect(await rows.sum(1).toArrayAsync()).toEqual(sums);
+      }
+    });
+
     it("names the limit that a buffer or a kernel passes", async () => {
       await restartWith({ maxStorageBufferBindingSize: 4096, maxStorageBuffersPerShaderStage: 3 });
       expectRefusal("zeros", () => sw.zeros([1025]), "maxStorageBufferBindingSize", "4096");
