@@ -154,6 +154,14 @@ it("bounds the size of a kernel", () => {
   expect(kinds.length).toBeLessThan(100);
 });
 
+it.each([
+  ["scalar functions", (y) => y.add(1).sin()],
+  ["casts", (y) => y.astype("int64").astype("float64")],
+])("bounds a kernel by what its %s expand to", (_, step) => {
+  const long = (x) => Array.from({ length: 300 }).reduce(step, x);
+  expect(planOf(long, values([8]).mul(9).astype("float64")).kinds.length).toBeLessThan(40);
+});
+
 it("writes a graph in which a backend's name stays text", async () => {
   const { cpuPlugin } = await import("../../src/backends/cpu/index.js");
   const name = 'a"]; evil -> x\\\n';

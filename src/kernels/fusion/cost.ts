@@ -25,6 +25,13 @@ export function nodesOf(program: Program): Set<Expr> {
   return nodes;
 }
 
+/** About how many nodes `program` has once a backend has written out its scalar functions, casts and divisions. */
+export function expandedSize(program: Program): number {
+  let size = 0;
+  for (const { op } of nodesOf(program)) size += isFunction(op) ? 32 : ["cast", "div", "rem"].includes(op) ? 4 : 1;
+  return size;
+}
+
 /** Index arithmetic, as in `pad`, is little beside the memory that it saves. A random generator's is not. */
 function costOf({ op, args, type }: Expr): number {
   if (op === "load") return args.length === 0 ? LOAD : LOOKUP;

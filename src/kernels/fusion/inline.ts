@@ -5,13 +5,13 @@ import { countOf } from "../../views/shape.js";
 import { clobbers, footprintOf } from "../footprint.js";
 import { plan } from "../planner.js";
 import { inlined } from "./assembly.js";
-import { nodesOf, paysToInline } from "./cost.js";
+import { expandedSize, nodesOf, paysToInline } from "./cost.js";
 import type { Buffers, Draft } from "./draft.js";
 import { valuesOf } from "./draft.js";
 import type { Mapping } from "./mapping.js";
 import { mappingOf } from "./mapping.js";
 
-/** Past these, a kernel takes long to compile and runs out of registers. */
+/** Past these, a kernel takes long to compile, and runs out of registers or of the locals that WebAssembly allows. */
 const MOST_INPUTS = 24;
 const MOST_NODES = 600;
 const MOST_LOOKUP_AXES = 8;
@@ -43,7 +43,7 @@ function absorb<B>(
     mappings.set(i, mapping);
   }
   const draft = inlined(reader, producer, mappings);
-  const small = draft.inputs.length <= MOST_INPUTS && nodesOf(draft.program).size <= MOST_NODES;
+  const small = draft.inputs.length <= MOST_INPUTS && expandedSize(draft.program) <= MOST_NODES;
   if (!small || draft.inputs.some(({ lookup }) => lookup.length > MOST_LOOKUP_AXES) || spoilsItself(draft, buffers))
     return undefined;
   const loads = [...nodesOf(reader.program)].filter(
