@@ -13,10 +13,13 @@ const built = join(root, "dist/index.js");
 const run = (command, cwd) => execSync(command, { cwd, stdio: ["ignore", 2, 2] });
 const modified = (path) => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
 
+// Unlike `npm ci`, this empties no folder, so a node_modules that is a link to another's leaves that one whole.
+const INSTALL = "npm install --no-save --loglevel error";
+
 for (const folder of [root, bench]) {
   const { dependencies, devDependencies } = JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
   const names = Object.keys({ ...dependencies, ...devDependencies });
-  if (!names.every((name) => existsSync(join(folder, "node_modules", name)))) run("npm ci --loglevel error", folder);
+  if (!names.every((name) => existsSync(join(folder, "node_modules", name)))) run(INSTALL, folder);
 }
 
 const sources = readdirSync(join(root, "src"), { recursive: true }).map((file) => join(root, "src", file));
