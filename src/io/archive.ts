@@ -80,7 +80,7 @@ function* entriesIn(directory: Uint8Array): Generator<Entry> {
     const comment = extras + short(30);
     if (comment + short(32) > rest.length) throw new Error("its directory is cut short");
     const [size, packedSize, start] = widened([word(24), word(20), word(42)], rest.subarray(extras, comment));
-    const name = new TextDecoder().decode(rest.slice(LISTING.length, extras));
+    const name = new TextDecoder("utf-8", { ignoreBOM: true }).decode(rest.slice(LISTING.length, extras));
     yield { name, size, packedSize, start, method: short(10), encrypted: (short(8) & 1) === 1, checksum: word(16) };
     rest = rest.subarray(comment + short(32));
   }

@@ -37,13 +37,19 @@ const FORMATS = new Map<string, Format>([
 function pathOf(op: string, path: unknown): string {
   if (typeof path === "string") return path;
   if (path instanceof URL && path.protocol === "file:") return fileURLToPath(path);
-  throw new TensorError(op, `expected a path or a file: URL, but got ${show(path)}; for bytes, use a reader or writer`);
+  throw new TensorError(
+    op,
+    `the first argument is ${show(path)}; give a path or a file: URL, or use a reader for bytes`,
+  );
 }
 
 function formatOf(op: string, path: string): Format {
   const format = FORMATS.get(extname(path).toLowerCase());
   if (format !== undefined) return format;
-  throw new TensorError(op, `${JSON.stringify(path)} has no known extension; use one of ${show([...FORMATS.keys()])}`);
+  const remedy = /\.(pth?|ckpt|bin)$/i.test(path)
+    ? "PyTorch's own files are pickles, so use .safetensors, which it writes with safetensors.torch.save_file"
+    : `use one of ${show([...FORMATS.keys()])}`;
+  throw new TensorError(op, `${JSON.stringify(path)} has no known extension; ${remedy}`);
 }
 
 /**

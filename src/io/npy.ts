@@ -4,7 +4,7 @@ import * as z from "zod/mini";
 import { show, TensorError } from "../core/errors.js";
 import type { Tensor } from "../core/tensor.js";
 import { checkTensor } from "../core/tensor.js";
-import { parseOptions } from "../ops/framework/parsers.js";
+import { isOptions, parseOptions } from "../ops/framework/parsers.js";
 import { checkHeader, parseHeader, size } from "./headers.js";
 import type { FileArray, FileType, Reading, ReadOptions } from "./reading.js";
 import { beginReading, byteLengthOf, checkSize, READ_OPTIONS, readArray } from "./reading.js";
@@ -43,6 +43,7 @@ const TYPES = new Map(Object.entries(CODES).map(([type, code]) => [code, type as
 
 /** Why no tensor can hold the other types, by how their codes begin. */
 const REFUSALS: readonly (readonly [RegExp, string])[] = [
+  [/^fields$/, "a structured array; save each field apart"],
   [/^O/, "pickled Python objects, which are never run; save a numeric array"],
   [/^c/, "complex numbers; save .real and .imag apart"],
   [/^[SUa]/, "strings; save a numeric array"],
@@ -69,15 +70,14 @@ function asJson(literal: Uint8Array): string {
     .replace(PYTHON_TOKENS, (token, single, double) => AS_JSON[token] ?? JSON.stringify(single ?? double));
 }
 
-function typeOf({ op, dtype }: Reading, { label }: Source, descr: string | unknown[]): FileType {
-  if (typeof descr !== "string") throw new TensorError(op, `${label} holds a structured array; save each field apart`);
-  const code = descr.replace(/^[<>|=]/, "");
+function typeOf({ op, dtype }: Reading, { label, inArchive }: Source, descr: string | unknown[]): FileType {
+  const code = typeof descr === "string" ? descr.replace(/^[<>|=]/, "") : "fields";
   // NumPy has no bfloat16 of its own, and saves that of JAX and ml_dtypes as raw bytes.
   const type = code === "V2" && dtype === "bfloat16" ? dtype : TYPES.get(code);
   if (type !== undefined) return type;
   const refusal = REFUSALS.find(([pattern]) => pattern.test(code))?.[1];
   const cause = refusal ?? `elements of the type ${show(descr)}; convert them with astype before saving`;
-  throw new TensorError(op, `${label} holds ${cause}`);
+  throw new TensorError(op, `${label} holds ${cause}${inArchive ? ", or leave it out of { names }" : ""}`);
 }
 
 async function readHeader(reading: Reading, source: Source): Promise<FileArray> {
@@ -133,6 +133,7 @@ export function npyHeader(op: string, { dtype, shape }: Tensor): Uint8Array {
 /** A .npy file of `tensor`. */
 export async function npyParts(op: string, tensor: unknown, options: unknown): Promise<Parts> {
   parseOptions(op, {}, options);
+  if (isOptions(tensor)) throw new TensorError(op, "a .npy file holds one tensor and no name; for several, use .npz");
   const checked = checkTensor(op, "what a .npy file holds", tensor);
   return [npyHeader(op, checked), await bytesOf(op, checked)];
 }

@@ -49,9 +49,10 @@ export async function npzFrom(reading: Reading, source: Source): Promise<NamedTe
   const { op } = reading;
   const head = await peek(source);
   if (!head.startsWith("PK")) throw misidentified(op, source, ".npz", head);
-  return readEach(choose(reading, source, await listArchive(op, source)), async (entry) =>
-    npyFrom(reading, inMemory(op, await unpack(op, source, entry), `${show(entry.name)} in ${source.label}`)),
-  );
+  return readEach(choose(reading, source, await listArchive(op, source)), async (entry) => {
+    const file = inMemory(op, await unpack(op, source, entry));
+    return npyFrom(reading, { ...file, label: `${show(entry.name)} in ${source.label}`, inArchive: true });
+  });
 }
 
 /**
@@ -75,6 +76,8 @@ export async function npzBytes(op: string, tensors: unknown, options: unknown): 
   try {
     // The earliest date that zip has, as NumPy writes it, so that equal tensors make equal files.
     const archive = zipSync(Object.fromEntries(files), { level: compress ? 6 : 0, mtime: new Date(1980, 0, 1) });
+    // fflate writes no zip64, and zip's own records can push the places of the last files past 32 bits.
+    if (archive.length > FILE_LIMITS.npz) throw new Error(`it has ${archive.length} bytes`);
     return archive as Uint8Array<ArrayBuffer>;
   } catch (cause) {
     throw new TensorError(op, `the archive cannot be packed (${messageOf(cause)}); use .safetensors`, { cause });

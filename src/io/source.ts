@@ -31,15 +31,18 @@ export interface Source {
   /** The file as messages name it. */
   readonly label: string;
   readonly size: number;
+  /** Whether it is one of an archive's files, and so can be left out. */
+  readonly inArchive?: boolean;
   /** Gives a range that lies within `size`, which the caller must not change. */
   read(start: number, length: number): Uint8Array | Promise<Uint8Array>;
 }
 
 /** `bytes` as a source. */
-export function inMemory(op: string, bytes: unknown, label = "the file"): Source {
+export function inMemory(op: string, bytes: unknown): Source {
   const tag = (bytes as Bytes | undefined)?.[Symbol.toStringTag];
   if (tag !== "Uint8Array" && tag !== "ArrayBuffer" && tag !== "SharedArrayBuffer") {
-    const remedy = typeof bytes === "string" ? "for a path, use load" : "pass the file's bytes";
+    const remedy =
+      typeof bytes === "string" ? "for a path, use load" : "pass the bytes, as await file.arrayBuffer() gives them";
     throw new TensorError(op, `expected a Uint8Array or an ArrayBuffer, but got ${show(bytes)}; ${remedy}`);
   }
   const given = bytes as Bytes;
@@ -47,7 +50,7 @@ export function inMemory(op: string, bytes: unknown, label = "the file"): Source
   const all = ArrayBuffer.isView(given)
     ? new Uint8Array(given.buffer, given.byteOffset, given.length)
     : new Uint8Array(given);
-  return { label, size: all.length, read: (start, length) => all.subarray(start, start + length) };
+  return { label: "the file", size: all.length, read: (start, length) => all.subarray(start, start + length) };
 }
 
 /** Refuses a file that ends before `end`, which is where its `part` should end. */

@@ -14,7 +14,11 @@ export function entriesOf(op: string, tensors: unknown): [string, Tensor][] {
   if (!isOptions(tensors)) {
     throw new TensorError(op, `expected an object of tensors, but got ${show(tensors)}; name each, as in { weights }`);
   }
-  return Object.entries(tensors).map(([name, tensor]) => [name, checkTensor(op, show(name), tensor)]);
+  return Object.entries(tensors).map(([name, tensor]) => {
+    if (!isOptions(tensor) && !Array.isArray(tensor)) return [name, checkTensor(op, show(name), tensor)];
+    const remedy = 'a file is one flat list of tensors, so name each, as in { "layer.0.weight": weight }';
+    throw new TensorError(op, `${show(name)} must be a tensor, but is ${show(tensor)}; ${remedy}`);
+  });
 }
 
 /** The values that `tensor` has at the call, row-major and little-endian. */

@@ -85,7 +85,10 @@ describe("readNpz", () => {
       notes: MATRIX,
     };
     expect(Object.keys(await io.readNpz(zipSync(files), { names: ["a"] }))).toEqual(["a"]);
-    await expectRefusal(() => io.readNpz(zipSync(files)), /"b.npy" in the file holds pickled/);
+    await expectRefusal(
+      () => io.readNpz(zipSync(files)),
+      /"b.npy" in the file holds pickled.*leave it out of \{ names/,
+    );
     await expectRefusal(() => io.readNpz(zipSync(files), { names: ["c"] }), /no tensor "c".*\["a", "b"\]/);
   });
 
@@ -195,7 +198,7 @@ describe("the writers", () => {
           64,
         );
       });
-    const name = fc.oneof(fc.constantFrom("__proto__", "then", "a/b.npy", "层"), fc.string());
+    const name = fc.oneof(fc.constantFrom("__proto__", "then", "a/b.npy", "层", "\ufeffid"), fc.string());
     const named = fc.array(fc.tuple(name, view), { maxLength: 4 }).map((entries) => Object.fromEntries(entries));
     const summaries = (tensors: io.NamedTensors) => Object.entries(tensors).map(([key, x]) => [key, summary(x)]);
     await fc.assert(
@@ -221,6 +224,8 @@ describe("the writers", () => {
     const x = sw.ones([1], { dtype: "bfloat16" });
     await expectRefusal(() => io.writeNpy(x), /no bfloat16/);
     await expectRefusal(() => io.writeNpz(x as never), /object of tensors/);
+    await expectRefusal(() => io.writeNpy({ x } as never), /for several, use .npz/);
+    await expectRefusal(() => io.writeSafetensors({ layer: { x } as never }), /"layer".*one flat list/);
     await expectRefusal(() => io.writeNpz({ x: 1 as never }), /"x" must be a tensor/);
     await expectRefusal(() => io.writeSafetensors({ __metadata__: x }), /reserves/);
     await expectRefusal(() => io.writeSafetensors({ x }, { metadata: { step: 1 as never } }), /strings/);

@@ -27,7 +27,9 @@ it("picks the format by extension", async () => {
   expect(summary(((await load(`${folder}/x.NPZ`)) as { x: sw.Tensor }).x)).toEqual(summary(x));
   expect(summary((await load(`${folder}/x.safetensors`)).y)).toEqual(summary(x));
   expect(await loadMetadata(`${folder}/x.safetensors`)).toEqual({ epoch: "3" });
-  await expectRefusal(() => load(`${folder}/x.pt`), /no known extension/);
+  await expectRefusal(() => load(`${folder}/x.csv`), /no known extension; use one of/);
+  await expectRefusal(() => load(`${folder}/x.pt`), /save_file/);
+  await expectRefusal(() => save(x as never, `${folder}/x.npy` as never), /first argument is a Tensor; give a path/);
   await expectRefusal(() => load(`${folder}/none.npy`), /cannot read.*ENOENT/);
   await expectRefusal(() => save(`${folder}/x.npy`, x, { compress: true }), /no option "compress"/);
 });
