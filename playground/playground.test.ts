@@ -86,6 +86,17 @@ describeInChromium("the playground", (openPage) => {
     expect(errors).toEqual([]);
   });
 
+  it("keeps a crop's rows, and all the columns of the steps, on a phone", async () => {
+    const { page } = await visit("views");
+    await page.setViewportSize({ width: 360, height: 640 });
+    const lefts = await page
+      .locator("#storage .cell")
+      .evaluateAll((cells) => cells.map((cell) => cell.getBoundingClientRect().x));
+    expect(new Set(lefts).size).toBe(10);
+    const hidden = await page.locator("section:has(#steps)").evaluate((part) => part.scrollWidth - part.clientWidth);
+    expect(hidden).toBe(0);
+  });
+
   it("offers only presets and calls that work", async () => {
     const { page } = await visit("views");
     const failures = await page.evaluate(() => {

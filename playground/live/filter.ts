@@ -1,4 +1,5 @@
 import * as sw from "stridewise";
+import { fromImageData } from "stridewise/interop";
 import { byId, Choice } from "../dom.js";
 import { blur } from "../programs/blur.js";
 import blurSource from "../programs/blur.ts?raw";
@@ -45,8 +46,8 @@ chooser.onchange = async () => {
 export const filterDemo: Demo = {
   source: () => FILTERS[choice.value].source,
   async prepare({ width, height, compiled }, seconds) {
-    const { data } = paintScene(width, height, seconds, picture);
+    const scene = paintScene(width, height, seconds, picture);
     const { filter } = FILTERS[choice.value];
-    return () => (compiled ? developFused : develop)(sw.tensor(data, { shape: [height, width, 4] }), filter);
+    return () => (compiled ? developFused : develop)(fromImageData(scene), filter);
   },
 };

@@ -1,6 +1,7 @@
 // Runs the demo that is on show, one frame after another. The controls are read between frames.
 
 import * as sw from "stridewise";
+import { toImageData } from "stridewise/interop";
 import { byId, Choice } from "../dom.js";
 import type { Demo, Settings } from "./demo.js";
 import { record } from "./meter.js";
@@ -36,11 +37,10 @@ async function showFrame(demo: Demo, seconds: number): Promise<void> {
 
   const start = performance.now();
   const pixels = sw.scope(render);
-  const bytes = await pixels.data().finally(() => pixels.dispose());
+  const image = await toImageData(pixels).finally(() => pixels.dispose());
   record(`${width} ${source}`, `${backend}, ${compiled ? "compiled" : "eager"}`, performance.now() - start);
 
   if (screen.width !== width) Object.assign(screen, { width, height });
-  const image = new ImageData(new Uint8ClampedArray(bytes.buffer as ArrayBuffer), width, height);
   screen.getContext("2d")?.putImageData(image, 0, 0);
   const memory = sw.memory();
   showText("memory", `Between frames: ${memory.tensors} tensors, ${(memory.bytes / 2 ** 20).toFixed(1)} MiB.`);
