@@ -38,7 +38,8 @@ export interface Compiled<A extends unknown[], R> extends Disposable {
  * const [a, b] = [sw.tensor([3]), sw.tensor([4])];
  * console.log(length(a, b).item(), length.explain(a, b).kernels.length); // 5 1
  * ```
- * @throws {@link TensorError} from a call, if `fn` reads a tensor's values or returns a promise.
+ * @throws {@link TensorError} from a call, if an argument holds a class's instance, or `fn` reads a tensor's values or
+ * returns a promise.
  * @category Compiling
  */
 export function compile<A extends unknown[], R>(fn: (...args: A) => R): Compiled<A, R> {

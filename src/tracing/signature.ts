@@ -1,6 +1,7 @@
 // All that a trace depends on in its arguments. Offsets are not part of it: they are launch arguments.
 
 import { context } from "../core/context.js";
+import { TensorError } from "../core/errors.js";
 import { Leaf } from "../core/graph.js";
 import { chosen } from "../core/registry.js";
 import type { Storage } from "../core/storage.js";
@@ -47,7 +48,11 @@ export class Signature {
         this.#add(op, value[key], depth + 1);
       }
       tokens.push(END);
-    } else tokens.push(value);
+    } else {
+      // A change to its fields would go unseen, and an old trace would give wrong results.
+      const remedy = "pass its tensors and numbers in arrays and plain objects, or let the function capture it";
+      throw new TensorError(op, `an argument holds a class's instance, which a trace cannot follow; ${remedy}`);
+    }
   }
 
   #addTensor(tensor: Tensor): void {

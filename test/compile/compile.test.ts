@@ -46,6 +46,14 @@ describe("tracing", () => {
     expect(totals()).toEqual(before);
   });
 
+  it("refuses an argument whose changes it could not see", () => {
+    class Model {
+      weight = sw.ones([2]);
+    }
+    const compiled = sw.compile((_) => sw.ones([]));
+    for (const argument of [new Model(), { state: new Map() }]) expect(() => compiled(argument)).toThrow(/instance/);
+  });
+
   it("refuses to read values, to await, and to let a tensor out by a side door", async () => {
     const x = sw.ones([1]);
     expect(() => sw.compile((t: sw.Tensor) => t.add(1).item())(x)).toThrow(/\[item\].*traced/);
