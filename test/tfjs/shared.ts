@@ -30,6 +30,21 @@ const WORK: Record<string, () => sw.Tensor> = {
   "a sum of long rows": () => whole([3, 333]).sum(1),
   "a sum of columns": () => whole([30, 11]).sum(0),
   "an argmax with ties": () => whole([2, 131]).argmax(1),
+  "an argmin of integers, over two dims in reverse": () => whole([9, 14]).astype("int32").T.flip([0]).argmin(),
+  "integer division and shifts": () => {
+    const x = sw.randint(-(2 ** 31), 2 ** 31, [150], { seed: 1, dtype: "int32" });
+    return x
+      .div(-7, { roundingMode: "floor" })
+      .bitwiseXor(x.remainder(1000))
+      .bitwiseOr(x.bitwiseRightShift(9))
+      .bitwiseLeftShift(1);
+  },
+  "an integer expression of more tensors than a shader can read": () => {
+    const terms = Array.from({ length: 12 }, (_, seed) => whole([11], seed).astype("int32"));
+    const combined = sw.compile((all: sw.Tensor[]) => all.reduce((total, term) => total.mul(3).add(term)));
+    return combined(terms);
+  },
+  "random numbers": () => sw.rand([403], { seed: 5 }),
   "a maximum of integers": () => whole([5, 77]).astype("int32").amax(1),
   "a cumsum": () => whole([150, 3]).cumsum(0),
   "a batched product": () =>

@@ -13,6 +13,11 @@ describe("tfjs-wasm", () => {
     expect(a.bmm(b).dataSync()).toEqual(onCpu(a).bmm(onCpu(b)).dataSync());
   });
 
+  it("draws random numbers without the fallback", async () => {
+    const { kernels } = await sw.profile(() => sw.randn([8]));
+    expect(kernels.map(({ fallback }) => fallback)).toEqual([false]);
+  });
+
   // Both backends cut products alike, and a software GPU would take a minute over these.
   it("cuts products down to what one WebGPU dispatch takes", () => {
     const multiply = vi.spyOn(engineOf("tfjs-wasm"), "multiply");

@@ -68,10 +68,46 @@ describeOn("SwiftShader", "tfjs-webgpu", () => {
       await expect(sw.synchronize()).rejects.toThrow(refusal(/gather/));
     });
 
+    it("draws random numbers in a few dispatches, and submits many calls at once", async () => {
+      const dispatches = vi.spyOn(GPUComputePassEncoder.prototype, "dispatchWorkgroups");
+      const submits = vi.spyOn(GPUQueue.prototype, "submit");
+      onTestFinished(() => void vi.restoreAllMocks());
+      const x = sw.rand([400], { seed: 1 });
+      // The counter, and then for each quarter its bits, their scaling and a copy.
+      expect(dispatches.mock.calls.length).toBeLessThanOrEqual(13);
+      for (let i = 0; i < 10; i++) x.mul_(2);
+      expect(submits.mock.calls.length).toBeLessThanOrEqual(1);
+      expect(await x.data()).toEqual(sw.rand([400], { seed: 1, backend: "cpu" }).mul(1024).dataSync());
+    });
+
+    it("spoils all the work of a submit that the GPU drops, and no other", async () => {
+      const before = sw.ones([3]).add(1);
+      const earlierRead = before.data();
+      const bystander = before.mul(3);
+      const { setPipeline } = GPUComputePassEncoder.prototype;
+      GPUComputePassEncoder.prototype.setPipeline = function (pipeline) {
+        setPipeline.call(this, pipeline);
+        this.popDebugGroup();
+      };
+      const culprit = before.add(2);
+      GPUComputePassEncoder.prototype.setPipeline = setPipeline;
+      await expect(sw.synchronize()).rejects.toThrow(refusal(/dropped work/));
+      for (const x of [bystander, culprit]) await expect(async () => x.data()).rejects.toThrow(refusal(/dropped work/));
+      expect([await earlierRead, await before.sub(1).toArrayAsync()]).toEqual([Float32Array.of(2, 2, 2), [1, 1, 1]]);
+    });
+
     it("does not hoard buffers of sizes that never come again", async () => {
       for (let i = 0; i < 8; i++) sw.scope(() => void sw.empty([2 ** 24 + i]).set(0, 1));
       expect(engineOf("tfjs-webgpu").reservedBytes?.()).toBeLessThan(6 * 2 ** 26);
       expect(await sw.ones([2]).sum().itemAsync()).toBe(2);
+    });
+
+    it("forgets the sizes of the buffers that it destroys", async () => {
+      const { backend } = engineOf("tfjs-webgpu");
+      for (let size = 1; size <= 5000; size++) sw.scope(() => void sw.tensor(new Float32Array(size)));
+      await sw.synchronize();
+      const pool = (backend as WebGPUBackend).bufferManager as unknown as Record<string, Map<string, unknown>>;
+      expect(Math.max(pool.freeBuffers.size, pool.usedBuffers.size)).toBeLessThan(4500);
     });
 
     it("refuses a buffer past the device's limit at once", () => {

@@ -3,7 +3,7 @@
 
 import type { DataType, KernelBackend, NamedAttrMap, TensorInfo } from "@tensorflow/tfjs-core";
 import * as tf from "@tensorflow/tfjs-core";
-import type { Cursor, DType, Expr, Fold, Pressure, StoredArray } from "../../plugin.js";
+import type { Cursor, DType, Expr, Fold, Pressure, StoredArray, Value } from "../../plugin.js";
 import { countOf } from "../../plugin.js";
 
 /** The dtypes that both libraries have. */
@@ -25,10 +25,17 @@ export interface View extends Cursor {
 }
 
 /** Computes one node of an expression. Each argument has one cell, or as many as the result. */
-export type Operation = (args: readonly Flat[], type: SharedDType) => Flat;
+export type Operation = (args: readonly Flat[], type: SharedDType, scalars: readonly Value[]) => Flat;
 
 /** What stands for a node that TensorFlow.js lacks, or computes otherwise than the contract says. */
 export type Formula = (x: Expr, y: Expr, node: Expr) => Expr;
+
+/** How an engine computes several nodes in one pass. */
+export interface Fusion {
+  takes(node: Expr): boolean;
+  /** What computes `root` from `reads`. It takes all the nodes between them. */
+  compile(root: Expr, reads: readonly Expr[]): Operation;
+}
 
 /** The key of `node` in a table of operations or formulas, such as `"lt float32"`. */
 export const signatureOf = ({ op, args }: Expr): string => `${op} ${args.at(-1)?.type}`;
@@ -56,19 +63,20 @@ export abstract class Engine<B extends KernelBackend = KernelBackend> {
   abstract readonly pressure: Pressure;
   /** The most cells that a kernel works on at once, which bounds its temporaries. */
   abstract readonly pieceCells: number;
-  /** How long a row one of TensorFlow.js's reductions can sum without drift. */
-  abstract readonly foldCells: number;
   abstract readonly operations: Readonly<Record<string, Operation>>;
   /** Applied one table after the other. */
   abstract readonly formulas: readonly Readonly<Record<string, Formula>>[];
   /** TensorFlow.js's reductions and scans that are right, by a key such as `"sum float32"` or `"add float32"`. */
   abstract readonly folds: Readonly<Partial<Record<`${Fold["name"] | "add" | "mul"} ${string}`, string>>>;
+  readonly fusion: Fusion | undefined;
 
   constructor(name: string, backend: B) {
     this.#name = name;
     this.backend = backend;
   }
 
+  /** The longest row to give TensorFlow.js's reduction `kernel`. */
+  abstract foldCells(kernel: string): number;
   /** Refuses a length that no tensor can have here. */
   abstract checkLength(dtype: SharedDType, length: number): void;
   /** A tensor with any contents. */
@@ -87,6 +95,8 @@ export abstract class Engine<B extends KernelBackend = KernelBackend> {
   /** Does one call's work in a scope. A failure that shows later rejects the promise. */
   abstract perform<T>(work: () => T | Promise<T>): T | Promise<T>;
   abstract isLost(): boolean;
+  /** Where in `values` each row's first extreme lies, given those in `best`. Nothing, if it cannot be sure. */
+  locate?(which: "max" | "min", values: Flat, best: Flat): Flat | undefined;
   /** `flat`'s elements in place, until the next allocation. */
   expose?(flat: Flat): StoredArray;
   synchronize?(): Promise<void>;
@@ -104,12 +114,6 @@ export abstract class Engine<B extends KernelBackend = KernelBackend> {
     return ([a, b]) => this.run(kernel, b ? { a, b } : { x: a });
   }
 
-  /** TensorFlow.js's `Select`, which does not broadcast. */
-  protected readonly select: Operation = (args) => {
-    const [condition, t, e] = this.alike(args);
-    return this.run("Select", { condition, t, e });
-  };
-
   /** `view`'s cells in row-major order. */
   gather(view: View, shape: readonly number[]): Flat {
     if (isWhole(view, shape, view.flat.shape[0])) return this.share(view.flat);
@@ -121,12 +125,6 @@ export abstract class Engine<B extends KernelBackend = KernelBackend> {
   /** `flat` with `length` cells, where it may have only one. */
   spread(flat: Flat, length: number): Flat {
     return this.gather({ flat, offset: 0, strides: [flat.shape[0] === 1 ? 0 : 1] }, [length]);
-  }
-
-  /** `args`, each spread to the length of the longest. */
-  protected alike(args: readonly Flat[]): Flat[] {
-    const length = Math.max(...args.map(({ shape }) => shape[0]));
-    return args.map((arg) => this.spread(arg, length));
   }
 
   /** The same values in data of their own. */

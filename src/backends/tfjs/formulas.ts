@@ -35,13 +35,11 @@ export const COMMON_FORMULAS: Readonly<Record<string, Formula>> = {
   "rarely float32": choose,
   "rarely int32": choose,
   "rarely bool": choose,
-  "xor bool": (x, y) => x.ne(y),
   "mulAdd float32": (x, y, node) => x.mul(y).add(node.args[2]),
   "trunc float32": trunc,
   "log2 float32": (x) => x.apply("log").div(Math.LN2),
   "log10 float32": (x) => x.apply("log").div(Math.LN10),
   "hypot float32": hypot,
-  "fmod float32": (x, y) => x.rem(y),
   "silu float32": (x) => gate(x, x),
   "gelu float32": (x) => x.mul(0.5).mul(x.mul(Math.SQRT1_2).apply("erf").add(1)),
   "geluTanh float32": (x) =>
@@ -63,11 +61,6 @@ export const FLOAT_KERNELS: Readonly<Record<string, string>> = {
   ...{ eq: "Equal", ne: "NotEqual", lt: "Less", le: "LessEqual" },
   ...{ exp: "Exp", expm1: "Expm1", log: "Log", log1p: "Log1p", pow: "Pow", erf: "Erf", sigmoid: "Sigmoid" },
   ...{ tanh: "Tanh", asinh: "Asinh", acosh: "Acosh", atanh: "Atanh" },
-};
-
-/** TensorFlow.js's kernel for each operation on `bool`. */
-export const BOOL_KERNELS: Readonly<Record<string, string>> = {
-  ...{ and: "LogicalAnd", or: "LogicalOr", not: "LogicalNot", eq: "Equal", ne: "NotEqual" },
 };
 
 /** `table`, whose keys are operations on `type`, by signature and with each entry made over by `make`. */

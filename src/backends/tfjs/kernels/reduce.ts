@@ -57,7 +57,7 @@ function foldBlocks(evaluator: Evaluator, name: string, flat: Flat, rows: number
   const { engine } = evaluator;
   const width = flat.shape[0] / rows;
   if (width === 1) return flat;
-  const block = Math.min(width, engine.foldCells);
+  const block = Math.min(width, engine.foldCells(name));
   const blocks = Math.ceil(width / block);
   const x = { ...padRows(engine, flat, rows, blocks * block, identity), shape: [rows * blocks, block] };
   return foldBlocks(evaluator, name, engine.run(name, { x }, { axis: [1], reductionIndices: [1] }), rows, identity);
@@ -82,13 +82,25 @@ const positionIfBest = memoize((type: SharedDType): Expr[] => {
   return [select(value.eq(best).or(value.isNaN()), folded(1, "int32"), 2 ** 31 - 1)];
 });
 
-/** The best value, and then its least position. TensorFlow.js's `ArgMax` passes over NaN, and may take any of a tie. */
+/** The best value, and then its least position. */
 function locateExtreme(evaluator: Evaluator, fold: Fold, elements: State, rows: number): State {
-  const [values] = elements;
-  const [best] = foldRows(evaluator, extreme(fold.name === "argmax" ? "max" : "min", values.dtype), [values], rows);
-  const beside = evaluator.engine.gather({ flat: best, offset: 0, strides: [1, 0] }, [rows, values.shape[0] / rows]);
-  const candidates = combine(evaluator, positionIfBest(values.dtype), elements, [beside]);
-  const [position] = foldRows(evaluator, extreme("min", "int32"), candidates, rows);
+  const { engine } = evaluator;
+  const [values, positions] = elements;
+  const which = fold.name === "argmax" ? "max" : "min";
+  const [best] = foldRows(evaluator, extreme(which, values.dtype), [values], rows);
+  const places = engine.locate?.(which, values, best);
+  const position = places ? engine.take(positions, places) : leastPositionOf(evaluator, best, elements);
   // The identity can win a tie, and so is part of the meaning.
   return combine(evaluator, fold.merge, combine(evaluator, fold.identity, NONE, NONE), [best, position]);
+}
+
+/** Without TensorFlow.js's `ArgMax`, which passes over NaN, and on a GPU may take any of a tie. */
+function leastPositionOf(evaluator: Evaluator, best: Flat, elements: State): Flat {
+  const [rows] = best.shape;
+  const beside = evaluator.engine.gather({ flat: best, offset: 0, strides: [1, 0] }, [
+    rows,
+    elements[0].shape[0] / rows,
+  ]);
+  const candidates = combine(evaluator, positionIfBest(best.dtype), elements, [beside]);
+  return foldRows(evaluator, extreme("min", "int32"), candidates, rows)[0];
 }

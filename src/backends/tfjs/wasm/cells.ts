@@ -77,9 +77,13 @@ export function listPlaces(target: Cells, cursor: Cursor, shape: readonly number
   const [count, step] = [shape[last] ?? 1, cursor.strides[last] ?? 0];
   let next = 0;
   walk(shape, last, cursor, cursor, (place) => {
-    for (let i = 0; i < count; i++) target[next + i] = place + i * step;
+    countRow(target, next, count, place, step);
     next += count;
   });
+}
+
+function countRow(target: Cells, start: number, count: number, place: number, step: number): void {
+  for (let i = start; i < start + count; i++, place += step) target[i] = place;
 }
 
 export function takeCells(target: Cells, source: Cells, places: Cells): void {

@@ -6,14 +6,16 @@ import type { Cursor, StoredArray } from "../../../plugin.js";
 import { countOf, DTYPES, Pressure, TensorError } from "../../../plugin.js";
 import type { Flat, Operation, SharedDType, View } from "../engine.js";
 import { Engine, isWhole, rowMajor } from "../engine.js";
-import { BOOL_KERNELS, COMMON_FORMULAS, FLOAT_KERNELS, onType } from "../formulas.js";
+import { COMMON_FORMULAS, FLOAT_KERNELS, onType } from "../formulas.js";
 import { instanceOf, isRemoved, missing, registerQuietly } from "../instance.js";
 import { type Cells, copyCells, listPlaces, takeCells } from "./cells.js";
 import { WASM_FORMULAS } from "./formulas.js";
+import { INTEGER_LOOPS } from "./integers.js";
 
 const CIRCULAR_KERNELS = { tan: "Tan", asin: "Asin", acos: "Acos", atan: "Atan", atan2: "Atan2" };
 const { add, sub, mul, min, max, eq, ne, lt, le } = FLOAT_KERNELS;
 const INTEGER_KERNELS = { add, sub, mul, min, max, eq, ne, lt, le, and: "BitwiseAnd" };
+const BOOL_KERNELS = { and: "LogicalAnd", or: "LogicalOr", not: "LogicalNot", eq, ne };
 
 /** XNNPACK's. The others broadcast a hundred times slower than a scalar can be written out. */
 const BROADCASTING = new Set([add, sub, mul, FLOAT_KERNELS.div]);
@@ -35,25 +37,31 @@ class WasmEngine extends Engine<BackendWasm> {
   readonly emulated = false;
   readonly pieceCells = 2 ** 22;
   readonly pressure = new Pressure(Infinity, MAX_BYTES);
-  readonly foldCells = 64;
   readonly formulas = [COMMON_FORMULAS, WASM_FORMULAS];
   readonly folds = {
     ...{ "sum float32": "Sum", "prod float32": "Prod", "max float32": "Max", "min float32": "Min" },
     ...{ "sum int32": "Sum", "max int32": "Max", "min int32": "Min", "max bool": "Any", "min bool": "All" },
     ...{ "add float32": "Cumsum", "mul float32": "Cumprod", "add int32": "Cumsum", "mul int32": "Cumprod" },
   };
-  readonly operations = {
+  readonly operations: Readonly<Record<string, Operation>> = {
     ...this.#operationsOn("float32", { ...FLOAT_KERNELS, ...CIRCULAR_KERNELS, sinh: "Sinh", cosh: "Cosh" }),
     ...this.#operationsOn("int32", INTEGER_KERNELS),
     ...this.#operationsOn("bool", BOOL_KERNELS),
-    "max float32": ((args) =>
-      // `Relu` is XNNPACK's, and forty times as fast.
-      args[1].shape[0] === 1 && this.#cells(args[1])[0] === 0
-        ? this.run("Relu", { x: args[0] })
-        : this.elementwise("Maximum")(this.alike(args), "float32")) as Operation,
-    "select float32": this.select,
-    "select int32": this.select,
+    ...onType("int32", INTEGER_LOOPS, (loop) => (args) => {
+      const [a, b] = this.#alike(args);
+      const result = this.blank("int32", a.shape[0]);
+      loop(this.#cells(result) as Int32Array, this.#cells(a) as Int32Array, this.#cells(b) as Int32Array, a.shape[0]);
+      return result;
+    }),
+    "max float32": (args) => this.#max(args),
+    "select float32": (args) => this.#select(args),
+    "select int32": (args) => this.#select(args),
   };
+
+  /** A long `Sum` drifts. */
+  foldCells(kernel: string): number {
+    return kernel === "Sum" ? 64 : Infinity;
+  }
 
   checkLength(dtype: SharedDType, length: number): void {
     if (length * DTYPES[dtype].bytes <= MAX_BYTES) return;
@@ -132,6 +140,18 @@ class WasmEngine extends Engine<BackendWasm> {
     return super.run(kernel, inputs, attrs);
   }
 
+  /** `ArgMax` takes the first of a tie here, but passes over NaN. */
+  override locate(which: "max" | "min", values: Flat, best: Flat): Flat | undefined {
+    if (values.dtype === "bool" || this.backend.typedArrayFromHeap(best).includes(NaN)) return undefined;
+    const [rows] = best.shape;
+    const width = values.shape[0] / rows;
+    const x = { ...values, shape: [rows, width] };
+    const places = this.run(which === "max" ? "ArgMax" : "ArgMin", { x }, { axis: 1 });
+    const cells = this.#cells(places);
+    for (let row = 0; row < rows; row++) cells[row] += row * width;
+    return places;
+  }
+
   perform<T>(work: () => T): T {
     return this.scope(work);
   }
@@ -148,12 +168,29 @@ class WasmEngine extends Engine<BackendWasm> {
     return {
       ...onType(type, kernels, (kernel): Operation => {
         const operation = this.elementwise(kernel);
-        return type === "float32" && BROADCASTING.has(kernel)
-          ? operation
-          : (args, dtype) => operation(this.alike(args), dtype);
+        if (type === "float32" && BROADCASTING.has(kernel)) return operation;
+        return (args, ...rest) => operation(this.#alike(args), ...rest);
       }),
       [`cast ${type}`]: ([x], dtype) => this.run("Cast", { x }, { dtype }),
     };
+  }
+
+  /** `args`, each spread to the length of the longest. */
+  #alike(args: readonly Flat[]): Flat[] {
+    const length = Math.max(...args.map(({ shape }) => shape[0]));
+    return args.map((arg) => this.spread(arg, length));
+  }
+
+  #select(args: readonly Flat[]): Flat {
+    const [condition, t, e] = this.#alike(args);
+    return this.run("Select", { condition, t, e });
+  }
+
+  /** `Relu` is XNNPACK's, and forty times as fast as `Maximum`. */
+  #max(args: readonly Flat[]): Flat {
+    if (args[1].shape[0] === 1 && this.#cells(args[1])[0] === 0) return this.run("Relu", { x: args[0] });
+    const [a, b] = this.#alike(args);
+    return this.run("Maximum", { a, b });
   }
 
   /** Valid until the memory next grows. */

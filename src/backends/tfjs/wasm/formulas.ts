@@ -29,6 +29,8 @@ function cos(x: Expr): Expr {
 export const WASM_FORMULAS: Readonly<Record<string, Formula>> = {
   "min float32": keepSecondNaN,
   "max float32": keepSecondNaN,
+  // `Multiply` is XNNPACK's, and far faster.
+  "neg float32": (x) => x.mul(-1),
   "exp2 float32": (x) => x.like(2).apply("pow", x),
   "log1p float32": (x, _, node) => log1pNearZero(x, node),
   "sin float32": sin,
@@ -37,9 +39,8 @@ export const WASM_FORMULAS: Readonly<Record<string, Formula>> = {
   "cast int32": cast,
   // `Select` moves four bytes a cell whatever the dtype, and so writes past the end of booleans.
   "select bool": (condition, whenTrue, node) => condition.and(whenTrue).or(condition.not().and(node.args[2])),
+  "xor bool": (x, y) => x.ne(y),
   "neg int32": (x) => x.like(0).sub(x),
   "abs int32": (x) => x.max(x.like(0).sub(x)),
   "not int32": (x) => x.like(-1).sub(x),
-  "or int32": (x, y) => x.add(y).sub(x.and(y)),
-  "xor int32": (x, y) => x.add(y).sub(x.and(y).mul(2)),
 };

@@ -24,6 +24,7 @@ export class TfjsGpuBackend extends TfjsBackend {
   }
 
   lend(buffer: TensorBuffer): GPUBuffer {
+    this.#engine.submit();
     return this.#engine.bufferOf(buffer.flat);
   }
 }

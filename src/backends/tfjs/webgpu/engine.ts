@@ -1,22 +1,34 @@
 // TensorFlow.js's WebGPU backend. A `bool` takes four bytes there.
 
-import type { WebGPUBackend } from "@tensorflow/tfjs-backend-webgpu";
-import type { Cursor, StoredArray } from "../../../plugin.js";
-import { countOf, Pressure, TensorError } from "../../../plugin.js";
-import type { Flat, Operation, SharedDType, View } from "../engine.js";
+import type { WebGPUBackend, WebGPUProgram } from "@tensorflow/tfjs-backend-webgpu";
+import type { Cursor, StoredArray, Value } from "../../../plugin.js";
+import { BoundedCache, countOf, Pressure, TensorError } from "../../../plugin.js";
+import type { Flat, Fusion, Operation, SharedDType, View } from "../engine.js";
 import { Engine, rowMajor } from "../engine.js";
-import { BOOL_KERNELS, COMMON_FORMULAS, FLOAT_KERNELS, onType } from "../formulas.js";
+import { COMMON_FORMULAS, FLOAT_KERNELS, onType } from "../formulas.js";
+import { Batch } from "./batch.js";
 import { CIRCULAR } from "./circular.js";
 import { WEBGPU_FORMULAS } from "./formulas.js";
 import { trimPool } from "./pool.js";
-import { bitsOf, castWgsl, elementwise, fill, INTEGER_WGSL, type Shader, strided, TAKE } from "./shaders.js";
+import { type FusedShader, fill, fused, isExact, type Shader, strided, TAKE, uniformOf } from "./shaders.js";
 
 const WORKGROUP = 128;
-const FILTERS = ["internal", "validation", "out-of-memory"] as const;
+/** A failure spoils its whole batch, and the buffers that a batch frees cannot be used again until it ends. */
+const [BATCH_CALLS, BATCH_CELLS] = [32, 2 ** 20];
+const PIPELINES = 512;
+
+/** The fields of its backend that no method reaches. */
+interface Internals {
+  /** Holds the work that is recorded and not yet submitted, if there is any. */
+  readonly commandEncoder: GPUCommandEncoder | null;
+  readonly pipelineCache: Record<string, GPUComputePipeline>;
+}
+
+const internalsOf = (backend: WebGPUBackend): Internals => backend as unknown as Internals;
 
 /** Puts the work that `backend` has recorded on its device's queue. */
 function flush(backend: WebGPUBackend): void {
-  backend.ensureCommandEncoderReady();
+  if (!internalsOf(backend).commandEncoder) return;
   backend.endComputePassEncoder();
   backend.submitQueue();
 }
@@ -34,7 +46,6 @@ export class WebgpuEngine extends Engine<WebGPUBackend> {
   readonly emulated: boolean;
   readonly pieceCells = 2 ** 24;
   readonly pressure: Pressure;
-  readonly foldCells = 4096;
   readonly formulas = [COMMON_FORMULAS, WEBGPU_FORMULAS];
   readonly folds = {
     ...{ "sum float32": "Sum", "prod float32": "Prod", "max float32": "Max", "min float32": "Min" },
@@ -42,25 +53,24 @@ export class WebgpuEngine extends Engine<WebGPUBackend> {
   };
   readonly operations: Readonly<Record<string, Operation>> = {
     ...onType("float32", FLOAT_KERNELS, (kernel) => this.elementwise(kernel)),
-    ...onType("bool", BOOL_KERNELS, (kernel) => this.elementwise(kernel)),
-    ...onType("int32", INTEGER_WGSL, (expression) => (args, type) => this.#compute(expression, args, type)),
-    ...onType(
-      "float32",
-      CIRCULAR,
-      (shader) =>
-        ([x]) =>
-          this.#dispatch(shader(), x.shape[0], [x], this.blank("float32", x.shape[0]), [0]),
-    ),
-    "select float32": this.select,
-    "select bool": this.select,
-    "bitcast float32": (args, type) => this.#compute("bitcast<i32>(a)", args, type),
-    "bitcast int32": (args, type) => this.#compute("bitcast<f32>(a)", args, type),
-    "cast float32": (args, type) => this.#compute(castWgsl("float32", type), args, type),
-    "cast int32": (args, type) => this.#compute(castWgsl("int32", type), args, type),
-    "cast bool": (args, type) => this.#compute(castWgsl("bool", type), args, type),
+    ...onType("float32", CIRCULAR, (shader) => (args, type, scalars) => this.#compute(shader(), args, type, scalars)),
+  };
+  override readonly fusion: Fusion = {
+    takes: isExact,
+    compile: (root, reads) => {
+      const shader = fused(root, reads);
+      return (args, type, scalars) => this.#compute(shader, args, type, scalars);
+    },
   };
   readonly isLost: () => boolean;
   readonly #ownsDevice: boolean;
+  /** The keys of our programs' pipelines. TensorFlow.js keeps every one, and there is no end to fused expressions. */
+  readonly #pipelines = new BoundedCache<string, string>(PIPELINES, (key) => {
+    delete internalsOf(this.backend).pipelineCache[key];
+  });
+  /** The calls since the last submit of ours. */
+  #batch: Batch | undefined;
+  #batchCells = 0;
 
   constructor(backend: WebGPUBackend, isLost: () => boolean, ownsDevice: boolean) {
     super("webgpu", backend);
@@ -72,6 +82,11 @@ export class WebgpuEngine extends Engine<WebGPUBackend> {
     this.#ownsDevice = ownsDevice;
   }
 
+  /** A row gets one workgroup. */
+  foldCells(): number {
+    return 4096;
+  }
+
   checkLength(_: SharedDType, length: number): void {
     const { maxBufferSize, maxStorageBufferBindingSize } = this.backend.device.limits;
     const limit = Math.min(maxBufferSize, maxStorageBufferBindingSize);
@@ -79,17 +94,27 @@ export class WebgpuEngine extends Engine<WebGPUBackend> {
     throw new TensorError("tfjs-webgpu", `a buffer of ${4 * length} bytes passes this GPU's ${limit}; work in pieces`);
   }
 
+  /** On the GPU at once, or TensorFlow.js would compute on a small one in JavaScript. */
   blank(dtype: SharedDType, length: number): Flat {
-    return this.#create(dtype, length);
+    this.checkLength(dtype, length);
+    this.#batchCells += length;
+    const flat = this.track(this.backend.makeTensorInfo([length], dtype));
+    this.backend.uploadToGPU(flat.dataId);
+    return flat;
   }
 
   full(dtype: SharedDType, length: number, value: number): Flat {
-    const bits = dtype === "float32" ? bitsOf(value) : value;
+    const bits = uniformOf(value, dtype);
+    if (length === 1) return this.upload(dtype, Int32Array.of(bits));
     return this.#dispatch(fill(dtype), length, [], this.blank(dtype, length), [bits]);
   }
 
+  /** The write overtakes recorded work, but none of that uses a buffer which is in the pool. */
   upload(dtype: SharedDType, data: StoredArray): Flat {
-    return this.#create(dtype, data.length, data as Float32Array);
+    const flat = this.blank(dtype, data.length);
+    const words = data instanceof Uint8Array ? new Int32Array(data) : data;
+    this.backend.queue.writeBuffer(this.bufferOf(flat), 0, words as Int32Array<ArrayBuffer>);
+    return flat;
   }
 
   /** Not through `read`, which keeps a copy on the host that a write in place would leave stale. */
@@ -117,24 +142,29 @@ export class WebgpuEngine extends Engine<WebGPUBackend> {
     return this.run("BatchMatMul", inputs, { transposeA: false, transposeB: false });
   }
 
-  /** WebGPU drops a whole submit for one error and reads back zeros, so each call is submitted and checked alone. */
+  /** Calls share a submit, which costs more than a small kernel, until the running code ends. */
   perform<T>(work: () => T | Promise<T>): Promise<T> {
-    const { device } = this.backend;
-    for (const filter of FILTERS) device.pushErrorScope(filter);
-    const result = new Promise<T>((resolve) => resolve(this.scope(work)));
-    flush(this.backend);
-    trimPool(this.backend);
-    const verdicts = FILTERS.map(async () => {
-      const error = await device.popErrorScope();
-      if (error) throw new TensorError("tfjs-webgpu", `the GPU dropped work: ${error.message.trim()}`);
-    });
-    return Promise.all([result, ...verdicts]).then(([value]) => {
+    if (!this.#batch) queueMicrotask(() => this.submit());
+    this.#batch ??= new Batch(this.backend.device);
+    const outcome = Promise.all([this.#batch.watch(() => this.scope(work)), this.#batch.verdict]);
+    const isSubmitted = !internalsOf(this.backend).commandEncoder;
+    if (isSubmitted || this.#batch.size >= BATCH_CALLS || this.#batchCells >= BATCH_CELLS) this.submit();
+    return outcome.then(([value]) => {
       this.pressure.turned();
       return value;
     });
   }
 
+  /** Puts all work so far on the device's queue. */
+  submit(): void {
+    this.#batch?.end(() => flush(this.backend));
+    this.#batch = undefined;
+    this.#batchCells = 0;
+    trimPool(this.backend);
+  }
+
   override async synchronize(): Promise<void> {
+    this.submit();
     await this.backend.queue.onSubmittedWorkDone();
     this.pressure.turned();
   }
@@ -150,6 +180,7 @@ export class WebgpuEngine extends Engine<WebGPUBackend> {
 
   /** A copy of the start of `source`. */
   import(source: GPUBuffer, dtype: SharedDType, length: number): Flat {
+    this.submit();
     const flat = this.blank(dtype, length);
     copyBuffer(this.backend, source, this.bufferOf(flat), length);
     return flat;
@@ -159,17 +190,10 @@ export class WebgpuEngine extends Engine<WebGPUBackend> {
     return this.backend.tensorMap.get(dataId).resource as GPUBuffer;
   }
 
-  /** On the GPU at once, or TensorFlow.js would compute on a small one in JavaScript. */
-  #create(dtype: SharedDType, length: number, values?: Float32Array): Flat {
-    this.checkLength(dtype, length);
-    const flat = this.track(this.backend.makeTensorInfo([length], dtype, values));
-    this.backend.uploadToGPU(flat.dataId);
-    return flat;
-  }
-
-  #compute(expression: string, args: readonly Flat[], dtype: SharedDType): Flat {
-    const length = Math.max(...args.map(({ shape }) => shape[0]));
-    return this.#dispatch(elementwise(expression, args.length, dtype), length, args, this.blank(dtype, length));
+  #compute(shader: FusedShader, args: readonly Flat[], dtype: SharedDType, scalars: readonly Value[]): Flat {
+    const length = Math.max(1, ...args.map(({ shape }) => shape[0]));
+    const uniforms = shader.scalars.map(({ value, type }) => uniformOf(scalars[Number(value)], type));
+    return this.#dispatch(shader, length, args, this.blank(dtype, length), [0, ...uniforms]);
   }
 
   #walk(shader: Shader, inputs: readonly Flat[], to: View, at: Cursor, shape: readonly number[]): Flat {
@@ -178,23 +202,21 @@ export class WebgpuEngine extends Engine<WebGPUBackend> {
   }
 
   #dispatch(shader: Shader, count: number, inputs: readonly Flat[], output: Flat, uniforms: number[] = []): Flat {
-    this.backend.runWebGPUProgram(
-      {
-        shaderKey: shader.body,
-        variableNames: shader.inputs,
-        uniforms: shader.uniforms.map((name) => `${name} : i32,`).join(" "),
-        size: true,
-        outputShape: [count],
-        workgroupSize: [WORKGROUP, 1, 1],
-        dispatchLayout: { x: [0] },
-        dispatch: [Math.ceil(count / WORKGROUP), 1, 1],
-        getUserCode: () => `fn main(index : i32) { if (index < uniforms.size) { ${shader.body} } }`,
-      },
-      [...inputs],
-      output.dtype,
-      uniforms.map((value) => ({ type: "int32", data: [value] })),
-      output,
-    );
+    const program: WebGPUProgram = {
+      shaderKey: shader.body,
+      variableNames: shader.inputs,
+      uniforms: shader.uniforms.map((name) => `${name} : i32,`).join(" "),
+      size: true,
+      outputShape: [count],
+      workgroupSize: [WORKGROUP, 1, 1],
+      dispatchLayout: { x: [0] },
+      dispatch: [Math.ceil(count / WORKGROUP), 1, 1],
+      getUserCode: () => `fn main(index : i32) { if (index < uniforms.size) { ${shader.body} } }`,
+    };
+    const values = uniforms.map((value) => ({ type: "int32", data: [value] }));
+    this.backend.runWebGPUProgram(program, [...inputs], output.dtype, values, output);
+    // It has added the operands' types to the key.
+    this.#pipelines.obtain(program.shaderKey, () => program.shaderKey);
     return output;
   }
 }
