@@ -10,7 +10,7 @@ import type { QueueOptions } from "./limits.js";
 import { QUEUE_OPTIONS } from "./limits.js";
 import type { Offer, Port } from "./messages.js";
 import { postFrame, UNDELIVERED, WORKER_BACKENDS } from "./messages.js";
-import { startThread, type Thread } from "./platform.js";
+import { runScript, type Thread } from "./platform.js";
 
 let threads = 0;
 
@@ -37,7 +37,7 @@ class ThreadChannel implements Channel {
     this.#ended = new Promise((resolve) => {
       end = resolve;
     });
-    this.#thread = startThread(script, (message) => {
+    this.#thread = runScript(script, (message) => {
       if (message.kind === "frame") this.#listener?.receive(message.frame);
       else if (message.kind === "ready") settle.resolve();
       else if (message.kind === "parcel")

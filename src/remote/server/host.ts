@@ -12,7 +12,7 @@ import { BEAT_MILLISECONDS } from "../link.js";
 import type { Message, Parcel } from "../messages.js";
 import { postFrame, postParcel, UNDELIVERED } from "../messages.js";
 import { dial, hangUp, linkOver, SUBJECTS } from "../nats.js";
-import { startThread } from "../platform.js";
+import { runScript } from "../platform.js";
 import { SCRIPT } from "../script-text.js";
 import type { Opening, Order, Report, Terms } from "./orders.js";
 import { sendParcel, takeParcels } from "./parcels.js";
@@ -21,7 +21,7 @@ import { sendParcel, takeParcels } from "./parcels.js";
 const SPARE_BYTES = 2 ** 30;
 const SPARE_CHUNKS = 16;
 
-const thread = startThread(SCRIPT, hear);
+const thread = runScript(SCRIPT, hear);
 /** Fresh pages would cost more than the copy into them. */
 const spareChunks: Uint8Array[] = [];
 let terms: Terms;

@@ -6,6 +6,7 @@ import { grainOf, runSlice } from "../routine.js";
 import * as at from "./board.js";
 import type { Thread } from "./platform.js";
 import { coreCount, sleep, startThread } from "./platform.js";
+import { WORKER } from "./worker.js";
 
 /** The least work that is worth a second thread. */
 export const SHARE_NANOSECONDS = 6000;
@@ -55,8 +56,9 @@ export class Pool {
     const threads = Math.min(this.#mostThreads, at.MAX_THREADS, chunks, worthwhile);
     try {
       while (this.#workers.length + 1 < threads) {
-        const shared = { memory: this.#linear.memory, board: this.#board, code: this.#code };
-        this.#workers.push(startThread({ ...shared, thread: this.#workers.length + 1 }, () => this.stop()));
+        const thread = this.#workers.length + 1;
+        const data: at.WorkerData = { memory: this.#linear.memory, board: this.#board, code: this.#code, thread };
+        this.#workers.push(startThread(WORKER, data, () => this.stop()));
       }
     } catch {
       this.stop();
