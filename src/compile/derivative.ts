@@ -1,8 +1,7 @@
 // Gradients through a compiled function. Its backward pass is traced with it, and becomes one step of the graph.
 
 import { obstacleIn, propagate, stepsBehind } from "../autograd/engine.js";
-import { context, within } from "../core/context.js";
-import { fill } from "../core/dispatch.js";
+import { context } from "../core/context.js";
 import { TensorError } from "../core/errors.js";
 import type { Edge, Gradients } from "../core/graph.js";
 import { Leaf, Step } from "../core/graph.js";
@@ -15,9 +14,10 @@ import { filled } from "../ops/framework/fresh.js";
 import { edgeTo } from "../ops/framework/recording.js";
 import type { Plan } from "../tracing/plan.js";
 import type { Derivative, Run, Traceable } from "../tracing/specialization.js";
-import type { Recording, Trace } from "../tracing/trace.js";
+import type { Trace } from "../tracing/trace.js";
 import { storagesOf } from "../tracing/trace.js";
 import { denseLayout, shifted } from "../views/layout.js";
+import { prunerOf } from "./pruning.js";
 
 const OP = "compile";
 /** How many sets of results with a gradient keep their plans. */
@@ -43,25 +43,6 @@ function gradientsAt(
     },
   );
   return exits.map(({ step, slot }) => results.get(step)?.[slot]);
-}
-
-/**
- * `backward` for when only the seeds `live` have a gradient. What follows from the others alone, which join `dead`, is
- * set to zero: computed from zeros, it would be NaN wherever a derivative is infinite.
- */
-function pruned(trace: Trace, { drafts, effects }: Recording, live: Set<Storage>, dead: Set<Storage>): Recording {
-  const kept = drafts.flatMap((draft) => {
-    const operands = [...draft.inputs, ...draft.outputs].map(({ buffer }) => buffer);
-    const isLive = operands.some((storage) => live.has(storage));
-    if (!isLive && !operands.some((storage) => dead.has(storage))) return draft;
-    for (const { buffer: storage } of draft.outputs) {
-      (isLive ? live : dead).add(storage);
-      if (isLive) dead.delete(storage);
-      else within({ tracer: trace }, () => fill(OP, { storage, layout: denseLayout([storage.length]) }, 0));
-    }
-    return isLive ? draft : trace.cut().drafts;
-  });
-  return { drafts: kept, effects };
 }
 
 /** A traced backward pass has no history of its own, so a higher derivative runs `fn` again, eagerly. */
@@ -135,6 +116,7 @@ export function differentiate(fn: Traceable, trace: Trace, outputs: readonly Ten
   // A training step returns its loss after `backward` has freed the graph. That matters only if it gets a gradient.
   const behind = obstaclesBehind(inside);
   const obstacles = tracked.map(({ edge }) => behind.get(edge?.step));
+  const prune = prunerOf(trace, inside);
   let grads: Gradients;
   try {
     grads = gradientsAt(
@@ -166,7 +148,7 @@ export function differentiate(fn: Traceable, trace: Trace, outputs: readonly Ten
       const [live, dead] = [true, false].map(
         (wanted) => new Set(seeds.flatMap(({ storage }, i) => (present[i] === wanted ? storage : []))),
       );
-      const recording = pruned(trace, backward, live, dead);
+      const recording = prune(backward, live, dead);
       const reached = results.map((result) => (result && !dead.has(result.storage) ? result.storage : undefined));
       const known = new Set(given);
       const plan = trace.plan(

@@ -7,6 +7,17 @@ describe.each([
   ["eagerly", (fn) => fn],
   ["compiled", sw.compile],
 ])("%s", (_, prepare) => {
+  it.each([
+    ["rounded", (y) => y.round()],
+    ["overwritten", (y) => y.clone().copy_(sw.ones([2]))],
+    ["zeroed", (y) => y.clone().zero_()],
+  ])("a result that gets no gradient adds nothing, though it was %s after an infinite derivative", (_, cut) => {
+    const fn = prepare((x, y) => [x.mul(2), cut(x.sqrt()), cut(y.sqrt())]);
+    const [x, y] = [leaf([0, 1]), leaf([0, 1])];
+    fn(x, y)[0].sum().backward();
+    expect([x.grad?.toArray(), y.grad]).toEqual([[2, 2], null]);
+  });
+
   it("a result that gets no gradient adds nothing, though its derivative is infinite", () => {
     const fn = prepare((x, y) => [x.select(0, 0).mul(2), x.sqrt(), y.exp()]);
     const gradientsFrom = (...used: number[]) => {
