@@ -1,5 +1,5 @@
 // One entry of a zip archive at a time. fflate's unzip needs the whole archive in memory and compares no checksum,
-// so the directory is read here, and fflate inflates.
+// and zip.js is several times slower on stored arrays. So the directory is read here, and fflate inflates.
 
 import { inflateSync } from "fflate";
 import { messageOf, show, TensorError } from "../core/errors.js";
