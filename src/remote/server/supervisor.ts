@@ -21,8 +21,13 @@ interface Host {
 }
 
 function startHost(terms: Terms): Host {
-  // A thread that was started from text looks for the package "webgpu" from the working directory.
-  const child = fork(new URL("worker-host.js", import.meta.url), { cwd: new URL(".", import.meta.url) });
+  const child = fork(new URL("worker-host.js", import.meta.url), {
+    // A thread that was started from text looks for the package "webgpu" from the working directory.
+    cwd: new URL(".", import.meta.url),
+    // Messages leave buffers behind, which count against the heap's limit. Under the usual one, that of a small heap,
+    // every few megabytes would start a full collection, and an upload would take twice the processor time here.
+    execArgv: [...process.execArgv, "--initial-old-space-size=64"],
+  });
   const order = (message: Order): void => void child.send(message, () => {});
   const ended = new Promise<string>((resolve) => {
     child.on("message", (report: Report) => report.kind === "ended" && resolve(report.reason));
