@@ -126,6 +126,13 @@ export function describeBackend(plugin: BackendPlugin) {
     ]);
   });
 
+  it("finds the first extreme among large integers, zeros of both signs and infinities", async () => {
+    const large = sw.tensor([2 ** 31 - 2, 2 ** 31 - 1, 2 ** 31 - 3, 2 ** 31 - 1], { dtype: "int32" });
+    const rows = sw.tensor([-1, -0, 0, -Infinity, -Infinity, -Infinity, 1, Infinity, Infinity], { shape: [3, 3] });
+    const found = [large.argmax(), large.argmin(), rows.argmax(1), rows.neg().argmin(1)];
+    expect(await Promise.all(found.map((x) => x.toArrayAsync()))).toEqual([1, 2, [1, 0, 1], [1, 0, 1]]);
+  });
+
   it("finds a NaN anywhere in a long row", async () => {
     const x = sw.ones([3, 200]);
     for (const [row, column] of [0, 101, 199].entries()) x.set(row, column, NaN);

@@ -4,7 +4,7 @@
 import type { DataType, KernelBackend, NamedAttrMap, TensorInfo } from "@tensorflow/tfjs-core";
 import * as tf from "@tensorflow/tfjs-core";
 import type { Cursor, DType, Expr, Fold, Pressure, StoredArray, Value } from "../../plugin.js";
-import { countOf } from "../../plugin.js";
+import { countOf, denseStrides } from "../../plugin.js";
 
 /** The dtypes that both libraries have. */
 export type SharedDType = DType & DataType;
@@ -42,7 +42,7 @@ export const signatureOf = ({ op, args }: Expr): string => `${op} ${args.at(-1)?
 
 /** `flat` from its start, in row-major order. */
 export function rowMajor(flat: Flat, shape: readonly number[]): View {
-  return { flat, offset: 0, strides: shape.map((_, dim) => countOf(shape.slice(dim + 1))) };
+  return { flat, offset: 0, strides: denseStrides(shape) };
 }
 
 /** Whether `view` visits all of its data, in order. */
@@ -75,7 +75,7 @@ export abstract class Engine<B extends KernelBackend = KernelBackend> {
     this.backend = backend;
   }
 
-  /** The longest row to give TensorFlow.js's reduction `kernel`. */
+  /** The longest row to give TensorFlow.js's reduction or scan `kernel`. */
   abstract foldCells(kernel: string): number;
   /** Refuses a length that no tensor can have here. */
   abstract checkLength(dtype: SharedDType, length: number): void;

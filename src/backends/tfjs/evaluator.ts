@@ -1,7 +1,7 @@
-// Computes scalar expressions for all cells of a loop at once, with one of TensorFlow.js's kernels for each node.
+// Computes scalar expressions for all cells of a loop at once, with a whole tensor for each step.
 
 import type { Expr, Fault, Kernel, Operand, Outcome, StoredArray } from "../../plugin.js";
-import { folded, memoize, memoizeWeakly, NONE, scalar, select } from "../../plugin.js";
+import { constant, folded, memoize, memoizeWeakly, NONE, scalar, select } from "../../plugin.js";
 import type { TensorBuffer } from "./buffer.js";
 import type { Engine, Flat, Operation, SharedDType } from "./engine.js";
 import { isShared } from "./engine.js";
@@ -21,21 +21,15 @@ interface Check {
 
 const BUILT_IN = new Set(["constant", "scalar", "counter", "load", "left", "right", "guard"]);
 
-/** The place that a load reads, or −1: from its own and then each coordinate, with each axis's size and stride. */
+/** The place that a load reads, or −1. `left` is its cursor and coordinates; the scalars are sizes and strides. */
 const placeAmong = memoize((axes: number): Expr[] => {
-  const coordinates = Array.from({ length: axes }, (_, axis) => folded(1 + axis, "int32"));
-  const place = coordinates.reduce(
-    (sum, at, axis) => sum.add(at.mul(scalar(2 * axis + 1, "int32"))),
-    folded(0, "int32"),
-  );
-  const inside = coordinates.map((at, axis) => at.ge(0).and(at.lt(scalar(2 * axis, "int32"))));
-  return [
-    select(
-      inside.reduce((all, next) => all.and(next)),
-      place,
-      -1,
-    ),
-  ];
+  let [place, inside] = [folded(0, "int32"), constant(true, "bool")];
+  for (let axis = 0; axis < axes; axis++) {
+    const [at, size, stride] = [folded(1 + axis, "int32"), scalar(2 * axis, "int32"), scalar(2 * axis + 1, "int32")];
+    place = place.add(at.mul(stride));
+    inside = inside.and(at.ge(0)).and(at.lt(size));
+  }
+  return [select(inside, place, -1)];
 });
 
 export class Evaluator {
@@ -57,20 +51,20 @@ export class Evaluator {
   /** Each root at every cell in row-major order, or once if it is the same at all. Keep `roots` to have it cached. */
   evaluate(roots: readonly Expr[], sources: Sources): Flat[] {
     const { engine } = this;
-    const lowered = this.#stepsOf(roots);
+    const { steps, results } = this.#stepsOf(roots);
     const values = new Map<Expr, Flat>();
     const find = (node: Expr): Flat => values.get(node) as Flat;
-    for (const step of lowered.steps) {
+    for (const step of steps) {
       const value = engine.scope(() => this.#compute(step, step.reads.map(find), sources));
       values.set(step.node, value);
       for (const node of step.dying) engine.release(find(node));
     }
-    return lowered.roots.map(find);
+    return results.map(find);
   }
 
-  /** The engine's operation `op` on arguments of one type. */
-  apply(op: string, ...args: Flat[]): Flat {
-    const { dtype } = args[args.length - 1];
+  /** The engine's sum or product of two tensors of one type. */
+  apply(op: "add" | "mul", ...args: Flat[]): Flat {
+    const { dtype } = args[0];
     return this.engine.operations[`${op} ${dtype}`](args, dtype, NONE);
   }
 

@@ -29,6 +29,8 @@ export function seriesNearZero(x: Expr, terms: readonly number[], far: Expr, pow
 
 export const log1pNearZero = (x: Expr, far: Expr): Expr => seriesNearZero(x, [1, -1 / 2, 1 / 3, -1 / 4], far);
 
+const GELU_SLOPE = Math.sqrt(8 / Math.PI);
+
 const gate = (x: Expr, logit: Expr): Expr => x.mul(logit.apply("sigmoid"));
 
 export const COMMON_FORMULAS: Readonly<Record<string, Formula>> = {
@@ -42,16 +44,7 @@ export const COMMON_FORMULAS: Readonly<Record<string, Formula>> = {
   "hypot float32": hypot,
   "silu float32": (x) => gate(x, x),
   "gelu float32": (x) => x.mul(0.5).mul(x.mul(Math.SQRT1_2).apply("erf").add(1)),
-  "geluTanh float32": (x) =>
-    gate(
-      x,
-      x
-        .mul(x)
-        .mul(0.044715)
-        .add(1)
-        .mul(x)
-        .mul(Math.sqrt(8 / Math.PI)),
-    ),
+  "geluTanh float32": (x) => gate(x, x.mul(x).mul(0.044715).add(1).mul(x).mul(GELU_SLOPE)),
 };
 
 /** TensorFlow.js's kernel for each operation on `float32`. */

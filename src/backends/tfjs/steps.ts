@@ -16,7 +16,8 @@ export interface Step {
 
 export interface Steps {
   readonly steps: readonly Step[];
-  readonly roots: readonly Expr[];
+  /** The node of each expression's value. */
+  readonly results: readonly Expr[];
 }
 
 /** WebGPU promises a shader eight buffers, of which one is the result. */
@@ -54,5 +55,5 @@ export function stepsOf(engine: Engine, expressions: readonly Expr[]): Steps {
     operation: engine.fusion?.takes(node) ? engine.fusion.compile(node, reads) : engine.operations[signatureOf(node)],
     dying: [...new Set(reads)].filter((read) => lastReaders.get(read) === node),
   }));
-  return { steps, roots };
+  return { steps, results: roots };
 }

@@ -58,9 +58,9 @@ class WasmEngine extends Engine<BackendWasm> {
     "select int32": (args) => this.#select(args),
   };
 
-  /** A long `Sum` drifts. */
+  /** A long sum drifts. A product must stay in order, or a part of it may overflow where the whole does not. */
   foldCells(kernel: string): number {
-    return kernel === "Sum" ? 64 : Infinity;
+    return kernel === "Sum" || kernel === "Cumsum" ? 64 : Infinity;
   }
 
   checkLength(dtype: SharedDType, length: number): void {

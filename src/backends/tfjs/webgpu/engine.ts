@@ -82,9 +82,9 @@ export class WebgpuEngine extends Engine<WebGPUBackend> {
     this.#ownsDevice = ownsDevice;
   }
 
-  /** A row gets one workgroup. */
-  foldCells(): number {
-    return 4096;
+  /** A scan takes a pass for each doubling of its rows, and a reduction gives a row one workgroup. */
+  foldCells(kernel: string): number {
+    return kernel === "Cumsum" || kernel === "Cumprod" ? 64 : 4096;
   }
 
   checkLength(_: SharedDType, length: number): void {

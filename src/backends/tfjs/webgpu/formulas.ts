@@ -41,6 +41,8 @@ function atan2(y: Expr, x: Expr): Expr {
   return withSignOf(y, select(hasSignBit(x), angle.neg().add(Math.PI), angle));
 }
 
+const ERF_TERMS = [1, -1 / 3, 1 / 10].map((term) => (2 * term) / Math.sqrt(Math.PI));
+
 export const WEBGPU_FORMULAS: Readonly<Record<string, Formula>> = {
   "exp float32": (x, _, node) => keepNaN(x, node),
   "exp2 float32": (x) => x.like(2).apply("pow", x),
@@ -57,10 +59,5 @@ export const WEBGPU_FORMULAS: Readonly<Record<string, Formula>> = {
     oddNearZero(x, [1, -1 / 6, 3 / 40], withSignOf(x, logOfTwice(x.abs(), x.abs().apply("asinh")))),
   "acosh float32": (x, _, node) => logOfTwice(x, node),
   "atanh float32": (x, _, node) => oddNearZero(x, [1, 1 / 3, 1 / 5], keepNaN(x, node)),
-  "erf float32": (x, _, node) =>
-    oddNearZero(
-      x,
-      [1, -1 / 3, 1 / 10].map((term) => (2 * term) / Math.sqrt(Math.PI)),
-      node,
-    ),
+  "erf float32": (x, _, node) => oddNearZero(x, ERF_TERMS, node),
 };

@@ -24,7 +24,7 @@ export const uniformOf = (value: Value, type: string): number =>
 const [HIGH_A, LOW_A, HIGH_B, LOW_B] = ["a", "b"].flatMap((name) => [`(u32(${name}) >> 16u)`, `u32(${name} & 0xffff)`]);
 const MIDDLE = `(${HIGH_A} * ${LOW_B} + ((${LOW_A} * ${LOW_B}) >> 16u))`;
 
-/** Each operation on `int32`, of `a`, `b` and `c`. */
+/** Each operation on `int32` or `bool`, of `a`, `b` and `c`. */
 const INTEGER_WGSL: Readonly<Record<string, string>> = {
   ...{ add: "a + b", sub: "a - b", mul: "a * b", div: "select(a / b, 0, b == 0)", rem: "a % b" },
   ...{ min: "min(a, b)", max: "max(a, b)", neg: "-a", abs: "abs(a)" },
@@ -75,18 +75,15 @@ export function fused(root: Expr, reads: readonly Expr[]): FusedShader {
   const define = (node: Expr, value: string): string => {
     const name = `v${lines.length}`;
     // The compiler cannot know that `zero` is 0, so it cannot regroup the arithmetic.
-    lines.push(
-      `let ${name} = ${node.isFloat ? `bitcast<f32>(bitcast<i32>(f32(${value})) ^ uniforms.zero)` : `i32(${value})`};`,
-    );
+    const typed = node.isFloat ? `bitcast<f32>(bitcast<i32>(f32(${value})) ^ uniforms.zero)` : `i32(${value})`;
+    lines.push(`let ${name} = ${typed};`);
     names.set(node, name);
     return name;
   };
-  const nameOf = (node: Expr): string =>
-    names.get(node) ??
-    define(
-      node,
-      wgslOf(node).replace(/\b[abc]\b/g, (arg) => nameOf(node.args["abc".indexOf(arg)])),
-    );
+  const nameOf = (node: Expr): string => {
+    const argument = (letter: string): string => nameOf(node.args["abc".indexOf(letter)]);
+    return names.get(node) ?? define(node, wgslOf(node).replace(/\b[abc]\b/g, argument));
+  };
 
   const inputs = reads.map((_, i) => `in${i}`);
   for (const [i, input] of inputs.entries()) define(reads[i], `${input}[min(index, uniforms.${input}Shape - 1)]`);
