@@ -61,8 +61,14 @@ export interface Dialled {
 }
 
 /** Connects. Once it has, it reconnects for as long as it stays open. */
-export async function dial(op: string, { servers, creds, ...rest }: Login): Promise<Dialled> {
+export async function dial(
+  op: string,
+  { servers, creds, ...rest }: Login & { pingInterval?: number },
+): Promise<Dialled> {
   const urls = [servers].flat();
+  if (urls.some((url) => url.includes("@"))) {
+    throw new TensorError(op, "a server's URL cannot hold credentials; give the token, or user and password, apart");
+  }
   const overWebSocket = /^wss?:/.test(urls[0]);
   const client = await loadClient(op, overWebSocket);
   const connect = overWebSocket ? globalThis.WebSocket && client.wsconnect : client.connect;
@@ -87,8 +93,7 @@ export async function dial(op: string, { servers, creds, ...rest }: Login): Prom
       noAsyncTraces: true,
     });
   } catch (cause) {
-    const shown = urls.map((url) => url.replace(/(?<=^|\/\/)[^/]*@/, ""));
-    const reason = `cannot connect to NATS at ${shown.join(", ")} (${messageOf(cause)}); check the address and the credentials`;
+    const reason = `cannot connect to NATS at ${urls.join(", ")} (${messageOf(cause)}); check the address and the credentials`;
     throw new TensorError(op, reason, { cause });
   }
   const payload = connection.info?.max_payload ?? Infinity;

@@ -181,6 +181,16 @@ describe.concurrent("over NATS", () => {
     expect(await sw.ones([3], { backend: later.backends[0] }).sum().itemAsync()).toBe(3);
   });
 
+  it("a worker leaves a node that freezes, and takes new masters", async (context) => {
+    const nodes = await startNodes(2);
+    const worker = await nodes[0].startWorker("mover");
+    context.onTestFinished(async () => void (await Promise.all([...nodes, worker].map(({ stop }) => stop()))));
+    nodes[0].child.kill("SIGSTOP");
+    const cluster = await connect({ ...nodes[1].login, workers: ["mover"], timeout: 30_000 });
+    context.onTestFinished(cluster.close);
+    expect(await sw.ones([3], { backend: "remote:mover" }).sum().itemAsync()).toBe(3);
+  });
+
   it("a vanished master's process ends with its lease", async (context) => {
     const { server, workers } = await stage(context, ["landlord"], ["--lease", "3"]);
     const master = blockingMaster(context, server.login, 60);

@@ -204,6 +204,7 @@ describe("connect", () => {
     [/for \["z"\] workers, and found \["a", "b", "c"\]/, { workers: ["z"], timeout: 0 }],
     [/there is a backend "remote:a" already/, { prefix: undefined }],
     [/there is no option "server"/, { server: "x" }],
+    [/^\[connect\] a server's URL cannot hold credentials; give [^@]*$/, { servers: "nats://secret@127.0.0.1:0" }],
     [/servers must be a URL/, { servers: undefined }],
   ])("rejects with %s", async (message, options) => {
     const error = await anotherMaster(options).catch((error) => error);

@@ -9,6 +9,9 @@ import { dial, OPENING, SUBJECTS } from "../nats.js";
 import { parseJson } from "../schemas.js";
 import type { Opening, Order, Report, Terms } from "./orders.js";
 
+/** The client leaves a server that has missed two pings. At its own pace, that would take minutes. */
+const PING_MILLISECONDS = 2000;
+
 /** A host process. */
 interface Host {
   readonly pid: number | undefined;
@@ -59,7 +62,7 @@ export async function supervise(terms: Terms, log: (line: string) => void): Prom
   const { name, maxMasters } = terms;
   // One is started ahead, so that a master need not wait, and a backend that cannot start is known at once.
   let spare = startHost(terms);
-  const { connection } = await dial("worker", terms.login);
+  const { connection } = await dial("worker", { ...terms.login, pingInterval: PING_MILLISECONDS });
   await spare.ready;
   const isTaken = (names: readonly string[]): boolean => names.includes(name);
   if (isTaken(await callRoll(connection, ROLL_CALL_MILLISECONDS, isTaken))) {
