@@ -64,6 +64,7 @@ export class Tensor<D extends DType = DType> {
 
   /** @internal */
   constructor(storage: Storage, layout: Layout, owner: Owner = Owner.scope) {
+    if (layout === undefined) throw new TensorError("Tensor", "it has no public constructor; use tensor()");
     this.storage = storage.retain(owner === Owner.library ? 0 : 1);
     this.layout = layout;
     this.owner = owner;
@@ -119,11 +120,15 @@ export class Tensor<D extends DType = DType> {
   }
 
   /**
-   * Whether gradients flow to it or through it. {@link requiresGrad_} sets it.
+   * Whether gradients flow to it or through it. Assigning to it calls {@link requiresGrad_}.
    * @category Gradients
    */
   get requiresGrad(): boolean {
     return this.edge !== undefined;
+  }
+
+  set requiresGrad(requiresGrad: boolean) {
+    this.requiresGrad_(requiresGrad);
   }
 
   /**
@@ -520,11 +525,11 @@ export class Tensor<D extends DType = DType> {
   }
 }
 
-/** Returns `value` if it is a tensor that can be used. */
-export function checkTensor(op: string, name: string, value: unknown): Tensor {
+/** Returns `value` if it is a tensor that can be used. `wanted` names all that the caller would have taken. */
+export function checkTensor(op: string, name: string, value: unknown, wanted = "a tensor"): Tensor {
   if (value instanceof Tensor) return value.check(op);
   const remedy = value instanceof Promise ? "await it" : "make one with tensor()";
-  throw new TensorError(op, `${name} must be a tensor, but is ${show(value)}; ${remedy}`);
+  throw new TensorError(op, `${name} must be ${wanted}, but is ${show(value)}; ${remedy}`);
 }
 
 /** @internal The refusal of a tensor that has outlived the trace which made it. */

@@ -5,6 +5,15 @@ const leaf = (values) => sw.tensor(values, { requiresGrad: true });
 const totals = () => [sw.memory().tensors, sw.memory().bytes];
 
 describe("backward", () => {
+  it("reaches a tensor for as long as its requiresGrad is assigned true", () => {
+    const x = sw.tensor([3]);
+    x.requiresGrad = true;
+    x.mul(x).sum().backward();
+    expect(x.grad.toArray()).toEqual([6]);
+    x.requiresGrad = false;
+    expect(x.mul(x).requiresGrad).toBe(false);
+  });
+
   it("adds up over uses and over passes, in the leaf's shape and dtype", () => {
     const x = leaf([[1], [2]]);
     const pass = () =>

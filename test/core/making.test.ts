@@ -5,6 +5,12 @@ import * as sw from "../../src/index.js";
 import { expectRefusal } from "../support/refusal.js";
 
 describe("tensor", () => {
+  it("is what the errors point to, for the constructor and for an operand that is none", () => {
+    expectRefusal("Tensor", () => new sw.Tensor([1, 2]), "use tensor()");
+    expectRefusal("add", () => sw.ones([2]).add("1"), "a tensor or a number", "tensor()");
+    expectRefusal("clamp", () => sw.ones([2]).clamp(null, 3), "min must be a tensor, a number or undefined");
+  });
+
   it.each([
     [1, "float32", []],
     [[true, false], "bool", [2]],

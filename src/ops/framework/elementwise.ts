@@ -148,7 +148,12 @@ export function elementwise<
         kinds = kinds * KINDS + kindOfValue(x, i === count - 1 ? literals : undefined);
         continue;
       }
-      const operand = checkTensor(op, names[i], x);
+      const operand = checkTensor(
+        op,
+        names[i],
+        x,
+        i < required ? "a tensor or a number" : "a tensor, a number or undefined",
+      );
       kinds = kinds * KINDS + kindOfTensor(operand);
       if (first === undefined) first = operand;
       else checkTogether(op, first, operand);
