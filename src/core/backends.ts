@@ -82,7 +82,7 @@ export async function setBackend(name: string): Promise<void> {
  * @category Backends
  */
 export function getBackend(): string {
-  return defaultDevice("getBackend").name;
+  return (chosen.device ?? defaultDevice("getBackend")).name;
 }
 
 /**
@@ -147,6 +147,7 @@ export async function synchronize(): Promise<void> {
 export async function closeBackend(name: string): Promise<void> {
   const entry = entryNamed("closeBackend", name);
   if (entry.starting) await entry.starting.catch(() => {});
+  if (chosen.device?.name === name) chosen.device = undefined;
   await stop(entry);
 }
 

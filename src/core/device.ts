@@ -39,6 +39,8 @@ export class Device {
   /** A hash table of launches that operations have prepared here. Emptying it is always safe. */
   readonly shortcuts: unknown[] = new Array(SHORTCUT_SLOTS).fill(undefined);
   closed = false;
+  /** Whether it had been lost by the time that it was closed. */
+  lost = false;
   /** The latest first. The registry changes this very list. */
   readonly #overrides: readonly Override[];
   readonly #queue = new OrderedQueue();
@@ -175,6 +177,7 @@ export class Device {
   /** Lets earlier work finish, reads included, and frees all that the backend holds. */
   async close(): Promise<void> {
     this.closed = true;
+    this.lost = this.backend.isLost?.() === true;
     this.shortcuts.fill(undefined);
     // A failure belongs to the reads that it spoils, and must not keep a broken backend from closing.
     await this.synchronize().catch(() => {});

@@ -83,7 +83,6 @@ export function start(op: string, entry: Entry): Device | Promise<Device> {
 export async function stop(entry: Entry): Promise<void> {
   const { device } = entry;
   entry.device = undefined;
-  if (chosen.device === device) chosen.device = undefined;
   await device?.close();
 }
 
@@ -96,6 +95,8 @@ export function deviceNamed(op: string, name: unknown): Device {
 
 /** Where new tensors go: `wasm` until the user chooses, or `cpu` where WebAssembly is forbidden. */
 export function defaultDevice(op: string): Device {
+  // The choice outlasts a device that was lost, so that work never moves to another backend unasked.
+  if (chosen.device?.closed) chosen.device = deviceNamed(op, chosen.device.name);
   if (chosen.device !== undefined) return chosen.device;
   try {
     chosen.device = deviceNamed(op, "wasm");

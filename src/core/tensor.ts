@@ -440,7 +440,8 @@ export class Tensor<D extends DType = DType> {
       );
     }
     if (storage.device.closed) {
-      throw new TensorError(op, `a tensor (${this.summary}) went with its backend; move it before closeBackend`);
+      const why = storage.device.lost ? ", which was lost; make it anew" : "; move it before closeBackend";
+      throw new TensorError(op, `a tensor (${this.summary}) went with its backend${why}`);
     }
     if (context.tracer !== undefined) context.tracer.used(this);
     else if (storage.buffer === undefined) throw leakError(op, this);

@@ -54,7 +54,8 @@ export class Pressure {
     }
     this.#used += bytes + OVERHEAD_BYTES;
     const usual = Math.max(BALLAST_BYTES, this.#usedAtPrompt / 4);
-    const room = Math.max(this.#capacity - this.#usedAtPrompt, this.#capacity / 4);
+    // The overhead can carry the count past the capacity, and prompts must still thin out as it grows.
+    const room = Math.max(this.#capacity - this.#usedAtPrompt, Math.max(this.#capacity, this.#usedAtPrompt) / 4);
     if (this.#used - this.#usedAtPrompt > Math.min(usual, room / 4)) this.#promptCollector();
   }
 

@@ -1,7 +1,7 @@
 import { RemoteBackend } from "../backends/remote/backend.js";
 import { closeBackend } from "../core/backends.js";
 import { messageOf, show, TensorError } from "../core/errors.js";
-import { allEntries, entryNamed, register, start } from "../core/registry.js";
+import { allEntries, entryNamed, register, start, stop } from "../core/registry.js";
 import type { BackendPlugin } from "../kernels/backend.js";
 import { CONTRACT_VERSION } from "../kernels/backend.js";
 import * as arg from "../ops/framework/parsers.js";
@@ -126,12 +126,13 @@ export async function connect(options: ConnectOptions): Promise<Cluster> {
   })) as BackendPlugin[];
   const backends = plugins.map(({ name }) => name);
 
-  for (const { plugin, builtIn, device, starting } of allEntries()) {
+  for (const entry of allEntries()) {
+    const { plugin, builtIn, device, starting } = entry;
     if (!backends.includes(plugin.name)) continue;
     if (builtIn || starting || (device && !device.backend.isLost?.())) {
       throw new TensorError(op, `there is a backend ${show(plugin.name)} already; close it, or give another prefix`);
     }
-    if (device) void closeBackend(plugin.name);
+    if (device) void stop(entry);
   }
   for (const plugin of plugins) register(op, plugin);
 

@@ -37,6 +37,21 @@ describe("the registry", () => {
     ]);
   });
 
+  it("keeps the choice of a backend that is lost, and names the loss", async () => {
+    let lost = false;
+    add("fragile", 0, { isLost: () => lost });
+    await sw.setBackend("fragile");
+    const old = sw.ones([1]);
+    lost = true;
+    expectRefusal("ones", () => sw.ones([1], { backend: "fragile" }), "has not started");
+    lost = false;
+    expect(sw.getBackend()).toBe("fragile");
+    expectRefusal("ones", () => sw.ones([1]), 'setBackend("fragile")');
+    await sw.ones([1], { backend: "cpu" }).to("fragile");
+    expect(sw.ones([1]).backend).toBe("fragile");
+    expectRefusal("add", () => old.add(1), "which was lost");
+  });
+
   it("starts a backend once, when it is first wanted", async () => {
     const start = add("lazy", 0);
     expect(infoOf("lazy")).toEqual({ name: "lazy", priority: 0, state: "registered" });
