@@ -1,5 +1,6 @@
 // npm run soak -- [--short] [--operations N] [--backend NAME]...
 // Each run has a process of its own, so that its resident size is its own.
+// With no GPU, lavapipe is fastest: source .ci/drivers, and set VK_ICD_FILENAMES=$lavapipe_icd LP_NUM_THREADS=0.
 
 import { execFile } from "node:child_process";
 import { fileURLToPath } from "node:url";
