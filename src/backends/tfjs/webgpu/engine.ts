@@ -3,6 +3,7 @@
 import type { WebGPUBackend, WebGPUProgram } from "@tensorflow/tfjs-backend-webgpu";
 import type { Cursor, StoredArray, Value } from "../../../plugin.js";
 import { BoundedCache, countOf, Pressure, TensorError } from "../../../plugin.js";
+import { isSoftware } from "../../gpu/adapter.js";
 import type { Flat, Fusion, Operation, SharedDType, View } from "../engine.js";
 import { Engine, rowMajor } from "../engine.js";
 import { COMMON_FORMULAS, FLOAT_KERNELS, onType } from "../formulas.js";
@@ -74,9 +75,7 @@ export class WebgpuEngine extends Engine<WebGPUBackend> {
 
   constructor(backend: WebGPUBackend, isLost: () => boolean, ownsDevice: boolean) {
     super("webgpu", backend);
-    const info = backend.device.adapterInfo;
-    const names = `${info?.architecture} ${info?.device} ${info?.description}`;
-    this.emulated = info?.isFallbackAdapter || /swiftshader|llvmpipe|software|basic render/i.test(names);
+    this.emulated = isSoftware(backend.device);
     this.pressure = new Pressure(2 ** (this.emulated ? 31 : 32));
     this.isLost = isLost;
     this.#ownsDevice = ownsDevice;
