@@ -30,6 +30,16 @@ const atRest = sw.memory();
 
 const live = ({ tensors, bytes } = sw.memory()) => ({ tensors, bytes });
 
+/** A dropped tensor takes heap until its finalizer has run, the device has freed it, and the collector has come again. */
+async function settledHeap() {
+  for (let turns = habit === "unbroken" ? 0 : 3; turns > 0; turns--) {
+    globalThis.gc?.();
+    await Promise.all([chains.data(), setTimeout(10)]);
+  }
+  globalThis.gc?.();
+  return process.memoryUsage().heapUsed;
+}
+
 async function runQuarter() {
   // A short run ends long before the caches of kernels are full, so its quarters repeat the first.
   if (rewinds) rewind();
@@ -45,8 +55,7 @@ async function runQuarter() {
     peak.resident = Math.max(peak.resident, process.memoryUsage.rss());
     peak.reserved = Math.max(peak.reserved, sw.memory().reservedBytes);
   }
-  globalThis.gc?.();
-  return { ...peak, heap: process.memoryUsage().heapUsed };
+  return { ...peak, heap: await settledHeap() };
 }
 
 const start = performance.now();
