@@ -13,8 +13,8 @@ export interface Subject {
 export const BACKENDS: Record<string, Subject> = {
   cpu: { short: 2_000, needsNoPause: true },
   wasm: { short: 8_000, needsNoPause: true },
-  webgpu: { short: 400 },
+  webgpu: { short: 1_600 },
   worker: { short: 4_000, register: async () => registerBackend((await import("stridewise/remote")).workerBackend()) },
   "tfjs-wasm": { short: 1_200, register: async () => registerBackend((await import("stridewise/tfjs")).tfjsWasm) },
-  "tfjs-webgpu": { short: 400, register: async () => registerBackend((await import("stridewise/tfjs")).tfjsWebgpu) },
+  "tfjs-webgpu": { short: 1_600, register: async () => registerBackend((await import("stridewise/tfjs")).tfjsWebgpu) },
 };
