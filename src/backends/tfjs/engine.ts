@@ -47,7 +47,7 @@ export function rowMajor(flat: Flat, shape: readonly number[]): View {
 
 /** Whether `view` visits all of its data, in order. */
 export function isWhole({ offset, strides }: Cursor, shape: readonly number[], length: number): boolean {
-  const inOrder = shape.every((size, dim) => size === 1 || strides[dim] === countOf(shape.slice(dim + 1)));
+  const inOrder = denseStrides(shape).every((stride, dim) => shape[dim] === 1 || strides[dim] === stride);
   return offset === 0 && countOf(shape) === length && inOrder;
 }
 

@@ -1,15 +1,14 @@
 // For plans that are made of other kernels.
 
 import type { DType, Operand } from "../../../plugin.js";
-import { countOf, defineProgram, load, NONE } from "../../../plugin.js";
+import { countOf, defineProgram, denseStrides, load, NONE } from "../../../plugin.js";
 import type { WasmKernel } from "../arguments.js";
 import type { WasmBuffer } from "../memory/heap.js";
 import type { Runtime } from "../runtime.js";
 
 /** A row-major operand with any contents, which lives until the present launch ends. */
 export function denseTemporary(runtime: Runtime, dtype: DType, shape: readonly number[]): Operand<WasmBuffer> {
-  const strides = shape.map((_, dim) => countOf(shape.slice(dim + 1)));
-  return { buffer: runtime.temporary(dtype, countOf(shape)), offset: 0, strides, lookup: NONE };
+  return { buffer: runtime.temporary(dtype, countOf(shape)), offset: 0, strides: denseStrides(shape), lookup: NONE };
 }
 
 /** Copies the cells of `shape`, in the order in which the target has them. */

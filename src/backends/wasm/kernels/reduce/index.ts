@@ -2,7 +2,7 @@
 // leaves its state in a temporary, and a second reduction merges those in order.
 
 import type { Operand, ReduceProgram } from "../../../../plugin.js";
-import { countOf, defineProgram, folded, load, memoizeWeakly, NONE } from "../../../../plugin.js";
+import { countOf, defineProgram, denseStrides, folded, load, memoizeWeakly, NONE } from "../../../../plugin.js";
 import { WasmBuffer } from "../../memory/heap.js";
 import type { Job, Planner, Runtime } from "../../runtime.js";
 import { boxLanes, countBoxes, extentsOf } from "../boxes.js";
@@ -61,7 +61,7 @@ export const planReduce: Planner<"reduce"> = (runtime, kernel) => {
   const [partial, total] = passesOf(kernel.program);
   const kept = kernel.shape.slice(0, -kernel.inner);
   const partCells = countOf(kept);
-  const dense = kept.map((_, d) => countOf(kept.slice(d + 1)));
+  const dense = denseStrides(kept);
   const placeholders = partial.outputs.map((dtype) => new WasmBuffer(dtype, 0));
   const first = { ...kernel, program: partial, outputs: operandsOf(placeholders, dense) };
   const job = jobOf(runtime, first, blocksPerPart, partCells);
