@@ -4,7 +4,7 @@
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import ts from "typescript";
 import * as sw from "../src/index.js";
-import { recordOf } from "../src/ops/framework/records.js";
+import { infoOf } from "../src/ops/framework/methods.js";
 
 const OUTPUT = "src/methods.generated.ts";
 
@@ -80,7 +80,7 @@ function inPlaceDoc(name: string, doc: string): string {
 }
 
 const members = Object.entries(sw).flatMap(([name, value]) => {
-  const record = recordOf(value);
+  const record = infoOf(value);
   if (!record?.parameters.includes("x")) return [];
   const { doc: functionDoc, type } = declarationOf(name);
   const doc = methodDoc(functionDoc);

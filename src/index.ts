@@ -10,7 +10,7 @@ import { webgpuPlugin } from "./backends/webgpu/index.js";
 import * as compiling from "./compile/index.js";
 import { register } from "./core/registry.js";
 import type { BackendPlugin } from "./kernels/backend.js";
-import { installMethods } from "./ops/framework/records.js";
+import { installMethods } from "./ops/framework/methods.js";
 import * as operations from "./ops/index.js";
 
 export * from "./autograd/index.js";

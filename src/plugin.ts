@@ -24,6 +24,7 @@ export * from "./kernels/kernel.js";
 export { PlanCache } from "./kernels/plans.js";
 export { Pressure } from "./kernels/pressure.js";
 export * from "./kernels/program.js";
+export { isPromise } from "./kernels/promises.js";
 export { referenceKernels } from "./kernels/reference/kernels.js";
 export * from "./kernels/traverse.js";
 export { denseStrides } from "./views/layout.js";

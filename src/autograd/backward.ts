@@ -3,13 +3,13 @@
 import { context, within } from "../core/context.js";
 import type { DType } from "../core/dtypes.js";
 import { show, TensorError } from "../core/errors.js";
-import type { Leaf } from "../core/graph.js";
 import { checkFunction, checkSynchronous, scope } from "../core/scope.js";
+import type { Leaf } from "../core/tape.js";
 import { checkTensor, Tensor } from "../core/tensor.js";
 import { filled } from "../ops/framework/fresh.js";
+import { published } from "../ops/framework/methods.js";
 import { operation } from "../ops/framework/operation.js";
 import * as arg from "../ops/framework/parsers.js";
-import { recorded } from "../ops/framework/records.js";
 import { exclusive, isLeaf, propagate } from "./engine.js";
 
 /**
@@ -28,7 +28,7 @@ function accumulate(leaf: Leaf, grad: Tensor): void {
   context.tracer?.usedStep(leaf);
   const before = leaf.grad;
   // The old gradient is the user's to read until now, so it is not released here.
-  if (before !== null && !context.recording) before.add_(grad);
+  if (before !== null && !context.gradEnabled) before.add_(grad);
   else leaf.grad = before === null ? exclusive(grad) : before.add(grad);
 }
 
@@ -79,7 +79,7 @@ export const backward: {
  * @throws {@link TensorError} if `x` was released.
  * @category Gradients
  */
-export const detach: <D extends DType>(x: Tensor<D>) => Tensor<D> = recorded(
+export const detach: <D extends DType>(x: Tensor<D>) => Tensor<D> = published(
   { name: "detach", parameters: ["x"] },
   (x: Tensor) => new Tensor(checkTensor("detach", "x", x).storage, x.layout),
 );
@@ -94,15 +94,15 @@ export const detach: <D extends DType>(x: Tensor<D>) => Tensor<D> = recorded(
  * @throws {@link TensorError} if `x` is not a float, or `false` is given for a tensor that is not a leaf.
  * @category Gradients
  */
-export const requiresGrad_: <D extends DType>(x: Tensor<D>, requiresGrad?: boolean) => Tensor<D> = recorded(
+export const requiresGrad_: <D extends DType>(x: Tensor<D>, requiresGrad?: boolean) => Tensor<D> = published(
   { name: "requiresGrad_", parameters: ["x", "requiresGrad"] },
   (x: Tensor, requiresGrad: unknown = true) => {
     const op = "requiresGrad_";
     const { edge } = checkTensor(op, "x", x);
     if (arg.flag(op, "requiresGrad", requiresGrad)) return edge ? x : x.becomeLeaf(op);
     if (edge === undefined) return x;
-    if (!isLeaf(edge.step))
-      throw new TensorError(op, `this tensor is the result of ${edge.step.operation}, and no leaf; use detach`);
+    if (!isLeaf(edge.node))
+      throw new TensorError(op, `this tensor is the result of ${edge.node.operation}, and no leaf; use detach`);
     x.grad = null;
     x.disown();
     return x;
@@ -123,5 +123,5 @@ export const requiresGrad_: <D extends DType>(x: Tensor<D>, requiresGrad?: boole
  */
 export function noGrad<R>(fn: () => R): R {
   checkFunction("noGrad", fn);
-  return checkSynchronous("noGrad", within({ recording: false }, fn));
+  return checkSynchronous("noGrad", within({ gradEnabled: false }, fn));
 }

@@ -1,12 +1,12 @@
 import { within } from "../core/context.js";
 import { isFloat } from "../core/dtypes.js";
 import { show, TensorError } from "../core/errors.js";
-import type { Backward } from "../core/graph.js";
-import { Step } from "../core/graph.js";
 import { checkFunction, checkSynchronous, scope } from "../core/scope.js";
+import type { Backward } from "../core/tape.js";
+import { GradNode } from "../core/tape.js";
 import { checkTensor, Tensor } from "../core/tensor.js";
 import { tensorsIn } from "../core/tree.js";
-import { copied, edgeTo, isTracked } from "../ops/framework/recording.js";
+import { copied, edgeTo, isTracked } from "../ops/framework/rules.js";
 import { broadcastsTo } from "../views/shape.js";
 
 const OP = "customGradient";
@@ -71,20 +71,20 @@ export function customGradient<A extends unknown[]>(
         "the result",
         checkSynchronous(
           OP,
-          within({ recording: false }, () => forward(...args)),
+          within({ gradEnabled: false }, () => forward(...args)),
         ),
       );
       if (!args.some(isTracked) || !isFloat(value.dtype)) return value.detach();
       // A write to a view of an argument would change that behind its history's back.
       const shares = args.some((arg) => arg instanceof Tensor && arg.storage === value.storage);
       const result = shares ? copied(OP, value.detach()) : value.detach();
-      const step = new Step(
+      const node = new GradNode(
         OP,
         args.map((arg) => (isTracked(arg) ? arg.edge : undefined)),
       );
-      result.setEdge(edgeTo(step, result));
-      const save = (arg: unknown): unknown => (arg instanceof Tensor ? step.save(arg.check(OP), arg.edge) : arg);
-      step.backward = backwardOf(backward, save(result) as Tensor, args.map(save) as A);
+      result.setEdge(edgeTo(node, result));
+      const save = (arg: unknown): unknown => (arg instanceof Tensor ? node.save(arg.check(OP), arg.edge) : arg);
+      node.backward = backwardOf(backward, save(result) as Tensor, args.map(save) as A);
       return result;
     });
 }

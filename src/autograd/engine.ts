@@ -1,13 +1,13 @@
-// The backward pass: walks the graph from results to inputs, each step once, without recursion.
+// The backward pass: walks the graph from results to inputs, each node once, without recursion.
 
 import { context, within } from "../core/context.js";
 import { TensorError } from "../core/errors.js";
-import type { Edge, Patch, Step } from "../core/graph.js";
-import { Leaf } from "../core/graph.js";
 import { Owner } from "../core/lifetime.js";
 import { scope } from "../core/scope.js";
+import type { Edge, GradNode, Patch } from "../core/tape.js";
+import { Leaf } from "../core/tape.js";
 import { Tensor } from "../core/tensor.js";
-import { copied } from "../ops/framework/recording.js";
+import { copied } from "../ops/framework/rules.js";
 import { isAlone, spread } from "../ops/framework/spreading.js";
 import { countOf, sameList, upTo } from "../views/shape.js";
 
@@ -20,29 +20,29 @@ export interface Seed {
 /** How to walk. */
 export interface Walk {
   readonly op: string;
-  /** Whether the gradient of this step's results is asked for. The walk goes no further there. */
-  isGoal(step: Step): boolean;
+  /** Whether the gradient of this node's results is asked for. The walk goes no further there. */
+  isGoal(node: GradNode): boolean;
   /** Whether the gradients get histories of their own. */
   readonly createGraph: boolean;
-  /** Whether steps keep what they saved. */
+  /** Whether nodes keep what they saved. */
   readonly retainGraph: boolean;
 }
 
-/** The steps that `roots` lead to, in the order that they were made, and so each after its inputs' steps. */
-export function stepsBehind(roots: readonly Step[], stopsAt: (step: Step) => boolean): Step[] {
-  const steps = new Set(roots);
-  for (const step of steps) if (!stopsAt(step)) for (const edge of step.inputs) if (edge) steps.add(edge.step);
-  return [...steps].sort((a, b) => a.serial - b.serial);
+/** The nodes that `roots` lead to, in the order that they were made, and so each after its inputs' nodes. */
+export function nodesBehind(roots: readonly GradNode[], stopsAt: (node: GradNode) => boolean): GradNode[] {
+  const nodes = new Set(roots);
+  for (const node of nodes) if (!stopsAt(node)) for (const edge of node.inputs) if (edge) nodes.add(edge.node);
+  return [...nodes].sort((a, b) => a.serial - b.serial);
 }
 
-/** Why no pass can go through `step` any more, if none can. */
-export function obstacleIn(step: Step): string | undefined {
-  if (step.backward === undefined)
-    return `an earlier pass freed what ${step.operation} saved; give that pass { retainGraph: true }`;
-  for (const { tensor, version } of step.saved) {
+/** Why no pass can go through `node` any more, if none can. */
+export function obstacleIn(node: GradNode): string | undefined {
+  if (node.backward === undefined)
+    return `an earlier pass freed what ${node.operation} saved; give that pass { retainGraph: true }`;
+  for (const { tensor, version } of node.saved) {
     if (version === undefined || tensor.storage.version === version) continue;
     return (
-      `the gradient of ${step.operation} needs a tensor (${tensor.summary}) that has since been written to; ` +
+      `the gradient of ${node.operation} needs a tensor (${tensor.summary}) that has since been written to; ` +
       "write to a clone, or use the form that is not in place"
     );
   }
@@ -63,20 +63,20 @@ function fitted(grad: Tensor, { shape, dtype }: Edge): Tensor {
 /** Another tensor object with `grad`'s cells and history. */
 function twinOf(grad: Tensor, owner: Owner): Tensor {
   const twin = new Tensor(grad.storage, grad.layout, owner);
-  if (context.recording) twin.setEdge(grad.edge);
+  if (context.gradEnabled) twin.setEdge(grad.edge);
   return twin;
 }
 
-/** The gradients that wait at each step's results. */
+/** The gradients that wait at each node's results. */
 class Totals {
-  readonly #byStep = new Map<Step, (Tensor | undefined)[]>();
+  readonly #byNode = new Map<GradNode, (Tensor | undefined)[]>();
 
   add(edge: Edge, part: Tensor | Patch): void {
-    const totals = this.#byStep.get(edge.step) ?? [];
-    this.#byStep.set(edge.step, totals);
+    const totals = this.#byNode.get(edge.node) ?? [];
+    this.#byNode.set(edge.node, totals);
     const before = totals[edge.slot];
     // Each of many views of one tensor then costs its own size, and not the tensor's.
-    if (!(part instanceof Tensor) && before && isAlone(before) && !context.recording) {
+    if (!(part instanceof Tensor) && before && isAlone(before) && !context.gradEnabled) {
       spread(part.grad, part.layout, before);
       return;
     }
@@ -88,17 +88,17 @@ class Totals {
     before?.dispose();
   }
 
-  at(step: Step): (Tensor | undefined)[] | undefined {
-    return this.#byStep.get(step);
+  at(node: GradNode): (Tensor | undefined)[] | undefined {
+    return this.#byNode.get(node);
   }
 
-  release(step: Step): void {
-    for (const total of this.#byStep.get(step) ?? []) total?.dispose();
-    this.#byStep.delete(step);
+  release(node: GradNode): void {
+    for (const total of this.#byNode.get(node) ?? []) total?.dispose();
+    this.#byNode.delete(node);
   }
 
   releaseAll(): void {
-    for (const step of this.#byStep.keys()) this.release(step);
+    for (const node of this.#byNode.keys()) this.release(node);
   }
 }
 
@@ -106,44 +106,44 @@ class Totals {
 export function propagate(
   seeds: readonly Seed[],
   walk: Walk,
-  receive: (goal: Step, grad: Tensor, slot: number) => void,
+  receive: (goal: GradNode, grad: Tensor, slot: number) => void,
 ): void {
   const { op, isGoal, createGraph, retainGraph } = walk;
-  const leading = new Set<Step>();
-  const leads = (edge: Edge | undefined): boolean => edge !== undefined && leading.has(edge.step);
-  for (const step of stepsBehind(
-    seeds.map(({ edge }) => edge.step),
+  const leading = new Set<GradNode>();
+  const leads = (edge: Edge | undefined): boolean => edge !== undefined && leading.has(edge.node);
+  for (const node of nodesBehind(
+    seeds.map(({ edge }) => edge.node),
     isGoal,
   )) {
-    if (isGoal(step) || step.inputs.some(leads)) leading.add(step);
+    if (isGoal(node) || node.inputs.some(leads)) leading.add(node);
   }
   const goals = [...leading].filter(isGoal);
-  const steps = [...leading].filter((step) => !isGoal(step)).reverse();
+  const nodes = [...leading].filter((node) => !isGoal(node)).reverse();
   // All is checked first, and goals are served last, so that a refused pass changes nothing.
-  for (const step of steps) {
-    const obstacle = obstacleIn(step);
+  for (const node of nodes) {
+    const obstacle = obstacleIn(node);
     if (obstacle !== undefined) throw new TensorError(op, obstacle);
   }
 
   const totals = new Totals();
-  const run = (step: Step): void => {
-    const results = totals.at(step);
+  const run = (node: GradNode): void => {
+    const results = totals.at(node);
     if (results === undefined) return;
-    const wanted = step.inputs.map(leads);
+    const wanted = node.inputs.map(leads);
     context.device = results.find(Boolean)?.storage.device;
-    const grads = step.backward?.(results, wanted) ?? [];
-    for (const [i, grad] of grads.entries()) if (wanted[i] && grad) totals.add(step.inputs[i] as Edge, grad);
+    const grads = node.backward?.(results, wanted) ?? [];
+    for (const [i, grad] of grads.entries()) if (wanted[i] && grad) totals.add(node.inputs[i] as Edge, grad);
   };
   try {
-    within({ recording: createGraph }, () => {
+    within({ gradEnabled: createGraph }, () => {
       scope(() => {
         for (const { edge, grad } of seeds) totals.add(edge, grad);
       });
-      for (const step of steps) {
-        context.tracer?.usedStep(step);
-        scope(() => run(step));
-        totals.release(step);
-        if (!retainGraph && step.saved.length > 0) step.free();
+      for (const node of nodes) {
+        context.tracer?.usedStep(node);
+        scope(() => run(node));
+        totals.release(node);
+        if (!retainGraph && node.saved.length > 0) node.free();
       }
       for (const goal of goals) {
         totals.at(goal)?.forEach((grad, slot) => void receive(goal, grad as Tensor, slot));
@@ -160,7 +160,7 @@ export function exclusive(grad: Tensor): Tensor {
   return isAlone(grad) ? twinOf(grad, Owner.scope) : copied("backward", grad);
 }
 
-/** Whether `step` collects gradients for a tensor. */
-export function isLeaf(step: Step): step is Leaf {
-  return step instanceof Leaf;
+/** Whether `node` collects gradients for a tensor. */
+export function isLeaf(node: GradNode): node is Leaf {
+  return node instanceof Leaf;
 }

@@ -3,33 +3,33 @@
 import { context, within } from "../core/context.js";
 import { isFloat } from "../core/dtypes.js";
 import { show, TensorError } from "../core/errors.js";
-import { Step } from "../core/graph.js";
 import { checkFunction, checkSynchronous, scope } from "../core/scope.js";
+import { GradNode } from "../core/tape.js";
 import { checkTensor, Tensor } from "../core/tensor.js";
 import { mapTensors } from "../core/tree.js";
 import { filled } from "../ops/framework/fresh.js";
-import { edgeTo, isTracked, simpleStep, unchanged } from "../ops/framework/recording.js";
-import { exclusive, isLeaf, propagate, stepsBehind } from "./engine.js";
+import { edgeTo, isTracked, unaryNode, unchanged } from "../ops/framework/rules.js";
+import { exclusive, isLeaf, nodesBehind, propagate } from "./engine.js";
 
 /** `x` with a history that starts here. If `x` has one, a derivative around this one goes on through it. */
 function watched(op: string, x: Tensor): Tensor {
   if (!isFloat(x.check(op).dtype)) return x;
   const input = new Tensor(x.storage, x.layout);
   if (!isTracked(x)) return input.becomeLeaf(op);
-  const step = simpleStep(op, x.edge, unchanged);
-  step.isParameter = true;
-  input.setEdge(edgeTo(step, input));
+  const node = unaryNode(op, x.edge, unchanged);
+  node.isParameter = true;
+  input.setEdge(edgeTo(node, input));
   return input;
 }
 
 function differentiate<P>(op: string, fn: (parameters: P) => Tensor, parameters: P): [Tensor, P] {
-  const firstStep = Step.count;
-  const goals: (Step | undefined)[] = [];
+  const firstNode = GradNode.count;
+  const goals: (GradNode | undefined)[] = [];
   const inputOf = (x: Tensor): Tensor => {
     const input = watched(op, x);
-    goals.push(input.edge?.step);
+    goals.push(input.edge?.node);
     // The goal must outlast a tensor that `fn` writes to or releases.
-    return goals.at(-1) ? within({ recording: true }, () => input.view(input.shape)) : input;
+    return goals.at(-1) ? within({ gradEnabled: true }, () => input.view(input.shape)) : input;
   };
   // It would come back as it is, with its weights where their gradients are looked for.
   const inputs = mapTensors(op, parameters, inputOf, (leaf) => {
@@ -44,7 +44,7 @@ function differentiate<P>(op: string, fn: (parameters: P) => Tensor, parameters:
     "the function's result",
     checkSynchronous(
       op,
-      within({ recording: true }, () => fn(inputs)),
+      within({ gradEnabled: true }, () => fn(inputs)),
     ),
   );
   if (value.numel !== 1 || !isFloat(value.dtype)) {
@@ -52,19 +52,19 @@ function differentiate<P>(op: string, fn: (parameters: P) => Tensor, parameters:
   }
 
   const own = new Set(goals);
-  const isGoal = (step: Step): boolean => own.has(step);
+  const isGoal = (node: GradNode): boolean => own.has(node);
   const seeds = value.edge
     ? [{ edge: value.edge, grad: filled(op, value.shape, value.dtype, 1, value.storage.device) }]
     : [];
   // The gradients need histories only if a derivative around this one may ask for them.
-  const comesFromOutside = (step: Step): boolean => (isGoal(step) ? !isLeaf(step) : step.serial < firstStep);
+  const comesFromOutside = (node: GradNode): boolean => (isGoal(node) ? !isLeaf(node) : node.serial < firstNode);
   const createGraph =
-    context.recording &&
-    stepsBehind(
-      seeds.map(({ edge }) => edge.step),
-      (step) => isGoal(step) || step.serial < firstStep,
+    context.gradEnabled &&
+    nodesBehind(
+      seeds.map(({ edge }) => edge.node),
+      (node) => isGoal(node) || node.serial < firstNode,
     ).some(comesFromOutside);
-  const grads = new Map<Step | undefined, Tensor>();
+  const grads = new Map<GradNode | undefined, Tensor>();
   propagate(
     seeds,
     { op, isGoal, createGraph, retainGraph: createGraph },

@@ -4,7 +4,7 @@ import { checkFunction, checkSynchronous, scope } from "../core/scope.js";
 import type { Tensor } from "../core/tensor.js";
 import { mapTensors, tensorsIn } from "../core/tree.js";
 import * as arg from "../ops/framework/parsers.js";
-import { copied } from "../ops/framework/recording.js";
+import { copied } from "../ops/framework/rules.js";
 import { noGrad } from "./backward.js";
 import { grad } from "./functional.js";
 

@@ -1,17 +1,17 @@
-// Gradients through a compiled function. Its backward pass is traced with it, and becomes one step of the graph.
+// Gradients through a compiled function. Its backward pass is traced with it, and becomes one node of the graph.
 
-import { obstacleIn, propagate, stepsBehind } from "../autograd/engine.js";
+import { nodesBehind, obstacleIn, propagate } from "../autograd/engine.js";
 import { context } from "../core/context.js";
 import { TensorError } from "../core/errors.js";
-import type { Edge, Gradients } from "../core/graph.js";
-import { Leaf, Step } from "../core/graph.js";
 import { Owner } from "../core/lifetime.js";
 import { Storage } from "../core/storage.js";
+import type { Edge, Gradients } from "../core/tape.js";
+import { GradNode, Leaf } from "../core/tape.js";
 import { Tensor } from "../core/tensor.js";
 import { mapTensors, placesOf } from "../core/tree.js";
 import { BoundedCache } from "../kernels/cache.js";
 import { filled } from "../ops/framework/fresh.js";
-import { edgeTo } from "../ops/framework/recording.js";
+import { edgeTo } from "../ops/framework/rules.js";
 import type { Plan } from "../tracing/plan.js";
 import type { Derivative, Run, Traceable } from "../tracing/specialization.js";
 import type { Trace } from "../tracing/trace.js";
@@ -34,15 +34,15 @@ function gradientsAt(
   createGraph: boolean,
 ): Gradients {
   const seeds = outputs.flatMap(({ edge }, i) => (edge && grads[i] ? [{ edge, grad: grads[i] }] : []));
-  const results = new Map<Step, Tensor[]>(exits.map(({ step }) => [step, []]));
+  const results = new Map<GradNode, Tensor[]>(exits.map(({ node }) => [node, []]));
   propagate(
     seeds,
-    { op: OP, isGoal: (step) => results.has(step), createGraph, retainGraph: true },
-    (step, grad, slot) => {
-      (results.get(step) as Tensor[])[slot] = grad.view(grad.shape);
+    { op: OP, isGoal: (node) => results.has(node), createGraph, retainGraph: true },
+    (node, grad, slot) => {
+      (results.get(node) as Tensor[])[slot] = grad.view(grad.shape);
     },
   );
-  return exits.map(({ step, slot }) => results.get(step)?.[slot]);
+  return exits.map(({ node, slot }) => results.get(node)?.[slot]);
 }
 
 /** A traced backward pass has no history of its own, so a higher derivative runs `fn` again, eagerly. */
@@ -66,11 +66,11 @@ function differentiateAgain(
   );
 }
 
-/** The numbers of the outputs whose history the compiled step has to supply. */
+/** The numbers of the outputs whose history the compiled node has to supply. */
 function trackedAmong(trace: Trace, outputs: readonly Tensor[]): number[] {
   const places = placesOf(outputs);
   const tracked = outputs.flatMap((output, i) =>
-    output.edge && !trace.isOutside(output.edge.step) && places.get(output) === i ? [i] : [],
+    output.edge && !trace.isOutside(output.edge.node) && places.get(output) === i ? [i] : [],
   );
   const firsts = placesOf(outputs.map(({ storage }) => storage));
   const shared = new Set(
@@ -78,18 +78,18 @@ function trackedAmong(trace: Trace, outputs: readonly Tensor[]): number[] {
   );
   for (const i of tracked) {
     const { edge, storage } = outputs[i];
-    if ((trace.isInternal(storage) && shared.has(storage)) || edge?.step instanceof Leaf)
+    if ((trace.isInternal(storage) && shared.has(storage)) || edge?.node instanceof Leaf)
       trace.giveUp("it returns a new leaf, or two views of one result with a history");
   }
   return tracked;
 }
 
-/** For each of `steps`, which are in order, why no gradient can get back from it, if none can. */
-function obstaclesBehind(steps: readonly Step[]): Map<Step | undefined, string | undefined> {
-  const obstacles = new Map<Step | undefined, string | undefined>();
-  for (const step of steps) {
-    if (step instanceof Leaf) continue;
-    obstacles.set(step, obstacleIn(step) ?? step.inputs.map((edge) => obstacles.get(edge?.step)).find(Boolean));
+/** For each of `nodes`, which are in order, why no gradient can get back from it, if none can. */
+function obstaclesBehind(nodes: readonly GradNode[]): Map<GradNode | undefined, string | undefined> {
+  const obstacles = new Map<GradNode | undefined, string | undefined>();
+  for (const node of nodes) {
+    if (node instanceof Leaf) continue;
+    obstacles.set(node, obstacleIn(node) ?? node.inputs.map((edge) => obstacles.get(edge?.node)).find(Boolean));
   }
   return obstacles;
 }
@@ -99,23 +99,23 @@ export function differentiate(fn: Traceable, trace: Trace, outputs: readonly Ten
   const slots = trackedAmong(trace, outputs);
   if (slots.length === 0) return undefined;
   const tracked = slots.map((slot) => outputs[slot]);
-  const isOutside = (step: Step): boolean => trace.isOutside(step);
-  const inside = stepsBehind(
-    tracked.map(({ edge }) => (edge as Edge).step),
+  const isOutside = (node: GradNode): boolean => trace.isOutside(node);
+  const inside = nodesBehind(
+    tracked.map(({ edge }) => (edge as Edge).node),
     isOutside,
-  ).filter((step) => !isOutside(step));
+  ).filter((node) => !isOutside(node));
   const edges = [
-    ...new Set(inside.flatMap(({ inputs }) => inputs.flatMap((edge) => (edge && isOutside(edge.step) ? edge : [])))),
+    ...new Set(inside.flatMap(({ inputs }) => inputs.flatMap((edge) => (edge && isOutside(edge.node) ? edge : [])))),
   ];
-  const ports = placesOf(trace.ports.map(({ step }) => step));
-  const exits = edges.map((edge): Exit => ports.get(edge.step) ?? edge);
+  const ports = placesOf(trace.ports.map(({ node }) => node));
+  const exits = edges.map((edge): Exit => ports.get(edge.node) ?? edge);
   const seeds = tracked.map(
     ({ storage: { device, dtype }, shape, numel }) =>
       new Tensor(trace.admit(new Storage(OP, device, dtype, numel)), denseLayout(shape)),
   );
   // A training step returns its loss after `backward` has freed the graph. That matters only if it gets a gradient.
   const behind = obstaclesBehind(inside);
-  const obstacles = tracked.map(({ edge }) => behind.get(edge?.step));
+  const obstacles = tracked.map(({ edge }) => behind.get(edge?.node));
   const prune = prunerOf(trace, inside);
   let grads: Gradients;
   try {
@@ -181,11 +181,11 @@ export function differentiate(fn: Traceable, trace: Trace, outputs: readonly Ten
       shifts: readonly number[],
       args: readonly unknown[],
       isIntact: () => boolean,
-    ): Step["backward"] {
+    ): GradNode["backward"] {
       return (grads) => {
         const obstacle = obstacles.find((reason, i) => reason && grads[i]);
         if (obstacle !== undefined) throw new TensorError(OP, obstacle);
-        if (!context.recording) return replay(handles, shifts, grads);
+        if (!context.gradEnabled) return replay(handles, shifts, grads);
         if (repeatable && isIntact()) return differentiateAgain(fn, args, exits, slots, grads);
         throw new TensorError(
           OP,
@@ -195,21 +195,21 @@ export function differentiate(fn: Traceable, trace: Trace, outputs: readonly Ten
     }
 
     return ({ args, inputs, storages: memory, shifts, outputs: real }) => {
-      const step = new Step(
+      const node = new GradNode(
         OP,
         exits.map((exit) => (typeof exit === "number" ? inputs[exit].edge : exit)),
       );
       const handles = saved.map((slot) =>
-        step.keep(new Tensor(memory[slot], denseLayout([memory[slot].length]), Owner.library)),
+        node.keep(new Tensor(memory[slot], denseLayout([memory[slot].length]), Owner.library)),
       );
-      const held = mapTensors(OP, args, (tensor) => step.save(tensor, tensor.edge, false));
-      step.backward = backwardOf(
+      const held = mapTensors(OP, args, (tensor) => node.save(tensor, tensor.edge, false));
+      node.backward = backwardOf(
         handles,
         saved.map((slot) => shifts[slot] ?? 0),
         held,
         unchanged(memory.slice(0, forward.given)),
       );
-      for (const [i, slot] of slots.entries()) real[slot].setEdge(edgeTo(step, real[slot], i));
+      for (const [i, slot] of slots.entries()) real[slot].setEdge(edgeTo(node, real[slot], i));
     };
   }
   return { storages, link };

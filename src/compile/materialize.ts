@@ -1,8 +1,8 @@
-import { context } from "../core/context.js";
+import { keepStored } from "../core/context.js";
 import type { DType } from "../core/dtypes.js";
 import type { Tensor } from "../core/tensor.js";
 import { checkTensor } from "../core/tensor.js";
-import { recorded } from "../ops/framework/records.js";
+import { published } from "../ops/framework/methods.js";
 
 /**
  * A view of `x`, whose values a compiled function stores rather than fusing them into what reads them.
@@ -15,11 +15,11 @@ import { recorded } from "../ops/framework/records.js";
  * @throws {@link TensorError} if `x` was released.
  * @category Compiling
  */
-export const materialize: <D extends DType>(x: Tensor<D>) => Tensor<D> = recorded(
+export const materialize: <D extends DType>(x: Tensor<D>) => Tensor<D> = published(
   { name: "materialize", parameters: ["x"], differentiable: true },
   (x: Tensor) => {
     const { storage, shape } = checkTensor("materialize", "x", x);
-    context.tracer?.materialized(storage);
+    keepStored(storage);
     return x.view(shape);
   },
 );

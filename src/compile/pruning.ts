@@ -3,8 +3,8 @@
 
 import { within } from "../core/context.js";
 import { fill } from "../core/dispatch.js";
-import type { Step } from "../core/graph.js";
 import type { Storage } from "../core/storage.js";
+import type { GradNode } from "../core/tape.js";
 import { Tensor } from "../core/tensor.js";
 import type { Recording, Trace } from "../tracing/trace.js";
 import { denseLayout } from "../views/layout.js";
@@ -12,14 +12,14 @@ import { denseLayout } from "../views/layout.js";
 /** `backward` for when only the seeds `live` have a gradient. What follows from the others alone joins `dead`. */
 type Pruner = (backward: Recording, live: Set<Storage>, dead: Set<Storage>) => Recording;
 
-/** Watches the backward pass through `steps`, which is about to be traced. */
-export function prunerOf(trace: Trace, steps: readonly Step[]): Pruner {
+/** Watches the backward pass through `nodes`, which is about to be traced. */
+export function prunerOf(trace: Trace, nodes: readonly GradNode[]): Pruner {
   /** What each rule was given, by what it gave. No kernel links the two where that is a constant, as for `round`. */
   const causes = new Map<Storage, Storage[]>();
-  for (const step of steps) {
-    const { backward } = step;
+  for (const node of nodes) {
+    const { backward } = node;
     if (backward === undefined) continue;
-    step.backward = (grads, wanted) => {
+    node.backward = (grads, wanted) => {
       const given = grads.flatMap((grad) => grad?.storage ?? []);
       const parts = backward(grads, wanted);
       for (const part of parts) {

@@ -4,8 +4,8 @@ import type { Outcome } from "../kernels/backend.js";
 import type { Kernel } from "../kernels/kernel.js";
 import type { Device } from "./device.js";
 import type { Launch } from "./dispatch.js";
-import type { Step } from "./graph.js";
 import type { Storage } from "./storage.js";
+import type { GradNode } from "./tape.js";
 import type { Tensor } from "./tensor.js";
 
 /** Takes down what a function would do, instead of doing it. */
@@ -14,8 +14,8 @@ export interface Tracer {
   allocated(storage: Storage): void;
   /** An operation was given `tensor`. */
   used(tensor: Tensor): void;
-  /** A backward pass is about to run `step` or, if it is a leaf, its gradient is about to be read or changed. */
-  usedStep(step: Step): void;
+  /** A backward pass is about to run `node` or, if it is a leaf, its gradient is about to be read or changed. */
+  usedStep(node: GradNode): void;
   /** A result depends on where `storage`'s tensors lie in it, and not only on their strides. */
   located(storage: Storage): void;
   /** `storage`'s values must be stored, and not fused away. */
@@ -43,20 +43,20 @@ export const profiling: { profiler: Profiler | undefined } = { profiler: undefin
 /** The state of the present call. */
 export const context: {
   /** Whether operations record gradients. */
-  recording: boolean;
+  gradEnabled: boolean;
   /** Inside an operation or a gradient rule, where its tensors live; new ones go there too. */
   device: Device | undefined;
   tracer: Tracer | undefined;
-} = { recording: true, device: undefined, tracer: undefined };
+} = { gradEnabled: true, device: undefined, tracer: undefined };
 
 /** Calls `fn` with part of the context changed. */
 export function within<R>(changes: Partial<typeof context>, fn: () => R): R {
-  const { recording, device, tracer } = context;
+  const { gradEnabled, device, tracer } = context;
   Object.assign(context, changes);
   try {
     return fn();
   } finally {
-    context.recording = recording;
+    context.gradEnabled = gradEnabled;
     context.device = device;
     context.tracer = tracer;
   }
@@ -66,4 +66,19 @@ export function within<R>(changes: Partial<typeof context>, fn: () => R): R {
 export function whenRun(effect: () => void): void {
   if (context.tracer === undefined) effect();
   else context.tracer.deferred(effect);
+}
+
+/** Whether launches are being captured rather than run, so that tensors have no values to read. */
+export function isTracing(): boolean {
+  return context.tracer !== undefined;
+}
+
+/** Asks fusion to store `storage`'s values, rather than to compute them in the kernels that read them. */
+export function keepStored(storage: Storage): void {
+  context.tracer?.materialized(storage);
+}
+
+/** Says that a result depends on where tensors lie in `storage`, and not only on their strides. */
+export function dependOnOffsets(storage: Storage): void {
+  context.tracer?.located(storage);
 }

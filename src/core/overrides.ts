@@ -2,6 +2,7 @@
 
 import type { KernelPlugin, Outcome } from "../kernels/backend.js";
 import type { KernelKind } from "../kernels/program.js";
+import { isPromise } from "../kernels/promises.js";
 import type { Override } from "./device.js";
 import { show, TensorError } from "./errors.js";
 import { checkKernel } from "./manifest.js";
@@ -9,7 +10,7 @@ import { entryNamed } from "./registry.js";
 
 /** Returns `outcome`, unless it is a promise, for which nothing would wait. */
 function settled<O extends Outcome>(name: string, outcome: O): O {
-  if (!(outcome instanceof Promise)) return outcome;
+  if (!isPromise(outcome)) return outcome;
   outcome.catch(() => {});
   throw new TensorError("registerKernel", `kernel ${show(name)} returned a promise; make it synchronous`);
 }

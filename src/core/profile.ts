@@ -4,6 +4,7 @@ import type { Outcome } from "../kernels/backend.js";
 import { footprintOf } from "../kernels/footprint.js";
 import type { Kernel, Operand } from "../kernels/kernel.js";
 import type { KernelKind } from "../kernels/program.js";
+import { isPromise } from "../kernels/promises.js";
 import type { Shape } from "../views/shape.js";
 import type { Profiler } from "./context.js";
 import { profiling } from "./context.js";
@@ -125,7 +126,7 @@ export async function profile<R>(fn: () => R): Promise<Profile<Awaited<R>>> {
   let result: R;
   try {
     result = fn();
-    if (result instanceof Promise) await result;
+    if (isPromise(result)) await result;
   } finally {
     open.delete(recording);
     if (open.size === 0) profiling.profiler = undefined;

@@ -1,3 +1,5 @@
+import { isPromise } from "../kernels/promises.js";
+
 /** Runs tasks in order, at once while it can, and holds later ones back while an exclusive one is unsettled. */
 export class OrderedQueue {
   #blocked = false;
@@ -25,7 +27,7 @@ export class OrderedQueue {
 
   #start<T>(task: () => T | Promise<T>, exclusive: boolean): T | Promise<T> {
     const result = task();
-    if (exclusive && result instanceof Promise) {
+    if (exclusive && isPromise(result)) {
       this.#blocked = true;
       const resume = (): void => this.#resume();
       result.then(resume, resume);

@@ -1,6 +1,7 @@
 // Which backends exist, which have started, and which one new tensors go to.
 
 import type { Backend, BackendPlugin, Settings } from "../kernels/backend.js";
+import { isPromise } from "../kernels/promises.js";
 import type { Override } from "./device.js";
 import { Device } from "./device.js";
 import { reasonOf, show, TensorError } from "./errors.js";
@@ -69,7 +70,7 @@ export function start(op: string, entry: Entry): Device | Promise<Device> {
   };
   try {
     const backend = entry.plugin.start();
-    if (!(backend instanceof Promise)) return succeed(backend);
+    if (!isPromise(backend)) return succeed(backend);
     entry.starting = backend.then(succeed).catch(fail);
     // A synchronous caller cannot wait for it; `failure` keeps the reason for whoever asks next.
     entry.starting.catch(() => {});

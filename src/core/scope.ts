@@ -1,3 +1,4 @@
+import { isPromise } from "../kernels/promises.js";
 import { show, TensorError } from "./errors.js";
 import { closeScope, Owner, openScope } from "./lifetime.js";
 import { Tensor } from "./tensor.js";
@@ -26,7 +27,7 @@ export function checkFunction(op: string, fn: unknown): void {
 
 /** Returns what a user's function gave, unless that is a promise: its later steps would run outside of `op`. */
 export function checkSynchronous<R>(op: string, result: R): R {
-  if (!(result instanceof Promise)) return result;
+  if (!isPromise(result)) return result;
   // Its later steps are apt to fail too, and that must not end the process.
   result.catch(() => {});
   throw new TensorError(op, "the function returned a promise; make it synchronous, and await outside of it");

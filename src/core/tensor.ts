@@ -1,5 +1,6 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 
+import { isPromise } from "../kernels/promises.js";
 import type { Layout } from "../views/layout.js";
 import { sameSteps } from "../views/layout.js";
 import type { Shape } from "../views/shape.js";
@@ -9,13 +10,13 @@ import { context } from "./context.js";
 import type { DataArrays, DType, StoredArray } from "./dtypes.js";
 import { isFloat } from "./dtypes.js";
 import { show, TensorError } from "./errors.js";
-import type { Edge } from "./graph.js";
-import { Family, Leaf } from "./graph.js";
 import type { Nested } from "./host.js";
 import { nest, plainValue } from "./host.js";
 import { Owner, track } from "./lifetime.js";
 import { grid } from "./print.js";
 import type { Storage } from "./storage.js";
+import type { Edge } from "./tape.js";
+import { Family, Leaf } from "./tape.js";
 import { download, hostType } from "./transfer.js";
 
 /**
@@ -145,24 +146,24 @@ export class Tensor<D extends DType = DType> {
    * @category Gradients
    */
   get grad(): Tensor<D> | null {
-    const step = this.history?.step;
-    if (!(step instanceof Leaf)) return null;
-    context.tracer?.usedStep(step);
-    return step.grad;
+    const node = this.history?.node;
+    if (!(node instanceof Leaf)) return null;
+    context.tracer?.usedStep(node);
+    return node.grad;
   }
 
   set grad(grad: Tensor | null) {
-    const step = this.history?.step;
+    const node = this.history?.node;
     if (grad != null) {
       checkTensor("grad", "the gradient", grad);
       const fits = grad.isSameSizeAs(this) && grad.dtype === this.dtype && grad.storage.device === this.storage.device;
-      if (!fits || !(step instanceof Leaf)) {
+      if (!fits || !(node instanceof Leaf)) {
         throw new TensorError("grad", `${grad.summary} cannot be the gradient of ${this.summary}; use a leaf's like`);
       }
     }
-    if (!(step instanceof Leaf)) return;
-    context.tracer?.usedStep(step);
-    step.grad = grad ?? null;
+    if (!(node instanceof Leaf)) return;
+    context.tracer?.usedStep(node);
+    node.grad = grad ?? null;
   }
 
   /**
@@ -407,8 +408,8 @@ export class Tensor<D extends DType = DType> {
     this.storage.release(1);
     if (this.history === undefined && this.family === undefined) return;
     // Its gradient goes now, and not with the last graph that leads here: the gradient may be such a graph.
-    const step = this.history?.step;
-    if (step instanceof Leaf && step.marked === this) step.free();
+    const node = this.history?.node;
+    if (node instanceof Leaf && node.marked === this) node.free();
     this.disown();
   }
 
@@ -480,8 +481,8 @@ export class Tensor<D extends DType = DType> {
 
   /** @internal */
   setEdge(edge: Edge | undefined): void {
-    edge?.step.retain();
-    this.history?.step.release();
+    edge?.node.retain();
+    this.history?.node.release();
     this.history = edge;
     this.derivedBy = this.family?.derive;
   }
@@ -498,7 +499,7 @@ export class Tensor<D extends DType = DType> {
     const { dtype, layout } = this;
     if (!isFloat(dtype)) throw new TensorError(op, `only floats have gradients, and this is ${dtype}; use astype`);
     this.disown();
-    this.setEdge({ step: new Leaf(this), slot: 0, shape: layout.shape, dtype });
+    this.setEdge({ node: new Leaf(this), slot: 0, shape: layout.shape, dtype });
     return this;
   }
 
@@ -529,7 +530,7 @@ export class Tensor<D extends DType = DType> {
 /** Returns `value` if it is a tensor that can be used. `wanted` names all that the caller would have taken. */
 export function checkTensor(op: string, name: string, value: unknown, wanted = "a tensor"): Tensor {
   if (value instanceof Tensor) return value.check(op);
-  const remedy = value instanceof Promise ? "await it" : "make one with tensor()";
+  const remedy = isPromise(value) ? "await it" : "make one with tensor()";
   throw new TensorError(op, `${name} must be ${wanted}, but is ${show(value)}; ${remedy}`);
 }
 

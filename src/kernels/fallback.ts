@@ -6,6 +6,7 @@ import { extentOf } from "../views/layout.js";
 import type { Backend, Fault } from "./backend.js";
 import { fills, footprintOf } from "./footprint.js";
 import type { Kernel, Operand } from "./kernel.js";
+import { isPromise } from "./promises.js";
 import { referenceKernels } from "./reference/kernels.js";
 
 /** The part of one buffer that a kernel touches. */
@@ -33,7 +34,7 @@ function spansOf<B>(kernel: Kernel<B>): Map<B, Span> {
 /** Runs `steps` to its end, waiting only for those of its yields that are promises. */
 function drive<R>(steps: Generator<unknown, R, unknown>, reply?: unknown): R | Promise<R> {
   let step = steps.next(reply);
-  while (!step.done && !(step.value instanceof Promise)) step = steps.next(step.value);
+  while (!step.done && !isPromise(step.value)) step = steps.next(step.value);
   return step.done ? step.value : (step.value as Promise<unknown>).then((value) => drive(steps, value));
 }
 

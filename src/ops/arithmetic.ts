@@ -7,7 +7,7 @@ import type { Expr } from "../kernels/expr.js";
 import { zerosLike } from "./creation.js";
 import { elementwise } from "./framework/elementwise.js";
 import type { Operand } from "./framework/formula.js";
-import { scaled, unchanged } from "./framework/recording.js";
+import { scaled, unchanged } from "./framework/rules.js";
 import type { Binary, Floated, OutOptions, Promoted, Unary } from "./framework/types.js";
 
 function times(term: Expr, factor: Expr | undefined): Expr {

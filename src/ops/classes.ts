@@ -1,6 +1,6 @@
 // Operations on class numbers. Unlike an index, a class is never negative.
 
-import { context } from "../core/context.js";
+import { isTracing } from "../core/context.js";
 import { operandOf } from "../core/dispatch.js";
 import type { DType } from "../core/dtypes.js";
 import { DTYPES, isFloat } from "../core/dtypes.js";
@@ -17,12 +17,12 @@ import { where } from "./comparison.js";
 import type { Call } from "./framework/call.js";
 import { counterAlong, stepping } from "./framework/call.js";
 import { filled } from "./framework/fresh.js";
-import type { Indices } from "./framework/indices.js";
-import { checkedPlace, indices } from "./framework/indices.js";
-import { prefersCopies } from "./framework/moving.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
 import { floats, typed, widened } from "./framework/widening.js";
+import type { Indices } from "./lowering/indices.js";
+import { checkedPlace, indices } from "./lowering/indices.js";
+import { prefersCopies } from "./lowering/moving.js";
 
 const classes: arg.Parser<Tensor> = (op, name, value) =>
   value instanceof Tensor && DTYPES[value.dtype].category === "integer" ? value.check(op) : indices(op, name, value);
@@ -85,7 +85,7 @@ function checked(call: Call, x: Tensor, count: number): Tensor {
 /** How many classes `x` needs, which takes a read. The parameter `name` would have said so. */
 function classesIn(call: Call, x: Tensor, name: string): number {
   if (x.numel === 0) return 0;
-  if (context.tracer !== undefined || !x.storage.device.synchronous) {
+  if (isTracing() || !x.storage.device.synchronous) {
     call.refuse(`the result's size depends on values that cannot be read here, on ${x.backend}; give ${name}`);
   }
   return Math.max(x.amax().item() + 1, 0);

@@ -7,10 +7,10 @@ import type { Tensor } from "../core/tensor.js";
 import { full } from "./creation.js";
 import { elementwise } from "./framework/elementwise.js";
 import type { Operand } from "./framework/formula.js";
+import type { Implementation, OperationInfo } from "./framework/methods.js";
+import { published } from "./framework/methods.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
-import type { Implementation, OperationRecord } from "./framework/records.js";
-import { recorded } from "./framework/records.js";
 import type { OutOptions } from "./framework/types.js";
 
 /**
@@ -109,15 +109,15 @@ function answeredNow(name: string, question: Question): Implementation {
     if (answer.storage.device.synchronous) return answer.item();
     throw new TensorError(name, `the backend "${answer.backend}" is asynchronous; use await ${name}Async(…)`);
   });
-  return recorded(recordFor(name), ask);
+  return published(recordFor(name), ask);
 }
 
 function answeredLater(name: string, question: Question): Implementation {
   const ask = question(name, (answer) => answer.itemAsync());
-  return recorded(recordFor(name), async (...args: unknown[]) => ask(...args)) as Implementation;
+  return published(recordFor(name), async (...args: unknown[]) => ask(...args)) as Implementation;
 }
 
-const recordFor = (name: string): OperationRecord => ({ name, parameters: ["x", "other"], differentiable: false });
+const recordFor = (name: string): OperationInfo => ({ name, parameters: ["x", "other"], differentiable: false });
 
 /**
  * Whether `x` and `other` have the same shape and the same values. NaN equals nothing.

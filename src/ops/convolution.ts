@@ -3,12 +3,12 @@
 import { show } from "../core/errors.js";
 import { promote } from "../core/promotion.js";
 import type { Tensor } from "../core/tensor.js";
-import { correlate } from "./framework/correlating.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
-import type { Slide, Slides } from "./framework/sliding.js";
-import { eachDim, slideOf } from "./framework/sliding.js";
 import type { Promoted } from "./framework/types.js";
+import { correlate } from "./lowering/convolution.js";
+import type { Slide, Slides } from "./lowering/sliding.js";
+import { eachDim, slideOf } from "./lowering/sliding.js";
 
 /**
  * The options of {@link conv1d} and {@link conv2d}. One number stands for each dim that the window slides along.

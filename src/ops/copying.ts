@@ -12,10 +12,10 @@ import { download } from "../core/transfer.js";
 import { denseLayout } from "../views/layout.js";
 import type { Call } from "./framework/call.js";
 import { uploaded } from "./framework/fresh.js";
+import { published } from "./framework/methods.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
-import { copied } from "./framework/recording.js";
-import { recorded } from "./framework/records.js";
+import { copied } from "./framework/rules.js";
 
 function copyLike(call: Call, x: Tensor, dtype: DType): Tensor {
   const { shape, contiguous } = x.layout;
@@ -75,7 +75,7 @@ export const astype: <E extends DType>(x: Tensor, dtype: E) => Tensor<E> = opera
  * @throws {@link TensorError} if there is no such backend, it cannot start, or it lacks the dtype.
  * @category Copying and writing
  */
-export const to: <D extends DType>(x: Tensor<D>, backend: string) => Promise<Tensor<D>> = recorded(
+export const to: <D extends DType>(x: Tensor<D>, backend: string) => Promise<Tensor<D>> = published(
   { name: "to", parameters: ["x", "backend"] },
   async (x: Tensor, backend: string, extra?: unknown): Promise<Tensor> => {
     const op = "to";

@@ -15,8 +15,8 @@ import { countOf, upTo } from "../views/shape.js";
 import type { Call } from "./framework/call.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
-import { Reduction } from "./framework/reducing.js";
 import type { Floated } from "./framework/types.js";
+import { Reduction } from "./lowering/reduction.js";
 
 /** With so many rows to meet, the others are worth copying so that vectors can run across them. */
 const TRANSPOSED_ROWS = 16;

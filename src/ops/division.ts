@@ -9,7 +9,7 @@ import { zerosLike } from "./creation.js";
 import { elementwise } from "./framework/elementwise.js";
 import type { Operand } from "./framework/formula.js";
 import * as arg from "./framework/parsers.js";
-import { unchanged } from "./framework/recording.js";
+import { unchanged } from "./framework/rules.js";
 import type { Binary, OutOptions, Promoted } from "./framework/types.js";
 
 const BY_ZERO = ["an integer was divided by zero; leave zeros out of the divisor, or convert with astype"];

@@ -4,11 +4,11 @@ import { promote } from "../core/promotion.js";
 import type { Tensor } from "../core/tensor.js";
 import { BoundedCache } from "../kernels/cache.js";
 import { countOf, sameList, upTo } from "../views/shape.js";
-import type { Contraction, Labels } from "./framework/contraction.js";
-import { contractionOf } from "./framework/contraction.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
 import type { Promoted } from "./framework/types.js";
+import type { Contraction, Labels } from "./lowering/einsum.js";
+import { contractionOf } from "./lowering/einsum.js";
 
 /** A tensor whose dims have names. */
 interface Term {

@@ -9,12 +9,12 @@ import { sameList } from "../views/shape.js";
 import { factorOf } from "./framework/elementwise.js";
 import type { Operand } from "./framework/formula.js";
 import { filled } from "./framework/fresh.js";
-import { IndexedLoop, lifted } from "./framework/indexed.js";
-import type { Indices } from "./framework/indices.js";
-import { indices } from "./framework/indices.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
-import { scaled, unchanged } from "./framework/recording.js";
+import { scaled, unchanged } from "./framework/rules.js";
+import { IndexedLoop, lifted } from "./lowering/indexed.js";
+import type { Indices } from "./lowering/indices.js";
+import { indices } from "./lowering/indices.js";
 
 /** @inline */
 export type Gather = <D extends DType>(x: Tensor<D>, dim: number, index: Indices) => Tensor<D>;

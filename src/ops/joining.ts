@@ -20,10 +20,10 @@ import {
   sameList,
 } from "../views/shape.js";
 import { filled, uploaded } from "./framework/fresh.js";
-import { tiled } from "./framework/moving.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
 import type { Promoted } from "./framework/types.js";
+import { tiled } from "./lowering/moving.js";
 
 /** @inline */
 export type Join = <X extends readonly Tensor[]>(tensors: readonly [...X], dim?: number) => Tensor<Promoted<X[number]>>;

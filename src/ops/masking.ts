@@ -17,10 +17,10 @@ import { where } from "./comparison.js";
 import { Call, counterAlong, stepping } from "./framework/call.js";
 import type { Operand } from "./framework/formula.js";
 import { uninitialized } from "./framework/fresh.js";
+import { published } from "./framework/methods.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
-import { copied } from "./framework/recording.js";
-import { recorded } from "./framework/records.js";
+import { copied } from "./framework/rules.js";
 import { checkTogether } from "./framework/writes.js";
 
 const mask: arg.Parser<Tensor> = (op, name, value) => {
@@ -192,7 +192,7 @@ async function whereMarked(
  * @throws {@link TensorError} inside `compile`.
  * @category Indexing
  */
-export const nonzero: (x: Tensor) => Promise<Tensor<"int32">> = recorded(
+export const nonzero: (x: Tensor) => Promise<Tensor<"int32">> = published(
   { name: "nonzero", parameters: ["x"] },
   async (x: Tensor, extra?: unknown) => {
     const op = "nonzero";
@@ -228,7 +228,7 @@ export const nonzero: (x: Tensor) => Promise<Tensor<"int32">> = recorded(
  * @throws {@link TensorError} if the shapes do not broadcast or `mask` is not `bool`, and inside `compile`.
  * @category Indexing
  */
-export const maskedSelect: <D extends DType>(x: Tensor<D>, mask: Tensor) => Promise<Tensor<D>> = recorded(
+export const maskedSelect: <D extends DType>(x: Tensor<D>, mask: Tensor) => Promise<Tensor<D>> = published(
   { name: "maskedSelect", parameters: ["x", "mask"], differentiable: true },
   async (x: Tensor, marks: Tensor, extra?: unknown) => {
     const op = "maskedSelect";

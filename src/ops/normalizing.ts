@@ -7,7 +7,7 @@ import type { Shape } from "../views/shape.js";
 import { resolveDim, sameList } from "../views/shape.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
-import { unchanged } from "./framework/recording.js";
+import { unchanged } from "./framework/rules.js";
 import { floats, typed, widened } from "./framework/widening.js";
 
 const KEEP = { keepdim: true };

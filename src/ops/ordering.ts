@@ -17,9 +17,9 @@ import { stepping } from "./framework/call.js";
 import { filled } from "./framework/fresh.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
-import type { Pullback } from "./framework/recording.js";
-import { Reduction } from "./framework/reducing.js";
+import type { Pullback } from "./framework/rules.js";
 import type { KeepdimOptions } from "./framework/types.js";
+import { Reduction } from "./lowering/reduction.js";
 
 /**
  * Cells picked along a dim, and where along it they were.
@@ -181,7 +181,7 @@ function ranked(
     run({ x, dim, keepdim }, call): Tensor | Picked {
       const over = new Reduction(call.op, x.layout.shape, dim);
       if (dim === undefined) return keepdim ? over.kept(ofAll(x)) : ofAll(x);
-      over.inhabited();
+      over.nonEmpty();
       const indices = locate(x, dim, call);
       const values = x.gather(dim, indices);
       return keepdim ? { values, indices } : { values: values.squeeze(dim), indices: indices.squeeze(dim) };
@@ -262,7 +262,7 @@ const medianOfAll: (x: Tensor) => Tensor = operation({
   positional: { x: arg.tensor },
   run({ x }, call) {
     if (x.numel === 0 && isFloat(x.dtype)) return filled(call.op, [], x.dtype, NaN);
-    new Reduction(call.op, x.layout.shape, undefined).inhabited();
+    new Reduction(call.op, x.layout.shape, undefined).nonEmpty();
     const flat = x.flatten();
     return flat.gather(0, middleOf(flat, 0, call)).view([]);
   },

@@ -1,6 +1,6 @@
 // The greatest value, or the mean, of each window of an image.
 
-import { context } from "../core/context.js";
+import { keepStored } from "../core/context.js";
 import type { DType } from "../core/dtypes.js";
 import { DTYPES, isFloat, rangeOf } from "../core/dtypes.js";
 import { show } from "../core/errors.js";
@@ -14,10 +14,10 @@ import type { Call } from "./framework/call.js";
 import { stepping } from "./framework/call.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
-import { isTracked } from "./framework/recording.js";
-import type { Slide, Slides } from "./framework/sliding.js";
-import { eachDim, isPadded, padded, reachOf, slideOf } from "./framework/sliding.js";
+import { isTracked } from "./framework/rules.js";
 import { typed, widened } from "./framework/widening.js";
+import type { Slide, Slides } from "./lowering/sliding.js";
+import { eachDim, isPadded, padded, reachOf, slideOf } from "./lowering/sliding.js";
 import { arange } from "./ranges.js";
 
 /**
@@ -85,7 +85,7 @@ function pooled(x: Tensor, [down, across]: Slides, fold: (windows: Tensor, dims:
   const bands = unfolded(x, -2, down);
   if (across.count === 1) return fold(unfolded(bands, -2, across), [-2, -1]);
   const rows = fold(bands, [-1]);
-  context.tracer?.materialized(rows.storage);
+  keepStored(rows.storage);
   return fold(unfolded(rows, -1, across), [-1]);
 }
 

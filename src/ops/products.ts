@@ -11,9 +11,9 @@ import type { Call } from "./framework/call.js";
 import { factorOf } from "./framework/elementwise.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
-import { product } from "./framework/product.js";
-import { scaled } from "./framework/recording.js";
+import { scaled } from "./framework/rules.js";
 import type { OutOptions, Promoted } from "./framework/types.js";
+import { product } from "./lowering/product.js";
 
 /**
  * The options of the operations that add a product to a tensor.

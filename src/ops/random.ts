@@ -10,10 +10,10 @@ import { below, joined, normals, precisionOf, uniform } from "../kernels/philox.
 import type { MapProgram } from "../kernels/program.js";
 import type { Shape } from "../views/shape.js";
 import { upTo } from "../views/shape.js";
-import { block, Draws, GENERATOR_SCALARS, reseed, storing, whole, wordsOf } from "./framework/generator.js";
 import { CREATION, make } from "./framework/making.js";
 import * as arg from "./framework/parsers.js";
 import type { CreationOptions } from "./framework/types.js";
+import { block, Draws, GENERATOR_SCALARS, reseed, storing, whole, wordsOf } from "./lowering/generator.js";
 
 /**
  * The option of drawing from a generator of the call's own.

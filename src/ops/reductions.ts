@@ -14,8 +14,8 @@ import { inverseOf } from "../views/reordering.js";
 import type { Call } from "./framework/call.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
-import { Reduction, totalType } from "./framework/reducing.js";
 import type { Dims, DTypeOptions, KeepdimOptions, OutOptions, Promoted, Totalled } from "./framework/types.js";
+import { Reduction, totalType } from "./lowering/reduction.js";
 import { productsBefore } from "./scans.js";
 
 /**
@@ -203,7 +203,7 @@ function extreme(which: "max" | "min"): Extreme {
         call,
         folding(which, x.dtype, x.dtype),
         x,
-        new Reduction(call.op, x.layout.shape, dim).inhabited(),
+        new Reduction(call.op, x.layout.shape, dim).nonEmpty(),
         keepdim,
       ),
     gradient: {
@@ -254,7 +254,7 @@ function argExtreme(which: "max" | "min"): ArgExtreme {
     out: true,
     repeatable: true,
     run({ x, dim, keepdim }, call) {
-      const over = new Reduction(call.op, x.layout.shape, dim).inhabited();
+      const over = new Reduction(call.op, x.layout.shape, dim).nonEmpty();
       return reduce(call, locating(which, x.dtype), x, over, keepdim, { counters: [over.position()] });
     },
     gradient: {},

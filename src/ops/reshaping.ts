@@ -18,7 +18,7 @@ import type { Shape } from "../views/shape.js";
 import { resolveDim, resolveRealDim } from "../views/shape.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
-import { unchanged } from "./framework/recording.js";
+import { unchanged } from "./framework/rules.js";
 import type { Dims } from "./framework/types.js";
 import { view as declareView } from "./framework/view.js";
 

@@ -2,7 +2,7 @@
 
 import { zerosLike } from "./creation.js";
 import { elementwise } from "./framework/elementwise.js";
-import { unchanged } from "./framework/recording.js";
+import { unchanged } from "./framework/rules.js";
 import type { Unary } from "./framework/types.js";
 
 function rounding(name: "floor" | "ceil" | "round" | "trunc"): Unary {

@@ -13,10 +13,10 @@ import type { MapProgram } from "../kernels/program.js";
 import { defineProgram } from "../kernels/program.js";
 import type { Call } from "./framework/call.js";
 import { stepping } from "./framework/call.js";
-import { block, Draws, GENERATOR_SCALARS, whole } from "./framework/generator.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
 import { floats } from "./framework/widening.js";
+import { block, Draws, GENERATOR_SCALARS, whole } from "./lowering/generator.js";
 import type { SeedOptions } from "./random.js";
 
 const BAD_WEIGHTS = ["a weight is negative, infinite or NaN, or a row has only zeros; check what computes them"];

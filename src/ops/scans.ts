@@ -11,8 +11,8 @@ import type { Call } from "./framework/call.js";
 import { filled } from "./framework/fresh.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
-import { Reduction, totalType } from "./framework/reducing.js";
 import type { DTypeOptions, OutOptions, Totalled } from "./framework/types.js";
+import { Reduction, totalType } from "./lowering/reduction.js";
 
 /**
  * The options of {@link cumsum} and {@link cumprod}.

@@ -6,11 +6,11 @@ import type { Tensor } from "../core/tensor.js";
 import type { Shape } from "../views/shape.js";
 import { replaced, resolveRealDim } from "../views/shape.js";
 import { filled } from "./framework/fresh.js";
-import type { Move } from "./framework/moving.js";
-import { move, prefersCopies, tiled } from "./framework/moving.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
 import type { Dims } from "./framework/types.js";
+import type { Move } from "./lowering/moving.js";
+import { move, prefersCopies, tiled } from "./lowering/moving.js";
 import { arange } from "./ranges.js";
 
 /** A move by `offset`, cut down to what still tells cells apart, so that counters cannot wrap into range. */

@@ -1,6 +1,6 @@
 // Views that pick some of a tensor's cells.
 
-import { context } from "../core/context.js";
+import { dependOnOffsets } from "../core/context.js";
 import type { DType } from "../core/dtypes.js";
 import { show, TensorError } from "../core/errors.js";
 import type { Tensor } from "../core/tensor.js";
@@ -11,9 +11,9 @@ import { checkInteger, checkIntegers, resolveRealDim, upTo } from "../views/shap
 import { diagonalOf, narrowed, selected, strided, unfolded } from "../views/slicing.js";
 import type { SliceSpec } from "../views/specs.js";
 import { sliced } from "../views/specs.js";
+import { published } from "./framework/methods.js";
 import * as arg from "./framework/parsers.js";
-import { edgeTo, isTracked, simpleStep } from "./framework/recording.js";
-import { recorded } from "./framework/records.js";
+import { edgeTo, isTracked, unaryNode } from "./framework/rules.js";
 import { shareOf, spread } from "./framework/spreading.js";
 import { pieces, view, viewOf } from "./framework/view.js";
 
@@ -68,7 +68,7 @@ const sliceOf = view({
  * than dims.
  * @category Views
  */
-export const slice: <D extends DType>(x: Tensor<D>, ...specs: SliceSpec[]) => Tensor<D> = recorded(
+export const slice: <D extends DType>(x: Tensor<D>, ...specs: SliceSpec[]) => Tensor<D> = published(
   { name: "slice", parameters: ["x", "specs"], variadic: true, differentiable: true },
   (x: unknown, ...specs: unknown[]) => sliceOf(x, specs),
 );
@@ -149,16 +149,16 @@ export const asStrided: <D extends DType>(
   shape: Shape,
   strides: readonly number[],
   offset?: number,
-) => Tensor<D> = recorded(
+) => Tensor<D> = published(
   { name: "asStrided", parameters: ["x", "shape", "strides", "offset"], differentiable: true },
   (x: Tensor, shape: unknown, strides: unknown, offset?: unknown, extra?: unknown): Tensor => {
     const op = "asStrided";
     arg.checkNoMore(op, extra);
     const { storage, layout } = checkTensor(op, "x", x);
-    context.tracer?.located(storage);
+    dependOnOffsets(storage);
     const result = viewOf(x, strided(op, storage.length, shape, strides, offset ?? layout.offset));
     if (isTracked(x))
-      result.setEdge(edgeTo(simpleStep(op, x.edge, restriding(layout, result.layout, storage.length)), result));
+      result.setEdge(edgeTo(unaryNode(op, x.edge, restriding(layout, result.layout, storage.length)), result));
     return result;
   },
 );

@@ -9,10 +9,10 @@ import { where } from "./comparison.js";
 import { filled } from "./framework/fresh.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
-import { Reduction } from "./framework/reducing.js";
 import type { Dims, Floated, KeepdimOptions, Promoted, Totalled } from "./framework/types.js";
 import { floats, typed, widened } from "./framework/widening.js";
 import { stack } from "./joining.js";
+import { Reduction } from "./lowering/reduction.js";
 
 const dim = arg.optional(arg.dims);
 const keepdim = arg.optional(arg.flag, false);

@@ -1,12 +1,12 @@
 // Operations that only write: to a tensor's cells, or to which cells it has.
 
-import { context } from "../core/context.js";
+import { context, isTracing } from "../core/context.js";
 import { allocate, copy, fill } from "../core/dispatch.js";
 import type { DType, Scalar } from "../core/dtypes.js";
 import { show, TensorError } from "../core/errors.js";
-import { Leaf } from "../core/graph.js";
 import { elementOf } from "../core/host.js";
 import type { Storage } from "../core/storage.js";
+import { Leaf } from "../core/tape.js";
 import { checkTensor, Tensor } from "../core/tensor.js";
 import { denseLayout, denseStrides, Layout } from "../views/layout.js";
 import { overlapsItself } from "../views/overlap.js";
@@ -14,8 +14,8 @@ import type { Shape } from "../views/shape.js";
 import { broadcastsTo, sameList } from "../views/shape.js";
 import { cellAt } from "../views/slicing.js";
 import type { Operand } from "./framework/formula.js";
+import { published } from "./framework/methods.js";
 import * as arg from "./framework/parsers.js";
-import { recorded } from "./framework/records.js";
 import { checkNotLeaf, checkTogether, checkWritable, recordWrite } from "./framework/writes.js";
 
 function assign(op: string, x: Tensor, value: unknown): Tensor {
@@ -51,7 +51,7 @@ function assign(op: string, x: Tensor, value: unknown): Tensor {
  * @throws {@link TensorError} if `source` does not broadcast to `x` or is on another backend, or `x`'s cells overlap.
  * @category Copying and writing
  */
-export const copy_: <D extends DType>(x: Tensor<D>, source: Operand) => Tensor<D> = recorded(
+export const copy_: <D extends DType>(x: Tensor<D>, source: Operand) => Tensor<D> = published(
   { name: "copy_", parameters: ["x", "source"], differentiable: true },
   (x: Tensor, source: unknown, extra?: unknown) => {
     arg.checkNoMore("copy_", extra);
@@ -70,7 +70,7 @@ export const copy_: <D extends DType>(x: Tensor<D>, source: Operand) => Tensor<D
  * @throws {@link TensorError} if the value does not fit an integer dtype, or is a tensor with dims.
  * @category Copying and writing
  */
-export const fill_: <D extends DType>(x: Tensor<D>, value: Operand) => Tensor<D> = recorded(
+export const fill_: <D extends DType>(x: Tensor<D>, value: Operand) => Tensor<D> = published(
   { name: "fill_", parameters: ["x", "value"], differentiable: true },
   (x: Tensor, value: unknown, extra?: unknown) => {
     const op = "fill_";
@@ -82,7 +82,7 @@ export const fill_: <D extends DType>(x: Tensor<D>, value: Operand) => Tensor<D>
     if (!overlapsItself(x.layout)) return assign(op, x, value);
     // Cells that overlap all get the same value, so the order of the writes does not matter.
     checkTogether(op, x, value.check(op));
-    if (context.recording && (x.requiresGrad || value.requiresGrad)) checkWritable(op, x);
+    if (context.gradEnabled && (x.requiresGrad || value.requiresGrad)) checkWritable(op, x);
     copy(op, x, value);
     return x;
   },
@@ -98,7 +98,7 @@ export const fill_: <D extends DType>(x: Tensor<D>, value: Operand) => Tensor<D>
  * @throws {@link TensorError} if `x` is a leaf that requires a gradient, outside `noGrad`.
  * @category Copying and writing
  */
-export const zero_: <D extends DType>(x: Tensor<D>) => Tensor<D> = recorded(
+export const zero_: <D extends DType>(x: Tensor<D>) => Tensor<D> = published(
   { name: "zero_", parameters: ["x"], differentiable: true },
   (x: Tensor, extra?: unknown) => {
     arg.checkNoMore("zero_", extra);
@@ -116,7 +116,7 @@ export const zero_: <D extends DType>(x: Tensor<D>) => Tensor<D> = recorded(
  * @throws {@link TensorError} if an index is missing or out of range, or the value does not fit an integer dtype.
  * @category Copying and writing
  */
-export const set: <D extends DType>(x: Tensor<D>, ...indexAndValue: [...number[], Scalar]) => Tensor<D> = recorded(
+export const set: <D extends DType>(x: Tensor<D>, ...indexAndValue: [...number[], Scalar]) => Tensor<D> = published(
   { name: "set", parameters: ["x", "indexAndValue"], variadic: true, differentiable: true },
   (x: Tensor, ...index: unknown[]) => {
     const value = arg.scalar("set", "the value", index.pop());
@@ -134,7 +134,7 @@ export const set: <D extends DType>(x: Tensor<D>, ...indexAndValue: [...number[]
 /** Refuses to change which cells `x` has where a graph or a plan counts on them. */
 function checkMovable(op: string, x: unknown, extra: unknown): Tensor {
   arg.checkNoMore(op, extra);
-  if (context.tracer === undefined) return checkTensor(op, "x", x);
+  if (!isTracing()) return checkTensor(op, "x", x);
   throw new TensorError(op, "a traced function cannot change which cells a tensor has; use a view, or do it outside");
 }
 
@@ -173,7 +173,7 @@ function resize(op: string, x: Tensor, shape: Shape): Tensor {
  * @throws {@link TensorError} if `x` requires a gradient, `shape` passes {@link LIMITS}, or a function is being traced.
  * @category Copying and writing
  */
-export const resize_: <D extends DType>(x: Tensor<D>, shape: Shape) => Tensor<D> = recorded(
+export const resize_: <D extends DType>(x: Tensor<D>, shape: Shape) => Tensor<D> = published(
   { name: "resize_", parameters: ["x", "shape"] },
   (x: Tensor, shape: unknown, extra?: unknown) =>
     resize("resize_", checkMovable("resize_", x, extra), arg.shape("resize_", "shape", shape)),
@@ -189,7 +189,7 @@ export const resize_: <D extends DType>(x: Tensor<D>, shape: Shape) => Tensor<D>
  * @throws {@link TensorError} if `x` requires a gradient, or a function is being traced.
  * @category Copying and writing
  */
-export const resizeAs_: <D extends DType>(x: Tensor<D>, other: Tensor) => Tensor<D> = recorded(
+export const resizeAs_: <D extends DType>(x: Tensor<D>, other: Tensor) => Tensor<D> = published(
   { name: "resizeAs_", parameters: ["x", "other"] },
   (x: Tensor, other: unknown, extra?: unknown) =>
     resize("resizeAs_", checkMovable("resizeAs_", x, extra), checkTensor("resizeAs_", "other", other).layout.shape),
@@ -208,14 +208,14 @@ export const resizeAs_: <D extends DType>(x: Tensor<D>, other: Tensor) => Tensor
  * `noGrad`, or a function is being traced.
  * @category Copying and writing
  */
-export const setTo_: <D extends DType>(x: Tensor<D>, other: Tensor) => Tensor<D> = recorded(
+export const setTo_: <D extends DType>(x: Tensor<D>, other: Tensor) => Tensor<D> = published(
   { name: "setTo_", parameters: ["x", "other"] },
   (x: Tensor, other: Tensor, extra?: unknown) => {
     const op = "setTo_";
     checkTogether(op, checkMovable(op, x, extra), checkTensor(op, "other", other));
     if (x.dtype !== other.dtype)
       throw new TensorError(op, `${x.summary} cannot become a view of ${other.dtype}; use astype`);
-    const wasLeaf = x.history?.step instanceof Leaf;
+    const wasLeaf = x.history?.node instanceof Leaf;
     if (wasLeaf) checkNotLeaf(op, x);
     if (wasLeaf && x.isSameSizeAs(other)) {
       x.becomeLike({ storage: other.storage, layout: other.layout, family: undefined, edge: x.edge });

@@ -2,9 +2,9 @@
 
 import { context } from "../core/context.js";
 import { TensorError } from "../core/errors.js";
-import { Leaf } from "../core/graph.js";
 import { chosen } from "../core/registry.js";
 import type { Storage } from "../core/storage.js";
+import { Leaf } from "../core/tape.js";
 import { Tensor } from "../core/tensor.js";
 import { checkDepth, isPlainObject } from "../core/tree.js";
 import { isAlike, Layout } from "../views/layout.js";
@@ -26,7 +26,7 @@ export class Signature {
   #places: Map<Storage, number> | undefined;
 
   constructor(op: string, args: readonly unknown[]) {
-    this.tokens = [context.recording, context.device ?? chosen.device];
+    this.tokens = [context.gradEnabled, context.device ?? chosen.device];
     for (let i = 0; i < args.length; i++) this.#add(op, args[i], 0);
   }
 
@@ -65,10 +65,10 @@ export class Signature {
       firstAlias = this.#places.get(storage) ?? tensors.length;
       this.#places.set(storage, firstAlias);
     }
-    const history = edge === undefined ? 0 : edge.step instanceof Leaf ? 1 : 2;
+    const history = edge === undefined ? 0 : edge.node instanceof Leaf ? 1 : 2;
     this.tokens.push(layout, storage.device, (firstAlias * 4 + history) * 16 + storage.dtypeIndex);
     tensors.push(tensor);
-    if (edge !== undefined) this.tracked = context.recording;
+    if (edge !== undefined) this.tracked = context.gradEnabled;
     if (layout.numel > this.largest) this.largest = layout.numel;
   }
 

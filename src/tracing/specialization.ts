@@ -1,10 +1,10 @@
 // One function, traced for one signature: its plan, what that plan takes for granted, and how its results are made.
 
 import { within } from "../core/context.js";
-import type { Edge, Family, Leaf } from "../core/graph.js";
 import { Owner } from "../core/lifetime.js";
 import { checkSynchronous, scope } from "../core/scope.js";
 import type { Storage } from "../core/storage.js";
+import type { Edge, Family, Leaf } from "../core/tape.js";
 import { Tensor } from "../core/tensor.js";
 import { isSameTree, mapTensors, placesOf } from "../core/tree.js";
 import type { Layout } from "../views/layout.js";
@@ -96,11 +96,11 @@ function observe(job: Job, trace: Trace, args: readonly unknown[]): Findings {
   const { op, fn } = job;
   const standIns = mapTensors(op, args, (tensor) => trace.standInFor(tensor));
   const untouched = mapTensors(op, standIns, (tensor) => tensor);
-  const argumentSteps = placesOf(trace.ports.map(({ step }) => step));
+  const argumentSteps = placesOf(trace.ports.map(({ node }) => node));
   const tensors: Tensor[] = [];
   const returned = checkSynchronous(op, fn(...(standIns as never[])));
   const result = mapTensors(op, returned, (tensor) => tensors[tensors.push(tensor.check(op)) - 1]);
-  const remarked = trace.ports.some(({ standIn, step }) => !standIn.released && standIn.history?.step !== step);
+  const remarked = trace.ports.some(({ standIn, node }) => !standIn.released && standIn.history?.node !== node);
   if (remarked || !isSameTree(untouched, standIns))
     trace.giveUp("it assigns to an array or object among its arguments, or calls requiresGrad_ on one");
   const reals = new Map<Tensor | null, Tensor>(trace.ports.map(({ standIn, real }) => [standIn, real]));
@@ -220,7 +220,7 @@ export class Specialization {
   }
 
   #leafOf({ leaf }: Touch, args: readonly Tensor[]): Leaf {
-    return typeof leaf === "number" ? (args[leaf].history?.step as Leaf) : leaf;
+    return typeof leaf === "number" ? (args[leaf].history?.node as Leaf) : leaf;
   }
 
   /** The tensors for its ports, if all that it takes for granted beyond the signature holds. */

@@ -2,9 +2,9 @@
 
 import type { Tracer } from "../core/context.js";
 import type { Launch } from "../core/dispatch.js";
-import { Leaf, Step } from "../core/graph.js";
 import type { Owner } from "../core/lifetime.js";
 import { Storage } from "../core/storage.js";
+import { GradNode, Leaf } from "../core/tape.js";
 import { leakError, Tensor } from "../core/tensor.js";
 import type { Buffers, Draft } from "../kernels/fusion/index.js";
 import { append, fuse, readsOf } from "../kernels/fusion/index.js";
@@ -21,7 +21,7 @@ export interface Port {
   readonly real: Tensor;
   readonly standIn: Tensor;
   /** Where the stand-in's history starts, if it has one. */
-  readonly step: Step | undefined;
+  readonly node: GradNode | undefined;
 }
 
 /** The record of one function's launches. */
@@ -37,7 +37,7 @@ export class Trace implements Tracer {
   /** Why it must run eagerly, if it must. A function may catch the error that says so. */
   obstacle: string | undefined;
   readonly #op: string;
-  readonly #firstStep = Step.count;
+  readonly #firstNode = GradNode.count;
   readonly #internal = new Set<Storage>();
   readonly #materialized = new Set<Storage>();
   /** For each stand-in's storage, the real one. */
@@ -45,9 +45,9 @@ export class Trace implements Tracer {
   /** For each real storage, those of its stand-ins. */
   readonly #names = new Map<Storage, Storage[]>();
   /** The real leaves behind {@link leaves}. */
-  readonly #realLeaves = new Set<Step>();
-  /** For each stand-in's step, the real one. */
-  readonly #realSteps = new Map<Step, Step>();
+  readonly #realLeaves = new Set<GradNode>();
+  /** For each stand-in's node, the real one. */
+  readonly #realSteps = new Map<GradNode, GradNode>();
   /** Storages with data that kernels read, which must outlast the tensors that the function made of them, and their versions. */
   readonly #held = new Map<Storage, number>();
   #drafts: Draft<Storage>[] = [];
@@ -64,11 +64,11 @@ export class Trace implements Tracer {
     this.#homes.set(standIn.storage, storage);
     append(this.#names, storage, standIn.storage);
     if (edge !== undefined) {
-      const step = edge.step instanceof Leaf ? new Leaf(standIn) : new Step("an argument", [], () => []);
-      this.#realSteps.set(step, edge.step);
-      standIn.setEdge({ ...edge, step, slot: 0 });
+      const node = edge.node instanceof Leaf ? new Leaf(standIn) : new GradNode("an argument", [], () => []);
+      this.#realSteps.set(node, edge.node);
+      standIn.setEdge({ ...edge, node, slot: 0 });
     }
-    this.ports.push({ real, standIn, step: standIn.history?.step });
+    this.ports.push({ real, standIn, node: standIn.history?.node });
     return standIn;
   }
 
@@ -83,9 +83,9 @@ export class Trace implements Tracer {
     return this.#internal.has(storage);
   }
 
-  /** Whether `step` lies outside the function, or stands for one that does. */
-  isOutside(step: Step): boolean {
-    return step.serial < this.#firstStep || this.#realSteps.has(step);
+  /** Whether `node` lies outside the function, or stands for one that does. */
+  isOutside(node: GradNode): boolean {
+    return node.serial < this.#firstNode || this.#realSteps.has(node);
   }
 
   giveUp(reason: string): never {
@@ -103,17 +103,17 @@ export class Trace implements Tracer {
     else if (!this.#internal.has(storage) && !this.#homes.has(storage)) throw leakError(this.#op, tensor);
   }
 
-  usedStep(step: Step): void {
-    if (!this.isOutside(step)) return;
-    if (!(step instanceof Leaf)) this.giveUp("it runs a backward pass through a graph that was made outside of it");
-    if (this.leaves.has(step)) return;
-    const real = (this.#realSteps.get(step) ?? step) as Leaf;
+  usedStep(node: GradNode): void {
+    if (!this.isOutside(node)) return;
+    if (!(node instanceof Leaf)) this.giveUp("it runs a backward pass through a graph that was made outside of it");
+    if (this.leaves.has(node)) return;
+    const real = (this.#realSteps.get(node) ?? node) as Leaf;
     if (this.#realLeaves.has(real) || real.grad?.requiresGrad)
       this.giveUp("it touches a gradient that has a history, or one by two names");
     this.#realLeaves.add(real);
-    this.leaves.set(step, real.grad);
+    this.leaves.set(node, real.grad);
     // No scope that happens to be open may take it, as none takes the gradient that it stands for.
-    step.exchange(real.grad && this.standInFor(real.grad, real.grad.owner));
+    node.exchange(real.grad && this.standInFor(real.grad, real.grad.owner));
   }
 
   located(storage: Storage): void {
@@ -177,6 +177,7 @@ export class Trace implements Tracer {
       isTemporary: (storage) => !outer.has(storage) && !kept.has(storage),
       homeOf: (storage) => this.#homeOf(storage),
       lengthOf: (storage) => storage.length,
+      backendOf: ({ device }) => device.backend,
       create: ({ device, dtype }, length) => new Storage(this.#op, device, dtype, length, true),
     };
     return new Plan(this.#op, fused ? fuse(drafts, buffers) : drafts, given, made, effects);

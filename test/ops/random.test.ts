@@ -6,7 +6,7 @@ import { scalar } from "../../src/kernels/expr.js";
 import { below, philox } from "../../src/kernels/philox.js";
 import { defineProgram } from "../../src/kernels/program.js";
 import { Call, stepping } from "../../src/ops/framework/call.js";
-import { wordsOf } from "../../src/ops/framework/generator.js";
+import { wordsOf } from "../../src/ops/lowering/generator.js";
 import { expectRefusal } from "../support/refusal.js";
 import { BACKENDS, SEEDED } from "./cells.js";
 

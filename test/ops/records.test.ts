@@ -4,7 +4,7 @@ import { describe, expect, test } from "vitest";
 import { DTYPE_NAMES, DTYPES, isFloat } from "../../src/core/dtypes.js";
 import { mapTensors, tensorsIn } from "../../src/core/tree.js";
 import * as sw from "../../src/index.js";
-import { recordOf } from "../../src/ops/framework/records.js";
+import { infoOf } from "../../src/ops/framework/methods.js";
 import * as operations from "../../src/ops/index.js";
 import { RECORDS } from "./records.js";
 import { argumentsOf, expectAlike, gapsOf, scattered, snapshot } from "./samples.js";
@@ -34,7 +34,7 @@ test("a call in PyTorch's form is told ours", () => {
 
 describe.each(Object.entries(RECORDS))("%s", (name, { calls, large = [], refuses = [], gives, eager, seesStorage }) => {
   const operation = PUBLIC[name];
-  const facts = recordOf(operation);
+  const facts = infoOf(operation);
   const place = facts?.parameters.indexOf("x") ?? -1;
   const dtype = refuses.includes("float") ? "int32" : "float32";
   const strided = !seesStorage;

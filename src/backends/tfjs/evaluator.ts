@@ -1,7 +1,7 @@
 // Computes scalar expressions for all cells of a loop at once, with a whole tensor for each step.
 
 import type { Expr, Fault, Kernel, Operand, Outcome, StoredArray } from "../../plugin.js";
-import { constant, folded, memoize, memoizeWeakly, NONE, scalar, select } from "../../plugin.js";
+import { constant, folded, isPromise, memoize, memoizeWeakly, NONE, scalar, select } from "../../plugin.js";
 import type { TensorBuffer } from "./buffer.js";
 import type { Engine, Flat, Operation, SharedDType } from "./engine.js";
 import { isShared } from "./engine.js";
@@ -75,7 +75,7 @@ export class Evaluator {
     launch();
     const first = (held: readonly StoredArray[]): Fault => checks.find((_, i) => held[i][0] === 0)?.fault;
     const held = checks.map((check) => check.held);
-    return held[0] instanceof Promise ? Promise.all(held).then(first) : first(held as StoredArray[]);
+    return isPromise(held[0]) ? Promise.all(held).then(first) : first(held as StoredArray[]);
   }
 
   #compute({ node, operation }: Step, args: readonly Flat[], sources: Sources): Flat {

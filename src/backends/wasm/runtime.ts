@@ -6,11 +6,11 @@ import type { Dim, WasmKernel } from "./arguments.js";
 import { Arguments, packGeometry, writeLaunch } from "./arguments.js";
 import type { Local } from "./assembler/index.js";
 import { assemble } from "./assembler/index.js";
+import type { Job } from "./executable.js";
+import { Executable, grainOf, runSlice } from "./executable.js";
 import type { WasmBuffer } from "./memory/heap.js";
 import { Heap } from "./memory/heap.js";
 import { FAULT, GEOMETRY } from "./memory/regions.js";
-import type { Job } from "./routine.js";
-import { grainOf, Routine, runSlice } from "./routine.js";
 import { Pool, SHARE_NANOSECONDS } from "./threads/pool.js";
 
 /** Runs a kernel that differs from the one planned only in buffers, offsets and scalars. */
@@ -60,7 +60,7 @@ export type { Job };
 const VARIANTS_PER_PROGRAM = 32;
 
 interface Compiled {
-  readonly routines: BoundedCache<string, Routine>;
+  readonly executables: BoundedCache<string, Executable>;
   readonly plans: PlanCache<Plan>;
 }
 
@@ -126,12 +126,12 @@ export class Runtime {
     const geometry = packGeometry(kernel, Object.values(spec.values), spec.dims);
     const generate = (begin: Local, end: Local, scratch: Local): void =>
       spec.generate(new Arguments(kernel, Object.keys(spec.values) as Name[]), { begin, end, scratch });
-    const routine = this.#compiledFor(kernel.program).routines.obtain(
+    const executable = this.#compiledFor(kernel.program).executables.obtain(
       `${kernel.counters.length} ${spec.variant}`,
-      () => new Routine(assemble(this.heap.linear.shared, 3, generate)),
+      () => new Executable(assemble(this.heap.linear.shared, 3, generate)),
     );
     const scratch = 64 * Math.ceil((spec.scratch ?? 0) / 64);
-    return { routine, geometry, chunks: spec.chunks, nanoseconds: spec.nanoseconds, scratch };
+    return { executable, geometry, chunks: spec.chunks, nanoseconds: spec.nanoseconds, scratch };
   }
 
   /** Does all of a job's chunks, on the buffers, offsets and scalars of `kernel`. Only a plan may call it. */
@@ -140,12 +140,12 @@ export class Runtime {
     if (job !== this.#loaded) {
       const { int32 } = linear;
       for (let i = 0; i < job.geometry.length; i++) int32[GEOMETRY / 4 + i] = job.geometry[i];
-      job.routine.bind(linear.memory);
+      job.executable.bind(linear.memory);
       this.#loaded = job;
     }
     writeLaunch(linear, kernel, workspace === undefined ? 0 : workspace.address);
     if (job.scratch !== 0 || job.nanoseconds >= SHARE_NANOSECONDS) this.#runLarge(job, kernel);
-    else if (job.chunks > 0) job.routine.run(0, job.chunks, 0);
+    else if (job.chunks > 0) job.executable.run(0, job.chunks, 0);
   }
 
   #runLarge(job: Job, { program }: WasmKernel): void {
@@ -192,7 +192,7 @@ export class Runtime {
   #compiledFor(program: Program): Compiled {
     let compiled = this.#compiled.get(program);
     if (compiled === undefined) {
-      compiled = { routines: new BoundedCache(VARIANTS_PER_PROGRAM), plans: new PlanCache() };
+      compiled = { executables: new BoundedCache(VARIANTS_PER_PROGRAM), plans: new PlanCache() };
       this.#compiled.set(program, compiled);
     }
     return compiled;

@@ -3,6 +3,7 @@
 import type { Layout } from "../../views/layout.js";
 import { extentOf } from "../../views/layout.js";
 import { overlappingDim } from "../../views/overlap.js";
+import type { Backend } from "../backend.js";
 import { footprintOf } from "../footprint.js";
 import type { Kernel, Operand } from "../kernel.js";
 
@@ -33,6 +34,8 @@ export interface Buffers<B> {
   /** The same for two buffers exactly when they may share memory. */
   homeOf(buffer: B): unknown;
   lengthOf(buffer: B): number;
+  /** The backend that holds `buffer`, which may offer kernels that not all have. */
+  backendOf(buffer: B): Backend;
   /** A new temporary of the same dtype as `like`. */
   create(like: B, length: number): B;
 }

@@ -47,7 +47,7 @@ export class Call {
       if (this.#first !== undefined) checkTogether(this.op, this.#first, argument);
       else context.device = argument.storage.device;
       this.#first ??= argument;
-      if (argument.edge !== undefined) this.tracked = context.recording;
+      if (argument.edge !== undefined) this.tracked = context.gradEnabled;
     } else if (Array.isArray(argument) && argument[0] instanceof Tensor) {
       for (const item of argument) this.admit(item);
     }

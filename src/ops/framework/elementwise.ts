@@ -22,11 +22,11 @@ import { broadcastShapes, sameList, upTo } from "../../views/shape.js";
 import type { AnyFormula, Formula, Operand, Options, Variant } from "./formula.js";
 import { KINDS, kindOfTensor, kindOfValue, variantOf } from "./formula.js";
 import { presentDevice, uninitialized } from "./fresh.js";
+import type { Implementation } from "./methods.js";
+import { published } from "./methods.js";
 import type { Parsers } from "./parsers.js";
 import { isOptions, optional, parseOptions, scalar, tensor } from "./parsers.js";
-import { recordRules } from "./recording.js";
-import type { Implementation } from "./records.js";
-import { recorded } from "./records.js";
+import { recordRules } from "./rules.js";
 import { Shortcuts } from "./shortcuts.js";
 import { checkShape, checkTogether, checkWritable, deliver, spared } from "./writes.js";
 
@@ -160,7 +160,7 @@ export function elementwise<
       flat &&= runsAlong(operand, first.layout, target);
       tracked ||= operand.edge !== undefined;
     }
-    tracked &&= context.recording;
+    tracked &&= context.gradEnabled;
     if (target !== undefined) checkWritable(op, target);
 
     const key = options === defaults ? kinds : keyWith(kinds, options);
@@ -243,7 +243,7 @@ export function elementwise<
   }
 
   const inPlaceName = `${name}_`;
-  return recorded(
+  return published(
     {
       name,
       parameters: names,

@@ -13,7 +13,7 @@ import { constant, load, scalar } from "../../kernels/expr.js";
 import type { MapProgram } from "../../kernels/program.js";
 import { defineProgram } from "../../kernels/program.js";
 import type { Parsed, Parsers } from "./parsers.js";
-import type { GradientRules } from "./recording.js";
+import type { GradientRules } from "./rules.js";
 
 /**
  * An operand of an elementwise operation: a tensor, or a plain value that stands for one.

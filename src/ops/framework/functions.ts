@@ -5,7 +5,7 @@ import type { Tensor } from "../../core/tensor.js";
 import type { Expr } from "../../kernels/expr.js";
 import type { FunctionName } from "../../kernels/functions/names.js";
 import { elementwise } from "./elementwise.js";
-import type { Pullback } from "./recording.js";
+import type { Pullback } from "./rules.js";
 import type { FloatUnary } from "./types.js";
 
 /** The gradient rule of a lone operand, which must be a tensor to need one. */

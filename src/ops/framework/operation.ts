@@ -7,12 +7,12 @@ import { closeScopeAround } from "../../core/scope.js";
 import { Tensor } from "../../core/tensor.js";
 import { composite } from "../../tracing/composite.js";
 import { Call } from "./call.js";
+import type { Implementation } from "./methods.js";
+import { published } from "./methods.js";
 import type { Parsed, Parsers } from "./parsers.js";
 import { checkOptions, isOptions, optional, tensor } from "./parsers.js";
-import type { GradientRules } from "./recording.js";
-import { recordRules } from "./recording.js";
-import type { Implementation } from "./records.js";
-import { recorded } from "./records.js";
+import type { GradientRules } from "./rules.js";
+import { recordRules } from "./rules.js";
 import { Shortcuts } from "./shortcuts.js";
 import { checkWritable, deliver, spared } from "./writes.js";
 
@@ -85,9 +85,9 @@ export function operation<P extends Parsers, O extends Parsers = Record<never, n
 
   function compute(args: Args, call: Call): R {
     if (gradient === undefined || !call.tracked) return run(args, call);
-    context.recording = false;
+    context.gradEnabled = false;
     const result = run(args, call);
-    context.recording = true;
+    context.gradEnabled = true;
     recordRules(name, gradient, args, result);
     return result;
   }
@@ -103,7 +103,7 @@ export function operation<P extends Parsers, O extends Parsers = Record<never, n
   }
 
   function invoke(op: string, given: unknown[], inPlace: boolean): unknown {
-    const { device, recording } = context;
+    const { device, gradEnabled } = context;
     const outer = openScope();
     let result: unknown;
     try {
@@ -121,13 +121,13 @@ export function operation<P extends Parsers, O extends Parsers = Record<never, n
       throw asErrorOf(op, error);
     } finally {
       context.device = device;
-      context.recording = recording;
+      context.gradEnabled = gradEnabled;
       closeScopeAround(outer, result);
     }
   }
 
   const inPlaceName = `${name}_`;
-  return recorded(
+  return published(
     {
       name,
       parameters,

@@ -38,7 +38,7 @@ class Likeness {
 
   fits(x: unknown): x is Tensor {
     if (!(x instanceof Tensor) || x.released || x.storage.dtype !== this.dtype) return false;
-    if (x.storage.buffer === undefined || (context.recording && x.edge !== undefined)) return false;
+    if (x.storage.buffer === undefined || (context.gradEnabled && x.edge !== undefined)) return false;
     return isAlike(x.layout, this.layout);
   }
 }

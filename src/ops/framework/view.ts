@@ -1,16 +1,16 @@
 // The way to declare a view: a function from layout to layout, from which the gradient follows.
 
 import { context } from "../../core/context.js";
-import type { Edge } from "../../core/graph.js";
-import { Step } from "../../core/graph.js";
+import type { Edge } from "../../core/tape.js";
+import { GradNode } from "../../core/tape.js";
 import { checkTensor, Tensor } from "../../core/tensor.js";
 import type { Layout } from "../../views/layout.js";
 import { denseLayout } from "../../views/layout.js";
 import { filled } from "./fresh.js";
+import type { Implementation } from "./methods.js";
+import { published } from "./methods.js";
 import { checkNoMore } from "./parsers.js";
-import { copied, edgeTo, patching, simpleStep } from "./recording.js";
-import type { Implementation } from "./records.js";
-import { recorded } from "./records.js";
+import { copied, edgeTo, patching, unaryNode } from "./rules.js";
 import { through } from "./spreading.js";
 
 /** A view of `x`, with at most three further parameters. */
@@ -26,7 +26,7 @@ export interface ViewDeclaration {
 
 /** A view of `x` that has no history yet. One that is made of a tracked tensor without recording never gets any. */
 export function viewOf(x: Tensor, layout: Layout): Tensor {
-  return x.edge === undefined || context.recording ? x.alias(layout) : new Tensor(x.storage, layout);
+  return x.edge === undefined || context.gradEnabled ? x.alias(layout) : new Tensor(x.storage, layout);
 }
 
 /** Makes the function of a view from its declaration. */
@@ -42,7 +42,7 @@ export function view({ name, parameters, layout: layoutOf, gradient }: ViewDecla
     }
     const dense = denseLayout(x.layout.shape);
     const pullback = gradient?.(dense, a, b, c) ?? patching(layoutOf(name, dense, a, b, c) as Layout);
-    result.setEdge(edgeTo(simpleStep(name, x.edge, pullback), result));
+    result.setEdge(edgeTo(unaryNode(name, x.edge, pullback), result));
   }
 
   function ofCopy(x: Tensor, a: unknown, b: unknown, c: unknown): Tensor {
@@ -58,11 +58,11 @@ export function view({ name, parameters, layout: layoutOf, gradient }: ViewDecla
     checkNoMore(name, count === 3 ? d : count === 2 ? c : count === 1 ? b : a);
     if (layout === undefined) return ofCopy(x, a, b, c);
     const result = viewOf(x, layout);
-    if (x.history !== undefined && context.recording) record(x, result, a, b, c);
+    if (x.history !== undefined && context.gradEnabled) record(x, result, a, b, c);
     return result;
   }
 
-  return recorded({ name, parameters: ["x", ...parameters], differentiable: true }, apply as Implementation);
+  return published({ name, parameters: ["x", ...parameters], differentiable: true }, apply as Implementation);
 }
 
 /** Views that cut `x` into pieces which share no cell. */
@@ -72,9 +72,9 @@ export interface PiecesDeclaration {
   layouts(op: string, layout: Layout, a: unknown, b: unknown): Layout[];
 }
 
-/** One step for all pieces: a step for each would make zeros of the whole for each. */
-function joining(op: string, input: Edge, layouts: readonly Layout[]): Step {
-  return new Step(op, [input], (grads) => {
+/** One node for all pieces: a node for each would make zeros of the whole for each. */
+function joining(op: string, input: Edge, layouts: readonly Layout[]): GradNode {
+  return new GradNode(op, [input], (grads) => {
     const whole = filled(op, input.shape, input.dtype, 0);
     for (const [i, grad] of grads.entries()) if (grad !== undefined) through(whole, layouts[i]).copy_(grad);
     return [whole];
@@ -87,11 +87,11 @@ export function pieces({ name, parameters, layouts }: PiecesDeclaration): Implem
     const x = checkTensor(name, "x", given);
     checkNoMore(name, parameters.length === 2 ? c : b);
     const results = layouts(name, x.layout, a, b).map((layout) => viewOf(x, layout));
-    if (x.history !== undefined && context.recording && results.length > 0) {
-      const step = joining(name, x.history, layouts(name, denseLayout(x.layout.shape), a, b));
-      for (const [slot, result] of results.entries()) result.setEdge(edgeTo(step, result, slot));
+    if (x.history !== undefined && context.gradEnabled && results.length > 0) {
+      const node = joining(name, x.history, layouts(name, denseLayout(x.layout.shape), a, b));
+      for (const [slot, result] of results.entries()) result.setEdge(edgeTo(node, result, slot));
     }
     return results;
   }
-  return recorded({ name, parameters: ["x", ...parameters], differentiable: true }, apply as Implementation);
+  return published({ name, parameters: ["x", ...parameters], differentiable: true }, apply as Implementation);
 }

@@ -4,21 +4,21 @@ import { context } from "../../core/context.js";
 import { copy } from "../../core/dispatch.js";
 import { isFloat } from "../../core/dtypes.js";
 import { show, TensorError } from "../../core/errors.js";
-import type { Edge, Family } from "../../core/graph.js";
-import { Step } from "../../core/graph.js";
 import { checkHolds } from "../../core/promotion.js";
+import type { Edge, Family } from "../../core/tape.js";
+import { GradNode } from "../../core/tape.js";
 import { Tensor } from "../../core/tensor.js";
 import { denseLayout } from "../../views/layout.js";
 import { overlapsItself } from "../../views/overlap.js";
 import type { Shape } from "../../views/shape.js";
 import { sameList } from "../../views/shape.js";
 import { filled } from "./fresh.js";
-import { copied, edgeTo, patching, simpleStep, unchanged } from "./recording.js";
+import { copied, edgeTo, patching, unaryNode, unchanged } from "./rules.js";
 import { isAlone, shareOf, through } from "./spreading.js";
 
 /** Refuses a recorded write to a leaf, or to a view of one. */
 export function checkNotLeaf(op: string, target: Tensor): void {
-  if (!context.recording || !(target.family?.edge ?? target.history)?.step.isParameter) return;
+  if (!context.gradEnabled || !(target.family?.edge ?? target.history)?.node.isParameter) return;
   throw new TensorError(op, "cannot write to a leaf that requires a gradient, or to its view; do so inside noGrad");
 }
 
@@ -61,7 +61,7 @@ export function spared<T>(op: string, argument: T, target: Tensor): T {
 
 /** Takes note that `target` now holds `source` or, without one, constants. */
 export function recordWrite(op: string, target: Tensor, source?: Tensor): void {
-  if (!context.recording || !isFloat(target.dtype)) return;
+  if (!context.gradEnabled || !isFloat(target.dtype)) return;
   const value = source?.edge;
   if (value === undefined && target.edge === undefined) return;
   context.tracer?.rewrote(target);
@@ -69,8 +69,8 @@ export function recordWrite(op: string, target: Tensor, source?: Tensor): void {
     rewriteFamily(op, target.family, target, value);
     return;
   }
-  const step = value ? simpleStep(op, value, unchanged) : simpleStep(op, target.edge, zerosLike);
-  target.setEdge(edgeTo(step, target));
+  const node = value ? unaryNode(op, value, unchanged) : unaryNode(op, target.edge, zerosLike);
+  target.setEdge(edgeTo(node, target));
 }
 
 function zerosLike(grad: Tensor): Tensor {
@@ -82,18 +82,18 @@ function rewriteFamily(op: string, family: Family, { layout, dtype, storage }: T
   const { length } = storage;
   const before = family.derive ? denseLayout((family.edge as Edge).shape) : family.base;
   const nothingLeft = value !== undefined && layout.numel === length;
-  const step = new Step(op, [value, nothingLeft ? undefined : family.edge], ([grad], wanted) => {
+  const node = new GradNode(op, [value, nothingLeft ? undefined : family.edge], ([grad], wanted) => {
     const flat = grad as Tensor;
     if (!wanted[1]) return [through(flat, layout)];
     // A run of writes hands one gradient down, and each clears only its own cells.
-    const rest = isAlone(flat) && !context.recording ? flat : copied("backward", flat);
+    const rest = isAlone(flat) && !context.gradEnabled ? flat : copied("backward", flat);
     const written = wanted[0] ? copied("backward", through(flat, layout)) : undefined;
     through(rest, layout).zero_();
     return [written, shareOf(rest, before)];
   });
-  const edge: Edge = { step, slot: 0, shape: [length], dtype };
+  const edge: Edge = { node, slot: 0, shape: [length], dtype };
   family.rewrite(edge, (member) => ({
-    step: simpleStep(op, edge, patching(member)),
+    node: unaryNode(op, edge, patching(member)),
     slot: 0,
     shape: member.shape,
     dtype,

@@ -27,6 +27,7 @@ import { toValue } from "../../kernels/expr.js";
 import { clobbers, fills } from "../../kernels/footprint.js";
 import type { Cursor, Kernel, Operand } from "../../kernels/kernel.js";
 import { NONE } from "../../kernels/kernel.js";
+import { isPromise } from "../../kernels/promises.js";
 import type { Offer, Parcel } from "../messages.js";
 import type { Form } from "./forms.js";
 import { parseForm, reachesOf } from "./forms.js";
@@ -50,7 +51,7 @@ type Answer = number | Uint8Array | string;
 const failed = (thrown: unknown): string => `failed: ${reasonOf(thrown)}`;
 
 function answerOf(result: Outcome | StoredArray | Promise<StoredArray>): Answer | Promise<Answer> {
-  if (result instanceof Promise) return (result as Promise<StoredArray>).then(answerOf, failed);
+  if (isPromise(result)) return (result as Promise<StoredArray>).then(answerOf, failed);
   return typeof result === "object" ? bytesOf(result) : result || 0;
 }
 
@@ -106,7 +107,7 @@ export class Engine {
     this.#answers = [];
     this.#requested = 0;
     this.#replied = this.#replied.then(async () => {
-      for (const [ticket, answer] of answers) this.#answer(ticket, answer instanceof Promise ? await answer : answer);
+      for (const [ticket, answer] of answers) this.#answer(ticket, isPromise(answer) ? await answer : answer);
       this.#outlets.reply(this.#writer.word(Reply.done).take());
     });
     this.#watch(this.#replied);
@@ -168,7 +169,7 @@ export class Engine {
 
   /** Nothing waits for `work`, so there is no telling what its failure has spoiled by then. */
   #watch(work: unknown): void {
-    if (work instanceof Promise) work.catch((thrown) => this.#outlets.fail(failed(thrown)));
+    if (isPromise(work)) work.catch((thrown) => this.#outlets.fail(failed(thrown)));
   }
 
   #write(held: Held, start: number, bytes: Uint8Array): void {

@@ -1,8 +1,8 @@
 // The caller's side of sharing a job among threads. `board.ts` describes the protocol.
 
+import type { Executable, Job } from "../executable.js";
+import { grainOf, runSlice } from "../executable.js";
 import type { LinearMemory } from "../memory/linear.js";
-import type { Job, Routine } from "../routine.js";
-import { grainOf, runSlice } from "../routine.js";
 import * as at from "./board.js";
 import type { Thread } from "./platform.js";
 import { coreCount, sleep, startThread } from "./platform.js";
@@ -30,7 +30,7 @@ export class Pool {
   readonly #linear: LinearMemory;
   readonly #board = new Int32Array(new SharedArrayBuffer(4 * at.BOARD_WORDS));
   readonly #code = new Uint8Array(new SharedArrayBuffer(CODE_BYTES));
-  #codeStarts = new WeakMap<Routine, number>();
+  #codeStarts = new WeakMap<Executable, number>();
   #codeEnd = 0;
   readonly #workers: Thread[] = [];
   #mostThreads: number | undefined;
@@ -46,9 +46,9 @@ export class Pool {
   }
 
   /** How many threads should share `job`. It starts those that are missing. */
-  threadsFor({ routine, chunks, nanoseconds }: Job): number {
+  threadsFor({ executable, chunks, nanoseconds }: Job): number {
     this.#nanosecondsSeen += nanoseconds;
-    if (this.#nanosecondsSeen < START_NANOSECONDS || routine.bytes.length > CODE_BYTES) return 1;
+    if (this.#nanosecondsSeen < START_NANOSECONDS || executable.bytes.length > CODE_BYTES) return 1;
     if (this.isStopped) return 1;
     this.#mostThreads ??= Math.min(coreCount(), DEFAULT_MOST_THREADS);
     // Each further thread costs the caller a little, and gains it less than the last.
@@ -77,12 +77,12 @@ export class Pool {
 
   /** Does `job` on `threads` threads. If this throws, a worker may still be writing to memory. */
   run(job: Job, threads: number, scratch: number, backwards: boolean): void {
-    const { routine, chunks, nanoseconds } = job;
+    const { executable, chunks, nanoseconds } = job;
     const board = this.#board;
     const grain = grainOf(job, threads);
     const total = Math.ceil(chunks / grain);
     const slices = Math.ceil(total / threads);
-    this.#postCode(routine);
+    this.#postCode(executable);
     board[at.RANGES] = threads;
     board[at.SLICES] = slices;
     board[at.GRAIN] = grain;
@@ -130,9 +130,9 @@ export class Pool {
   }
 
   /** A worker that is kept busy never gets to read a message, so it compiles the bytes that it finds here. */
-  #postCode(routine: Routine): void {
-    const { bytes } = routine;
-    let start = this.#codeStarts.get(routine);
+  #postCode(executable: Executable): void {
+    const { bytes } = executable;
+    let start = this.#codeStarts.get(executable);
     if (start === undefined) {
       if (this.#codeEnd + bytes.length > CODE_BYTES) {
         this.#codeStarts = new WeakMap();
@@ -142,7 +142,7 @@ export class Pool {
       start = this.#codeEnd;
       this.#code.set(bytes, start);
       this.#codeEnd += bytes.length;
-      this.#codeStarts.set(routine, start);
+      this.#codeStarts.set(executable, start);
     }
     this.#board[at.CODE_START] = start;
     this.#board[at.CODE_END] = start + bytes.length;

@@ -10,19 +10,19 @@ const MOST_BRIEF_SPINS = 127;
 /** A JavaScript function that takes `WorkerData`, and returns when the pool stops. */
 export const WORKER = `({ thread, memory, board, code }) => {
   const imports = { env: { memory, rem: (a, b) => a % b } };
-  const routines = new Map();
+  const executables = new Map();
   let edition, memorySize, penalty = 0, briefSpins = 0;
 
   function runSlice(slice) {
     if (memorySize !== (memorySize = board[${at.MEMORY_SIZE}])) memory.grow(0);
-    if (edition !== (edition = board[${at.EDITION}])) routines.clear();
+    if (edition !== (edition = board[${at.EDITION}])) executables.clear();
     const start = board[${at.CODE_START}], grain = board[${at.GRAIN}];
-    if (!routines.has(start)) {
+    if (!executables.has(start)) {
       const module = new WebAssembly.Module(code.slice(start, board[${at.CODE_END}]));
-      routines.set(start, new WebAssembly.Instance(module, imports).exports.run);
+      executables.set(start, new WebAssembly.Instance(module, imports).exports.run);
     }
     const begin = slice * grain, end = Math.min(begin + grain, board[${at.CHUNKS}] >>> 0);
-    if (begin < end) routines.get(start)(begin, end, board[${at.SCRATCH}] + thread * board[${at.SCRATCH_BYTES}]);
+    if (begin < end) executables.get(start)(begin, end, board[${at.SCRATCH}] + thread * board[${at.SCRATCH_BYTES}]);
   }
 
   function work() {

@@ -10,7 +10,7 @@ import type { Cursor, Operand } from "../../kernels/kernel.js";
 import { broadcastStrides, denseStrides } from "../../views/layout.js";
 import type { Shape } from "../../views/shape.js";
 import { countOf, picked, resolveDim, resolveDims, upTo } from "../../views/shape.js";
-import { stepping } from "./call.js";
+import { stepping } from "../framework/call.js";
 
 /** Some dims of a shape, which an operation folds or runs along. */
 export class Reduction {
@@ -47,7 +47,7 @@ export class Reduction {
   }
 
   /** Refuses to fold no cells, for a reduction that has no identity. */
-  inhabited(): this {
+  nonEmpty(): this {
     if (this.count > 0) return this;
     throw new TensorError(
       this.#op,

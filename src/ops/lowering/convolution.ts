@@ -12,15 +12,15 @@ import { folded, sumFold } from "../../kernels/folds.js";
 import type { ReduceProgram } from "../../kernels/program.js";
 import { defineProgram } from "../../kernels/program.js";
 import { Layout } from "../../views/layout.js";
-import { Call } from "./call.js";
-import { filled } from "./fresh.js";
-import { operation } from "./operation.js";
-import * as arg from "./parsers.js";
+import { Call } from "../framework/call.js";
+import { filled } from "../framework/fresh.js";
+import { operation } from "../framework/operation.js";
+import * as arg from "../framework/parsers.js";
+import { addInto } from "../framework/spreading.js";
 import { product } from "./product.js";
-import { Reduction } from "./reducing.js";
+import { Reduction } from "./reduction.js";
 import type { Slide, Slides } from "./sliding.js";
 import { inside, padded, paddedShape, reachOf } from "./sliding.js";
-import { addInto } from "./spreading.js";
 
 /** Windows are copied out for a matrix product so many cells at a time: few enough to stay in a processor's cache. */
 const CACHED_CELLS = 2 ** 18;

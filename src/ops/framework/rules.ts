@@ -1,11 +1,11 @@
-// Turns an operation's gradient rules into a step of the graph.
+// Turns an operation's gradient rules into a node of the graph.
 
 import { context } from "../../core/context.js";
 import { copy } from "../../core/dispatch.js";
 import type { DType, Scalar } from "../../core/dtypes.js";
 import { isFloat } from "../../core/dtypes.js";
-import type { Edge, Patch } from "../../core/graph.js";
-import { Step } from "../../core/graph.js";
+import type { Edge, Patch } from "../../core/tape.js";
+import { GradNode } from "../../core/tape.js";
 import { Tensor } from "../../core/tensor.js";
 import type { Layout } from "../../views/layout.js";
 import { denseLayout } from "../../views/layout.js";
@@ -32,17 +32,17 @@ export type GradientRules<A, R = Tensor> = { readonly [K in keyof A]?: (forward:
 
 /** Whether operations on `value` are to be recorded now. */
 export function isTracked(value: unknown): value is Tensor {
-  return context.recording && value instanceof Tensor && value.edge !== undefined;
+  return context.gradEnabled && value instanceof Tensor && value.edge !== undefined;
 }
 
-/** The edge of result number `slot` of `step`, which `result` stands for. */
-export function edgeTo(step: Step, result: Tensor, slot = 0): Edge {
-  return { step, slot, shape: result.layout.shape, dtype: result.dtype };
+/** The edge of result number `slot` of `node`, which `result` stands for. */
+export function edgeTo(node: GradNode, result: Tensor, slot = 0): Edge {
+  return { node, slot, shape: result.layout.shape, dtype: result.dtype };
 }
 
-/** A step with one input and one result, which saves nothing. */
-export function simpleStep(op: string, input: Edge | undefined, pullback: (grad: Tensor) => Tensor | Patch): Step {
-  return new Step(op, [input], ([grad]) => [pullback(grad as Tensor)]);
+/** A node with one input and one result, which saves nothing. */
+export function unaryNode(op: string, input: Edge | undefined, pullback: (grad: Tensor) => Tensor | Patch): GradNode {
+  return new GradNode(op, [input], ([grad]) => [pullback(grad as Tensor)]);
 }
 
 /** An object whose values `find` gives when they are first read. */
@@ -76,12 +76,12 @@ export function recordRules<A extends object, R>(op: string, rules: GradientRule
     }
   }
   if (edges.length === 0) return;
-  const step = new Step(op, edges);
+  const node = new GradNode(op, edges);
   output.disown();
-  output.setEdge(edgeTo(step, output));
+  output.setEdge(edgeTo(node, output));
 
   const save = (value: unknown): unknown => {
-    if (value instanceof Tensor) return step.save(value, value.edge);
+    if (value instanceof Tensor) return node.save(value, value.edge);
     if (Array.isArray(value)) return value.map(save);
     return value === result ? lazily((name) => save(result[name as keyof R])) : value;
   };
@@ -89,7 +89,7 @@ export function recordRules<A extends object, R>(op: string, rules: GradientRule
     name === "shapes" ? shapesOf(args) : save(name === "result" ? result : args[name as keyof A]),
   );
   let pullback: Pullback | undefined;
-  step.backward = backwardOf(
+  node.backward = backwardOf(
     sources.map(({ name, index }, i) => {
       if (i === 0 || name !== sources[i - 1].name) pullback = rules[name]?.(forward as Forward<A, R>);
       return [pullback as Pullback, index];
@@ -98,7 +98,7 @@ export function recordRules<A extends object, R>(op: string, rules: GradientRule
 }
 
 /** Apart from `recordRules`, so that the closure holds no tensor that was not saved. */
-function backwardOf(pullbacks: readonly (readonly [Pullback, number])[]): Step["backward"] {
+function backwardOf(pullbacks: readonly (readonly [Pullback, number])[]): GradNode["backward"] {
   return ([grad], wanted) =>
     pullbacks.map(([pullback, index], i) => (wanted[i] ? pullback(grad as Tensor, index) : undefined));
 }
@@ -107,7 +107,7 @@ function backwardOf(pullbacks: readonly (readonly [Pullback, number])[]): Step["
 export function copied(op: string, x: Tensor, order?: readonly number[], dtype: DType = x.dtype): Tensor {
   const result = uninitialized(op, denseLayout(x.layout.shape, order), dtype, x.storage.device);
   written(result, () => copy(op, result, x));
-  if (isTracked(x) && isFloat(dtype)) result.setEdge(edgeTo(simpleStep(op, x.edge, unchanged), result));
+  if (isTracked(x) && isFloat(dtype)) result.setEdge(edgeTo(unaryNode(op, x.edge, unchanged), result));
   return result;
 }
 

@@ -11,9 +11,9 @@ import { philox } from "../../kernels/philox.js";
 import type { MapProgram } from "../../kernels/program.js";
 import { defineProgram } from "../../kernels/program.js";
 import { upTo } from "../../views/shape.js";
-import type { Call, LaunchSpec } from "./call.js";
-import type { Parser } from "./parsers.js";
-import { parser } from "./parsers.js";
+import type { Call, LaunchSpec } from "../framework/call.js";
+import type { Parser } from "../framework/parsers.js";
+import { parser } from "../framework/parsers.js";
 
 /** A whole number that may be too large for a `number`. */
 export const whole: Parser<number | bigint> = parser(

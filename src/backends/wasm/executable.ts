@@ -11,7 +11,7 @@ const SHORTEST_CALL_NANOSECONDS = 1000;
 const rem = (a: number, b: number): number => a % b;
 
 /** A compiled kernel. */
-export class Routine {
+export class Executable {
   readonly bytes: Uint8Array<ArrayBuffer>;
   /** Does the chunks from `begin` up to `end`, with scratch memory at `scratch`. */
   run!: (begin: number, end: number, scratch: number) => void;
@@ -27,14 +27,14 @@ export class Routine {
   bind(memory: WebAssembly.Memory): void {
     if (memory === this.#memory) return;
     const { exports } = new WebAssembly.Instance(this.#module, { env: { memory, rem } satisfies Imports });
-    this.run = exports.run as Routine["run"];
+    this.run = exports.run as Executable["run"];
     this.#memory = memory;
   }
 }
 
 /** A `JobSpec`, compiled. */
 export interface Job {
-  readonly routine: Routine;
+  readonly executable: Executable;
   readonly geometry: readonly number[];
   readonly chunks: number;
   readonly nanoseconds: number;
@@ -48,7 +48,7 @@ export function grainOf({ chunks, nanoseconds }: Job, threads: number): number {
 }
 
 /** Does one slice of `grain` chunks, if there is such a slice. */
-export function runSlice({ routine, chunks }: Job, slice: number, grain: number, scratch: number): void {
+export function runSlice({ executable, chunks }: Job, slice: number, grain: number, scratch: number): void {
   const begin = slice * grain;
-  if (begin < chunks) routine.run(begin, Math.min(begin + grain, chunks), scratch);
+  if (begin < chunks) executable.run(begin, Math.min(begin + grain, chunks), scratch);
 }

@@ -14,9 +14,9 @@ import { defineProgram } from "../../kernels/program.js";
 import { broadcastStrides } from "../../views/layout.js";
 import type { Shape } from "../../views/shape.js";
 import { broadcastShapes, broadcastsTo } from "../../views/shape.js";
-import type { Call } from "./call.js";
-import { stepping } from "./call.js";
-import { factorOf } from "./elementwise.js";
+import type { Call } from "../framework/call.js";
+import { stepping } from "../framework/call.js";
+import { factorOf } from "../framework/elementwise.js";
 
 const gemm = memoize(
   (dtype: DType, adds: boolean): GemmProgram =>

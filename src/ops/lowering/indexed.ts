@@ -1,6 +1,6 @@
 // The loop that gathers and scatters share.
 
-import { context } from "../../core/context.js";
+import { keepStored } from "../../core/context.js";
 import type { Region } from "../../core/dispatch.js";
 import { operandOf } from "../../core/dispatch.js";
 import type { DType } from "../../core/dtypes.js";
@@ -18,9 +18,9 @@ import { defineProgram } from "../../kernels/program.js";
 import { Layout } from "../../views/layout.js";
 import type { Shape } from "../../views/shape.js";
 import { replaced, resolveDim } from "../../views/shape.js";
-import type { Call } from "./call.js";
-import { stepping } from "./call.js";
-import type { Operand } from "./formula.js";
+import type { Call } from "../framework/call.js";
+import { stepping } from "../framework/call.js";
+import type { Operand } from "../framework/formula.js";
 import { checkedIndex } from "./indices.js";
 
 /** Input 0 holds the indices, and scalar 0 is the size of the dim that they index. */
@@ -136,7 +136,7 @@ export class IndexedLoop {
       faults: this.#faults(),
     });
     // Fused into the scatter, the check would come too late.
-    context.tracer?.materialized(places.storage);
+    keepStored(places.storage);
     return places;
   }
 

@@ -4,10 +4,10 @@ import { show } from "../../core/errors.js";
 import type { Tensor } from "../../core/tensor.js";
 import type { Shape } from "../../views/shape.js";
 import { checkInteger, checkIntegers } from "../../views/shape.js";
-import type { Call } from "./call.js";
-import { filled } from "./fresh.js";
-import type { Parser } from "./parsers.js";
-import { parser } from "./parsers.js";
+import type { Call } from "../framework/call.js";
+import { filled } from "../framework/fresh.js";
+import type { Parser } from "../framework/parsers.js";
+import { parser } from "../framework/parsers.js";
 
 /** How a window moves along one dim. */
 export interface Slide {

@@ -1,5 +1,5 @@
 // The gradient graph's parts, and their lifetimes. They count references, so that releasing the last tensor that
-// leads to a step frees what that step saved, without waiting for the garbage collector.
+// leads to a node frees what that node saved, without waiting for the garbage collector.
 
 import type { Layout } from "../views/layout.js";
 import type { Shape } from "../views/shape.js";
@@ -7,9 +7,9 @@ import type { DType } from "./dtypes.js";
 import { Owner, track } from "./lifetime.js";
 import type { Tensor } from "./tensor.js";
 
-/** Where a tensor's gradient goes: to one result of a step, in that result's shape and dtype. */
+/** Where a tensor's gradient goes: to one result of a node, in that result's shape and dtype. */
 export interface Edge {
-  readonly step: Step;
+  readonly node: GradNode;
   readonly slot: number;
   readonly shape: Shape;
   readonly dtype: DType;
@@ -23,22 +23,22 @@ export interface Patch {
   readonly layout: Layout;
 }
 
-/** A gradient for each result or input of a step; `undefined` stands for zeros. */
+/** A gradient for each result or input of a node; `undefined` stands for zeros. */
 export type Gradients = readonly (Tensor | undefined)[];
 
 /** Gives the gradients of those inputs that are `wanted`. Each may have a shape that its input broadcasts to. */
 export type Backward = (results: Gradients, wanted: readonly boolean[]) => readonly (Tensor | Patch | undefined)[];
 
 /** One recorded operation. */
-export class Step {
-  /** How many steps have been made. */
+export class GradNode {
+  /** How many nodes have been made. */
   static count = 0;
-  /** Greater in steps that were made later. */
-  readonly serial: number = Step.count++;
+  /** Greater in nodes that were made later. */
+  readonly serial: number = GradNode.count++;
   readonly operation: string;
   /** One for each input, unless it needs no gradient. */
   inputs: readonly (Edge | undefined)[];
-  /** Gone once the step is freed. */
+  /** Gone once the node is freed. */
   backward: Backward | undefined;
   /** The tensors that `backward` reads, each with the version of its storage at the time. */
   readonly saved: { readonly tensor: Tensor; readonly version: number | undefined }[] = [];
@@ -50,7 +50,7 @@ export class Step {
     this.operation = operation;
     this.inputs = inputs;
     this.backward = backward;
-    for (const edge of inputs) edge?.step.retain();
+    for (const edge of inputs) edge?.node.retain();
   }
 
   /**
@@ -59,7 +59,7 @@ export class Step {
    */
   save(tensor: Tensor, edge: Edge | undefined, checked = true): Tensor {
     const handle = tensor.hold();
-    // It borrows the edge: a reference to a result's would keep this step alive for ever.
+    // It borrows the edge: a reference to a result's would keep this node alive for ever.
     handle.history = edge;
     return this.keep(handle, checked);
   }
@@ -74,14 +74,14 @@ export class Step {
     this.#references++;
   }
 
-  /** Drops a reference, and frees all that only this step led to. A graph may be too deep for recursion. */
+  /** Drops a reference, and frees all that only this node led to. A graph may be too deep for recursion. */
   release(): void {
     if (--this.#references > 0) return;
-    const unreachable: Step[] = [this];
-    for (let step = unreachable.pop(); step !== undefined; step = unreachable.pop()) {
-      for (const edge of step.inputs) if (edge && --edge.step.#references === 0) unreachable.push(edge.step);
-      step.inputs = [];
-      step.free();
+    const unreachable: GradNode[] = [this];
+    for (let node = unreachable.pop(); node !== undefined; node = unreachable.pop()) {
+      for (const edge of node.inputs) if (edge && --edge.node.#references === 0) unreachable.push(edge.node);
+      node.inputs = [];
+      node.free();
     }
   }
 
@@ -96,7 +96,7 @@ export class Step {
 }
 
 /** Where the gradients of a tensor that the user marked with `requiresGrad` add up. */
-export class Leaf extends Step {
+export class Leaf extends GradNode {
   /** The tensor that was marked, or `null` once that is released and nobody can ask for the gradient. */
   marked: Tensor | null;
   override isParameter = true;
@@ -151,7 +151,7 @@ export class Family {
   constructor(base: Layout, edge: Edge | undefined) {
     this.base = base;
     this.edge = edge;
-    edge?.step.retain();
+    edge?.node.retain();
   }
 
   join(): this {
@@ -160,13 +160,13 @@ export class Family {
   }
 
   leave(): void {
-    if (--this.#members === 0) this.edge?.step.release();
+    if (--this.#members === 0) this.edge?.node.release();
   }
 
   /** Takes note of a write, after which the storage's history is `edge`. */
   rewrite(edge: Edge, derive: (layout: Layout) => Edge): void {
-    edge.step.retain();
-    this.edge?.step.release();
+    edge.node.retain();
+    this.edge?.node.release();
     this.edge = edge;
     this.derive = derive;
   }

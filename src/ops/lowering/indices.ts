@@ -7,8 +7,8 @@ import { checkTensor } from "../../core/tensor.js";
 import type { Expr } from "../../kernels/expr.js";
 import { select } from "../../kernels/expr.js";
 import { denseLayout } from "../../views/layout.js";
-import { uploaded } from "./fresh.js";
-import type { Parser } from "./parsers.js";
+import { uploaded } from "../framework/fresh.js";
+import type { Parser } from "../framework/parsers.js";
 
 /**
  * Places along a dim: a tensor of `int32` or `int64`, or a plain array of whole numbers. Negative ones count from the

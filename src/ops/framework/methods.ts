@@ -6,7 +6,7 @@ import { Tensor } from "../../core/tensor.js";
 export type Implementation = (...given: unknown[]) => never;
 
 /** The facts about one public operation. */
-export interface OperationRecord {
+export interface OperationInfo {
   readonly name: string;
   /** The names of its positional parameters. If one is `x`, the operation is also a method of that one. */
   readonly parameters: readonly string[];
@@ -18,22 +18,22 @@ export interface OperationRecord {
   readonly differentiable?: boolean;
 }
 
-const records = new WeakMap<object, OperationRecord>();
+const records = new WeakMap<object, OperationInfo>();
 
 /** Makes `fn` an operation. The declaring functions call this; so may an operation that suits none of them. */
-export function recorded<F extends (...given: never[]) => unknown>(record: OperationRecord, fn: F): F {
+export function published<F extends (...given: never[]) => unknown>(record: OperationInfo, fn: F): F {
   records.set(fn, record);
   return Object.defineProperty(fn, "name", { value: record.name });
 }
 
 /** The record of an operation; nothing for any other value. */
-export function recordOf(value: unknown): OperationRecord | undefined {
+export function infoOf(value: unknown): OperationInfo | undefined {
   return records.get(value as object);
 }
 
 type Callable = (...given: unknown[]) => unknown;
 
-function methodFor(fn: Callable, { parameters, variadic }: OperationRecord): Callable {
+function methodFor(fn: Callable, { parameters, variadic }: OperationInfo): Callable {
   const place = parameters.indexOf("x");
   if (place > 0 || variadic) {
     return function (this: Tensor, ...rest) {
@@ -52,7 +52,7 @@ export function installMethods(operations: Record<string, unknown>): void {
     Object.defineProperty(Tensor.prototype, name, { value, writable: true, configurable: true });
   };
   for (const [name, fn] of Object.entries(operations)) {
-    const record = recordOf(fn);
+    const record = infoOf(fn);
     if (!record?.parameters.includes("x")) continue;
     install(name, methodFor(fn as Callable, record));
     if (record.inPlace) install(`${name}_`, methodFor(record.inPlace, record));

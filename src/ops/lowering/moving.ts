@@ -1,6 +1,6 @@
 // Launches in which each cell reads the input at a place that is computed from its own.
 
-import { context } from "../../core/context.js";
+import { isTracing } from "../../core/context.js";
 import { copy, fill, operandOf } from "../../core/dispatch.js";
 import type { DType, Scalar } from "../../core/dtypes.js";
 import { DTYPES } from "../../core/dtypes.js";
@@ -14,8 +14,8 @@ import { defineProgram } from "../../kernels/program.js";
 import { denseStrides } from "../../views/layout.js";
 import type { Shape } from "../../views/shape.js";
 import { countOf, replaced, upTo } from "../../views/shape.js";
-import type { Call } from "./call.js";
-import { counterAlong, stepping } from "./call.js";
+import type { Call } from "../framework/call.js";
+import { counterAlong, stepping } from "../framework/call.js";
 
 /** How a place `at`, which may lie outside of a dim, maps into it. `next` gives a further launch scalar. */
 const RULES = {
@@ -64,7 +64,7 @@ const CELLS_WORTH_CUTTING = 2 ** 14;
 
 /** Whether a result of `shape` is better made of plain copies. A traced one stays one launch, which can be fused. */
 export function prefersCopies(shape: Shape): boolean {
-  return context.tracer === undefined && countOf(shape) >= CELLS_WORTH_CUTTING;
+  return !isTracing() && countOf(shape) >= CELLS_WORTH_CUTTING;
 }
 
 /** A tensor of `shape` whose cells come from `x` as `all` and `rule` say. Other dims stay as they are. */
