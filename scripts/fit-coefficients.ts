@@ -109,6 +109,17 @@ const PROBLEMS: Record<string, Problem> = {
       return [exact.log(shifted) + mul(a, a) / 2n + ONE / 8n, ONE];
     },
   },
+  lgamma: {
+    about: "log Γ(1 + a) = a·(a − 1)·P(a)/Q(a), up to where Stirling's series takes over.",
+    interval: [0, 5],
+    wideInterval: [0, 9],
+    terms: [5, 10],
+    isRational: true,
+    sample(a) {
+      const value = div(exact.lgamma(ONE + a), mul(a, a - ONE));
+      return [value, div(ONE, value)];
+    },
+  },
 };
 
 const CONSTANTS: Record<string, Real> = {

@@ -116,6 +116,24 @@ export function erfc(x: Real): Real {
   return div(density, fraction);
 }
 
+/** B₂ to B₂₀, as fractions. */
+const BERNOULLI = "1/6 -1/30 1/42 -1/30 5/66 -691/2730 7/6 -3617/510 43867/798 -174611/330"
+  .split(" ")
+  .map((fraction) => fraction.split("/").map(BigInt));
+
+/** log |Γ(x)|, by Stirling's series from 100 on, by recurrence below that, and by reflection below 0. */
+export function lgamma(x: Real): Real {
+  if (x < 0n) return log(PI) - log(abs(sin(mul(PI, x % ONE)))) - lgamma(ONE - x);
+  let [z, product] = [x, ONE];
+  for (; z < 100n * ONE; z += ONE) product = mul(product, z);
+  let [sum, power] = [mul(z - ONE / 2n, log(z)) - z + log(2n * PI) / 2n, div(ONE, z)];
+  for (const [j, [above, below]] of BERNOULLI.entries()) {
+    sum += (power * above) / (below * BigInt((2 * j + 1) * (2 * j + 2)));
+    power = div(power, mul(z, z));
+  }
+  return sum - log(product);
+}
+
 /** 2·√(2/π), the slope at 0 of the logit in the tanh form of GELU. */
 export const GELU_SLOPE = div(2n * SQRT2, SQRT_PI);
 /** The weight of the cubic term there. */

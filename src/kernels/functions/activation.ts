@@ -3,7 +3,18 @@
 import { type Expr, rarely, select } from "../expr.js";
 import { GELU_CUBIC, GELU_SLOPE } from "./coefficients.js";
 import { expCurvature, expNearZero, moderateExpm1, reduce, scale } from "./exponential.js";
-import { fitted, formatOf, odd, polynomial, powerOfTwo, product, split, splitConstant, sumOfThree } from "./floats.js";
+import {
+  fitted,
+  formatOf,
+  odd,
+  polynomial,
+  powerOfTwo,
+  product,
+  rational,
+  split,
+  splitConstant,
+  sumOfThree,
+} from "./floats.js";
 
 /** log erfc is nearly a parabola, so one polynomial serves the whole range. */
 export const erf = odd((x) => {
@@ -41,10 +52,7 @@ export function geluTanh(x: Expr): Expr {
 /** The part of |x| that the gate holds back, |x|·Φ(−|x|), comes from one exponential whose argument is never rounded. */
 export function gelu(x: Expr): Expr {
   const { whole: size, high, low } = split(x.abs().min(x.type === "float32" ? 14.5 : 38.7));
-  const terms = fitted("gelu", x);
-  const count = (terms.length + 1) / 2;
-  const correction = polynomial(size, terms.slice(0, count)).div(polynomial(size, [1, ...terms.slice(count)]));
-  const extra = low.mul(-0.5).mulAdd(size.add(high), correction).sub(0.125);
+  const extra = low.mul(-0.5).mulAdd(size.add(high), rational(size, "gelu")).sub(0.125);
   const [twos, rest] = reduce(high.mul(-0.5).mul(high), extra);
   const ratio = size.div(size.add(0.75));
   const held = scale(ratio.mulAdd(expCurvature(rest, rest), ratio), twos.sub(1));

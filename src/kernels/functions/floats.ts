@@ -21,6 +21,13 @@ export function polynomial(x: Expr, coefficients: readonly number[]): Expr {
   return coefficients.map((term) => x.like(term)).reduceRight((sum, term) => sum.mulAdd(x, term));
 }
 
+/** The quotient of the two polynomials of one degree that are called `name`. The lower one starts with 1. */
+export function rational(x: Expr, name: keyof typeof COEFFICIENTS): Expr {
+  const terms = fitted(name, x);
+  const count = (terms.length + 1) / 2;
+  return polynomial(x, terms.slice(0, count)).div(polynomial(x, [1, ...terms.slice(count)]));
+}
+
 /** `x + x³·P(x²)`, the form that keeps an odd function exact near 0. */
 export function oddPolynomial(x: Expr, name: keyof typeof COEFFICIENTS, square = x.mul(x)): Expr {
   return polynomial(square, fitted(name, x)).mul(square).mulAdd(x, x);
