@@ -30,6 +30,11 @@ export const SHORTCUT_SLOTS = 1024;
 /** Whether no registered kernel and no profile need see a launch. As a private getter, it would slow tiny calls. */
 const isPlain = (overrides: readonly Override[]): boolean => overrides.length === 0 && profiling.profiler === undefined;
 
+/** A plan that was made before a kernel was registered may hold such a product. */
+const isExtendedGemm = ({ program, inputs }: Kernel<unknown>): boolean =>
+  program.kind === "gemm" &&
+  (inputs[1].lookup.length > 0 || program.inputs.some((dtype) => dtype !== program.outputs[0]));
+
 /** A started backend, with what the core adds to every one: order, the fallback, and failures as errors. */
 export class Device {
   readonly name: string;
@@ -101,7 +106,13 @@ export class Device {
     return kernels?.[kernel.program.kind] as Runner | undefined;
   }
 
+  /** Whether a product may convert its factors as it loads them. A registered kernel is owed plain products. */
+  get hasExtendedGemm(): boolean {
+    return this.backend.extendedGemm === true && !this.#overrides.some(({ kind }) => kind === "gemm");
+  }
+
   #overrideFor(kernel: Kernel<unknown>): Override | undefined {
+    if (isExtendedGemm(kernel)) return undefined;
     return this.#overrides.find(({ kind, accepts }) => kind === kernel.program.kind && (!accepts || accepts(kernel)));
   }
 

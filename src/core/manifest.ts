@@ -47,6 +47,7 @@ export function checkBackend(op: string, name: string, backend: Backend): Backen
       timing: z.enum(["synchronous", "asynchronous", "queued"], '"synchronous", "asynchronous" or "queued"'),
       garbageCollected: optionalFlag(),
       emulated: optionalFlag(),
+      extendedGemm: optionalFlag(),
       allocate: callable(),
       free: callable(),
       write: callable(),

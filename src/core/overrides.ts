@@ -7,6 +7,7 @@ import type { Override } from "./device.js";
 import { show, TensorError } from "./errors.js";
 import { checkKernel } from "./manifest.js";
 import { entryNamed } from "./registry.js";
+import { settings } from "./settings.js";
 
 /** Returns `outcome`, unless it is a promise, for which nothing would wait. */
 function settled<O extends Outcome>(name: string, outcome: O): O {
@@ -60,7 +61,10 @@ export function registerKernel<K extends KernelKind, B = unknown>(
       }),
   };
   overrides.unshift(override);
+  // Operations lower products differently while a gemm is registered.
+  settings.epoch++;
   return () => {
+    settings.epoch++;
     if (overrides.includes(override)) overrides.splice(overrides.indexOf(override), 1);
   };
 }

@@ -90,6 +90,11 @@ export interface Backend<B = unknown> {
    * the product's without k, and its one output is the product's. Returns false to have them run one by one.
    */
   gemmWithEpilogue?(gemm: KernelOf<"gemm", B>, epilogue: KernelOf<"map", B>): boolean;
+  /**
+   * True if its `gemm` takes every product that converts its factors as it loads them, as `GemmProgram` describes.
+   * Otherwise the core writes such a factor out first.
+   */
+  readonly extendedGemm?: boolean;
 
   /** Settles when all work so far is done. */
   synchronize?(): Promise<void>;

@@ -39,13 +39,15 @@ function appendDims(loop: Loop, shape: Strides, lists: Strides[], start: number,
 }
 
 /** A batch that shares its B is only more rows of A, and one that shares its A is more columns of B. */
-function absorbBatch(loop: Loop, lists: readonly Strides[]): void {
+function absorbBatch(loop: Loop, lists: readonly Strides[], inputs: readonly Operand<unknown>[]): void {
   for (let batch = loop.dims.length - 4; batch >= 0; batch--) {
     for (const side of [loop.dims.length - 3, loop.dims.length - 2]) {
-      const other = lists[side === loop.dims.length - 3 ? 2 : 1];
+      // Scales, which have a lookup axis, are a part of B.
+      const others =
+        side === loop.dims.length - 3 ? inputs.filter(({ lookup }, i) => i === 1 || lookup[0]) : [inputs[0]];
       const lone = loop.sizes[side] === 1;
       const fits = lone
-        ? other[loop.dims[batch]] === 0
+        ? others.every(({ strides }) => strides[loop.dims[batch]] === 0)
         : continues(lists, loop.dims[batch], loop.dims[side], loop.sizes[side]);
       if (!fits) continue;
       const sizes = replaced(loop.sizes, side, loop.sizes[side] * loop.sizes[batch]);
@@ -76,7 +78,7 @@ function loopOf({ program, shape, inner, inputs, outputs, counters }: Kernel<unk
     loop.sizes.push(shape[d]);
     loop.dims.push(d);
   }
-  if (program.kind === "gemm") absorbBatch(loop, lists);
+  if (program.kind === "gemm" && !program.windows) absorbBatch(loop, lists, inputs);
   return loop;
 }
 

@@ -53,13 +53,48 @@ export interface ScanProgram extends ProgramBase {
 }
 
 /**
+ * How a window slides along one dim of an image.
+ * @category Programs
+ */
+export interface Window {
+  /** How many cells it takes, and how far apart they lie. */
+  readonly taps: number;
+  readonly dilation: number;
+  /** The step from one window to the next. */
+  readonly stride: number;
+  /** The zeros at the start of the dim, and at its end. */
+  readonly before: number;
+  readonly after: number;
+}
+
+/**
+ * Signed integers of `bits` bits, of which each `group` along k shares a scale. A group is a multiple of 32.
+ * They lie in blocks of four `int32` words: field `j` of word `i`, counted from the low bits, is integer `4j + i`.
+ * @category Programs
+ */
+export interface Quantization {
+  readonly bits: 4 | 8;
+  readonly group: number;
+}
+
+/**
  * `out = alpha·A·B + beta·C` over the inner dims `[m, n, k]`. The inputs are A, B and, if there is one, C;
  * the scalars are alpha and beta. A has stride 0 along n, B along m, and C and the output along k.
  * All share one dtype, never `bool`. Sums along a long k must not drift.
+ *
+ * A backend with `extendedGemm` also gets products of floats whose factors are converted as they are loaded. A and B
+ * may be of narrower dtypes than the output, or B may be `windows` or `quantized`, with k from 1 to 65,536.
  * @category Programs
  */
 export interface GemmProgram extends ProgramBase {
   readonly kind: "gemm";
+  /**
+   * B is an image, whose lookup axes are its channels and then one for each of these; it has stride 0 along n and k.
+   * n counts the places of the window, and k the channels and then the taps, both in row-major order.
+   */
+  readonly windows?: readonly Window[];
+  /** B holds words, and one more input, the last, holds scales. Each has one lookup axis in place of a stride along k. */
+  readonly quantized?: Quantization;
 }
 
 /**
@@ -156,6 +191,8 @@ function settingsOf(spec: ProgramSpec): string | boolean {
       return `${spec.fold.name} ${spec.element.length}`;
     case "scan":
       return spec.op;
+    case "gemm":
+      return JSON.stringify(spec.windows ?? spec.quantized) ?? "";
     case "scatter":
       return spec.accumulate;
     case "sort":
