@@ -18,10 +18,19 @@ import type { Call } from "../framework/call.js";
 import { stepping } from "../framework/call.js";
 import { factorOf } from "../framework/elementwise.js";
 
+/** The longest k of a product with windows or a quantized factor, whose sums have only two levels. */
+export const MOST_EXTENDED_DEPTH: number = 2 ** 16;
+
 const gemm = memoize(
-  (dtype: DType, adds: boolean): GemmProgram =>
-    defineProgram({ kind: "gemm", inputs: adds ? [dtype, dtype, dtype] : [dtype, dtype], outputs: [dtype] }),
+  (a: DType, b: DType, dtype: DType, adds: boolean): GemmProgram =>
+    defineProgram({ kind: "gemm", inputs: adds ? [a, b, dtype] : [a, b], outputs: [dtype] }),
 );
+
+/** Whether the backend can widen `factor` to `dtype` as it loads it. Such a conversion is always exact. */
+function widensOnLoad({ storage }: Tensor, dtype: DType): boolean {
+  const isNarrower = DTYPES[storage.dtype].bytes < DTYPES[dtype].bytes && storage.dtype !== "bool";
+  return isNarrower && DTYPES[dtype].valueType === "float32" && storage.device.hasExtendedGemm;
+}
 
 /** What a product is added to, and the weights of the two. */
 export interface Accumulation {
@@ -73,7 +82,8 @@ export function product(call: Call, a: Tensor, b: Tensor, { x, alpha = 1, beta =
     steps.push(hasRows ? strides[batch.length] : 0, hasColumns ? strides[shape.length - 1] : 0, 0);
     return stepping(tensor, steps);
   };
-  const [first, second] = [cast(a), cast(b)];
+  const first = widensOnLoad(a, dtype) ? a : cast(a);
+  const second = widensOnLoad(b, dtype) ? b : cast(b);
   const rowSteps = batchStrides(first, hasRows ? 2 : 1, batch);
   rowSteps.push(hasRows ? first.layout.strides[leftK - 1] : 0, 0, first.layout.strides[leftK]);
   const columnSteps = batchStrides(second, hasColumns ? 2 : 1, batch);
@@ -83,7 +93,7 @@ export function product(call: Call, a: Tensor, b: Tensor, { x, alpha = 1, beta =
   if (x !== undefined && Number(beta) !== 0) inputs.push(alongResult(cast(x)));
 
   const result = call.output(shape, dtype);
-  const program = gemm(dtype, inputs.length === 3);
+  const program = gemm(first.dtype, second.dtype, dtype, inputs.length === 3);
   call.launch({ program, shape: [...batch, m, n, k], inner: 3, inputs, outputs: [alongResult(result)], scalars });
   return result;
 }
