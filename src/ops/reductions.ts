@@ -10,6 +10,7 @@ import type { Fold } from "../kernels/folds.js";
 import { argExtremeFold, extremeFold, folded, prodFold, sumFold } from "../kernels/folds.js";
 import type { ReduceProgram } from "../kernels/program.js";
 import { defineProgram } from "../kernels/program.js";
+import { scaledMean, scaledTerms } from "../kernels/scaled.js";
 import { inverseOf } from "../views/reordering.js";
 import type { Call } from "./framework/call.js";
 import { operation } from "./framework/operation.js";
@@ -57,16 +58,27 @@ function foldFor(name: string, type: ValueType): Fold {
   return name === "prod" ? prodFold(type) : name === "max" || name === "min" ? extremeFold(name, type) : sumFold(type);
 }
 
-const folding = memoize((name: "sum" | "mean" | "prod" | "max" | "min", from: DType, to: DType): ReduceProgram => {
+const folding = memoize((name: "sum" | "prod" | "max" | "min", from: DType, to: DType): ReduceProgram => {
   const type = DTYPES[to].valueType;
-  const total = folded(0, type);
   return defineProgram({
     kind: "reduce",
     inputs: [from],
     outputs: [to],
     element: [convert(load(0, from), from, to)],
     fold: foldFor(name, type),
-    finish: [name === "mean" ? total.div(scalar(0, type)) : total],
+    finish: [folded(0, type)],
+  });
+});
+
+const averaging = memoize((from: DType, to: DType): ReduceProgram => {
+  const type = DTYPES[to].valueType;
+  return defineProgram({
+    kind: "reduce",
+    inputs: [from],
+    outputs: [to],
+    element: scaledTerms(convert(load(0, from), from, to)),
+    fold: sumFold(type, type),
+    finish: [scaledMean(scalar(0, type))],
   });
 });
 
@@ -143,7 +155,7 @@ export const mean: Total = operation({
     if (!isFloat(dtype)) call.refuse(`the mean of ${dtype} is not defined; pass { dtype: "float32" }`);
     const over = new Reduction(call.op, x.layout.shape, dim);
     const scalars = [toValue(over.count, DTYPES[dtype].valueType)];
-    return reduce(call, folding("mean", x.dtype, dtype), x, over, keepdim, { scalars });
+    return reduce(call, averaging(x.dtype, dtype), x, over, keepdim, { scalars });
   },
   gradient: {
     x:

@@ -1,7 +1,7 @@
 // How the cells of one block are folded. A block is short, so it can often use a cheaper fold than the program's.
 
 import type { DType, Expr, Fold, ReduceProgram } from "../../../../plugin.js";
-import { constant, DTYPES, extremeFold, folded, memoizeWeakly, sumFold } from "../../../../plugin.js";
+import { constant, DTYPES, extremeFold, folded, memoizeWeakly, sumFold, unscaledSum } from "../../../../plugin.js";
 import type { Instruction } from "../../assembler/index.js";
 import { INTEGERS } from "../../vector/lanes.js";
 
@@ -9,6 +9,8 @@ import { INTEGERS } from "../../vector/lanes.js";
 export interface Accumulator extends Pick<ReduceProgram, "element" | "fold" | "finish"> {
   /** For the extreme of an input of 8 or 16 bits: what merges whole registers of it before they are widened. */
   readonly packed?: { readonly input: number; readonly width: number; readonly merge: Instruction };
+  /** For a fold that is right only nearly always: whether its finished state is wrong, and what folds the block then. */
+  readonly retry?: { readonly isNeeded: readonly Expr[]; readonly accumulator: Accumulator };
 }
 
 /** Finds the extreme of a block cheaply, so that only the cells near it need their positions tracked. */
@@ -60,6 +62,19 @@ function wideSum(value: Expr): Accumulator {
   };
 }
 
+/** Adds up plain terms, and sorts them by size only if a block's total shows that some may be out of range. */
+function optimistic(element: readonly Expr[], fold: Fold): Accumulator | undefined {
+  const plain = fold.name === "sum" ? unscaledSum(element) : undefined;
+  if (plain === undefined) return undefined;
+  const { term, isSafe } = plain;
+  return {
+    element: [term],
+    fold: sumFold(term.type),
+    finish: fold.identity.with(0, folded(0, term.type)),
+    retry: { isNeeded: [isSafe.not()], accumulator: exactly(element, fold) },
+  };
+}
+
 function cheapest({ element, fold, inputs }: ReduceProgram): Accumulator {
   const [value] = element;
   if (fold.name === "max" || fold.name === "min") return extreme(fold.name, value, inputs);
@@ -70,7 +85,7 @@ function cheapest({ element, fold, inputs }: ReduceProgram): Accumulator {
     }
     if (source.type === "int32") return wideSum(source);
   }
-  return exactly(element, fold);
+  return optimistic(element, fold) ?? exactly(element, fold);
 }
 
 function scoutOf({ element: [value], fold, inputs }: ReduceProgram): Scout | undefined {

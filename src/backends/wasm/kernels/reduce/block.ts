@@ -65,13 +65,15 @@ export class BlockFolder {
   }
 
   /** Each lane folds the block of its own output. */
-  across({ runs, lanes, active }: Outputs, [line, ...sides]: readonly Side[]): State {
+  across(outputs: Outputs, box: readonly Side[]): State {
+    const { runs, lanes, active } = outputs;
+    const [line, ...sides] = box;
     const state = new StateVariable(this.#identity(lanes));
     const strides = this.#args.strides(line.dim).map((stride) => local(stride));
     forCells(this.#args, { at: runs.map(({ at }) => at), sides }, (start) =>
       this.#foldWalk(state, new Walk(start, strides, line.size), 1, { lanes, active, runs }),
     );
-    return this.#finish(state.value, lanes);
+    return this.#checked(this.#finish(state.value, lanes), outputs, (exact) => exact.across(outputs, box));
   }
 
   /** Up to four outputs fold their blocks in turn, along `lines`, and then merge their lanes. */
@@ -88,7 +90,21 @@ export class BlockFolder {
       );
       queue.set(quad.value.map((vector, slot) => [...queue.value[slot].slice(vector.length), ...vector]));
     });
-    return this.#finish(this.#mergeNeighbours(this.#mergeNeighbours(queue.value, 16), 8), 4);
+    const state = this.#finish(this.#mergeNeighbours(this.#mergeNeighbours(queue.value, 16), 8), 4);
+    return this.#checked(state, outputs, (exact) => exact.along(outputs, sides, { ...lines, lanes: 4 }));
+  }
+
+  /** `state`, or what `refold` gives if the accumulator has gone wrong for one of the outputs. */
+  #checked(state: State, { lanes, active }: Outputs, refold: (exact: BlockFolder) => State): State {
+    const { retry } = this.#accumulator;
+    if (retry === undefined) return state;
+    const result = new StateVariable(state);
+    const [wrong] = this.#emitter.evaluate(retry.isNeeded, { lanes, left: state });
+    const counted = active ? [v128.and(wrong[0], activeMask(4, active)[0])] : wrong;
+    when(v128.any_true(counted.reduce((a, b) => v128.or(a, b))), () =>
+      result.set(refold(new BlockFolder(this.#emitter, this.#args, retry.accumulator, 1))),
+    );
+    return result.value;
   }
 
   /** Folds a box into the four lanes of `quad`. `trim` may shorten each line. */
