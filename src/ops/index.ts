@@ -38,5 +38,7 @@ export * from "./shifting.js";
 export * from "./slicing.js";
 export * from "./softplus.js";
 export * from "./statistics.js";
+export * from "./subscripts.js";
 export * from "./trigonometry.js";
+export * from "./unique.js";
 export * from "./writing.js";

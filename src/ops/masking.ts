@@ -1,27 +1,24 @@
 // Keeping or replacing the cells that a mask or a triangle marks.
 
-import { checkNotTracing, operandOf } from "../core/dispatch.js";
+import { operandOf } from "../core/dispatch.js";
 import type { DType } from "../core/dtypes.js";
 import { show, TensorError } from "../core/errors.js";
 import { elementOf } from "../core/host.js";
-import { keep, scope } from "../core/scope.js";
 import { Tensor } from "../core/tensor.js";
-import { download } from "../core/transfer.js";
 import { memoize } from "../kernels/cache.js";
 import { counter, load, scalar, select } from "../kernels/expr.js";
-import type { MapProgram, ScatterProgram } from "../kernels/program.js";
+import type { MapProgram } from "../kernels/program.js";
 import { defineProgram } from "../kernels/program.js";
 import { denseLayout } from "../views/layout.js";
 import { broadcastShapes } from "../views/shape.js";
 import { where } from "./comparison.js";
-import { Call, counterAlong, stepping } from "./framework/call.js";
 import type { Operand } from "./framework/formula.js";
 import { uninitialized } from "./framework/fresh.js";
 import { published } from "./framework/methods.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
-import { copied } from "./framework/rules.js";
 import { checkTogether } from "./framework/writes.js";
+import { unravel, whenMarked } from "./lowering/marks.js";
 
 const mask: arg.Parser<Tensor> = (op, name, value) => {
   const given = arg.tensor(op, name, value);
@@ -132,55 +129,6 @@ export const tril: Triangle = triangle("tril", 1);
  */
 export const triu: Triangle = triangle("triu", -1);
 
-/** Stores each marked cell's position at its rank among the marked, which input 1 counts from 1. */
-const listing = memoize(
-  (): ScatterProgram =>
-    defineProgram({
-      kind: "scatter",
-      inputs: ["bool", "int32"],
-      outputs: ["int32"],
-      value: counter(0),
-      coordinates: [select(load(0, "bool"), load(1, "int32").sub(1), -1)],
-      accumulate: false,
-    }),
-);
-
-/**
- * Waits for the number of marks, and gives what `finish` makes of their positions. `capture` runs at the call, and
- * gives flat tensors that nobody else can change: the marks, and whatever else `finish` needs.
- */
-async function whereMarked(
-  op: string,
-  capture: () => Tensor[],
-  finish: (positions: Tensor, captured: Tensor[]) => Tensor,
-): Promise<Tensor> {
-  checkNotTracing(op);
-  const held = scope(() => {
-    const captured = capture();
-    return keep([captured[0].cumsum(0, { dtype: "int32" }), ...captured]);
-  });
-  try {
-    const [ranks, marks, ...others] = held;
-    const [count = 0] = await scope(() => [download(op, ranks.slice("-1:"), "int32")])[0];
-    return scope(() => {
-      const { shape } = marks.check(op).layout;
-      const positions = uninitialized(op, denseLayout([Number(count)]), "int32", marks.storage.device);
-      if (count > 0) {
-        new Call(op).launch({
-          program: listing(),
-          shape,
-          inputs: [operandOf(marks), operandOf(ranks)],
-          outputs: [stepping(positions, [0], [0])],
-          counters: [counterAlong(shape, 0)],
-        });
-      }
-      return finish(positions, others);
-    });
-  } finally {
-    for (const tensor of held) tensor.dispose();
-  }
-}
-
 /**
  * The `int32` indices of the cells that are not zero, a row for each, in row-major order. It is a promise because its
  * shape depends on the values, which are taken at the call.
@@ -198,18 +146,12 @@ export const nonzero: (x: Tensor) => Promise<Tensor<"int32">> = published(
     const op = "nonzero";
     const { shape } = arg.tensor(op, "x", x).layout;
     arg.checkNoMore(op, extra);
-    return whereMarked(
+    return whenMarked(
       op,
-      () => [x.ne(0).flatten()],
-      (positions) => {
+      () => [[x.astype("bool")], []],
+      ([positions]) => {
         const result = uninitialized(op, denseLayout([positions.numel, shape.length]), "int32", x.storage.device);
-        let rest = positions;
-        for (let dim = shape.length - 1; dim > 0; dim--) {
-          const outer = rest.div(shape[dim], { roundingMode: "trunc" });
-          rest.sub(outer, { alpha: shape[dim], out: result.select(1, dim) });
-          rest = outer;
-        }
-        if (shape.length > 0) result.select(1, 0).copy_(rest);
+        for (const [dim, column] of unravel(positions, shape).entries()) result.select(1, dim).copy_(column);
         return result;
       },
     );
@@ -235,10 +177,10 @@ export const maskedSelect: <D extends DType>(x: Tensor<D>, mask: Tensor) => Prom
     checkTogether(op, arg.tensor(op, "x", x), mask(op, "mask", marks));
     arg.checkNoMore(op, extra);
     const shape = broadcastShapes(op, x.layout.shape, marks.layout.shape);
-    return whereMarked(
+    return whenMarked(
       op,
-      () => [marks, x].map((each) => copied(op, each.expand(shape)).flatten()),
-      (positions, [values]) => values.indexSelect(0, positions),
+      () => [[marks.expand(shape)], [x.expand(shape)]],
+      ([positions], [values]) => values.flatten().indexSelect(0, positions),
     );
   },
 );

@@ -10,7 +10,7 @@ import type { Shape } from "../views/shape.js";
 import { checkInteger, checkIntegers, resolveRealDim, upTo } from "../views/shape.js";
 import { diagonalOf, narrowed, selected, strided, unfolded } from "../views/slicing.js";
 import type { SliceSpec } from "../views/specs.js";
-import { sliced } from "../views/specs.js";
+import { sliced, subscriptOf } from "../views/specs.js";
 import { published } from "./framework/methods.js";
 import * as arg from "./framework/parsers.js";
 import { edgeTo, isTracked, unaryNode } from "./framework/rules.js";
@@ -52,7 +52,7 @@ export const select: <D extends DType>(x: Tensor<D>, dim: number, index: number)
 const sliceOf = view({
   name: "slice",
   parameters: ["specs"],
-  layout: (op, layout, specs) => sliced(op, layout, specs as []),
+  layout: (op, layout, specs) => sliced(op, layout, subscriptOf(op, layout.shape, specs as [])),
 });
 
 /**

@@ -92,6 +92,13 @@ const compared = { ...of([signed(2, 3), signed(2, 3)], [mask(1), mask()]), eager
 const close = { ...of(...compared.calls, [unit(2, 3), unit(3), { atol: 2 }]), eager: true };
 const DESCENDING = [signed(2, 3), { descending: true }];
 const WHOLE = [[2, 3], { dtype: "int16" }];
+const PUTS = [
+  [signed(3, 4), [[2, 0], "1:"], signed(2, 1)],
+  [signed(2, 3), [below(2, 4), below(3, 2, 1)], signed(4), { accumulate: true }],
+  [signed(3, 2), [mask(3)], signed(2)],
+  [signed(2, 3), [":", [true, false, true]], signed(2, 2), { accumulate: true }],
+  [signed(2, 3), [-1], 2],
+];
 
 export const RECORDS: Record<keyof typeof operations, OperationSamples> = {
   // Making
@@ -406,6 +413,14 @@ export const RECORDS: Record<keyof typeof operations, OperationSamples> = {
   scatter: of([signed(2, 4), 1, below(4, 1, 3), signed(2, 3)], [signed(3), 0, [2, 0], 1]),
   scatterAdd: of([signed(2, 3), 1, below(3, 2, 4), signed(2, 4)], [signed(3), 0, [2, 2], 1]),
   indexAdd: of([signed(3, 2), 0, below(3, 4), signed(4, 2)], [signed(2, 3), 1, [-1], signed(2, 1), { alpha: 2 }]),
+  index: {
+    ...of([signed(3, 4), below(3, 2, 1), below(4, 3)], [signed(2, 3, 2), [-1, 0], null, "::-1", 1], [signed(2), []]),
+    large: [[signed(...BIG), below(BIG[0], 300, 1), below(BIG[1], 120)]],
+  },
+  indexAsync: { ...of([signed(2, 5), ":", mask(5)], [signed(2, 3, 2), mask(2, 3), [1]]), eager: true },
+  indexPut: of(...PUTS),
+  indexPut_: writes(...PUTS),
+  unique: { ...of([signed(3, 4)], [below(2, 2, 7), 1], [signed(0)], [signed()]), eager: true },
   maskedFill: of([signed(2, 5), mask(5), 1], [signed(2, 3), mask(2, 3), signed()]),
   maskedSelect: { ...of([signed(2, 5), mask(5)], [signed(2, 1), mask(2, 3)]), eager: true },
   nonzero: { ...of([signed(2, 3)], [mask(2, 2, 3)], [mask()]), eager: true },

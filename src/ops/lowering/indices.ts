@@ -17,7 +17,8 @@ import type { Parser } from "../framework/parsers.js";
  */
 export type Indices = Tensor | readonly (number | Indices)[];
 
-function allWhole(value: unknown): boolean {
+/** Whether `value` is a whole number, or nested arrays of those. */
+export function allWhole(value: unknown): boolean {
   return Array.isArray(value) ? value.every(allWhole) : Number.isInteger(value);
 }
 
