@@ -1,12 +1,12 @@
 // One entry of a zip archive at a time. fflate's unzip needs the whole archive in memory and compares no checksum,
 // and zip.js is several times slower on stored arrays. So the directory is read here, and fflate inflates.
 
-import { inflateSync } from "fflate";
+import { Inflate, inflateSync } from "fflate";
 import { messageOf, show, TensorError } from "../core/errors.js";
 import { checksumOf } from "./crc.js";
 import type { Source } from "./source.js";
 import { viewOf } from "./source.js";
-import { allocateFile } from "./writing.js";
+import { allocateFile, joined } from "./writing.js";
 
 const END = { signature: 0x06054b50, length: 22, longestComment: 0xffff };
 const ZIP64_LOCATOR = { signature: 0x07064b50, length: 20 };
@@ -14,6 +14,8 @@ const ZIP64_END = { signature: 0x06064b50, length: 56 };
 const LISTING = { signature: 0x02014b50, length: 46 };
 const LOCAL_HEADER = { signature: 0x04034b50, length: 30 };
 const [STORED, DEFLATED] = [0, 8];
+/** How much is inflated at a time in search of a header. It may grow a thousandfold. */
+const PIECE_BYTES = 512;
 
 /** What an archive's directory says of one file. */
 export interface Entry {
@@ -86,17 +88,40 @@ function* entriesIn(directory: Uint8Array): Generator<Entry> {
   }
 }
 
-async function contentsOf(op: string, source: Source, entry: Entry): Promise<Uint8Array> {
-  const { name, size, start, method } = entry;
+/** Where the packed bytes of `entry` begin. */
+async function locate(op: string, source: Source, entry: Entry): Promise<number> {
+  const { name, start, method } = entry;
   if (entry.encrypted || (method !== STORED && method !== DEFLATED)) {
     const cause = entry.encrypted ? "is encrypted" : `is packed by zip's method ${method}`;
     throw new TensorError(op, `${show(name)} in ${source.label} ${cause}; pack it again, stored or deflated`);
   }
   const { short } = infoOf(await range(source, start, LOCAL_HEADER.length), LOCAL_HEADER);
-  const packed = await range(source, start + LOCAL_HEADER.length + short(26) + short(28), entry.packedSize);
+  return start + LOCAL_HEADER.length + short(26) + short(28);
+}
+
+async function contentsOf(op: string, source: Source, entry: Entry): Promise<Uint8Array> {
+  const { name, size, method } = entry;
+  const packed = await range(source, await locate(op, source, entry), entry.packedSize);
   const bytes = method === STORED ? packed : inflateSync(packed, { out: allocateFile(op, size) });
   if (bytes.length === size && checksumOf(bytes) === entry.checksum) return bytes;
   throw new Error(`${show(name)} does not match its checksum`);
+}
+
+async function beginningOf(op: string, source: Source, entry: Entry, length: number): Promise<Uint8Array> {
+  const start = await locate(op, source, entry);
+  if (entry.method === STORED) return range(source, start, length);
+  const pieces: Uint8Array[] = [];
+  let unpacked = 0;
+  const inflater = new Inflate((piece) => {
+    pieces.push(piece);
+    unpacked += piece.length;
+  });
+  for (let at = 0; unpacked < length; at += PIECE_BYTES) {
+    if (at >= entry.packedSize) throw new Error(`${show(entry.name)} is shorter than its directory says`);
+    const left = entry.packedSize - at;
+    inflater.push(await range(source, start + at, Math.min(PIECE_BYTES, left)), left <= PIECE_BYTES);
+  }
+  return joined(op, pieces).subarray(0, length);
 }
 
 function refuse(op: string, { label }: Source, cause: unknown): never {
@@ -115,4 +140,9 @@ export function listArchive(op: string, source: Source): Promise<Entry[]> {
 /** The bytes of `entry`, which the caller must not change. */
 export function unpack(op: string, source: Source, entry: Entry): Promise<Uint8Array> {
   return contentsOf(op, source, entry).catch((cause) => refuse(op, source, cause));
+}
+
+/** The first `length` bytes of `entry`, without unpacking the rest, and so without its checksum. */
+export function unpackStart(op: string, source: Source, entry: Entry, length: number): Promise<Uint8Array> {
+  return beginningOf(op, source, entry, length).catch((cause) => refuse(op, source, cause));
 }

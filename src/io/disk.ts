@@ -1,18 +1,15 @@
-// Files in Node: read by ranges, since one read cannot pass 2 GiB, and replaced only once they are whole.
+// Files in Node, read by ranges, since one read cannot pass 2 GiB.
 
-import { randomUUID } from "node:crypto";
 import type { FileHandle } from "node:fs/promises";
-import { open, realpath, rename, rm, stat } from "node:fs/promises";
-import { dirname, join } from "node:path";
+import { open } from "node:fs/promises";
 import { messageOf, TensorError } from "../core/errors.js";
 import type { Source } from "./source.js";
-import type { Parts } from "./writing.js";
 import { allocateFile } from "./writing.js";
 
 const MOST_A_READ = 2 ** 30;
 
 /** The system's failure as a refusal, which keeps it as its cause. */
-function refusal(op: string, action: string, cause: unknown, remedy: string): TensorError {
+export function refusal(op: string, action: string, cause: unknown, remedy: string): TensorError {
   if (cause instanceof TensorError) return cause;
   return new TensorError(op, `cannot ${action} (${messageOf(cause)}); ${remedy}`, { cause });
 }
@@ -40,28 +37,5 @@ export async function withFile<T>(op: string, path: string, use: (source: Source
     throw refusal(op, `read ${label}`, cause, "check the path and its permissions");
   } finally {
     await file?.close();
-  }
-}
-
-/** Writes `parts` beside `path`, and then moves them there. A link is followed, and an old file's mode is kept. */
-export async function replaceFile(op: string, path: string, parts: Parts): Promise<void> {
-  const target = await realpath(path).catch(() => path);
-  const old = await stat(target).catch(() => undefined);
-  const temporary = join(dirname(target), `.${randomUUID()}.tmp`);
-  try {
-    const file = await open(temporary, "wx");
-    try {
-      if (old !== undefined) await file.chmod(old.mode);
-      // Each call goes on from where the last one ended.
-      for (const part of parts) await file.writeFile(part);
-      await file.sync();
-    } finally {
-      await file.close();
-    }
-    await rename(temporary, target);
-  } catch (cause) {
-    await rm(temporary, { force: true }).catch(() => {});
-    const remedy = "any old file is unchanged; check the folder, its permissions and its free space";
-    throw refusal(op, `write ${JSON.stringify(path)}`, cause, remedy);
   }
 }

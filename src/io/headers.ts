@@ -11,11 +11,11 @@ const SIZE = "a whole number of at least 0";
 export const size: z.ZodMiniType<number> = z.int(SIZE).check(z.minimum(0, SIZE));
 
 /** The value of the JSON that `text` gives. */
-export function parseHeader(op: string, source: Source, text: () => string): unknown {
+export function parseHeader(op: string, source: Source, text: () => string, part = "its header"): unknown {
   try {
     return JSON.parse(text());
   } catch (thrown) {
-    throw damaged(op, source, `its header cannot be parsed (${messageOf(thrown)})`);
+    throw damaged(op, source, `${part} cannot be parsed (${messageOf(thrown)})`);
   }
 }
 

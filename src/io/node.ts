@@ -9,14 +9,18 @@ import { show, TensorError } from "../core/errors.js";
 import type { Tensor } from "../core/tensor.js";
 import type { Parsers } from "../ops/framework/parsers.js";
 import { parseOptions } from "../ops/framework/parsers.js";
-import { replaceFile, withFile } from "./disk.js";
+import { withFile } from "./disk.js";
+import { resolveModel, shardsBeside } from "./folder.js";
+import { infoFrom } from "./info.js";
 import { npyFrom, npyParts } from "./npy.js";
 import type { NpzOptions } from "./npz.js";
 import { npzBytes, npzFrom } from "./npz.js";
-import type { NamedTensors, Reading, ReadNamedOptions, ReadOptions } from "./reading.js";
+import type { NamedTensors, Reading, ReadNamedOptions, ReadOptions, TensorInfo } from "./reading.js";
 import { beginReading, READ_NAMED_OPTIONS, READ_OPTIONS } from "./reading.js";
+import { replaceFile } from "./replace.js";
 import type { Metadata, SafetensorsOptions } from "./safetensors.js";
 import { safetensorsFrom, safetensorsHeader, safetensorsParts } from "./safetensors.js";
+import { shardsFrom, shardsInfo } from "./shards.js";
 import type { Source } from "./source.js";
 import type { Parts } from "./writing.js";
 
@@ -52,9 +56,29 @@ function formatOf(op: string, path: string): Format {
   throw new TensorError(op, `${JSON.stringify(path)} has no known extension; ${remedy}`);
 }
 
+const isIndex = (path: string): boolean => extname(path).toLowerCase() === ".json";
+
+function shardedFormat(op: string, index: string): Omit<Format, "write"> {
+  const read: Format["read"] = (reading, source) => shardsFrom(reading, source, shardsBeside(op, index));
+  return { readOptions: READ_NAMED_OPTIONS, read };
+}
+
+/**
+ * What {@link load} gives for a path of the type `P`. It may be either kind where the path's end is not known.
+ * @category Files
+ */
+export type Loaded<P extends string | URL> = P extends string
+  ? `${P}.npy` extends P
+    ? Tensor | NamedTensors
+    : Lowercase<P> extends `${string}.npy`
+      ? Tensor
+      : NamedTensors
+  : Tensor | NamedTensors;
+
 /**
  * Reads the file at `path`, in the format that its extension names: a tensor from `.npy`, and tensors by name from
- * `.npz` and `.safetensors`. The file may be over 2 GiB. Only in Node.
+ * `.npz` and `.safetensors`. The file may be over 2 GiB. `path` may also be the folder of a Hugging Face model, or its
+ * `model.safetensors.index.json`. Only in Node.
  *
  * @example
  * ```ts
@@ -68,14 +92,37 @@ function formatOf(op: string, path: string): Format {
  * @category Files
  */
 export function load(path: `${string}.npy`, options?: ReadOptions): Promise<Tensor>;
-export function load(path: `${string}.${"npz" | "safetensors"}`, options?: ReadNamedOptions): Promise<NamedTensors>;
-export function load(path: string | URL, options?: ReadNamedOptions): Promise<Tensor | NamedTensors>;
+export function load<P extends string | URL>(path: P, options?: ReadNamedOptions): Promise<Loaded<P>>;
 export async function load(path: string | URL, options?: ReadNamedOptions): Promise<Tensor | NamedTensors> {
   const op = "load";
-  const file = pathOf(op, path);
-  const { readOptions, read } = formatOf(op, file);
+  const file = resolveModel(op, pathOf(op, path));
+  const { readOptions, read } = isIndex(file) ? shardedFormat(op, file) : formatOf(op, file);
   const reading = await beginReading(op, parseOptions(op, readOptions, options));
   return withFile(op, file, (source) => read(reading, source));
+}
+
+/**
+ * The name, shape and dtype of each tensor at `path`, which may be anything that {@link load} takes. It reads only
+ * headers. Only in Node.
+ *
+ * @example
+ * ```ts
+ * import { tmpdir } from "node:os";
+ * import { loadInfo, save } from "stridewise/io";
+ *
+ * await save(`${tmpdir()}/layer.safetensors`, { weight: sw.zeros([4, 2]) });
+ * const [{ name, shape, dtype }] = await loadInfo(`${tmpdir()}/layer.safetensors`);
+ * console.log(name, shape, dtype); // weight [4, 2] float32
+ * ```
+ * @throws {@link TensorError} if the file cannot be read, is of another format, or has a damaged header.
+ * @category Files
+ */
+export async function loadInfo(path: string | URL): Promise<TensorInfo[]> {
+  const op = "loadInfo";
+  const file = resolveModel(op, pathOf(op, path));
+  return withFile(op, file, (source) =>
+    isIndex(file) ? shardsInfo(op, source, shardsBeside(op, file)) : infoFrom(op, source),
+  );
 }
 
 /**

@@ -5,9 +5,13 @@ import { show, TensorError } from "../core/errors.js";
 import type { Tensor } from "../core/tensor.js";
 import { checkTensor } from "../core/tensor.js";
 import { isOptions, parseOptions } from "../ops/framework/parsers.js";
+import type { Shape } from "../views/shape.js";
+import type { FileArray, FileType } from "./elements.js";
+import { byteLengthOf, dtypeOf } from "./elements.js";
+import type { Float8 } from "./float8.js";
 import { checkHeader, parseHeader, size } from "./headers.js";
-import type { FileArray, FileType, Reading, ReadOptions } from "./reading.js";
-import { beginReading, byteLengthOf, checkSize, READ_OPTIONS, readArray } from "./reading.js";
+import type { Reading, ReadOptions, TensorInfo } from "./reading.js";
+import { beginReading, checkSize, READ_OPTIONS, readArray, readMember, UnsupportedArray } from "./reading.js";
 import type { Bytes, Source } from "./source.js";
 import {
   checkHeaderLength,
@@ -22,10 +26,10 @@ import {
 import type { Parts } from "./writing.js";
 import { bytesOf, joined } from "./writing.js";
 
-const SIGNATURE = "\x93NUMPY";
+export const NPY_SIGNATURE = "\x93NUMPY";
 const ALIGNMENT = 64;
 
-const CODES: Readonly<Record<Exclude<FileType, "bfloat16">, string>> = {
+const CODES: Readonly<Record<Exclude<FileType, "bfloat16" | Float8>, string>> = {
   bool: "b1",
   uint8: "u1",
   uint16: "u2",
@@ -48,7 +52,8 @@ const REFUSALS: readonly (readonly [RegExp, string])[] = [
   [/^c/, "complex numbers; save .real and .imag apart"],
   [/^[SUa]/, "strings; save a numeric array"],
   [/^[Mm]/, 'dates or durations; save .view("int64")'],
-  [/^V2$/, 'raw pairs of bytes; if they are bfloat16, pass { dtype: "bfloat16" }'],
+  [/^V2$/, 'raw pairs of bytes; if they are bfloat16, pass { dtype: "bfloat16" }, which converts any other floats too'],
+  [/^V1$/, "raw bytes, which do not say what type they were; save 8-bit floats as .safetensors"],
 ];
 
 const HEADER = z.object(
@@ -70,20 +75,28 @@ function asJson(literal: Uint8Array): string {
     .replace(PYTHON_TOKENS, (token, single, double) => AS_JSON[token] ?? JSON.stringify(single ?? double));
 }
 
-function typeOf({ op, dtype }: Reading, { label, inArchive }: Source, descr: string | unknown[]): FileType {
-  const code = typeof descr === "string" ? descr.replace(/^[<>|=]/, "") : "fields";
+interface Header {
+  /** NumPy's code for the elements, with their byte order, or `"fields"` for a structured array. */
+  readonly descr: string;
+  readonly code: string;
+  readonly shape: Shape;
+  readonly columnMajor: boolean;
+  /** Where the elements begin. */
+  readonly start: number;
+}
+
+function typeOf({ op, dtype }: Reading, { label, inArchive }: Source, { descr, code }: Header): FileType {
   // NumPy has no bfloat16 of its own, and saves that of JAX and ml_dtypes as raw bytes.
   const type = code === "V2" && dtype === "bfloat16" ? dtype : TYPES.get(code);
   if (type !== undefined) return type;
   const refusal = REFUSALS.find(([pattern]) => pattern.test(code))?.[1];
   const cause = refusal ?? `elements of the type ${show(descr)}; convert them with astype before saving`;
-  throw new TensorError(op, `${label} holds ${cause}${inArchive ? ", or leave it out of { names }" : ""}`);
+  throw new UnsupportedArray(op, `${label} holds ${cause}${inArchive ? ", or leave it out with { names }" : ""}`);
 }
 
-async function readHeader(reading: Reading, source: Source): Promise<FileArray> {
-  const { op } = reading;
+async function readHeader(op: string, source: Source): Promise<Header> {
   const head = await peek(source);
-  if (!head.startsWith(SIGNATURE)) throw misidentified(op, source, ".npy", head);
+  if (!head.startsWith(NPY_SIGNATURE)) throw misidentified(op, source, ".npy", head);
   checkReaches(op, source, "header", 12);
   const preamble = viewOf(await source.read(0, 12));
   const version = preamble.getUint8(6);
@@ -95,24 +108,34 @@ async function readHeader(reading: Reading, source: Source): Promise<FileArray> 
   checkReaches(op, source, "header", first + length);
   const literal = await source.read(first, length);
   const parsed = parseHeader(op, source, () => asJson(literal));
-  const { descr, fortran_order: columnMajor, shape } = checkHeader(op, source, "its header", HEADER, parsed);
-  const type = typeOf(reading, source, descr);
-  return { type, shape, start: first + length, bigEndian: descr[0] === ">", columnMajor };
+  const header = checkHeader(op, source, "its header", HEADER, parsed);
+  const descr = typeof header.descr === "string" ? header.descr : "fields";
+  const code = descr.replace(/^[<>|=]/, "");
+  return { descr, code, shape: header.shape, columnMajor: header.fortran_order, start: first + length };
+}
+
+/** What a .npy file holds, for which `source` need not go on to the data. */
+export async function npyInfo(op: string, source: Source, name = ""): Promise<TensorInfo> {
+  const { descr, code, shape } = await readHeader(op, source);
+  const type = TYPES.get(code);
+  return { name, shape, dtype: type && dtypeOf(type), storedAs: descr };
 }
 
 /** The tensor in a .npy file. */
 export async function npyFrom(reading: Reading, source: Source): Promise<Tensor> {
   const { op } = reading;
-  const array = await readHeader(reading, source);
-  checkSize(op, source.label, array);
+  const header = await readHeader(op, source);
+  const type = typeOf(reading, source, header);
+  const array: FileArray = { ...header, label: source.label, type, bigEndian: header.descr[0] === ">" };
+  checkSize(op, array);
   const end = array.start + byteLengthOf(array);
   const described = `${array.type} ${show(array.shape)}`;
   checkReaches(op, source, described, end);
   // Several arrays may be saved to one open file, of which NumPy too reads the first.
-  if (end < source.size && (await peek(source, end, SIGNATURE.length)) !== SIGNATURE) {
+  if (end < source.size && (await peek(source, end, NPY_SIGNATURE.length)) !== NPY_SIGNATURE) {
     throw damaged(op, source, `${source.size - end} bytes follow its ${described}`);
   }
-  return readArray(reading, source, array);
+  return (source.inArchive ? readMember : readArray)(reading, source, array);
 }
 
 /** The header for `tensor`, in version 1, which has room for any rank that we allow. */
@@ -123,7 +146,7 @@ export function npyHeader(op: string, { dtype, shape }: Tensor): Uint8Array {
   const code = CODES[dtype];
   const descr = (code.endsWith("1") ? "|" : "<") + code;
   const tuple = shape.length === 1 ? `(${shape[0]},)` : `(${shape.join(", ")})`;
-  const text = `${SIGNATURE}\x01\0\0\0{'descr': '${descr}', 'fortran_order': False, 'shape': ${tuple}, }`;
+  const text = `${NPY_SIGNATURE}\x01\0\0\0{'descr': '${descr}', 'fortran_order': False, 'shape': ${tuple}, }`;
   const length = ALIGNMENT * Math.ceil((text.length + 1) / ALIGNMENT);
   const header = Uint8Array.from(`${text.padEnd(length - 1)}\n`, (character) => character.charCodeAt(0));
   viewOf(header).setUint16(8, length - 10, true);
@@ -150,7 +173,7 @@ export async function npyParts(op: string, tensor: unknown, options: unknown): P
  * console.log(x.toArray()); // [[1, 0], [0, 1]]
  * ```
  * @throws {@link TensorError} if the file is truncated, damaged or past a limit, or its array is pickled, complex,
- * structured or of strings.
+ * structured or of strings, or holds an integer that `dtype` would change.
  * @category Files
  */
 export async function readNpy(bytes: Bytes, options?: ReadOptions): Promise<Tensor> {

@@ -6,10 +6,10 @@ import { messageOf, show, TensorError } from "../core/errors.js";
 import { flag, optional, parseOptions } from "../ops/framework/parsers.js";
 import { LIMITS } from "../views/shape.js";
 import type { Entry } from "./archive.js";
-import { listArchive, unpack } from "./archive.js";
-import { npyFrom, npyHeader } from "./npy.js";
-import type { NamedTensors, Reading, ReadNamedOptions } from "./reading.js";
-import { beginReading, checkNames, READ_NAMED_OPTIONS, readEach } from "./reading.js";
+import { listArchive, unpack, unpackStart } from "./archive.js";
+import { npyFrom, npyHeader, npyInfo } from "./npy.js";
+import type { NamedTensors, Reading, ReadNamedOptions, TensorInfo } from "./reading.js";
+import { beginReading, checkNames, collect, READ_NAMED_OPTIONS } from "./reading.js";
 import type { Bytes, Source } from "./source.js";
 import { FILE_LIMITS, inMemory, misidentified, peek } from "./source.js";
 import { bytesOf, entriesOf, joined } from "./writing.js";
@@ -25,15 +25,23 @@ function checkTotal(op: string, sizes: readonly number[], limit: number, remedy:
   throw new TensorError(op, `${total} bytes of arrays pass the limit of ${limit} for a .npz; ${remedy}`);
 }
 
-/** The entries to unpack, by the names of their arrays, once they are known to be within the limits. */
-function choose({ op, names }: Reading, source: Source, entries: readonly Entry[]): [string, Entry][] {
+/** The archive's entries, by the names of their arrays. */
+async function arraysIn(op: string, source: Source): Promise<Map<string, Entry>> {
+  const head = await peek(source);
+  if (!head.startsWith("PK")) throw misidentified(op, source, ".npz", head);
+  const entries = await listArchive(op, source);
   // Of equal names the last counts, as in NumPy.
   const arrays = new Map(entries.filter(isArray).map((entry) => [entry.name.slice(0, -SUFFIX.length), entry]));
   if (arrays.size === 0 && entries.length > 0) {
     const cause = `${source.label} holds no .npy file, only ${show(entries.map(({ name }) => name))}`;
     throw new TensorError(op, `${cause}; if torch.save wrote it, save it as .safetensors`);
   }
-  checkNames(op, source, names ?? [], [...arrays.keys()]);
+  return arrays;
+}
+
+/** The entries to unpack, once they are known to be within the limits. */
+function choose({ op, names }: Reading, source: Source, arrays: ReadonlyMap<string, Entry>): [string, Entry][] {
+  checkNames(op, source.label, names ?? [], [...arrays.keys()]);
   const chosen = [...arrays].filter(([name]) => names?.has(name) ?? true);
   const sizes = chosen.map(([, { name, size }]) => {
     if (size <= LIMITS.bytes + FILE_LIMITS.npyHeader) return size;
@@ -44,15 +52,29 @@ function choose({ op, names }: Reading, source: Source, entries: readonly Entry[
   return chosen;
 }
 
+const labelOf = ({ label }: Source, { name }: Entry): string => `${show(name)} in ${label}`;
+
 /** The tensors in a .npz file. */
 export async function npzFrom(reading: Reading, source: Source): Promise<NamedTensors> {
   const { op } = reading;
-  const head = await peek(source);
-  if (!head.startsWith("PK")) throw misidentified(op, source, ".npz", head);
-  return readEach(choose(reading, source, await listArchive(op, source)), async (entry) => {
-    const file = inMemory(op, await unpack(op, source, entry));
-    return npyFrom(reading, { ...file, label: `${show(entry.name)} in ${source.label}`, inArchive: true });
+  const chosen = choose(reading, source, await arraysIn(op, source));
+  return collect(reading, async (add) => {
+    for (const [name, entry] of chosen) {
+      const file = inMemory(op, await unpack(op, source, entry));
+      await add(name, () => npyFrom(reading, { ...file, label: labelOf(source, entry), inArchive: true }));
+    }
   });
+}
+
+/** What a .npz file holds. Only the headers of its arrays are unpacked. */
+export async function npzInfo(op: string, source: Source): Promise<TensorInfo[]> {
+  const infos: TensorInfo[] = [];
+  for (const [name, entry] of await arraysIn(op, source)) {
+    const read: Source["read"] = async (start, length) =>
+      (await unpackStart(op, source, entry, start + length)).subarray(start);
+    infos.push(await npyInfo(op, { label: labelOf(source, entry), size: entry.size, read }, name));
+  }
+  return infos;
 }
 
 /**
@@ -85,7 +107,8 @@ export async function npzBytes(op: string, tensors: unknown, options: unknown): 
 }
 
 /**
- * Reads a NumPy `.npz` archive, compressed or not. Each array is read as by {@link readNpy}.
+ * Reads a NumPy `.npz` archive, compressed or not. Each array is read as by {@link readNpy}. An entry that
+ * no tensor can hold, such as strings, throws only when its property is read.
  *
  * @example
  * ```ts
@@ -95,8 +118,8 @@ export async function npzBytes(op: string, tensors: unknown, options: unknown): 
  * const { labels } = await readNpz(file, { names: ["labels"] });
  * console.log(labels.shape); // [8]
  * ```
- * @throws {@link TensorError} if the archive is truncated, damaged or past a limit, it lacks one of `names`, or
- * {@link readNpy} would refuse an array that is asked for.
+ * @throws {@link TensorError} if the archive is truncated, damaged or past a limit, one of `names` is missing or
+ * cannot be a tensor, or `dtype` would change an integer.
  * @category Files
  */
 export async function readNpz(bytes: Bytes, options?: ReadNamedOptions): Promise<NamedTensors> {

@@ -4,16 +4,18 @@ import * as z from "zod/mini";
 import { DTYPES } from "../core/dtypes.js";
 import { show, TensorError } from "../core/errors.js";
 import { isOptions, optional, parseOptions, parser } from "../ops/framework/parsers.js";
+import type { FileArray, FileType } from "./elements.js";
+import { byteLengthOf, dtypeOf } from "./elements.js";
 import { checkHeader, parseHeader, size } from "./headers.js";
-import type { FileArray, FileType, NamedTensors, Reading, ReadNamedOptions } from "./reading.js";
+import type { Add, NamedTensors, Reading, ReadNamedOptions, TensorInfo } from "./reading.js";
 import {
   beginReading,
-  byteLengthOf,
   checkNames,
   checkSize,
+  collect,
   READ_NAMED_OPTIONS,
-  readArray,
-  readEach,
+  readMember,
+  UnsupportedArray,
 } from "./reading.js";
 import type { Bytes, Source } from "./source.js";
 import {
@@ -32,6 +34,8 @@ import { bytesOf, entriesOf, joined } from "./writing.js";
 
 const METADATA = "__metadata__";
 const LENGTH_BYTES = 8;
+/** The format has no signature, but a header is shorter than 4 GiB and begins as an object. */
+export const SAFETENSORS_START = /^.{4}\0{4}\s*(\{|$)/s;
 
 const CODES: Readonly<Record<FileType, string>> = {
   bool: "BOOL",
@@ -47,6 +51,11 @@ const CODES: Readonly<Record<FileType, string>> = {
   bfloat16: "BF16",
   float32: "F32",
   float64: "F64",
+  float8_e4m3fn: "F8_E4M3",
+  float8_e5m2: "F8_E5M2",
+  float8_e4m3fnuz: "F8_E4M3FNUZ",
+  float8_e5m2fnuz: "F8_E5M2FNUZ",
+  float8_e8m0fnu: "F8_E8M0",
 };
 const TYPES = new Map(Object.entries(CODES).map(([type, code]) => [code, type as FileType]));
 
@@ -72,7 +81,8 @@ const ENTRY = z.object(
 
 type Entry = readonly [name: string, description: z.infer<typeof ENTRY>];
 
-interface Header {
+/** @internal */
+export interface Header {
   readonly metadata: Metadata;
   readonly entries: readonly Entry[];
   /** Where the entries' offsets count from. */
@@ -82,7 +92,7 @@ interface Header {
 /** @internal The header, for which `source` need not go on to the data. */
 export async function safetensorsHeader(op: string, source: Source): Promise<Header> {
   const head = await peek(source);
-  if (!/^.{4}\0{4}\s*(\{|$)/s.test(head)) throw misidentified(op, source, ".safetensors", head);
+  if (!SAFETENSORS_START.test(head)) throw misidentified(op, source, ".safetensors", head);
   const length = viewOf(await source.read(0, LENGTH_BYTES)).getUint32(0, true);
   checkHeaderLength(op, source.label, length, FILE_LIMITS.safetensorsHeader);
   checkReaches(op, source, "header", LENGTH_BYTES + length);
@@ -109,35 +119,61 @@ function checkRanges(op: string, source: Source, { entries, base }: Header): voi
   if (base + covered < source.size) throw damaged(op, source, `${source.size - base - covered} bytes follow its data`);
 }
 
-function arrayOf(op: string, source: Source, base: number, [name, entry]: Entry): FileArray {
-  const label = `tensor ${show(name)}`;
+/** The array that an entry describes, or nothing if no tensor can hold its elements. */
+function arrayOf(op: string, source: Source, base: number, [name, entry]: Entry): FileArray | undefined {
   const type = TYPES.get(entry.dtype);
-  if (type === undefined) {
-    const remedy = "convert it before saving, or leave it out of { names }";
-    throw new TensorError(op, `${label} in ${source.label} is ${show(entry.dtype)}, which no dtype holds; ${remedy}`);
-  }
+  if (type === undefined) return undefined;
   const [start, end] = entry.data_offsets;
-  const array = { type, shape: entry.shape, start: base + start };
+  const array = { label: `tensor ${show(name)}`, type, shape: entry.shape, start: base + start };
   if (byteLengthOf(array) !== end - start) {
     const needs = `${type} ${show(entry.shape)} needs ${byteLengthOf(array)}`;
-    throw damaged(op, source, `${label} has a range of ${end - start} bytes, but its shape ${needs}`);
+    throw damaged(op, source, `${array.label} has a range of ${end - start} bytes, but its shape ${needs}`);
   }
-  checkSize(op, label, array);
+  checkSize(op, array);
   return array;
+}
+
+async function refuseEntry(op: string, { label }: Source, [name, { dtype }]: Entry): Promise<never> {
+  const cause = `tensor ${show(name)} in ${label} is ${show(dtype)}, which no dtype holds`;
+  throw new UnsupportedArray(op, `${cause}; convert it before saving, or leave it out with { names }`);
+}
+
+/** @internal Reads the entries of `header` that `isWanted`, once all of them are known to be sound. */
+export async function addEntries(
+  reading: Reading,
+  source: Source,
+  header: Header,
+  isWanted: (name: string) => boolean,
+  add: Add,
+): Promise<void> {
+  const { op } = reading;
+  const entries = header.entries.filter(([name]) => isWanted(name));
+  const arrays = entries.map((entry) => arrayOf(op, source, header.base, entry));
+  checkRanges(op, source, header);
+  for (const [i, entry] of entries.entries()) {
+    const array = arrays[i];
+    await add(entry[0], () => (array ? readMember(reading, source, array) : refuseEntry(op, source, entry)));
+  }
 }
 
 /** The tensors in a .safetensors file. */
 export async function safetensorsFrom(reading: Reading, source: Source): Promise<NamedTensors> {
   const { op, names } = reading;
   const header = await safetensorsHeader(op, source);
-  const { entries, base } = header;
-  const present = entries.map(([name]) => name);
-  checkNames(op, source, names ?? [], present);
-  const arrays = entries
-    .filter(([name]) => names?.has(name) ?? true)
-    .map((entry) => [entry[0], arrayOf(op, source, base, entry)] as const);
-  checkRanges(op, source, header);
-  return readEach(arrays, (array) => readArray(reading, source, array));
+  const present = header.entries.map(([name]) => name);
+  checkNames(op, source.label, names ?? [], present);
+  return collect(reading, (add) => addEntries(reading, source, header, (name) => names?.has(name) ?? true, add));
+}
+
+/** @internal */
+export function entryInfo([name, { dtype, shape }]: Entry): TensorInfo {
+  const type = TYPES.get(dtype);
+  return { name, shape, dtype: type && dtypeOf(type), storedAs: dtype };
+}
+
+/** What a .safetensors file holds, for which `source` need not go on to the data. */
+export async function safetensorsInfo(op: string, source: Source): Promise<TensorInfo[]> {
+  return (await safetensorsHeader(op, source)).entries.map(entryInfo);
 }
 
 /**
@@ -180,7 +216,8 @@ export async function safetensorsParts(op: string, tensors: unknown, options: un
 }
 
 /**
- * Reads a `.safetensors` file. `U16` widens to `int32`, and `U32` and `U64` to `int64`.
+ * Reads a `.safetensors` file. `U16` widens to `int32`, `U32` and `U64` to `int64`, and 8-bit floats to `float32`.
+ * An entry that no tensor can hold throws only when its property is read.
  *
  * @example
  * ```ts
@@ -190,8 +227,8 @@ export async function safetensorsParts(op: string, tensors: unknown, options: un
  * const { weight } = await readSafetensors(file, { dtype: "float32" });
  * console.log(weight.dtype, weight.shape); // float32 [4, 2]
  * ```
- * @throws {@link TensorError} if the file is truncated, damaged or past a limit, it lacks one of `names`, or a tensor
- * that is asked for is complex or of 8-bit floats.
+ * @throws {@link TensorError} if the file is truncated, damaged or past a limit, one of `names` is missing or
+ * cannot be a tensor, or `dtype` would change an integer.
  * @category Files
  */
 export async function readSafetensors(bytes: Bytes, options?: ReadNamedOptions): Promise<NamedTensors> {

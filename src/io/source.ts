@@ -38,7 +38,7 @@ export interface Source {
 }
 
 /** `bytes` as a source. */
-export function inMemory(op: string, bytes: unknown): Source {
+export function inMemory(op: string, bytes: unknown, label = "the file"): Source {
   const tag = (bytes as Bytes | undefined)?.[Symbol.toStringTag];
   if (tag !== "Uint8Array" && tag !== "ArrayBuffer" && tag !== "SharedArrayBuffer") {
     const remedy =
@@ -50,7 +50,7 @@ export function inMemory(op: string, bytes: unknown): Source {
   const all = ArrayBuffer.isView(given)
     ? new Uint8Array(given.buffer, given.byteOffset, given.length)
     : new Uint8Array(given);
-  return { label: "the file", size: all.length, read: (start, length) => all.subarray(start, start + length) };
+  return { label, size: all.length, read: (start, length) => all.subarray(start, start + length) };
 }
 
 /** Refuses a file that ends before `end`, which is where its `part` should end. */
@@ -89,6 +89,10 @@ const LOOKALIKES: readonly (readonly [RegExp, string])[] = [
   [/^$/, "it is empty; copy or save it again"],
   [/^version https:\/\/git-lfs/, "it is a Git LFS pointer; fetch the real file with git lfs pull"],
   [/^\s*<(!doctype|html|\?xml)/i, "it is a web page; download the raw file"],
+  [
+    /^(\xef\xbb\xbf)?\s*\{\s*"/,
+    "it is JSON; if it is the index of a model's shards, use load or readSafetensorsShards",
+  ],
   [/^\x93NUMPY/, "it is a .npy file; read it as one"],
   [/^PK\cC\cD/, "it is a zip archive; read it as .npz, or if torch.save wrote it, save it as .safetensors"],
   [/^\x80[\cB-\cE]/, "it is a pickle, which is never run; save the data with numpy.save or safetensors"],

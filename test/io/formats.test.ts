@@ -85,11 +85,21 @@ describe("readNpz", () => {
       notes: MATRIX,
     };
     expect(Object.keys(await io.readNpz(zipSync(files), { names: ["a"] }))).toEqual(["a"]);
-    await expectRefusal(
-      () => io.readNpz(zipSync(files)),
-      /"b.npy" in the file holds pickled.*leave it out of \{ names/,
-    );
+    await expectRefusal(() => io.readNpz(zipSync(files), { names: ["b"] }), /"b.npy" in the file holds pickled/);
     await expectRefusal(() => io.readNpz(zipSync(files), { names: ["c"] }), /no tensor "c".*\["a", "b"\]/);
+  });
+
+  it("reads the numbers of a SciPy sparse matrix, and says why its string cannot be read", async () => {
+    const file = zipSync({ "format.npy": npy(dictionary("|S3", "()"), text("csr")), "data.npy": MATRIX });
+    const matrix = await io.readNpz(file);
+    expect([Object.keys(matrix), matrix.data.shape]).toEqual([
+      ["format", "data"],
+      [2, 3],
+    ]);
+    expect(() => matrix.format).toThrow(/\[readNpz\] "format.npy" in the file holds strings/);
+    await expectRefusal(() => io.writeNpz(matrix), /holds strings/);
+    matrix.format = matrix.data;
+    expect(Object.keys(await io.readNpz(await io.writeNpz(matrix)))).toEqual(["format", "data"]);
   });
 
   it("reads zip64 records", async () => {
@@ -150,12 +160,44 @@ describe("readNpz", () => {
 
 describe("readSafetensors", () => {
   it("reads unaligned data, metadata, and only the names asked for", async () => {
-    const header = { b: entry("F32", [6], 1, 25), __metadata__: { format: "pt" }, a: entry("F8_E4M3", [1], 0, 1) };
+    const header = { b: entry("F32", [6], 1, 25), __metadata__: { format: "pt" }, a: entry("F4", [2], 0, 1) };
     const file = safetensors(header, join(Uint8Array.of(7), FLOATS));
     const { b, ...others } = await io.readSafetensors(file, { names: ["b"], dtype: "float64" });
     expect([summary(b), others]).toEqual([["float64", [6], [...FLOATS]], {}]);
     expect(await io.readSafetensorsMetadata(file.subarray(0, -25))).toEqual({ format: "pt" });
-    await expectRefusal(() => io.readSafetensors(file), /"a".*"F8_E4M3"/);
+    await expectRefusal(() => io.readSafetensors(file, { names: ["a"] }), /"a".*"F4"/);
+    const all = await io.readSafetensors(file);
+    expect(all.b.numel).toBe(6);
+    expect(() => all.a).toThrow(/"a".*"F4", which no dtype holds/);
+  });
+
+  // The bytes 0x00, 0x01, 0x38, 0x7b, 0x7c, 0x7e, 0x7f, 0x80, 0xc1 and 0xff.
+  it.each([
+    ["F8_E4M3", [0, 2 ** -9, 1, 352, 384, 448, NaN, -0, -2.25, NaN]],
+    ["F8_E5M2", [0, 2 ** -16, 0.5, 57344, Infinity, NaN, NaN, -0, -2.5, NaN]],
+    ["F8_E4M3FNUZ", [0, 2 ** -10, 0.5, 176, 192, 224, 240, NaN, -1.125, -240]],
+    ["F8_E5M2FNUZ", [0, 2 ** -17, 0.25, 28672, 32768, 49152, 57344, NaN, -1.25, -57344]],
+    ["F8_E8M0", [2 ** -127, 2 ** -126, 2 ** -71, 2 ** -4, 2 ** -3, 0.5, 1, 2, 2 ** 66, NaN]],
+  ])("widens %s exactly", async (code, values) => {
+    const bytes = Uint8Array.of(0, 1, 0x38, 0x7b, 0x7c, 0x7e, 0x7f, 0x80, 0xc1, 0xff);
+    const file = safetensors({ x: entry(code, [10], 0, 10) }, bytes);
+    expect(summary((await io.readSafetensors(file)).x)).toEqual(["float32", [10], values]);
+    expect(summary((await io.readSafetensors(file, { dtype: "bfloat16" })).x)).toEqual(["bfloat16", [10], values]);
+  });
+
+  it("reads every F8_E5M2 as the float16 of which it is the high byte", async () => {
+    const bytes = Uint8Array.from({ length: 256 }, (_, byte) => byte);
+    const header = { narrow: entry("F8_E5M2", [256], 0, 256), wide: entry("F16", [256], 256, 768) };
+    const { narrow, wide } = await io.readSafetensors(
+      safetensors(
+        header,
+        join(
+          bytes,
+          Uint16Array.from(bytes, (byte) => byte << 8),
+        ),
+      ),
+    );
+    expect([...narrow.dataSync()]).toEqual([...wide.dataSync()]);
   });
 
   it.each([
@@ -170,6 +212,81 @@ describe("readSafetensors", () => {
     [text("version https://git-lfs.github.com/spec/v1\n"), /git lfs pull/],
     [MATRIX, /it is a .npy file/],
   ])("refuses file %#: $1", (file, cause) => expectRefusal(() => io.readSafetensors(file), cause));
+});
+
+describe("{ dtype }", () => {
+  const ids = npy(dictionary("<i8", "(1,)"), BigInt64Array.of(50257n));
+
+  it("leaves alone the ids beside bfloat16 weights", async () => {
+    const weight = npy(dictionary("<V2", "(1,)"), Uint16Array.of(0x3fc0));
+    const read = await io.readNpz(zipSync({ "weight.npy": weight, "ids.npy": ids }), { dtype: "bfloat16" });
+    expect(summary(read.weight)).toEqual(["bfloat16", [1], [1.5]]);
+    expect(summary(read.ids)).toEqual(["int64", [1], [50257n]]);
+  });
+
+  it("converts the integer types that a float holds whole, and no others", async () => {
+    const types = ["bool", "uint8", "int16", "int32", "int64", "float64"] as const;
+    const file = await io.writeSafetensors(Object.fromEntries(types.map((dtype) => [dtype, sw.ones([1], { dtype })])));
+    const read = await io.readSafetensors(file, { dtype: "float32" });
+    const expected = ["float32", "float32", "float32", "int32", "int64", "float32"];
+    expect(types.map((type) => read[type].dtype)).toEqual(expected);
+  });
+
+  it("names an integer that it would change", async () => {
+    await expectRefusal(() => io.readNpy(ids, { dtype: "bfloat16" }), /integer 50257, which does not fit bfloat16/);
+    await expectRefusal(() => io.readNpz(zipSync({ "ids.npy": ids }), { dtype: "int16" }), /"ids.npy".*50257/);
+  });
+
+  it("keeps an integer of any type or refuses it, and refuses none that fits", async () => {
+    const integer = fc
+      .tuple(fc.integer({ min: -3, max: 3 }), fc.nat(63), fc.integer({ min: -1, max: 1 }))
+      .map(([factor, power, nudge]) => (BigInt(factor) << BigInt(power)) + BigInt(nudge));
+    const code = fc.constantFrom("i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8");
+    const holds = (dtype: sw.DType, value: bigint) => {
+      if (dtype === "int64") return value === BigInt.asIntN(64, value);
+      const [held] = sw
+        .tensor([Number(value)], { dtype: "float64" })
+        .astype(dtype)
+        .dataSync();
+      return Number.isFinite(held) && BigInt(held) === value;
+    };
+    await fc.assert(
+      fc.asyncProperty(integer, code, fc.constantFrom(...DTYPE_NAMES), async (wide, code, dtype) => {
+        const width = Number(code[1]);
+        const value = BigInt[code[0] === "i" ? "asIntN" : "asUintN"](8 * width, wide);
+        const file = npy(dictionary(`<${code}`, "()"), join(BigInt64Array.of(value)).subarray(0, width));
+        if (holds(dtype, value)) expect(BigInt((await io.readNpy(file, { dtype })).dataSync()[0])).toBe(value);
+        else await expectRefusal(() => io.readNpy(file, { dtype }), new RegExp(`integer ${value},`));
+      }),
+      { seed: 1, numRuns: 1000 },
+    );
+  });
+});
+
+describe("readInfo", () => {
+  it("lists a .npy and a .safetensors from their headers alone", async () => {
+    expect(await io.readInfo(npy(dictionary(">u2", "(9, 7)")))).toEqual([
+      { name: "", shape: [9, 7], dtype: "int32", storedAs: ">u2" },
+    ]);
+    expect(
+      await io.readInfo(safetensors({ a: entry("F8_E4M3", [2 ** 33], 0, 2 ** 33), b: entry("F4", [], 0, 0) })),
+    ).toEqual([
+      { name: "a", shape: [2 ** 33], dtype: "float32", storedAs: "F8_E4M3" },
+      { name: "b", shape: [], dtype: undefined, storedAs: "F4" },
+    ]);
+    await expectRefusal(() => io.readInfo(text("<html>")), /web page/);
+  });
+
+  it.each([0, 6] as const)("lists a .npz of level %i without unpacking its data", async (level) => {
+    const noise = Float32Array.from({ length: 50_000 }, (_, i) => Math.sin(i));
+    const files = { "s.npy": npy(dictionary("<U3", "(0,)")), "x.npy": npy(dictionary("<f4", "(50000,)"), noise) };
+    const file = Buffer.from(zipSync(files, { level })).fill(0xff, 100_000, 101_000);
+    expect(await io.readInfo(file)).toEqual([
+      { name: "s", shape: [0], dtype: undefined, storedAs: "<U3" },
+      { name: "x", shape: [50_000], dtype: "float32", storedAs: "<f4" },
+    ]);
+    await expectRefusal(() => io.readNpz(file), /damaged/);
+  });
 });
 
 describe("the writers", () => {

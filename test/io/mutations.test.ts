@@ -52,13 +52,19 @@ it.each([
     numRuns: 2000,
     unbiased: true,
   })) {
-    const outcome = await read(edits.reduce(mutated, file)).catch((error: Error) => error);
+    const changed = edits.reduce(mutated, file);
+    await io.readInfo(changed).catch((error) => expect(error, JSON.stringify(edits)).toBeInstanceOf(sw.TensorError));
+    const outcome = await read(changed).catch((error: Error) => error);
     if (outcome instanceof Error) {
       expect(outcome, JSON.stringify(edits)).toBeInstanceOf(sw.TensorError);
       tally.refused++;
       continue;
     }
-    for (const x of Object.values(outcome)) {
+    for (const { value: x, get } of Object.values(Object.getOwnPropertyDescriptors(outcome))) {
+      if (get) {
+        expect(get).toThrow(sw.TensorError);
+        continue;
+      }
       // Only an archive has checksums, by which a changed value shows.
       if (format.endsWith(".npz")) expect(Object.values(tensors).map(summary)).toContainEqual(summary(x));
       x.dispose();

@@ -1,11 +1,15 @@
+import { spawn } from "node:child_process";
+import { randomUUID } from "node:crypto";
+import { once } from "node:events";
 import * as fs from "node:fs";
 import { open } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
-import { afterEach, beforeEach, expect, it, vi } from "vitest";
+import { buildSync } from "esbuild";
+import { afterEach, beforeEach, describe, expect, it, vi } from "vitest";
 import * as sw from "../../src/index.js";
-import { load, loadMetadata, save, writeNpz } from "../../src/io/node.js";
+import { load, loadInfo, loadMetadata, save, writeNpz } from "../../src/io/node.js";
 import { join as concat, entry, expectRefusal, safetensors, summary, text } from "./kit.js";
 
 let folder: string;
@@ -27,6 +31,10 @@ it("picks the format by extension", async () => {
   expect(summary(((await load(`${folder}/x.NPZ`)) as { x: sw.Tensor }).x)).toEqual(summary(x));
   expect(summary((await load(`${folder}/x.safetensors`)).y)).toEqual(summary(x));
   expect(await loadMetadata(`${folder}/x.safetensors`)).toEqual({ epoch: "3" });
+  for (const name of ["x.npy", "x.NPZ", "x.safetensors"]) {
+    expect((await loadInfo(`${folder}/${name}`))[0]).toMatchObject({ shape: [3, 2], dtype: "float32" });
+  }
+  for (const name of ["x.csv", "x.pt"]) fs.writeFileSync(`${folder}/${name}`, "");
   await expectRefusal(() => load(`${folder}/x.csv`), /no known extension; use one of/);
   await expectRefusal(() => load(`${folder}/x.pt`), /save_file/);
   await expectRefusal(() => save(x as never, `${folder}/x.npy` as never), /first argument is a Tensor; give a path/);
@@ -86,4 +94,64 @@ it.skipIf(process.platform === "win32")("saves through a link, and keeps the fil
   await save(`${folder}/link.npy`, x);
   expect(summary(await load(`${folder}/real.npy`))).toEqual(summary(x));
   expect(fs.statSync(`${folder}/real.npy`).mode & 0o777).toBe(0o600);
+});
+
+describe.skipIf(process.platform === "win32")("save", () => {
+  it("follows links to a file that does not exist yet", async () => {
+    fs.mkdirSync(`${folder}/runs/7`, { recursive: true });
+    fs.symlinkSync("runs/7", `${folder}/current`);
+    fs.symlinkSync("../real.npy", `${folder}/runs/7/near.npy`);
+    fs.symlinkSync("current/near.npy", `${folder}/latest.npy`);
+    await save(`${folder}/latest.npy`, x);
+    expect(fs.readlinkSync(`${folder}/latest.npy`)).toBe("current/near.npy");
+    expect(summary(await load(`${folder}/runs/real.npy`))).toEqual(summary(x));
+  });
+
+  it.each([
+    ["loop.npy", /ELOOP/],
+    ["none/x.npy", /ENOENT/],
+    [".", /not a regular file/],
+  ])("refuses a link to %s, and keeps it", async (target, cause) => {
+    fs.symlinkSync(target, `${folder}/loop.npy`);
+    await expectRefusal(() => save(`${folder}/loop.npy`, x), cause);
+    expect([fs.readdirSync(folder), fs.readlinkSync(`${folder}/loop.npy`)]).toEqual([["loop.npy"], target]);
+  });
+
+  /** Runs `setup` and then a save that signals its own process in mid-write. Gives how it ended, and what it left. */
+  async function interrupted(signal: string, setup = "") {
+    const contents = `import { replaceFile } from "./src/io/replace.ts";
+      ${setup}
+      function* parts() {
+        yield new Uint8Array(9);
+        process.kill(process.pid, "${signal}");
+        yield new Uint8Array(2 ** 20);
+      }
+      await replaceFile("save", "x.npy", parts());`;
+    const stdin = { contents, resolveDir: process.cwd() };
+    const [script] = buildSync({ stdin, bundle: true, format: "esm", platform: "node", write: false }).outputFiles;
+    const child = spawn(process.execPath, ["--input-type=module"], { cwd: folder });
+    child.stdin.end(script.text);
+    const [status, killer] = await once(child, "exit");
+    return [killer ?? status, fs.readdirSync(folder)];
+  }
+
+  it.each(["SIGINT", "SIGTERM"])("leaves nothing behind after %s, which still ends the process", async (signal) => {
+    expect(await interrupted(signal)).toEqual([signal, []]);
+  });
+
+  it("leaves Ctrl-C to a program that handles it", async () => {
+    expect(await interrupted("SIGINT", 'process.on("SIGINT", () => process.exit(3));')).toEqual([3, []]);
+    expect(await interrupted("SIGINT", 'process.once("SIGINT", () => {});')).toEqual([0, ["x.npy"]]);
+  });
+
+  it("removes what a killed process left, but not what a live one is writing", async () => {
+    const [, [abandoned]] = await interrupted("SIGKILL");
+    fs.utimesSync(join(folder, abandoned), 0, 0);
+    const fresh = `.stridewise-${randomUUID()}.tmp`;
+    fs.writeFileSync(join(folder, fresh), "");
+    const listeners = process.listenerCount("SIGINT");
+    await Promise.all(["x", "y"].map((name) => save(`${folder}/${name}.npy`, x)));
+    expect(fs.readdirSync(folder)).toEqual([fresh, "x.npy", "y.npy"]);
+    expect(process.listenerCount("SIGINT")).toBe(listeners);
+  });
 });
