@@ -81,6 +81,42 @@ describe("one kernel and no temporary for", () => {
     });
   });
 
+  it("a complex product on real tensors, apart or interleaved", () => {
+    const product = (p, q, r, s) => [p.mul(r).sub(q.mul(s)), p.mul(s).add(q.mul(r))];
+    expect(planOf(product, a, b, a.neg(), b.abs())).toMatchObject(ONE_MAP);
+    const interleaved = (x, y) => sw.stack(product(...x.unbind(-1), ...y.unbind(-1)), -1);
+    expect(planOf(interleaved, a.view([-1, 2]), b.view([-1, 2]))).toMatchObject(ONE_MAP);
+  });
+
+  it("an Adam update, with its three writes in place", () => {
+    const adam = (p, m, v, g) => {
+      m.mul_(0.9).add_(g, { alpha: 0.1 });
+      v.mul_(0.999).add_(g.mul(g), { alpha: 0.001 });
+      p.sub_(m.div(0.1).div(v.div(0.001).sqrt().add(1e-8)), { alpha: 0.01 });
+    };
+    const [eager, fused] = [0, 1].map(() => [a.clone(), b.clone(), b.abs(), a.neg()] as const);
+    adam(...eager);
+    sw.compile(adam)(...fused);
+    expect(fused.map((x) => x.dataSync())).toEqual(eager.map((x) => x.dataSync()));
+    expect(sw.compile(adam).explain(...fused)).toMatchObject({ kernels: [{ kind: "map" }], temporaryBytes: 0 });
+  });
+
+  it("a value that is both returned and read, whatever each map broadcasts", () => {
+    const both = (x, row) => {
+      const y = x.exp();
+      return [y, y.add(row).tanh()];
+    };
+    expect(planOf(both, a, values([300]))).toMatchObject(ONE_MAP);
+  });
+
+  it("a costly value that two results share", () => {
+    const shared = (x) => {
+      const y = x.exp().tanh().sin();
+      return [y.add(1), y.mul(x)];
+    };
+    expect(planOf(shared, a)).toMatchObject(ONE_MAP);
+  });
+
   it("a product with its tail", () => {
     const plan = planOf((x, y, bias) => x.mm(y.T).mul(0.01).add(bias).tanh(), a, b, values([200]));
     expect(plan).toEqual({ kinds: ["gemm"], operations: [["mm", "mul", "add", "tanh"]], temporaryBytes: 0 });
@@ -93,6 +129,35 @@ it("merges equal subexpressions and drops dead ones", () => {
     return x.cumsum(1).add(x.cumsum(1)).mul(y);
   };
   expect(planOf(wasteful, a, b).kinds).toEqual(["scan", "map"]);
+});
+
+it("keeps apart maps that read each other's results out of step, or that need too many buffers", () => {
+  const flipped = (x) => {
+    const y = x.exp();
+    return [y, y.flip(1).add(x)];
+  };
+  expect(planOf(flipped, a).kinds).toEqual(["map", "map"]);
+  const multiples = (x) => Array.from({ length: 14 }, (_, i) => x.mul(i));
+  expect(planOf(multiples, a).kinds).toEqual(["map", "map"]);
+});
+
+it("does the writes before a fault, and none after it", () => {
+  const [p, q, divisor] = [1, 2, 0].map((value) => sw.full([4], value, { dtype: "int32" }));
+  const fn = sw.compile((x, y, z) => {
+    x.add_(1);
+    z.remainder(z);
+    y.add_(x);
+  });
+  expect(() => fn(p, q, divisor)).toThrow(/zero/);
+  expect([p.get(0), q.get(0)]).toEqual([2, 2]);
+});
+
+it("computes each step of a recurrence whose steps are all kept only a few times", () => {
+  const steps = 400;
+  const recurrence = (x) => sw.stack(Array.from({ length: steps }, () => (x = x.mul(0.5).add(1))));
+  const { operations } = planOf(recurrence, values([8]));
+  expect(operations.length).toBeLessThan(steps / 8);
+  expect(operations.flat().filter((name) => name === "mul").length).toBeLessThan(5 * steps);
 });
 
 it("reuses temporaries", () => {

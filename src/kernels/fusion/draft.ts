@@ -4,8 +4,9 @@ import type { Layout } from "../../views/layout.js";
 import { extentOf } from "../../views/layout.js";
 import { overlappingDim } from "../../views/overlap.js";
 import type { Backend } from "../backend.js";
-import { footprintOf } from "../footprint.js";
-import type { Kernel, Operand } from "../kernel.js";
+import { clobbers, footprintOf } from "../footprint.js";
+import type { Cursor, Kernel, Operand } from "../kernel.js";
+import { plan } from "../planner.js";
 
 /** Where a scalar comes from: a fixed value, or item `index` of what `draw` gives at each run. */
 export interface Origin {
@@ -51,6 +52,7 @@ export function spanWritten<B>(draft: Kernel<B>, output: Operand<B>): Span | und
   if (draft.program.kind === "scatter") return undefined;
   const footprint: Layout = footprintOf(draft, output);
   const span = extentOf(footprint);
+  if (footprint.contiguous && footprint.numel > 0) return span;
   return span.last - span.first + 1 === footprint.numel && overlappingDim(footprint) === undefined ? span : undefined;
 }
 
@@ -69,6 +71,38 @@ export function valuesOf<B>(drafts: readonly Draft<B>[], buffers: Buffers<B>): S
     }
   }
   return values;
+}
+
+/** All that `draft` reads, in its epilogue too. */
+export function readsOf<B>({ inputs, epilogue }: Draft<B>): readonly Operand<B>[] {
+  return epilogue === undefined ? inputs : [...inputs, ...epilogue.inputs];
+}
+
+/** Whether `draft` could overwrite one of its inputs before it has read it. */
+export function spoilsItself<B>(draft: Kernel<B>, buffers: Buffers<B>): boolean {
+  return draft.inputs.some(
+    ({ buffer }, i) =>
+      clobbers(draft, i) ||
+      draft.outputs.some(
+        (output) => output.buffer !== buffer && buffers.homeOf(output.buffer) === buffers.homeOf(buffer),
+      ),
+  );
+}
+
+/** Gives a cursor its strides in another loop over the same cells. */
+export type Restatement = <C extends Cursor>(cursor: C) => C;
+
+/** `draft` as a loop over `shape`. */
+export function restated<B>(draft: Draft<B>, shape: readonly number[], move: Restatement): Draft<B> {
+  const { inputs, outputs, counters } = draft;
+  return { ...draft, shape, inputs: inputs.map(move), outputs: outputs.map(move), counters: counters.map(move) };
+}
+
+/** `draft` with the simplest loop that visits its cells. */
+export function simplified<B>(draft: Draft<B>): Draft<B> {
+  if (draft.shape.length === 1 && draft.shape[0] > 1) return draft;
+  const { shape, inner, inputs, outputs, counters } = plan(draft, (same) => same);
+  return { ...draft, shape, inner, inputs, outputs, counters };
 }
 
 /** Adds `item` to the list that `lists` holds for `key`. */

@@ -4,7 +4,7 @@ import { extentOf } from "../../views/layout.js";
 import { footprintOf } from "../footprint.js";
 import type { Operand } from "../kernel.js";
 import type { Buffers, Draft, Span } from "./draft.js";
-import { spanWritten, valuesOf } from "./draft.js";
+import { spanWritten } from "./draft.js";
 
 /** A write that nothing has disturbed yet, and the kernels that have read from it. */
 interface OpenWrite<B> {
@@ -52,29 +52,33 @@ export function renameOverwritten<B>(given: readonly Draft<B>[], buffers: Buffer
 }
 
 /** Computes once what several kernels compute alike. */
-export function mergeEqual<B>(drafts: readonly Draft<B>[], buffers: Buffers<B>): Draft<B>[] {
-  const values = valuesOf(drafts, buffers);
+export function mergeEqual<B>(drafts: readonly Draft<B>[], buffers: Buffers<B>, values: ReadonlySet<B>): Draft<B>[] {
   const numbers = new Map<unknown, number>();
   const numberOf = (thing: unknown): number => numbers.get(thing) ?? numbers.set(thing, numbers.size).size - 1;
   const lastWrite = new Map<unknown, number>();
   const known = new Map<string, Draft<B>>();
   const replaced = new Map<B, B>();
 
-  return drafts.flatMap((given, index) => {
-    const inputs = given.inputs.map((input) => ({ ...input, buffer: replaced.get(input.buffer) ?? input.buffer }));
-    const draft = { ...given, inputs };
-    const { program, shape, inner, outputs, counters, scalars, origins } = draft;
-    const sources = inputs.map(({ buffer, ...place }) => [
-      numberOf(buffer),
-      lastWrite.get(buffers.homeOf(buffer)),
-      place,
-    ]);
-    for (const { buffer } of outputs) lastWrite.set(buffers.homeOf(buffer), index);
-    if (origins.some(({ draw }) => draw) || !outputs.every(({ buffer }) => values.has(buffer))) return draft;
+  const current = (input: Operand<B>): Operand<B> => ({ ...input, buffer: replaced.get(input.buffer) ?? input.buffer });
+  const keyOf = ({ program, shape, inner, inputs, outputs, counters, scalars, origins }: Draft<B>): string => {
+    let key = `${numberOf(program.key)} ${shape} ${inner}`;
+    for (const { buffer, lookup } of inputs) {
+      key += `|${numberOf(buffer)} ${lastWrite.get(buffers.homeOf(buffer))}`;
+      for (const { size, stride } of lookup) key += ` ${size} ${stride}`;
+    }
+    for (const { offset, strides } of [...inputs, ...outputs, ...counters]) key += `|${offset} ${strides}`;
+    // A scalar that varies is known by where it comes from, because its present value says nothing of the next run's.
+    for (const [i, { draw, index }] of origins.entries())
+      key += draw ? `|${numberOf(draw)} ${index}` : Object.is(scalars[i], -0) ? "|-0" : `|${scalars[i]}`;
+    return key;
+  };
 
-    const constants = scalars.map((value) => (Object.is(value, -0) ? "-0" : `${value}`));
-    const targets = outputs.map(({ offset, strides }) => [offset, strides]);
-    const key = JSON.stringify([numberOf(program.key), shape, inner, sources, targets, counters, constants]);
+  return drafts.flatMap((given, index) => {
+    const { inputs, outputs } = given;
+    const draft = inputs.some(({ buffer }) => replaced.has(buffer)) ? { ...given, inputs: inputs.map(current) } : given;
+    const key = outputs.every(({ buffer }) => values.has(buffer)) ? keyOf(draft) : undefined;
+    for (const { buffer } of outputs) lastWrite.set(buffers.homeOf(buffer), index);
+    if (key === undefined) return draft;
     const twin = known.get(key);
     if (twin === undefined) known.set(key, draft);
     if (twin === undefined || !outputs.every(({ buffer }) => buffers.isTemporary(buffer))) return draft;

@@ -1,23 +1,16 @@
 // A map that alone reads a reduction's or a product's result becomes the tail of that kernel.
 
 import { upTo } from "../../views/shape.js";
-import type { Cursor } from "../kernel.js";
 import { finished, relooped } from "./assembly.js";
 import { hasShortRows } from "./cost.js";
-import type { Buffers, Draft } from "./draft.js";
-import { append, valuesOf } from "./draft.js";
-import { spoilsItself } from "./inline.js";
+import type { Buffers, Draft, Restatement } from "./draft.js";
+import { append, spoilsItself } from "./draft.js";
 
 /**
  * Restates the cursors of `tail` over the first `rank` dims of `head`'s loop, if its input number `input` reads each
  * cell of `head`'s result once, dim for dim.
  */
-function alignment<B>(
-  head: Draft<B>,
-  rank: number,
-  tail: Draft<B>,
-  input: number,
-): (<C extends Cursor>(cursor: C) => C) | undefined {
+function alignment<B>(head: Draft<B>, rank: number, tail: Draft<B>, input: number): Restatement | undefined {
   const [written] = head.outputs;
   const read = tail.inputs[input];
   const moving = upTo(tail.shape.length).filter((d) => tail.shape[d] > 1);
@@ -69,8 +62,7 @@ function withTail<B>(head: Draft<B>, tail: Draft<B>, buffers: Buffers<B>): Draft
 }
 
 /** Joins each reduction and gemm with the one map that reads its result, in that map's place. */
-export function attachTails<B>(given: readonly Draft<B>[], buffers: Buffers<B>): Draft<B>[] {
-  const values = valuesOf(given, buffers);
+export function attachTails<B>(given: readonly Draft<B>[], buffers: Buffers<B>, values: ReadonlySet<B>): Draft<B>[] {
   const drafts: (Draft<B> | undefined)[] = [...given];
   const readersOf = new Map<B, number[]>();
   const nextWrite = new Map<unknown, number>();
@@ -79,10 +71,11 @@ export function attachTails<B>(given: readonly Draft<B>[], buffers: Buffers<B>):
     const [{ buffer }, second] = head.outputs;
     const [reader, another] = readersOf.get(buffer) ?? [];
     const foldsOrMultiplies = head.program.kind === "reduce" || head.program.kind === "gemm";
-    const canWait = head.inputs.every((input) => reader <= (nextWrite.get(buffers.homeOf(input.buffer)) ?? Infinity));
+    const canWait = (input: { buffer: B }): boolean =>
+      reader <= (nextWrite.get(buffers.homeOf(input.buffer)) ?? Infinity);
     const candidate = foldsOrMultiplies && !second && values.has(buffer) && buffers.isTemporary(buffer);
     const joined =
-      candidate && reader !== undefined && another === undefined && canWait
+      candidate && reader !== undefined && another === undefined && head.inputs.every(canWait)
         ? withTail(head, drafts[reader] as Draft<B>, buffers)
         : undefined;
     const moved = joined !== undefined && !spoilsItself(joined, buffers);
