@@ -8,7 +8,7 @@ import { expectLoopsAsEager } from "./loops.js";
 describe("kernels that share a loop do what they do one by one", () => {
   it("on cpu", async () => {
     await sw.setBackend("cpu");
-    await expectLoopsAsEager(200, [
+    await expectLoopsAsEager(sw, 200, [
       [3, 4],
       [4, 4],
       [2, 5],
@@ -17,7 +17,7 @@ describe("kernels that share a loop do what they do one by one", () => {
 
   it("on wasm", async () => {
     await sw.setBackend("wasm");
-    await expectLoopsAsEager(120, [
+    await expectLoopsAsEager(sw, 120, [
       [3, 4],
       [5, 37],
       [70, 19],
@@ -29,12 +29,12 @@ describe("kernels that share a loop do what they do one by one", () => {
   it("on a plugin with no kernels", async () => {
     sw.registerBackend(memoryPlugin(plugin));
     await sw.setBackend("memory-only");
-    await expectLoopsAsEager(30, [[3, 4]]);
+    await expectLoopsAsEager(sw, 30, [[3, 4]]);
   });
 
   it("on tfjs-wasm", async () => {
     sw.registerBackend(tfjsWasm);
     await sw.setBackend("tfjs-wasm");
-    await expectLoopsAsEager(40, [[3, 4]]);
+    await expectLoopsAsEager(sw, 40, [[3, 4]]);
   });
 });

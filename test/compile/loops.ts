@@ -3,10 +3,11 @@
 
 import fc from "fast-check";
 import { expect } from "vitest";
-import * as sw from "../../src/index.js";
+import type * as Library from "../../src/index.js";
 
+type Tensor = Library.Tensor;
 type Pick = (count: number) => number;
-type Step = (x: sw.Tensor, y: sw.Tensor, pick: Pick) => sw.Tensor;
+type Step = (x: Tensor, y: Tensor, pick: Pick, sw: typeof Library) => Tensor;
 
 const KEEP = { keepdim: true };
 const NARROW = ["float16", "bfloat16", "int8", "uint8"] as const;
@@ -25,8 +26,8 @@ const STEPS: Step[] = [
   (x, y, pick) => x.add(y.roll(1 + pick(2), pick(2))),
   (x) => x.T.contiguous().T,
   (x, y) => x.flatten().add(y.flatten()).view(x.shape),
-  (x, y) => x.add(sw.arange(x.size(1)).remainder(3)).maximum(y),
-  (x, y, pick) =>
+  (x, y, _, sw) => x.add(sw.arange(x.size(1)).remainder(3)).maximum(y),
+  (x, y, pick, sw) =>
     sw
       .stack([x.add(y), x.sub(y)], pick(3))
       .amax(-1, KEEP)
@@ -55,8 +56,8 @@ const WRITES: Step[] = [
   },
 ];
 
-function functionOf(steps: number[][]) {
-  return (...args: sw.Tensor[]) => {
+function functionOf(sw: typeof Library, steps: number[][]) {
+  return (...args: Tensor[]) => {
     const pool = [...args];
     for (const numbers of steps) {
       let next = 0;
@@ -64,7 +65,7 @@ function functionOf(steps: number[][]) {
       const recent = () => pool[pool.length - 1 - Math.min(pick(pool.length), pick(pool.length))];
       const [x, y] = [recent(), recent()].map((each) => (each.dtype === "float32" ? each : each.astype("float32")));
       const writes = pick(3) === 0 && !x.strides.includes(0);
-      pool.push((writes ? WRITES[pick(WRITES.length)] : STEPS[pick(STEPS.length)])(x, y, pick));
+      pool.push((writes ? WRITES[pick(WRITES.length)] : STEPS[pick(STEPS.length)])(x, y, pick, sw));
     }
     return pool.slice(args.length).filter((_, i) => i === steps.length - 1 || steps[i][9] % 3 === 0);
   };
@@ -76,15 +77,15 @@ const programs = fc.array(fc.array(fc.nat(999), { minLength: 10, maxLength: 10 }
   size: "max",
 });
 
-/** Runs `runs` programs on the current backend, over tensors of one of `shapes`. */
-export async function expectLoopsAsEager(runs: number, shapes: [number, number][]) {
+/** Runs `runs` programs on the current backend of `sw`, which is the source or the build, over tensors of one of `shapes`. */
+export async function expectLoopsAsEager(sw: typeof Library, runs: number, shapes: [number, number][]) {
   const setting = fc.record({ shape: fc.constantFrom(...shapes), aliased: fc.boolean(), offset: fc.nat(1) });
   const property = fc.asyncProperty(
     fc.noBias(programs),
     fc.noBias(setting),
     async (steps, { shape, aliased, offset }) => {
       const [rows, length] = shape;
-      const fn = functionOf(steps);
+      const fn = functionOf(sw, steps);
       using compiled = sw.compile(fn);
       const [eager, fused] = [fn, compiled].map((run) => {
         const bases = [1, 2, 3].map((step) => {

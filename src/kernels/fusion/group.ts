@@ -11,7 +11,7 @@ import { MOST_INPUTS, MOST_NODES, SHORT_ROW, summaryOf } from "./cost.js";
 import type { Buffers, Draft, Restatement } from "./draft.js";
 import { restated, simplified } from "./draft.js";
 
-/** As many as a shader may bind on every GPU. More would also be more streams than a cache prefetches. */
+/** As many as a shader may bind on every GPU. More outputs than this also compete for the ways of a CPU's cache. */
 const MOST_BUFFERS = 8;
 const MOST_MEMBERS = 16;
 /** With fewer cells, a launch costs more than any order of visiting them does. */
@@ -131,7 +131,7 @@ function pays<B>(group: Group<B>, parts: readonly Group<B>[], context: Context<B
   const dims = new Set(outputs.map(fastestDim));
   const [dim = shape.length - 1] = dims;
   const hadShortRows = parts.every((part) => part.shape[part.shape.length - 1] <= SHORT_ROW);
-  return dims.size === 1 && (shape[dim] > SHORT_ROW || hadShortRows);
+  return outputs.length <= MOST_BUFFERS && dims.size === 1 && (shape[dim] > SHORT_ROW || hadShortRows);
 }
 
 /** `first` and then `second` as one group, if that gives the same results and pays. Both touch the buffer `link`. */
