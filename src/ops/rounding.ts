@@ -1,19 +1,24 @@
 // Whole and fractional parts, cell by cell.
 
+import type { DType } from "../core/dtypes.js";
+import type { Tensor } from "../core/tensor.js";
+import { type Expr, select } from "../kernels/expr.js";
 import { zerosLike } from "./creation.js";
 import { elementwise } from "./framework/elementwise.js";
+import type { Operand } from "./framework/formula.js";
+import * as arg from "./framework/parsers.js";
 import { unchanged } from "./framework/rules.js";
-import type { Unary } from "./framework/types.js";
+import type { OutOptions, Promoted, Unary } from "./framework/types.js";
 
-function rounding(name: "floor" | "ceil" | "round" | "trunc"): Unary {
-  return elementwise({
-    name,
-    operands: ["x"],
-    inPlace: true,
-    refuses: ["bool"],
-    formula: ({ x }) => (x.isFloat ? x[name]() : x),
-    gradient: { x: () => (grad) => zerosLike(grad) },
-  });
+const STEPWISE = {
+  operands: ["x"],
+  inPlace: true,
+  refuses: ["bool"],
+  gradient: { x: () => (grad: Tensor) => zerosLike(grad) },
+} as const;
+
+function rounding(name: "floor" | "ceil" | "trunc"): Unary {
+  return elementwise({ name, ...STEPWISE, formula: ({ x }) => (x.isFloat ? x[name]() : x) });
 }
 
 /**
@@ -41,16 +46,58 @@ export const floor: Unary = rounding("floor");
 export const ceil: Unary = rounding("ceil");
 
 /**
- * The nearest whole number; halves go to the even one. Integers stay as they are.
+ * The options of {@link round}.
+ * @category Options
+ */
+export interface RoundOptions<E extends DType = DType> extends OutOptions<E> {
+  /** How many decimal places stay; 0 by default, and −2 rounds to hundreds. */
+  readonly decimals?: number;
+}
+
+function roundFloat(x: Expr, decimals: number): Expr {
+  const [largest, allWhole] = x.type === "float32" ? [38, 2 ** 24] : [308, 2 ** 53];
+  const digits = Math.abs(decimals);
+  // A power of ten that the type cannot hold is applied in two steps.
+  const powers = (digits > largest ? [largest, digits - largest] : [digits]).map((count) => Number(`1e${count}`));
+  const shift = (value: Expr, up: boolean): Expr => powers.reduce((v, power) => v[up ? "mul" : "div"](power), value);
+  const whole = shift(x, decimals > 0).round();
+  return select(whole.abs().lt(allWhole), select(whole.eq(0), whole, shift(whole, decimals < 0)), x);
+}
+
+function roundInteger(x: Expr, digits: number): Expr {
+  if (digits > (x.type === "int32" ? 9 : 18)) return x.like(0);
+  const unit = 10 ** digits;
+  const [units, rest] = [x.div(unit), x.rem(unit)];
+  const roundsAway = rest
+    .abs()
+    .add(units.and(1))
+    .gt(unit / 2);
+  return x.sub(rest).add(select(roundsAway, select(x.lt(0), x.like(-unit), unit), 0));
+}
+
+/**
+ * The nearest whole number, or the nearest with so many `decimals`. Halves go to the even one.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([-1.5, 0.5, 2.75]).round().toArray()); // [-2, 0, 3]
+ * console.log(sw.round(sw.tensor([-1.5, 0.5, 2.75])).toArray()); // [-2, 0, 3]
+ * console.log(sw.round(sw.tensor([1250, 1351]), { decimals: -2 }).toArray()); // [1200, 1400]
  * ```
  * @throws {@link TensorError} for booleans.
  * @category Elementwise
  */
-export const round: Unary = rounding("round");
+export const round: <X extends Operand, E extends DType = Promoted<X>>(
+  x: X,
+  options?: RoundOptions<E>,
+) => Tensor<NoInfer<E>> = elementwise({
+  name: "round",
+  ...STEPWISE,
+  settings: { decimals: arg.optional(arg.integer, 0) },
+  formula({ x, decimals }) {
+    if (x.isFloat) return decimals === 0 ? x.round() : roundFloat(x, decimals);
+    return decimals < 0 ? roundInteger(x, -decimals) : x;
+  },
+});
 
 /**
  * `x` rounded towards zero. Integers stay as they are.

@@ -1,28 +1,57 @@
+import type { DType } from "../core/dtypes.js";
 import { asFloat } from "../core/promotion.js";
-import { sigmoid } from "./activations.js";
+import type { Tensor } from "../core/tensor.js";
+import { select } from "../kernels/expr.js";
+import { where } from "./comparison.js";
 import { elementwise } from "./framework/elementwise.js";
-import type { FloatUnary } from "./framework/types.js";
+import type { Operand } from "./framework/formula.js";
+import { scaled } from "./framework/rules.js";
+import type { Floated, OutOptions } from "./framework/types.js";
+import { widened } from "./framework/widening.js";
 
 /**
- * `log(1 + exp(x))`, as floats, with no overflow on the way.
+ * The options of {@link softplus}.
+ * @category Options
+ */
+export interface SoftplusOptions<E extends DType = DType> extends OutOptions<E> {
+  /** How sharp the bend is; 1 by default. */
+  readonly beta?: number;
+  /** Where `beta·x` exceeds this, the result is `x`. By default there is none, since nothing overflows. */
+  readonly threshold?: number;
+}
+
+/**
+ * `log(1 + exp(beta·x)) / beta`, as floats, with no overflow on the way.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([-Infinity, 1000]).softplus().toArray()); // [0, 1000]
+ * console.log(sw.softplus(sw.tensor([-Infinity, 1000])).toArray()); // [0, 1000]
  * ```
  * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
  * @category Elementwise
  */
-export const softplus: FloatUnary = elementwise({
+export const softplus: <X extends Operand, E extends DType = Floated<X>>(
+  x: X,
+  options?: SoftplusOptions<E>,
+) => Tensor<NoInfer<E>> = elementwise({
   name: "softplus",
   operands: ["x"],
+  factors: ["beta", "threshold"],
   inPlace: true,
   dtype: asFloat,
-  formula: ({ x }) => x.max(0).add(x.abs().neg().apply("exp").apply("log1p")),
+  formula({ x, beta, threshold }) {
+    const sharp = beta ? x.mul(beta) : x;
+    const bend = sharp.abs().neg().apply("exp").apply("log1p");
+    const smooth = select(sharp.gt(0), x, 0).add(beta ? bend.div(beta) : bend);
+    return threshold ? select(sharp.gt(threshold), x, smooth) : smooth;
+  },
   gradient: {
     x:
-      ({ x }) =>
-      (grad) =>
-        grad.mul(sigmoid(x)),
+      ({ x, beta, threshold }) =>
+      (grad) => {
+        const sharp = scaled(widened(x as Tensor), beta);
+        const slope = sharp.sigmoid();
+        return grad.mul(threshold === undefined ? slope : where(sharp.gt(threshold), 1, slope));
+      },
   },
 });

@@ -100,6 +100,20 @@ const PUTS = [
   [signed(2, 3), [-1], 2],
 ];
 
+const share = (...shape: number[]) => new Input(shape, [0.05, 0.95]);
+const KNOTS = [-2, -1, 0.5, 2];
+const quantiles = {
+  ...of(
+    [signed(2, 5), 0.3, 1],
+    [signed(2, 3, 2), [0, 0.45, 1], [0, 2], KEEP],
+    [signed(6), share(2)],
+    ...["lower", "higher", "midpoint", "nearest"].map((interpolation) => [signed(6), 0.3, { interpolation }]),
+  ),
+  large: [0, 1].map((dim) => [signed(...BIG), 0.3, dim]),
+};
+const running = { ...lines([signed(2, 19), 1]), ...BOTH_WAYS };
+const REDUCES = ["amax", "amin", "sum", "prod", "mean"];
+
 export const RECORDS: Record<keyof typeof operations, OperationSamples> = {
   // Making
   tensor: of([[1, 2, 3, 4], { shape: [2, -1] }], [new Int16Array([1, -2])], [true]),
@@ -179,7 +193,7 @@ export const RECORDS: Record<keyof typeof operations, OperationSamples> = {
   lerp: ternary(unit),
   floor: { ...NO_BOOL, ...unary() },
   ceil: { ...NO_BOOL, ...unary() },
-  round: { ...NO_BOOL, ...unary() },
+  round: { ...NO_BOOL, ...unary(signed, [signed(5), { decimals: 1 }], [positive(5), { decimals: -1 }]) },
   trunc: { ...NO_BOOL, ...unary() },
   frac: { ...ONLY_FLOAT, ...unary() },
 
@@ -212,7 +226,7 @@ export const RECORDS: Record<keyof typeof operations, OperationSamples> = {
   relu: { ...NO_BOOL, ...unary() },
   leakyRelu: unary(signed, [signed(4), { negativeSlope: 0.3 }]),
   sigmoid: unary(),
-  softplus: unary(),
+  softplus: unary(signed, [signed(5), { beta: -2 }], [signed(5), { beta: 3, threshold: 1 }]),
   silu: unary(),
   gelu: unary(signed, [signed(4), { approximate: "tanh" }]),
 
@@ -428,5 +442,76 @@ export const RECORDS: Record<keyof typeof operations, OperationSamples> = {
   bincount: {
     ...of([below(3, 7), { weights: signed(7), length: 4 }], [below(4, 9), { length: 4 }]),
     large: [[below(3, 40_001), { length: 3 }]],
+  },
+  take: of([signed(2, 3), below(6, 2, 2)], [signed(), [0, -1]]),
+  takeAlongDim: of([signed(2, 4), below(4, 1, 3), 1], [signed(1, 3), below(3, 2, 2), -1], [signed(2, 2), [[3], [0]]]),
+  indexCopy: of([signed(3, 2), 0, [2, 0], signed(2, 2)], [signed(), 0, [0], signed()]),
+  indexFill: of([signed(2, 3), 1, [2, 0], 1], [signed(3, 2), 0, [1, 1], signed()]),
+  maskedScatter: of([signed(2, 3), mask(3), signed(3, 2)], [signed(3), mask(2, 3), signed(7)]),
+  scatterReduce: {
+    calls: [true, false].flatMap((includeSelf) =>
+      REDUCES.map((reduce) => [signed(2, 4), 1, below(3, 2, 5), signed(3, 5), reduce, { includeSelf }]),
+    ),
+    large: ["amax", "mean"].map((reduce) => [signed(99), 0, below(99, 33_000), signed(33_000), reduce]),
+  },
+  diag: of([signed(3)], [signed(2), { diagonal: -1 }], [signed(3, 4), { diagonal: 1 }]),
+  diagEmbed: of([signed(2, 3)], [signed(2, 2), { offset: -1, dim1: 2, dim2: 0 }]),
+  rot90: of([signed(2, 3)], [signed(2, 3, 2), -1, [2, 1]], [signed(2, 3), 4]),
+  tile: of([signed(2, 3), [2]], [signed(2), [2, 1, 2]]),
+
+  // Special functions, and the bits of floats
+  erfc: unary(),
+  erfinv: unary(unit),
+  lgamma: unary(signed, [new Input([4], [5, 30])]),
+  digamma: unary(positive, [signed(5)]),
+  sinc: unary(),
+  logit: unary(share, [share(7), { eps: 0.3 }]),
+  xlogy: binary(positive, positive),
+  signbit: unary(),
+  copysign: binary(),
+  nextafter: binary(),
+  fmax: binary(),
+  fmin: binary(),
+
+  // Ranks, bins and running values
+  kthvalue: { ...of([signed(2, 5), 2], [signed(3, 2), 3, 0, KEEP], [signed(), 1]), large: [[signed(...BIG), 99]] },
+  nanmedian: { ...of([signed(2, 5), 1], [signed(4, 2), 0, KEEP], [signed(2, 3)], [signed(), 0]), ...BOTH_WAYS },
+  quantile: quantiles,
+  nanquantile: quantiles,
+  searchsorted: of([signed(1), signed(2, 3)], [signed(2, 1), signed(2, 3), { right: true }], [signed(0), 1]),
+  bucketize: { ...of([signed(2, 5), KNOTS], [signed(), KNOTS, { right: true }]), large: [[signed(...BIG), KNOTS]] },
+  isin: of([signed(2, 5), [1, -2, 0]], [below(9, 7), below(9, 2, 2), { invert: true }], [signed(2), []]),
+  histc: { ...of([signed(2, 5), { bins: 3 }], [signed(9), { min: -1, max: 2 }]), large: [[signed(...BIG)]] },
+  histogram: of(
+    [signed(2, 5), { bins: 3, range: [-2, 2] }],
+    [signed(9), { bins: KNOTS, density: true }],
+    [signed(0), { bins: 2 }],
+  ),
+  cummax: running,
+  cummin: running,
+  logcumsumexp: running,
+  nansum: alongMany(),
+  nanmean: { ...ONLY_FLOAT, ...alongMany(), ...BOTH_WAYS },
+  countNonzero: alongMany(),
+
+  // Samples and pairs
+  diff: of([signed(2, 5)], [signed(3, 2), 0, { n: 2, prepend: 1, append: signed(2, 2) }], [signed(2), { n: 3 }]),
+  trapezoid: of([signed(2, 5)], [signed(3, 2), 0, { x: signed(3) }], [signed(2, 3), { dx: 0.5 }], [signed(0)]),
+  interp: of([signed(2, 5), KNOTS, signed(4)], [signed(9), KNOTS, signed(4), { left: 7, right: signed() }]),
+  convolve: {
+    ...NO_BOOL,
+    calls: ["full", "same", "valid"].map((mode) => [signed(2), signed(5), { mode }]),
+    large: [[signed(33_000), signed(4)]],
+  },
+  cov: of([signed(2, 5)], [signed(4), { correction: 0 }]),
+  corrcoef: of([signed(3, 5)]),
+  tensordot: {
+    ...NO_BOOL,
+    ...of([signed(2, 3, 2), signed(3, 2, 2)], [signed(2, 1), signed(3, 2), { dims: [[1], [0]] }]),
+  },
+  kron: of([signed(2, 3), signed(2, 2)], [signed(2), signed(2, 1, 2)], [signed(), signed(2)]),
+  cdist: {
+    calls: [2, 0, 1, 3, Infinity].map((p) => [signed(2, 1, 2, 3), signed(2, 3, 3), { p }]),
+    large: [[signed(130, 3), signed(257, 3)]],
   },
 };

@@ -1,0 +1,78 @@
+// How the rows of a matrix vary together.
+
+import { show } from "../core/errors.js";
+import { asFloat } from "../core/promotion.js";
+import type { Tensor } from "../core/tensor.js";
+import type { Call } from "./framework/call.js";
+import { operation } from "./framework/operation.js";
+import * as arg from "./framework/parsers.js";
+import type { Floated } from "./framework/types.js";
+import { typed } from "./framework/widening.js";
+import { floated, lengthened } from "./lowering/operands.js";
+
+/** The rows of `x` less their means, times a `scale` of at most 1/2 under which no difference overflows. */
+function deviations(call: Call, x: Tensor, scale: number): Tensor {
+  if (x.ndim > 2) call.refuse(`x has shape ${show(x.shape)}; give a row for each variable`);
+  const rows = floated(x).view(lengthened(x.shape, 2)).mul(scale);
+  // The mean of large and close values would round, so it is taken of their distances from the first.
+  const shifted = rows.sub(rows.slice(":", ":1"));
+  return shifted.sub(shifted.mean(1, { keepdim: true }));
+}
+
+/**
+ * The options of {@link cov}.
+ * @category Options
+ */
+export interface CovOptions {
+  /** Is taken from the number of observations before dividing by it: 1 by default, and 0 for a whole population. */
+  readonly correction?: number;
+}
+
+/**
+ * The covariances `[variables, variables]` of `x`, which is `[variables, observations]`, as floats. One variable, or a
+ * vector, gives rank 0.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.cov(sw.tensor([[0, 1, 2], [4, 2, 0]])).toArray()); // [[1, -2], [-2, 4]]
+ * ```
+ * @throws {@link TensorError} if `x` has more than two dims.
+ * @category Statistics
+ */
+export const cov: <X extends Tensor>(x: X, options?: CovOptions) => Tensor<Floated<X>> = operation({
+  name: "cov",
+  positional: { x: arg.tensor },
+  options: { correction: arg.optional(arg.number, 1) },
+  fuse: true,
+  run({ x, correction }, call) {
+    const divisor = Math.max((x.shape.at(-1) ?? 1) - correction, 0);
+    // Most of the division comes first, as a power of two, so that the sums are no greater than the result.
+    const scale = 2 ** -Math.ceil(Math.log2(divisor + 2) / 2);
+    const rows = deviations(call, x, scale);
+    return typed(rows.mm(rows.T).div(divisor * scale * scale), asFloat(x.dtype)).squeeze();
+  },
+});
+
+/**
+ * Pearson's correlation coefficients of the rows of `x`, in the shape that {@link cov} gives. A constant row has NaN.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.corrcoef(sw.tensor([[0, 0, 1, 1], [4, 4, 0, 0]])).toArray()); // [[1, -1], [-1, 1]]
+ * ```
+ * @throws {@link TensorError} if `x` has more than two dims.
+ * @category Statistics
+ */
+export const corrcoef: <X extends Tensor>(x: X) => Tensor<Floated<X>> = operation({
+  name: "corrcoef",
+  positional: { x: arg.tensor },
+  fuse: true,
+  run({ x }, call) {
+    const rows = deviations(call, x, 0.25);
+    // A row's scale does not matter, and with sizes up to 1 its squares neither overflow nor vanish.
+    const units = rows.numel > 0 ? rows.div(rows.detach().abs().amax(1, { keepdim: true })) : rows;
+    const products = units.mm(units.T);
+    const squares = products.diagonal();
+    return typed(products.div(squares.outer(squares).sqrt()).clamp(-1, 1), asFloat(x.dtype)).squeeze();
+  },
+});

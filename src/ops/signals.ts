@@ -1,0 +1,218 @@
+// Differences, integrals, interpolation and convolution of sampled values.
+
+import type { DType } from "../core/dtypes.js";
+import { show } from "../core/errors.js";
+import { asFloat, promote } from "../core/promotion.js";
+import type { Tensor } from "../core/tensor.js";
+import { replaced, resolveRealDim } from "../views/shape.js";
+import { where } from "./comparison.js";
+import type { Operand } from "./framework/formula.js";
+import { published } from "./framework/methods.js";
+import { operation } from "./framework/operation.js";
+import * as arg from "./framework/parsers.js";
+import { typed, widened } from "./framework/widening.js";
+import { cat } from "./joining.js";
+import { bisect } from "./lowering/bisection.js";
+import { blend } from "./lowering/blend.js";
+import { asTensor, type Values, values } from "./lowering/operands.js";
+
+const lastDim = arg.optional(arg.integer, -1);
+const anOperand = arg.optional(arg.operand);
+
+/** `x` without its last cell along `dim`, and without its first. */
+function neighbours(x: Tensor, dim: number): Tensor[] {
+  const size = x.size(dim);
+  return [0, Math.min(size, 1)].map((start) => x.narrow(dim, start, Math.max(size - 1, 0)));
+}
+
+/** The float dtype that `tensors` promote to, and each of them in the dtype that this computes in. */
+function jointly(...tensors: Tensor[]): [DType, ...Tensor[]] {
+  const dtype = asFloat(tensors.map((x) => x.dtype).reduce(promote));
+  return [dtype, ...tensors.map((x) => typed(x, promote(dtype, "float32")))];
+}
+
+/**
+ * The options of {@link diff}.
+ * @category Options
+ */
+export interface DiffOptions {
+  /** How many times to take the differences; 1 by default. */
+  readonly n?: number;
+  /** Goes before `x` along the dim first. A single value fills one slice. */
+  readonly prepend?: Operand;
+  /** Goes after it likewise. */
+  readonly append?: Operand;
+}
+
+/**
+ * `x[i + 1] − x[i]` along `dim`, by default the last. Of booleans, whether the two differ.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.diff(sw.tensor([1, 4, 9]), { prepend: 0 }).toArray()); // [1, 3, 5]
+ * ```
+ * @throws {@link TensorError} if there is no such dim, or `prepend` or `append` differs from `x` in another.
+ * @category Statistics
+ */
+export const diff: {
+  (x: Tensor, dim?: number, options?: DiffOptions): Tensor;
+  (x: Tensor, options: DiffOptions): Tensor;
+} = operation({
+  name: "diff",
+  positional: { x: arg.tensor, dim: lastDim },
+  options: { n: arg.optional(arg.atLeast(0), 1), prepend: anOperand, append: anOperand },
+  fuse: true,
+  run({ x, dim: given, n, prepend, append }, call) {
+    const dim = resolveRealDim(call.op, given, x.layout.shape);
+    if (n === 0) return x.clone();
+    const parts = [prepend, x, append].flatMap((part) => (part === undefined ? [] : asTensor(call.op, part, x)));
+    const slices = parts.map((part) => (part.ndim > 0 ? part : part.expand(replaced(x.shape, dim, 1))));
+    const whole = parts.length > 1 ? cat(slices, dim) : x;
+    let result = widened(whole);
+    for (let left = Math.min(n, whole.size(dim) + 1); left > 0; left--) {
+      const [before, after] = neighbours(result, dim);
+      result = whole.dtype === "bool" ? after.ne(before) : after.sub(before);
+    }
+    return typed(result, whole.dtype);
+  },
+});
+
+/**
+ * The options of {@link trapezoid}.
+ * @category Options
+ */
+export interface TrapezoidOptions {
+  /** Where the samples were taken: a vector, or a tensor that broadcasts with them. */
+  readonly x?: Tensor;
+  /** The distance between samples, if `x` is not given; 1 by default. */
+  readonly dx?: number;
+}
+
+const integrate = operation({
+  name: "trapezoid",
+  positional: { y: arg.tensor, dim: lastDim },
+  options: { x: arg.optional(arg.tensor), dx: arg.optional(arg.number) },
+  fuse: true,
+  run({ y, dim: given, x, dx }, call) {
+    // Counted from the end, the dim is the same in whatever broadcasts with the samples.
+    const dim = resolveRealDim(call.op, given, y.layout.shape) - y.ndim;
+    const [dtype, heights, places] = x ? jointly(y, x) : jointly(y);
+    const along = places?.ndim === 1 ? places.view([-1, ...y.shape.slice(y.ndim + dim + 1).fill(1)]) : places;
+    if (x && (dx !== undefined || along.size(dim) !== y.size(dim))) {
+      call.refuse(`x has shape ${show(x.shape)}; give either dx, or ${y.size(dim)} places along the dim`);
+    }
+    const [before, after] = neighbours(heights, dim);
+    const areas = before
+      .mul(0.5)
+      .add(after, { alpha: 0.5 })
+      .mul(along?.diff(dim) ?? dx ?? 1);
+    return typed(areas.sum(dim), dtype);
+  },
+});
+
+/**
+ * The integral of the samples along `dim`, by default the last, by the trapezoidal rule, as floats.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.trapezoid(sw.tensor([1, 5, 10]), { dx: 2 }).item()); // 21
+ * ```
+ * @throws {@link TensorError} if there is no such dim, or the option `x` has not a place for each sample.
+ * @category Statistics
+ */
+export const trapezoid: {
+  (x: Tensor, dim?: number, options?: TrapezoidOptions): Tensor;
+  (x: Tensor, options: TrapezoidOptions): Tensor;
+  // The samples are the method's own tensor, although an option has taken the name `x`.
+} = published({ name: "trapezoid", parameters: ["x", "dim"], differentiable: true }, integrate);
+
+/**
+ * The options of {@link interp}.
+ * @category Options
+ */
+export interface InterpOptions {
+  /** The result before the first point; by default that point's value. */
+  readonly left?: Operand;
+  /** The result after the last point; by default that point's value. */
+  readonly right?: Operand;
+}
+
+/**
+ * At each cell of `x`, the piecewise linear function through the points `(xp[i], fp[i])`, as floats. `xp` ascends.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.interp(sw.tensor([-1, 0.5, 2]), [0, 1, 3], [10, 20, 0]).toArray()); // [10, 15, 10]
+ * ```
+ * @throws {@link TensorError} unless `xp` and `fp` are vectors of one size, with at least one cell.
+ * @category Statistics
+ */
+export const interp: (x: Tensor, xp: Values, fp: Values, options?: InterpOptions) => Tensor = operation({
+  name: "interp",
+  positional: { x: arg.tensor, xp: values, fp: values },
+  options: { left: anOperand, right: anOperand },
+  fuse: true,
+  run({ x, xp, fp, left, right }, call) {
+    const [dtype, at, places, heights] = jointly(x, asTensor(call.op, xp, x), asTensor(call.op, fp, x));
+    if (places.ndim !== 1 || places.numel === 0 || !heights.isSameSizeAs(places)) {
+      call.refuse(`xp has shape ${show(places.shape)} and fp ${show(heights.shape)}; give vectors of one size above 0`);
+    }
+    const count = bisect(call, places, at, true);
+    const ends = [count.sub(1).clamp(0), count.clamp(0, places.numel - 1)];
+    // Halves have a difference that cannot overflow.
+    const halves = places.mul(0.5);
+    const [low, high] = ends.map((end) => halves.take(end));
+    const weight = at
+      .mul(0.5)
+      .clamp(low, high)
+      .sub(low)
+      .div(where(low.eq(high), 1, high.sub(low)));
+    let result = blend(heights.take(ends[0]), heights.take(ends[1]), weight);
+    if (left !== undefined) result = where(at.lt(places.select(0, 0)), left, result);
+    if (right !== undefined) result = where(at.gt(places.select(0, -1)), right, result);
+    return typed(result, dtype);
+  },
+});
+
+/**
+ * The options of {@link convolve}.
+ * @category Options
+ */
+export interface ConvolveOptions {
+  /**
+   * Which cells to give: all at which the vectors overlap, by default; the middle ones, as many as the longer has; or
+   * those at which they overlap wholly.
+   */
+  readonly mode?: "full" | "same" | "valid";
+}
+
+/**
+ * The convolution of two vectors, as in NumPy: `out[n] = Σ x[m]·other[n − m]`.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.convolve(sw.tensor([1, 2, 3]), [1, -1]).toArray()); // [1, 1, 1, -3]
+ * ```
+ * @throws {@link TensorError} unless both are vectors with at least one cell, and for booleans.
+ * @category Products
+ */
+export const convolve: (x: Tensor, other: Values, options?: ConvolveOptions) => Tensor = operation({
+  name: "convolve",
+  positional: { x: arg.tensor, other: values },
+  options: { mode: arg.optional(arg.oneOf("full", "same", "valid"), "full") },
+  fuse: true,
+  run({ x, other, mode }, call) {
+    const both = [x, asTensor(call.op, other, x)];
+    if (both.some(({ ndim, numel }) => ndim !== 1 || numel === 0)) {
+      call.refuse(`the shapes are ${show(both.map(({ shape }) => shape))}; give two vectors that are not empty`);
+    }
+    const [signal, taps] = both.sort((a, b) => b.numel - a.numel);
+    const reach = taps.numel - 1;
+    const widths = { full: [reach, reach], same: [reach - (reach >> 1), reach >> 1], valid: [0, 0] }[mode];
+    return signal
+      .pad(widths)
+      .view([1, -1])
+      .conv1d(taps.flip(0).view([1, 1, -1]))
+      .view([-1]);
+  },
+});
