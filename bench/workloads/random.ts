@@ -35,9 +35,9 @@ export function sizer(seed: number | undefined, scale: number): Size {
 
 export function inputsOf(workload: Workload): Input[] {
   const random = generator(1);
-  return specsOf(workload).map(({ shape, range: [low, high] = [-1, 1], dtype = "float32" }) => {
+  return specsOf(workload).map(({ shape, range: [low, high] = [-1, 1], dtype = "float32", sorted }) => {
     const data = new ARRAYS[dtype](countOf(shape));
     for (let i = 0; i < data.length; i++) data[i] = low + (high - low) * random();
-    return { shape, dtype, data };
+    return { shape, dtype, data: sorted ? data.sort() : data };
   });
 }

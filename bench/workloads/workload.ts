@@ -27,6 +27,8 @@ export interface InputSpec {
   shape: number[];
   range?: [low: number, high: number];
   dtype?: "float32" | "float64" | "int32" | "uint8";
+  /** Whether the values ascend. */
+  sorted?: boolean;
 }
 
 export interface Workload {
