@@ -113,6 +113,13 @@ export async function hangUp(connection: NatsConnection): Promise<void> {
   clearTimeout(timer);
 }
 
+/** Follows whether the other end of a link is connected to NATS. */
+export interface Presence {
+  /** A subject of this end's own. The server answers there each message that nobody is listening for. */
+  readonly bounces: string;
+  report(isPresent: boolean): void;
+}
+
 /** A link that hears on the subject `from` and speaks on `to`. */
 export function linkOver(
   connection: NatsConnection,
@@ -120,11 +127,18 @@ export function linkOver(
   to: string,
   listener: Listener,
   patience: number,
+  presence?: Presence,
 ): Link {
-  const link = new Link((packet) => connection.publish(to, packet), listener, patience);
+  const options = presence && { reply: presence.bounces };
+  const link = new Link((packet) => connection.publish(to, packet, options), listener, patience);
   connection.subscribe(from, {
-    callback: (error, message) => (error ? link.fail(`is out of reach: ${error.message}`) : link.accept(message.data)),
+    callback(error, message) {
+      if (error) return link.fail(`is out of reach: ${error.message}`);
+      presence?.report(true);
+      link.accept(message.data);
+    },
   });
+  if (presence) connection.subscribe(presence.bounces, { callback: (error) => void (error || presence.report(false)) });
   const followStatus = async (): Promise<void> => {
     for await (const { type } of connection.status()) {
       if (type === "disconnect" || type === "reconnect") link.setConnected(type === "reconnect");

@@ -14,6 +14,14 @@ import { parseJson } from "./schemas.js";
 /** A worker may have to start a process and a GPU. */
 const OPENING_MILLISECONDS = 30_000;
 
+/** The sessions to end if this process exits, so that their workers need not wait for the lease. */
+const open = new Set<NatsChannel>();
+
+function closeAll(): void {
+  // The goodbye is written to the socket before `close` first waits.
+  for (const channel of open) void channel.close();
+}
+
 /** A session that a worker has granted. */
 export class NatsChannel implements Channel {
   readonly chunkBytes = CHUNK_BYTES;
@@ -62,6 +70,7 @@ export class NatsChannel implements Channel {
       listener,
       PATIENCE_MILLISECONDS,
     );
+    if (open.add(this).size === 1) globalThis.process?.on?.("exit", closeAll);
   }
 
   send(frame: Frame): void {
@@ -69,6 +78,7 @@ export class NatsChannel implements Channel {
   }
 
   close(): Promise<void> {
+    if (open.delete(this) && open.size === 0) globalThis.process?.off?.("exit", closeAll);
     this.#link?.fail("was closed");
     this.#closing ??= hangUp(this.#connection);
     return this.#closing;

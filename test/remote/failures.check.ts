@@ -79,7 +79,7 @@ async function lossyProxy({ onTestFinished }: TestContext, server: Server, { way
   return { servers: `nats://127.0.0.1:${(proxy.address() as AddressInfo).port}`, arm, sever };
 }
 
-function blockingMaster({ onTestFinished }: TestContext, login: Server["login"], seconds: number): Started {
+function blockingMaster({ onTestFinished }: TestContext, login: Server["login"], seconds: number | "exit"): Started {
   const master = start(process.execPath, ["test/remote/master.mjs", login.servers, `${seconds}`], {
     NATS_TOKEN: login.token,
   });
@@ -189,6 +189,24 @@ describe.concurrent("over NATS", () => {
     const cluster = await connect({ ...nodes[1].login, workers: ["mover"], timeout: 30_000 });
     context.onTestFinished(cluster.close);
     expect(await sw.ones([3], { backend: "remote:mover" }).sum().itemAsync()).toBe(3);
+  });
+
+  it("a master that exits without closing ends its session", async (context) => {
+    const { server, workers } = await stage(context, ["inn"]);
+    blockingMaster(context, server.login, "exit");
+    await workers[0].printed(/session 1 ended: "was closed"/);
+  });
+
+  it("a killed master gives up its place, and a blocked one keeps its own", async (context) => {
+    const { server, workers, join } = await stage(context, ["full"], ["--max-masters", "2"]);
+    await blockingMaster(context, server.login, 60).printed(/blocking/);
+    const doomed = blockingMaster(context, server.login, 60);
+    await doomed.printed(/blocking/);
+    await expect(join()).rejects.toThrow("serves 2 masters already");
+    await doomed.stop();
+    await join();
+    expect(await sw.ones([3], { backend: "full" }).sum().itemAsync()).toBe(3);
+    expect((await workers[0].printed(/session (\d) ended: "gave the place/))[1]).toBe("2");
   });
 
   it("a vanished master's process ends with its lease", async (context) => {

@@ -28,6 +28,7 @@ let terms: Terms;
 let connection: NatsConnection | undefined;
 let link: Link | undefined;
 let isEnding = false;
+let isMasterPresent = true;
 
 function report(message: Report): Promise<unknown> {
   return new Promise((resolve) => process.send?.(message, resolve));
@@ -72,15 +73,22 @@ function watchMemory(): void {
   setInterval(() => process.memoryUsage.rss() > most && void end(reason), BEAT_MILLISECONDS / 2);
 }
 
+function reportPresence(isPresent: boolean): void {
+  if (isPresent !== isMasterPresent) void report({ kind: isPresent ? "present" : "absent" });
+  isMasterPresent = isPresent;
+}
+
 async function open({ reply, inbox, server }: Opening): Promise<void> {
   const { login } = terms;
-  ({ connection } = await dial("worker", { ...login, servers: [login.servers, server].flat() }));
+  const dialled = await dial("worker", { ...login, servers: [login.servers, server].flat() });
+  ({ connection } = dialled);
   const session = randomUUID();
   const listener: Listener = {
     receive: ({ body, attachment }) => postFrame(thread, { body, attachment: attachment && movable(attachment) }),
     fail: (reason) => void end(reason),
   };
-  link = linkOver(connection, SUBJECTS.commands(session), inbox, listener, 1000 * terms.leaseSeconds);
+  const presence = { bounces: dialled.inbox, report: reportPresence };
+  link = linkOver(connection, SUBJECTS.commands(session), inbox, listener, 1000 * terms.leaseSeconds, presence);
   takeParcels(connection, session, (parcel) =>
     postParcel(thread, 0, session, { ...parcel, bytes: movable(parcel.bytes) }),
   );
@@ -92,6 +100,7 @@ async function open({ reply, inbox, server }: Opening): Promise<void> {
 
 process.on("message", (order: Order) => {
   if ("opening" in order) open(order.opening).catch((thrown) => end(`failed: ${messageOf(thrown)}`));
+  else if ("end" in order) void end(order.end);
   else {
     ({ terms } = order);
     const { backend, maxMemory } = terms;

@@ -23,7 +23,9 @@ export interface Opening {
   readonly server: string;
 }
 
-/** A host is sent the terms, and reports `ready`. It is then sent one opening. */
-export type Order = { readonly terms: Terms } | { readonly opening: Opening };
+/** A host is sent the terms, and reports `ready`. It is then sent one opening, and perhaps a reason to end. */
+export type Order = { readonly terms: Terms } | { readonly opening: Opening } | { readonly end: string };
 
-export type Report = { readonly kind: "ready" | "welcomed" } | { readonly kind: "ended"; readonly reason: string };
+/** `absent` and `present` say that its master has left NATS, or is back. */
+export type Report =
+  { readonly kind: "ready" | "welcomed" | "absent" | "present" } | { readonly kind: "ended"; readonly reason: string };

@@ -5,12 +5,14 @@ import type { Msg } from "@nats-io/nats-core";
 import { PROTOCOL_VERSION } from "../../backends/remote/protocol.js";
 import { messageOf } from "../../core/errors.js";
 import { callRoll, ROLL_CALL_MILLISECONDS } from "../discovery.js";
-import { dial, OPENING, SUBJECTS } from "../nats.js";
+import { BEAT_MILLISECONDS } from "../link.js";
+import { dial, OPENING, PATIENCE_MILLISECONDS, pause, SUBJECTS } from "../nats.js";
 import { parseJson } from "../schemas.js";
 import type { Opening, Order, Report, Terms } from "./orders.js";
 
 /** The client leaves a server that has missed two pings. At its own pace, that would take minutes. */
 const PING_MILLISECONDS = 2000;
+const POLL_MILLISECONDS = 50;
 
 /** A host process. */
 interface Host {
@@ -21,6 +23,9 @@ interface Host {
   readonly ended: Promise<string>;
   /** Settles once the master has been answered. */
   open(opening: Opening): Promise<void>;
+  /** For how many milliseconds its master has been off NATS, or 0. */
+  absence(): number;
+  end(reason: string): void;
 }
 
 function startHost(terms: Terms): Host {
@@ -44,6 +49,10 @@ function startHost(terms: Terms): Host {
     });
   const ready = until("ready");
   ready.catch(() => {});
+  let absentSince = Infinity;
+  child.on("message", ({ kind }: Report) => {
+    if (kind === "absent" || kind === "present") absentSince = kind === "absent" ? performance.now() : Infinity;
+  });
   order({ terms });
   return {
     pid: child.pid,
@@ -54,7 +63,31 @@ function startHost(terms: Terms): Host {
       order({ opening });
       await until("welcomed");
     },
+    absence: () => Math.max(0, performance.now() - absentSince),
+    end: (reason) => order({ end: reason }),
   };
+}
+
+/**
+ * Adds a host to `serving` once there is room. A master that was killed looks just like a blocked one that the server
+ * has cut off. So either keeps its session through the lease, unless another master needs its place.
+ */
+async function seat(serving: Set<Host>, maxMasters: number, takeHost: () => Host): Promise<Host> {
+  const began = performance.now();
+  while (serving.size >= maxMasters) {
+    const longestAway = [...serving].reduce((a, b) => (b.absence() > a.absence() ? b : a));
+    // By then, a master that is not blocked has either reconnected or given up.
+    if (longestAway.absence() >= PATIENCE_MILLISECONDS) {
+      longestAway.end("gave the place of a master that had left NATS to another");
+      serving.delete(longestAway);
+    } else if (longestAway.absence() > 0 || performance.now() - began < 2 * BEAT_MILLISECONDS) {
+      // It takes a heartbeat to find out that a master has left.
+      await pause(POLL_MILLISECONDS);
+    } else throw new Error(`serves ${serving.size} masters already; wait, or raise its --max-masters`);
+  }
+  const host = takeHost();
+  serving.add(host);
+  return host;
 }
 
 /** Serves masters, and rejects when it no longer can. */
@@ -69,7 +102,14 @@ export async function supervise(terms: Terms, log: (line: string) => void): Prom
     throw new Error(`a worker named "${name}" is running already; give another --name`);
   }
 
-  let [masters, sessions] = [0, 0];
+  const serving = new Set<Host>();
+  let sessions = 0;
+  function takeSpare(): Host {
+    const host = spare;
+    spare = startHost(terms);
+    return host;
+  }
+
   async function admit(request: Msg, reply: string): Promise<void> {
     const { version, inbox } = parseJson("got a request that", OPENING, request.string());
     if (version !== PROTOCOL_VERSION) {
@@ -77,13 +117,11 @@ export async function supervise(terms: Terms, log: (line: string) => void): Prom
         `speaks protocol ${PROTOCOL_VERSION}, not ${version}; use one release of stridewise on both sides`,
       );
     }
-    if (masters >= maxMasters) throw new Error(`serves ${masters} masters already; wait, or raise its --max-masters`);
-    const [host, session] = [spare, ++sessions];
-    spare = startHost(terms);
-    masters++;
+    const host = await seat(serving, maxMasters, takeSpare);
+    const session = ++sessions;
     log(`session ${session} opened, in process ${host.pid}`);
     void host.ended.then((reason) => {
-      masters--;
+      serving.delete(host);
       log(`session ${session} ended: ${JSON.stringify(reason.slice(0, 200))}`);
     });
     await host.open({ reply, inbox, server: connection.getServer() });
