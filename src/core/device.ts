@@ -3,6 +3,7 @@ import { runOnHost } from "../kernels/fallback.js";
 import type { Kernel } from "../kernels/kernel.js";
 import { plan } from "../kernels/planner.js";
 import type { KernelKind } from "../kernels/program.js";
+import { asRoutine } from "../kernels/routine.js";
 import { profiling } from "./context.js";
 import type { DType, StoredArray } from "./dtypes.js";
 import { messageOf, show, TensorError } from "./errors.js";
@@ -99,8 +100,10 @@ export class Device {
     return this.enqueue(() => this.backend.read(buffer, start, length));
   }
 
-  /** The backend's own runner for `kernel`, if it has one. */
+  /** The backend's own runner for `kernel`, or a routine's for the backend, if there is one. */
   #runnerFor(kernel: Kernel<unknown>): Runner | undefined {
+    const routine = asRoutine(kernel.program);
+    if (routine !== undefined) return routine.launch && ((next) => routine.launch?.(next, this.backend));
     const { kernels, accepts } = this.backend;
     if (accepts !== undefined && !accepts.call(this.backend, kernel)) return undefined;
     return kernels?.[kernel.program.kind] as Runner | undefined;
@@ -116,7 +119,7 @@ export class Device {
     return this.#overrides.find(({ kind, accepts }) => kind === kernel.program.kind && (!accepts || accepts(kernel)));
   }
 
-  /** Without a runner, it computes on the host: by `compute`, or else by the reference kernel. */
+  /** Without a runner, it computes on the host: by `compute`, or else by the routine or the reference kernel. */
   #start(kernel: Kernel<unknown>, runner: Runner | undefined, compute?: Override["run"]): Outcome {
     if (runner === undefined) return this.enqueue(() => runOnHost(this.backend, kernel, compute), true);
     return this.synchronous ? runner(kernel) : this.enqueue(() => runner(kernel));
@@ -152,7 +155,7 @@ export class Device {
 
   /** Like {@link run}, for launches that differ from `kernel` only in buffers, offsets and scalars. */
   prepare(kernel: Kernel<unknown>): Runner {
-    const runner = this.#runnerFor(kernel) && this.backend.prepare?.(kernel);
+    const runner = asRoutine(kernel.program) ? undefined : this.#runnerFor(kernel) && this.backend.prepare?.(kernel);
     if (runner === undefined) return (next) => this.run(next);
     return (next) => (isPlain(this.#overrides) ? this.#start(next, runner) : this.#route(next, runner));
   }

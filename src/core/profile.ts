@@ -31,7 +31,7 @@ export interface OperandProfile {
 export interface KernelProfile {
   /** The operation that launched it; of fused operations, the last. */
   readonly operation: string;
-  readonly kind: KernelKind;
+  readonly kind: KernelKind | "routine";
   readonly backend: string;
   /** The name of the kernel from `registerKernel` that took it, if one did. */
   readonly registered: string | undefined;

@@ -8,6 +8,7 @@ import { fills, footprintOf } from "./footprint.js";
 import type { Kernel, Operand } from "./kernel.js";
 import { isPromise } from "./promises.js";
 import { referenceKernels } from "./reference/kernels.js";
+import { asRoutine } from "./routine.js";
 
 /** The part of one buffer that a kernel touches. */
 interface Span {
@@ -76,7 +77,7 @@ function* computeOnCopies<B>(
 export function runOnHost<B>(
   backend: Backend<B>,
   kernel: Kernel<B>,
-  run = referenceKernels[kernel.program.kind] as HostRunner,
+  run = asRoutine(kernel.program)?.run ?? (referenceKernels[kernel.program.kind] as HostRunner),
 ): Fault | Promise<Fault> {
   if (backend.expose === undefined) return drive(computeOnCopies(backend, kernel, run));
   const { inputs, outputs } = kernel;

@@ -20,6 +20,8 @@ import { SCALAR_CASES } from "./scalars.js";
 import type { Subject, Trial } from "./trial.js";
 import { runTrial } from "./trial.js";
 
+export { type OperationTestOptions, operationTests } from "./operation.js";
+
 /**
  * What a backend promises. By default, all that `cpu` does.
  * @category Testing

@@ -8,13 +8,20 @@ import { PLANNERS } from "./kernels/index.js";
 import type { WasmBuffer } from "./memory/heap.js";
 import { Runtime } from "./runtime.js";
 
-function start(): Backend<WasmBuffer> {
+/** A started `wasm` backend. */
+export interface WasmBackend extends Backend<WasmBuffer> {
+  /** For routines, which generate code of their own. */
+  readonly runtime: Runtime;
+}
+
+function start(): WasmBackend {
   // Compiling throws where the engine lacks SIMD, or a Content Security Policy forbids WebAssembly.
   new WebAssembly.Module(assemble(false, 0, () => local(v128.zero)));
   const runtime = new Runtime(PLANNERS);
   const { heap } = runtime;
   const run = (kernel: WasmKernel): number => runtime.launch(runtime.plan(kernel), kernel);
   return {
+    runtime,
     timing: "synchronous",
     garbageCollected: true,
     allocate(dtype, length) {

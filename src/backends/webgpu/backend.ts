@@ -12,6 +12,7 @@ import type {
 } from "../../plugin.js";
 import { DTYPES, defineProgram, load, NONE } from "../../plugin.js";
 import { findAdapter, hasSubgroups, isSoftware, requestDevice } from "../gpu/adapter.js";
+import { custom } from "./kernels/custom.js";
 import { gemm, multiply, withEpilogue } from "./kernels/gemm.js";
 import { map } from "./kernels/map.js";
 import { reduce } from "./kernels/reduce.js";
@@ -129,6 +130,16 @@ export class WebgpuBackend implements Backend<DeviceBuffer> {
     if (epilogue.program.canFault || readsProductTwice) return false;
     this.#launch(withEpilogue(product, epilogue), multiply);
     return true;
+  }
+
+  /** Whether shaders may use subgroups. */
+  get subgroups(): boolean {
+    return this.#machine.subgroups;
+  }
+
+  /** Runs a routine's own shader, which the kernel's program holds. */
+  launchCustom(kernel: Kernel<DeviceBuffer>): Outcome {
+    return this.#launch(kernel, custom);
   }
 
   /** A handle for the first `length` elements of `buffer`, which stays its owner's. */

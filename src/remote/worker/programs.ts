@@ -6,13 +6,13 @@ import { demand, MOST_DIMS, MOST_NODES, MOST_OPERANDS, WIRE_DTYPES } from "../..
 import type { DType, ValueType } from "../../core/dtypes.js";
 import { DTYPES } from "../../core/dtypes.js";
 import { show } from "../../core/errors.js";
-import type { Operator, Primitive, Source, Value } from "../../kernels/expr.js";
+import type { Operator, Value } from "../../kernels/expr.js";
 import { Expr, toValue } from "../../kernels/expr.js";
 import type { Fold } from "../../kernels/folds.js";
-import { isFunction } from "../../kernels/functions/index.js";
 import type { Program, ProgramSpec } from "../../kernels/program.js";
 import { defineProgram, expressionsOf } from "../../kernels/program.js";
 import { schedule } from "../../kernels/traverse.js";
+import { isOperator, isWellTyped, VALUE_TYPES } from "../../kernels/typing.js";
 import { parseJson } from "../schemas.js";
 
 /** A program, and what it needs of each launch. */
@@ -25,57 +25,11 @@ export interface CheckedProgram {
   readonly coordinates: readonly (number | undefined)[];
 }
 
-const FLOATS: readonly ValueType[] = ["float32", "float64"];
-const INTEGERS: readonly ValueType[] = ["int32", "int64"];
-const NUMBERS = [...INTEGERS, ...FLOATS];
-const BITS: readonly ValueType[] = ["bool", ...INTEGERS];
-const ANY: readonly ValueType[] = ["bool", ...NUMBERS];
-
-/** Whether an operation gives `type` from arguments of the types `args`. */
-type Rule = (type: ValueType, args: readonly ValueType[]) => boolean;
-
-const uniform =
-  (count: number, types: readonly ValueType[]): Rule =>
-  (type, args) =>
-    types.includes(type) && args.length === count && args.every((arg) => arg === type);
-const comparison =
-  (types: readonly ValueType[]): Rule =>
-  (type, args) =>
-    type === "bool" && uniform(2, types)(args[0], args);
-const conditional =
-  (count: number): Rule =>
-  (type, [condition, ...rest]) =>
-    condition === "bool" && uniform(count, ANY)(type, rest);
-const each = <Op extends string>(rule: Rule, ...ops: Op[]): Record<Op, Rule> =>
-  Object.fromEntries(ops.map((op) => [op, rule])) as Record<Op, Rule>;
-
-const RULES: Readonly<Record<Source | Primitive, Rule>> = {
-  ...each(uniform(0, ANY), "constant", "scalar", "left", "right"),
-  counter: uniform(0, ["int32"]),
-  load: (_, coordinates) => coordinates.every((coordinate) => coordinate === "int32"),
-  ...each(uniform(2, NUMBERS), "add", "sub", "mul", "div", "rem", "min", "max"),
-  mulAdd: uniform(3, FLOATS),
-  mulHigh: uniform(2, ["int32"]),
-  ...each(uniform(1, NUMBERS), "neg", "abs"),
-  ...each(uniform(1, FLOATS), "sqrt", "floor", "ceil", "trunc", "round"),
-  ...each(uniform(2, BITS), "and", "or", "xor"),
-  not: uniform(1, BITS),
-  ...each(uniform(2, INTEGERS), "shiftLeft", "shiftRight", "shiftRightUnsigned"),
-  ...each(comparison(ANY), "eq", "ne"),
-  ...each(comparison(NUMBERS), "lt", "le"),
-  ...each(conditional(2), "select", "rarely"),
-  guard: conditional(1),
-  cast: (type, args) => args.length === 1 && args[0] !== type,
-  bitcast: (type, args) =>
-    args.length === 1 && args[0] !== "bool" && new Expr("scalar", args[0]).bitcast().type === type,
-};
-const FUNCTIONS_OF_TWO: readonly Operator[] = ["pow", "fmod", "hypot", "atan2"];
-
-const operator = z.custom<Operator>((op) => typeof op === "string" && (Object.hasOwn(RULES, op) || isFunction(op)));
+const operator = z.custom<Operator>(isOperator);
 const place = z.int().check(z.minimum(0));
 const places = z.array(place).check(z.maxLength(MOST_OPERANDS));
 const numeral = z.string().check(z.maxLength(32), z.regex(/^(-?(\d+(\.\d+)?(e[+-]\d+)?|Infinity)|NaN)$/));
-const node = z.tuple([operator, z.enum(ANY), z.array(place).check(z.maxLength(MOST_DIMS)), numeral]);
+const node = z.tuple([operator, z.enum(VALUE_TYPES), z.array(place).check(z.maxLength(MOST_DIMS)), numeral]);
 const dtypes = z.array(z.enum(WIRE_DTYPES)).check(z.maxLength(MOST_OPERANDS));
 const base = { nodes: z.array(node).check(z.maxLength(MOST_NODES)), inputs: dtypes, outputs: dtypes };
 const fold = z.strictObject({
@@ -113,8 +67,7 @@ function specOf({ nodes: described, ...fields }: z.infer<typeof DESCRIPTION>): P
   for (const [op, type, places, text] of described) {
     const args = places.map(at);
     const types = args.map((arg) => arg.type);
-    const rule = isFunction(op) ? uniform(FUNCTIONS_OF_TWO.includes(op) ? 2 : 1, FLOATS) : RULES[op];
-    demand(rule(type, types), `${op} does not give ${type} from ${show(types)}`);
+    demand(isWellTyped(new Expr(op, type, args)), `${op} does not give ${type} from ${show(types)}`);
     nodes.push(new Expr(op, type, args, valueOfNode(op, type, text)));
   }
   switch (fields.kind) {

@@ -52,7 +52,7 @@ export interface FunctionParts {
   readonly body: Bytes[];
 }
 
-/** What a module imports: function 0, `env.rem`, is JavaScript's `%`. */
+/** @internal What a module imports: function 0, `env.rem`, is JavaScript's `%`. */
 export interface Imports {
   readonly memory: WebAssembly.Memory;
   readonly rem: (a: number, b: number) => number;

@@ -49,8 +49,11 @@ export class Pipeline {
   #compile(descriptor: GPUComputePipelineDescriptor): Promise<void> {
     return this.#device.createComputePipelineAsync(descriptor).then(
       (compiled) => this.#settle(compiled),
-      (cause) => {
-        const reason = `a shader did not compile (${messageOf(cause)}); use the "wasm" backend for this operation`;
+      async (cause) => {
+        // Of a mistake in the text, the pipeline's own error says only that the module is invalid.
+        const info = await descriptor.compute.module.getCompilationInfo().catch(() => undefined);
+        const mistake = info?.messages.find(({ type }) => type === "error")?.message ?? messageOf(cause);
+        const reason = `a shader did not compile (${mistake}); use the "wasm" backend for this operation`;
         this.failure = new TensorError("webgpu", reason, { cause });
         this.#settle(undefined);
       },
