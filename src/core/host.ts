@@ -5,6 +5,7 @@ import { checkLimits, countOf, LIMITS } from "../views/shape.js";
 import type { DType, Scalar, StoredArray } from "./dtypes.js";
 import { DTYPES, isFloat, rangeOf } from "./dtypes.js";
 import { show, TensorError } from "./errors.js";
+import { promote } from "./promotion.js";
 import { checkBytes } from "./storage.js";
 import type { HostData } from "./transfer.js";
 import { hostType } from "./transfer.js";
@@ -75,20 +76,23 @@ export function parseValues(op: string, values: unknown, wanted: DType | undefin
   if (own !== undefined) return parseTypedArray(op, values as StoredArray, own, wanted ?? own);
   const shape: number[] = [];
   let first = values;
-  let dtype = wanted;
-  for (; isList(first) && shape.length <= LIMITS.rank; first = first[0]) {
-    shape.push(first.length);
-    dtype ??= typedArrayType(first);
-  }
+  for (; isList(first) && shape.length <= LIMITS.rank; first = first[0]) shape.push(first.length);
   checkLimits(op, shape);
-  dtype ??= typeof first === "number" ? "float32" : commonTypeOf(values, shape.length);
+  const dtype = wanted ?? commonTypeOf(values, shape.length) ?? "float32";
   return { data: flatten(op, values, shape, hostType(dtype)), shape, dtype };
 }
 
-/** Booleans make `bool` and bigints `int64` only if there is no number among them. */
-function commonTypeOf(values: unknown, rank: number): DType {
-  const dtypes = new Set([values].flat(rank).map(defaultTypeOf));
-  return dtypes.size === 0 || dtypes.has("float32") ? "float32" : dtypes.has("int64") ? "int64" : "bool";
+/** What the dtypes of all typed arrays and plain values within `depth` levels of `values` promote to, if it has any. */
+function commonTypeOf(values: unknown, depth: number): DType | undefined {
+  if (depth === 0 || !Array.isArray(values)) return typedArrayType(values) ?? defaultTypeOf(values);
+  // No other plain value outranks a number, so its row need not be read.
+  if (typeof values[0] === "number") return "float32";
+  let common: DType | undefined;
+  for (const item of values) {
+    const dtype = commonTypeOf(item, depth - 1);
+    common = common && dtype ? promote(common, dtype) : (common ?? dtype);
+  }
+  return common;
 }
 
 function parseTypedArray(op: string, values: StoredArray, own: DType, dtype: DType): Parsed {

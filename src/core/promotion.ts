@@ -45,6 +45,12 @@ export function asFloat(dtype: DType): DType {
   return isFloat(dtype) ? dtype : "float32";
 }
 
+/** The dtype to compute a result of `dtype` in, so that it neither wraps nor rounds on its way to a wider `target`. */
+export function widenedFor(dtype: DType, target: DType | undefined): DType {
+  if (target === undefined || dtype === "bool" || promote(dtype, target) !== target) return dtype;
+  return isFloat(target) && !isFloat(dtype) ? "int64" : target;
+}
+
 /** Whether a result of dtype `from` may be written to a tensor of dtype `to`. */
 function canHold(to: DType, from: DType): boolean {
   return rankOf(from) <= rankOf(to);

@@ -2,16 +2,18 @@
 
 import type { DType } from "../core/dtypes.js";
 import { asFloat } from "../core/promotion.js";
-import type { Tensor } from "../core/tensor.js";
-import { select } from "../kernels/expr.js";
+import { Tensor } from "../core/tensor.js";
+import { rarely, select } from "../kernels/expr.js";
+import { logistic } from "../kernels/functions/activation.js";
 import { GELU_CUBIC, GELU_SLOPE } from "../kernels/functions/coefficients.js";
 import { sub } from "./arithmetic.js";
 import { gt } from "./comparison.js";
+import { chain, pullbackOf } from "./framework/chain.js";
 import { elementwise } from "./framework/elementwise.js";
 import type { Operand } from "./framework/formula.js";
 import { floatFunction } from "./framework/functions.js";
-import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
+import { roundsOnce } from "./framework/rules.js";
 import type { Floated, FloatUnary, OutOptions, Unary } from "./framework/types.js";
 
 /**
@@ -30,12 +32,12 @@ export const relu: Unary = elementwise({
   inPlace: true,
   refuses: ["bool"],
   formula: ({ x }) => x.max(0),
-  gradient: {
+  gradient: roundsOnce({
     x:
-      ({ result }) =>
-      (grad) =>
+      ({ result }: { result: Tensor }) =>
+      (grad: Tensor) =>
         grad.where(result.ne(0), 0),
-  },
+  }),
 });
 
 /**
@@ -75,8 +77,10 @@ export const leakyRelu: <X extends Operand, E extends DType = Floated<X>>(
   },
 });
 
-/** The derivative of the sigmoid, from its value. */
-const logisticSlope = (open: Tensor): Tensor => open.addcmul(open, open, { value: -1 });
+const sigmoidPullback = pullbackOf(
+  (x) => logistic(x).slope,
+  (x): Tensor => sigmoidPullback(x.mul(-0.5).tanh(), x),
+);
 
 /**
  * `1 / (1 + exp(−x))`, as floats.
@@ -90,28 +94,24 @@ const logisticSlope = (open: Tensor): Tensor => open.addcmul(open, open, { value
  */
 export const sigmoid: FloatUnary = floatFunction(
   "sigmoid",
-  ({ result }) =>
+  ({ copies: { x } }) =>
     (grad) =>
-      grad.mul(logisticSlope(result)),
+      sigmoidPullback(grad, x),
 );
 
-/** The pullback of `x·gate(x)`, as one kernel. `slope` is the gate's derivative, and is given its value too. */
-function gated(
-  gate: (x: Tensor) => Tensor,
-  slope: (x: Tensor, open: Tensor) => Tensor,
-): (grad: Tensor, x: Operand) => Tensor {
-  return operation({
-    name: "backward",
-    positional: { grad: arg.tensor, x: arg.tensor },
-    fuse: true,
-    run({ grad, x }) {
-      const open = gate(x);
-      return grad.mul(open.addcmul(x, slope(x, open)));
-    },
-  });
-}
+/** Beyond this size every gate is wholly open or shut. Stopping there keeps infinity from meeting zero in its slope. */
+const SATURATED = 1000;
 
-const siluPullback = gated(sigmoid, (_, open) => logisticSlope(open));
+const siluPullback = pullbackOf(
+  (x) => {
+    const { value, slope } = logistic(x);
+    return x.max(-SATURATED).min(SATURATED).mulAdd(slope, value);
+  },
+  (given) => {
+    const x = given.clamp(-SATURATED, SATURATED);
+    return sigmoidPullback(x.mul(x.mul(-0.5).tanh()).add(2), x);
+  },
+);
 
 /**
  * `x·sigmoid(x)`, also called swish, as floats.
@@ -139,25 +139,37 @@ export interface GeluOptions<E extends DType = DType> extends OutOptions<E> {
   readonly approximate?: "none" | "tanh";
 }
 
+const [LINEAR, CUBIC] = [GELU_SLOPE[0], GELU_CUBIC[0]];
+const NORMAL_PEAK = 1 / Math.sqrt(2 * Math.PI);
+
 const GELU_PULLBACKS = {
-  none: gated(
-    (x) => x.mul(Math.SQRT1_2).erf().add(1).mul(0.5),
-    (x) =>
-      x
-        .square()
-        .mul(-0.5)
-        .exp()
-        .mul(1 / Math.sqrt(2 * Math.PI)),
+  none: pullbackOf(
+    (x) => {
+      // The slope at −|x|. The gate comes from the function itself, as `1 + erf` cancels on that side.
+      const low = x.abs().max(1e-20).min(SATURATED).neg();
+      const density = low.mul(low).mul(-0.5).apply("exp").mul(NORMAL_PEAK);
+      const slope = low.mulAdd(density, low.apply("gelu").div(low));
+      return select(x.lt(0), slope, slope.like(1).sub(slope));
+    },
+    (x) => {
+      const square = x.clamp(-SATURATED, SATURATED).square();
+      return square.mul(-0.5).exp().mul(sub(2, square)).mul(NORMAL_PEAK);
+    },
   ),
-  tanh: gated(
-    (x) => x.square().mul(GELU_CUBIC[0]).add(GELU_SLOPE[0]).mul(x).sigmoid(),
-    (x, open) =>
-      logisticSlope(open).mul(
-        x
-          .square()
-          .mul(3 * GELU_CUBIC[0])
-          .add(GELU_SLOPE[0]),
-      ),
+  tanh: pullbackOf(
+    (given) => {
+      const x = given.max(-SATURATED).min(SATURATED);
+      const square = x.mul(x);
+      const { value, slope } = logistic(square.mulAdd(CUBIC, LINEAR).mul(x));
+      return x.mul(square.mulAdd(3 * CUBIC, LINEAR)).mulAdd(slope, value);
+    },
+    (given) => {
+      const x = given.clamp(-SATURATED, SATURATED);
+      const cubic = x.square().mul(CUBIC);
+      const [logit, rate] = [cubic.add(LINEAR).mul(x), cubic.mul(3).add(LINEAR)];
+      const bend = x.mul(rate.square()).mul(logit.mul(-0.5).tanh());
+      return sigmoidPullback(bend.add(cubic, { alpha: 12 }).add(2 * LINEAR), logit);
+    },
   ),
 };
 
@@ -211,15 +223,17 @@ export const lerp: <X extends Operand, Y extends Operand, Z extends Operand, E e
   dtype: asFloat,
   formula({ x, end, weight }) {
     const isNearStart = weight.abs().lt(0.5);
-    return select(isNearStart, weight, weight.sub(1))
-      .mul(end.sub(x))
-      .add(select(isNearStart, x, end));
+    const [step, from] = [select(isNearStart, weight, weight.sub(1)), select(isNearStart, x, end)];
+    const blend = step.mul(end.sub(x)).add(from);
+    // The difference may overflow where the blend does not.
+    const halved = step.mul(end.mul(0.5).sub(x.mul(0.5))).add(from.mul(0.5));
+    return rarely(blend.sub(blend).isNaN(), halved.mul(2), blend);
   },
   gradient: {
     x:
       ({ weight }) =>
       (grad) =>
-        grad.addcmul(grad, weight, { value: -1 }),
+        grad.mul(weight instanceof Tensor ? sub(1, weight) : 1 - Number(weight)),
     end:
       ({ weight }) =>
       (grad) =>
@@ -227,6 +241,6 @@ export const lerp: <X extends Operand, Y extends Operand, Z extends Operand, E e
     weight:
       ({ x, end }) =>
       (grad) =>
-        grad.mul(sub(end, x)),
+        chain(grad, sub(end, x)),
   },
 });

@@ -5,6 +5,7 @@ import { asFloat } from "../core/promotion.js";
 import type { Tensor } from "../core/tensor.js";
 import type { Expr } from "../kernels/expr.js";
 import { zerosLike } from "./creation.js";
+import { chain, divisorGradient } from "./framework/chain.js";
 import { elementwise } from "./framework/elementwise.js";
 import type { Operand } from "./framework/formula.js";
 import { scaled, unchanged } from "./framework/rules.js";
@@ -102,11 +103,11 @@ export const mul: Binary = elementwise({
     x:
       ({ other }) =>
       (grad) =>
-        grad.mul(other),
+        chain(grad, other),
     other:
       ({ x }) =>
       (grad) =>
-        grad.mul(x),
+        chain(grad, x),
   },
 });
 
@@ -205,11 +206,11 @@ export const addcmul: <X extends Operand, Y extends Operand, Z extends Operand, 
     tensor1:
       ({ tensor2, value }) =>
       (grad) =>
-        scaled(grad.mul(tensor2), value),
+        chain(scaled(grad, value), tensor2),
     tensor2:
       ({ tensor1, value }) =>
       (grad) =>
-        scaled(grad.mul(tensor1), value),
+        chain(scaled(grad, value), tensor1),
   },
 });
 
@@ -240,10 +241,10 @@ export const addcdiv: <X extends Operand, Y extends Operand, Z extends Operand, 
     tensor1:
       ({ tensor2, value }) =>
       (grad) =>
-        scaled(grad.div(tensor2), value),
+        scaled(grad, value).div(tensor2),
     tensor2:
       ({ tensor1, tensor2, value }) =>
       (grad) =>
-        scaled(grad.mul(tensor1).div(tensor2).div(tensor2), value).neg(),
+        divisorGradient(scaled(grad, value), tensor1, tensor2),
   },
 });

@@ -16,6 +16,7 @@ import { countOf, removed } from "../views/shape.js";
 import { where } from "./comparison.js";
 import type { Call } from "./framework/call.js";
 import { counterAlong, stepping } from "./framework/call.js";
+import { chain } from "./framework/chain.js";
 import { filled } from "./framework/fresh.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
@@ -267,12 +268,13 @@ export const crossEntropy: <D extends DType>(
     }
     if (weight?.isSize([count]) === false) call.refuse(`weight has shape ${show(weight.shape)}; it needs [${count}]`);
     const logs = widened(x).logSoftmax(dim);
-    const gains = weight ? logs.mul(weight.reshape([count, ...samples.slice(dim).fill(1)])) : logs;
+    // A class of weight or probability 0 adds nothing, even if its logit is −∞.
+    const gains = weight ? chain(weight.reshape([count, ...samples.slice(dim).fill(1)]), logs) : logs;
     const smoothed = (gain: Tensor): Tensor =>
       labelSmoothing === 0 ? gain : gain.mul(1 - labelSmoothing).add(gains.mean(dim), { alpha: labelSmoothing });
     const reduced = (losses: Tensor, mass: () => Tensor | number): Tensor =>
       typed(reduction === "none" ? losses : reduction === "sum" ? losses.sum() : losses.sum().div(mass()), x.dtype);
-    if (isFloat(target.dtype)) return reduced(smoothed(gains.mul(target).sum(dim)).neg(), () => countOf(samples));
+    if (isFloat(target.dtype)) return reduced(smoothed(chain(target, gains).sum(dim)).neg(), () => countOf(samples));
 
     const counted = target.ne(ignoreIndex);
     const wanted = checked(call, where(counted, target, 0), count);

@@ -1,11 +1,13 @@
 // The same values again: in new memory, in another dtype, or on another backend.
 
 import { checkNotTracing, copyProgram, operandOf, orderOf } from "../core/dispatch.js";
-import type { DType } from "../core/dtypes.js";
+import type { DType, StoredArray } from "../core/dtypes.js";
 import { isDType } from "../core/dtypes.js";
 import { TensorError } from "../core/errors.js";
 import { entryNamed, start } from "../core/registry.js";
 import { keep } from "../core/scope.js";
+import type { GradNode } from "../core/tape.js";
+import { Leaf } from "../core/tape.js";
 import type { Tensor } from "../core/tensor.js";
 import { checkTensor } from "../core/tensor.js";
 import { download } from "../core/transfer.js";
@@ -15,7 +17,7 @@ import { uploaded } from "./framework/fresh.js";
 import { published } from "./framework/methods.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
-import { copied } from "./framework/rules.js";
+import { copied, edgeTo, isTracked, unaryNode } from "./framework/rules.js";
 
 function copyLike(call: Call, x: Tensor, dtype: DType): Tensor {
   const { shape, contiguous } = x.layout;
@@ -63,9 +65,28 @@ export const astype: <E extends DType>(x: Tensor, dtype: E) => Tensor<E> = opera
   run: ({ x, dtype }, call) => (dtype === x.dtype ? x.view(x.layout.shape) : copyLike(call, x, dtype)),
 });
 
+/** The step of the graph for a move of `x` to another backend. It carries the gradient back, if that needs no wait. */
+function moveNode({ edge, storage: { device } }: Tensor): GradNode {
+  const op = "backward";
+  return unaryNode("to", edge, (grad) => {
+    const { dtype, layout, backend } = grad;
+    if (!grad.storage.device.synchronous) {
+      throw new TensorError(
+        op,
+        `a gradient cannot go back through to() from "${backend}", which is asynchronous; ` +
+          "move a detached tensor, and hand its moved .grad to backward on the first backend",
+      );
+    }
+    const elements = download(op, grad, dtype) as StoredArray;
+    const result = uploaded(op, { elements, dtype, borrowed: false }, denseLayout(layout.shape), dtype, device);
+    if (isTracked(grad)) result.setEdge(edgeTo(moveNode(grad), result));
+    return result;
+  });
+}
+
 /**
- * A copy of `x`'s present values on a backend, which starts if need be. If `x` requires a gradient, the copy is a
- * leaf of its own.
+ * A copy of `x`'s present values on a backend, which starts if need be. The copy of a leaf is a leaf of its own.
+ * Any other history goes along, but `backward` refuses to return from an asynchronous backend to another one.
  *
  * @example
  * ```ts
@@ -80,16 +101,25 @@ export const to: <D extends DType>(x: Tensor<D>, backend: string) => Promise<Ten
   async (x: Tensor, backend: string, extra?: unknown): Promise<Tensor> => {
     const op = "to";
     arg.checkNoMore(op, extra);
-    const { dtype, layout, requiresGrad, storage } = checkTensor(op, "x", x);
+    const { dtype, layout, storage, edge } = checkTensor(op, "x", x);
     checkNotTracing(op);
     if (isDType(backend)) throw new TensorError(op, `${backend} is a dtype, and no backend; use astype`);
+    const isLeaf = edge?.node instanceof Leaf && edge.node.marked === x;
     const starting = start(op, entryNamed(op, backend));
-    let result: Tensor;
-    if (starting === storage.device) result = keep(copied(op, x));
-    else {
-      const [device, elements] = await Promise.all([starting, download(op, x, dtype)]);
-      result = uploaded(op, { elements, dtype, borrowed: false }, denseLayout(layout.shape), dtype, device);
+    if (starting === storage.device) {
+      const copy = keep(copied(op, x));
+      return isLeaf ? copy.becomeLeaf(op) : copy;
     }
-    return requiresGrad ? result.becomeLeaf(op) : result;
+    // The node keeps the history alive, in case `x` is released while its values travel.
+    const node = !isLeaf && isTracked(x) ? moveNode(x) : undefined;
+    node?.retain();
+    try {
+      const [device, elements] = await Promise.all([starting, download(op, x, dtype)]);
+      const result = uploaded(op, { elements, dtype, borrowed: false }, denseLayout(layout.shape), dtype, device);
+      if (node) result.setEdge(edgeTo(node, result));
+      return isLeaf ? result.becomeLeaf(op) : result;
+    } finally {
+      node?.release();
+    }
   },
 );

@@ -6,6 +6,7 @@ import type { Tensor } from "../core/tensor.js";
 import type { Expr } from "../kernels/expr.js";
 import { select } from "../kernels/expr.js";
 import { zerosLike } from "./creation.js";
+import { divisorGradient } from "./framework/chain.js";
 import { elementwise } from "./framework/elementwise.js";
 import type { Operand } from "./framework/formula.js";
 import * as arg from "./framework/parsers.js";
@@ -84,7 +85,7 @@ export const div: <X extends Operand, Y extends Operand, E extends DType = Promo
     other:
       ({ x, other, roundingMode }) =>
       (grad) =>
-        roundingMode ? zerosLike(grad) : grad.mul(div(x, other).div(other)).neg(),
+        roundingMode ? zerosLike(grad) : divisorGradient(grad, x, other),
   },
 });
 

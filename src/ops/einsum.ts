@@ -7,6 +7,7 @@ import { countOf, sameList, upTo } from "../views/shape.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
 import type { Promoted } from "./framework/types.js";
+import { typed, widened } from "./framework/widening.js";
 import type { Contraction, Labels } from "./lowering/einsum.js";
 import { contractionOf } from "./lowering/einsum.js";
 
@@ -104,11 +105,14 @@ export const einsum: {
       () => contractionOf(equation, shapes),
     );
     const dtype = operands.map((operand) => operand.dtype).reduce(promote);
-    const terms = operands.map((x, i) =>
-      simplified({ tensor: x.dtype === dtype ? x : x.astype(dtype), labels: inputs[i] }, needed[i]),
-    );
+    // 16-bit floats are rounded once, so only a lone step may take them as they are.
+    const steps = pairs.length + inputs.filter((labels, i) => labels.length !== needed[i].length).length;
+    const terms = operands.map((x, i) => {
+      const tensor = typed(x, dtype);
+      return simplified({ tensor: steps > 1 ? widened(tensor) : tensor, labels: inputs[i] }, needed[i]);
+    });
     for (const { left, right, kept } of pairs) terms.push(multiplied(terms[left], terms[right], kept, sizes));
-    const result = arranged(terms[terms.length - 1], singly(output));
+    const result = typed(arranged(terms[terms.length - 1], singly(output)), dtype);
     return result.storage === operands[0].storage ? result.clone() : result;
   },
 });

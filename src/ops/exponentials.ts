@@ -4,10 +4,11 @@ import type { DType } from "../core/dtypes.js";
 import { asFloat } from "../core/promotion.js";
 import type { Tensor } from "../core/tensor.js";
 import { select } from "../kernels/expr.js";
-import { sub } from "./arithmetic.js";
+import { chain } from "./framework/chain.js";
 import { elementwise } from "./framework/elementwise.js";
 import type { Operand } from "./framework/formula.js";
 import { floatFunction } from "./framework/functions.js";
+import { unchanged } from "./framework/rules.js";
 import type { FloatBinary, FloatUnary, OutOptions, Promoted } from "./framework/types.js";
 
 /**
@@ -33,7 +34,7 @@ export const square: <X extends Operand, E extends DType = Promoted<X | number>>
     x:
       ({ x }) =>
       (grad) =>
-        grad.mul(x).mul(2),
+        chain(grad, x).mul(2),
   },
 });
 
@@ -51,7 +52,7 @@ export const reciprocal: FloatUnary = floatFunction(
   "reciprocal",
   ({ result }) =>
     (grad) =>
-      grad.mul(result.square()).neg(),
+      grad.mul(result).mul(result).neg(),
   (x) => x.like(1).div(x),
 );
 
@@ -69,7 +70,7 @@ export const rsqrt: FloatUnary = floatFunction(
   "rsqrt",
   ({ result }) =>
     (grad) =>
-      grad.mul(-0.5).mul(result.pow(3)),
+      grad.mul(result.mul(-0.5)).mul(result.square()),
   (x) => x.like(1).div(x.sqrt()),
 );
 
@@ -87,7 +88,7 @@ export const exp2: FloatUnary = floatFunction(
   "exp2",
   ({ result }) =>
     (grad) =>
-      grad.mul(result).mul(Math.LN2),
+      chain(grad.mul(Math.LN2), result),
 );
 
 /**
@@ -102,9 +103,9 @@ export const exp2: FloatUnary = floatFunction(
  */
 export const expm1: FloatUnary = floatFunction(
   "expm1",
-  ({ result }) =>
+  ({ copies: { x } }) =>
     (grad) =>
-      grad.addcmul(grad, result),
+      chain(grad, x.exp()),
 );
 
 /**
@@ -121,7 +122,7 @@ export const log2: FloatUnary = floatFunction(
   "log2",
   ({ x }) =>
     (grad) =>
-      grad.div(x.mul(Math.LN2)),
+      grad.mul(Math.LOG2E).div(x),
 );
 
 /**
@@ -138,7 +139,7 @@ export const log10: FloatUnary = floatFunction(
   "log10",
   ({ x }) =>
     (grad) =>
-      grad.div(x.mul(Math.LN10)),
+      grad.mul(Math.LOG10E).div(x),
 );
 
 /**
@@ -157,6 +158,14 @@ export const log1p: FloatUnary = floatFunction(
     (grad) =>
       grad.div(x.add(1)),
 );
+
+/** `x − other`, whose sigmoid is the share of `x` in their sum. Of equal infinities, +∞ gets half, and −∞ nothing. */
+const lead: FloatBinary = elementwise({
+  name: "logaddexp",
+  operands: ["x", "other"],
+  formula: ({ x, other }) => select(x.eq(other), select(x.eq(-Infinity), x, 0), x.sub(other)),
+  gradient: { x: () => unchanged, other: () => (grad) => grad.neg() },
+});
 
 /**
  * `log(exp(x) + exp(other))`, as floats, with no overflow on the way.
@@ -181,11 +190,11 @@ export const logaddexp: FloatBinary = elementwise({
     x:
       ({ x, other }) =>
       (grad) =>
-        grad.mul(sub(x, other).sigmoid()),
+        chain(grad, lead(x, other).sigmoid()),
     other:
       ({ x, other }) =>
       (grad) =>
-        grad.mul(sub(other, x).sigmoid()),
+        chain(grad, lead(other, x).sigmoid()),
   },
 });
 

@@ -5,38 +5,53 @@ import { show } from "../core/errors.js";
 import type { Tensor } from "../core/tensor.js";
 import type { Shape } from "../views/shape.js";
 import { resolveDim, sameList } from "../views/shape.js";
+import { div } from "./division.js";
+import type { Call } from "./framework/call.js";
+import { chain, ratio } from "./framework/chain.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
 import { unchanged } from "./framework/rules.js";
 import { floats, typed, widened } from "./framework/widening.js";
+import { centerOf, dispersion, halfDeviations } from "./lowering/moments.js";
+import { Reduction } from "./lowering/reduction.js";
 
 const KEEP = { keepdim: true };
-const ALONG = { positional: { x: floats, dim: arg.integer }, fuse: true };
+/** The least `eps` whose root has a reciprocal well within float32. */
+const LEAST_EPS = 1e-60;
 
 /** @inline */
 export type Softmax = <D extends DType>(x: Tensor<D>, dim: number) => Tensor<D>;
 
-/** `x` less the greatest value of its line, so that `exp` cannot overflow. */
-function belowPeak(op: string, x: Tensor, dim: number): Tensor {
-  const wide = widened(x);
-  resolveDim(op, dim, x.layout.shape);
-  return x.numel === 0 ? wide : wide.sub(wide.amax(dim, KEEP));
-}
-
-/** A pullback that needs only the result, as an operation of its own so that its steps are fused too. */
-function fromResult(
+/**
+ * A softmax or its logarithm. `rescale` gets `x` less the greatest value of its line, so that `exp` cannot overflow.
+ * `pullback` gets the result as it was before any rounding to 16 bits.
+ */
+function softmaxLike(
   name: string,
+  rescale: (shifted: Tensor, dim: number) => Tensor,
   pullback: (grad: Tensor, result: Tensor, dim: number) => Tensor,
-): (forward: { result: Tensor; dim: number }) => (grad: Tensor) => Tensor {
-  const fused = operation({
-    name,
+): Softmax {
+  const along = { name, positional: { x: floats, dim: arg.integer }, fuse: true };
+  const backward = operation({
+    ...along,
     positional: { grad: arg.tensor, result: arg.tensor, dim: arg.integer },
-    fuse: true,
-    run: ({ grad, result, dim }) => typed(pullback(widened(grad), widened(result), dim), grad.dtype),
+    run: ({ grad, result, dim }) => pullback(grad, result, dim),
   });
-  return ({ result, dim }) =>
-    (grad) =>
-      fused(grad, result, dim);
+  const wide = operation({
+    ...along,
+    run({ x, dim }, { op }) {
+      resolveDim(op, dim, x.layout.shape);
+      const logits = widened(x);
+      return rescale(x.numel === 0 ? logits : logits.sub(logits.amax(dim, KEEP)), dim);
+    },
+    gradient: {
+      x:
+        ({ result, dim }) =>
+        (grad) =>
+          backward(grad, result, dim),
+    },
+  });
+  return operation({ ...along, run: ({ x, dim }) => typed(wide(x, dim), x.dtype) });
 }
 
 /**
@@ -49,15 +64,14 @@ function fromResult(
  * @throws {@link TensorError} if there is no such dim, or `x` does not hold floats.
  * @category Statistics
  */
-export const softmax: Softmax = operation({
-  name: "softmax",
-  ...ALONG,
-  run({ x, dim }, { op }) {
-    const weights = belowPeak(op, x, dim).exp();
-    return typed(weights.mul(weights.sum(dim, KEEP).reciprocal()), x.dtype);
+export const softmax: Softmax = softmaxLike(
+  "softmax",
+  (shifted, dim) => {
+    const weights = shifted.exp();
+    return weights.mul(weights.sum(dim, KEEP).reciprocal());
   },
-  gradient: { x: fromResult("softmax", (grad, result, dim) => grad.sub(grad.mul(result).sum(dim, KEEP)).mul(result)) },
-});
+  (grad, result, dim) => chain(grad.sub(chain(grad, result).sum(dim, KEEP)), result),
+);
 
 /**
  * The logarithm of {@link softmax}, which stays finite where that is too small for a float.
@@ -69,15 +83,11 @@ export const softmax: Softmax = operation({
  * @throws {@link TensorError} if there is no such dim, or `x` does not hold floats.
  * @category Statistics
  */
-export const logSoftmax: Softmax = operation({
-  name: "logSoftmax",
-  ...ALONG,
-  run({ x, dim }, { op }) {
-    const shifted = belowPeak(op, x, dim);
-    return typed(shifted.sub(shifted.exp().sum(dim, KEEP).log()), x.dtype);
-  },
-  gradient: { x: fromResult("logSoftmax", (grad, result, dim) => grad.sub(result.exp().mul(grad.sum(dim, KEEP)))) },
-});
+export const logSoftmax: Softmax = softmaxLike(
+  "logSoftmax",
+  (shifted, dim) => shifted.sub(shifted.exp().sum(dim, KEEP).log()),
+  (grad, result, dim) => grad.sub(chain(grad.sum(dim, KEEP), result.exp())),
+);
 
 /**
  * The options of {@link layerNorm}.
@@ -92,24 +102,37 @@ export interface LayerNormOptions {
   readonly eps?: number;
 }
 
-/** `x` with mean 0 and variance 1 over its last dims, of `shape`, and the factor that this took. */
-function standardized(x: Tensor, shape: Shape, eps: number): { scores: Tensor; factor: Tensor; dims: number[] } {
-  const dims = shape.map((_, d) => d - shape.length);
-  const wide = widened(x);
-  const deviation = wide.sub(wide.mean(dims, KEEP));
-  const factor = deviation.mul(deviation).mean(dims, KEEP).add(eps).pow(-0.5);
-  return { scores: deviation.mul(factor), factor, dims };
+interface Standardized {
+  readonly scores: Tensor;
+  readonly dims: readonly number[];
+  /** Divides by half the standard deviation of each line. */
+  rescaled(halves: Tensor): Tensor;
+}
+
+/** `x` with mean 0 and variance 1 over its last dims, of `shape`. */
+function standardized(call: Call, x: Tensor, shape: Shape, eps: number): Standardized {
+  const over = new Reduction(
+    call.op,
+    x.layout.shape,
+    shape.map((_, d) => d - shape.length),
+  );
+  const { dims, count } = over;
+  const center = centerOf(call, x, over);
+  const deviation = dispersion(x, center, dims, { divisor: count, isRoot: true, eps, keepdim: true });
+  // Multiplying is faster, but only `eps` keeps the reciprocal finite.
+  const factor = eps >= LEAST_EPS ? div(2, deviation) : undefined;
+  const rescaled = (halves: Tensor): Tensor => (factor ? halves.mul(factor) : ratio(halves, deviation).mul(2));
+  return { scores: rescaled(halfDeviations(x, center, dims)), dims, rescaled };
 }
 
 const layerNormPullback = operation({
   name: "layerNorm",
   positional: { grad: arg.tensor, x: arg.tensor, shape: arg.shape, eps: arg.number, weight: arg.optional(arg.tensor) },
   fuse: true,
-  run({ grad, x, shape, eps, weight }) {
-    const { scores, factor, dims } = standardized(x, shape, eps);
-    const slope = weight ? widened(grad).mul(weight) : widened(grad);
-    const free = slope.sub(slope.mean(dims, KEEP)).sub(scores.mul(slope.mul(scores).mean(dims, KEEP)));
-    return typed(free.mul(factor), x.dtype);
+  run({ grad, x, shape, eps, weight }, call) {
+    const { scores, dims, rescaled } = standardized(call, x, shape, eps);
+    const halves = (weight ? grad.mul(weight) : grad).mul(0.5);
+    return rescaled(halves.sub(halves.mean(dims, KEEP)).sub(scores.mul(halves.mul(scores).mean(dims, KEEP))));
   },
 });
 
@@ -139,7 +162,8 @@ export const layerNorm: <D extends DType>(
     }
     const odd = [weight, bias].find((each) => each && !sameList(each.layout.shape, shape));
     if (odd) call.refuse(`a weight or bias has shape ${show(odd.shape)}; it needs ${show(shape)}`);
-    const { scores } = standardized(x, shape, eps);
+    if (!(eps >= 0)) call.refuse(`eps is ${eps}; give a number of at least 0`);
+    const { scores } = standardized(call, x, shape, eps);
     const weighted = weight ? scores.mul(weight) : scores;
     return typed(bias ? weighted.add(bias) : weighted, x.dtype);
   },
@@ -151,7 +175,7 @@ export const layerNorm: <D extends DType>(
     weight:
       ({ x, normalizedShape, eps }) =>
       (grad) =>
-        widened(x).layerNorm(normalizedShape, { eps }).mul(grad),
+        chain(grad, x.layerNorm(normalizedShape, { eps })),
     bias: () => unchanged,
   },
 });

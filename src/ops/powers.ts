@@ -6,9 +6,12 @@ import { asFloat } from "../core/promotion.js";
 import { Tensor } from "../core/tensor.js";
 import type { Expr } from "../kernels/expr.js";
 import { select } from "../kernels/expr.js";
+import { logistic } from "../kernels/functions/activation.js";
 import { eq, ge, where } from "./comparison.js";
 import { zerosLike } from "./creation.js";
+import { chain, pullbackOf } from "./framework/chain.js";
 import { elementwise } from "./framework/elementwise.js";
+import { filled } from "./framework/fresh.js";
 import type { Binary, FloatUnary } from "./framework/types.js";
 
 /**
@@ -55,7 +58,7 @@ export const exp: FloatUnary = elementwise({
     x:
       ({ result }) =>
       (grad) =>
-        grad.mul(result),
+        chain(grad, result),
   },
 });
 
@@ -83,6 +86,12 @@ export const log: FloatUnary = elementwise({
   },
 });
 
+/** From `x`, as `1 − tanh(x)²` cancels. */
+const tanhPullback = pullbackOf(
+  (x) => logistic(x.mul(2)).slope.mul(4),
+  (x): Tensor => tanhPullback(x.tanh().mul(-2), x),
+);
+
 /**
  * The hyperbolic tangent, as floats.
  *
@@ -101,9 +110,9 @@ export const tanh: FloatUnary = elementwise({
   formula: ({ x }) => x.apply("tanh"),
   gradient: {
     x:
-      ({ result }) =>
+      ({ copies: { x } }) =>
       (grad) =>
-        grad.addcmul(grad.mul(result), result, { value: -1 }),
+        tanhPullback(grad, x),
   },
 });
 
@@ -155,15 +164,19 @@ export const pow: Binary = elementwise({
     x:
       ({ x, other }) =>
       (grad) => {
-        if (other instanceof Tensor)
-          return where(other.eq(0), 0, grad.mul(other).mul(pow(x, other.astype(grad.dtype).sub(1))));
-        return Number(other) === 0 ? zerosLike(grad) : grad.mul(other).mul(pow(x, Number(other) - 1));
+        if (!(other instanceof Tensor))
+          return Number(other) === 0 ? zerosLike(grad) : grad.mul(other).mul(pow(x, Number(other) - 1));
+        // x⁰ is flat at 0 too, where x⁻¹ would spoil this derivative and those after it.
+        const exponent = other.astype(grad.dtype);
+        const lowered = where(eq(x, 0).mul(exponent.eq(0)), 0, exponent.sub(1));
+        return grad.mul(chain(exponent, pow(x, lowered)));
       },
     other:
       ({ x, other, result }) =>
       (grad) => {
-        const logarithm = x instanceof Tensor ? x.astype(grad.dtype).log() : Math.log(Number(x));
-        return grad.mul(where(eq(x, 0).mul(ge(other, 0)), 0, result.mul(logarithm)));
+        const base = x instanceof Tensor ? x.astype(grad.dtype) : filled("pow", [], grad.dtype, x);
+        const logarithm = where(base.eq(0).mul(ge(other, 0)), 1, base).log();
+        return chain(grad, chain(result, logarithm));
       },
   },
 });

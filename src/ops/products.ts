@@ -2,17 +2,20 @@
 
 import type { DType, Scalar } from "../core/dtypes.js";
 import { show } from "../core/errors.js";
-import { promote } from "../core/promotion.js";
+import { promote, widenedFor } from "../core/promotion.js";
 import type { Tensor } from "../core/tensor.js";
+import { isHalf } from "../kernels/conversions.js";
 import type { Shape } from "../views/shape.js";
-import { broadcastsTo } from "../views/shape.js";
+import { broadcastsTo, countOf, picked, upTo } from "../views/shape.js";
 import { addcmul, mul } from "./arithmetic.js";
 import type { Call } from "./framework/call.js";
 import { factorOf } from "./framework/elementwise.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
-import { scaled } from "./framework/rules.js";
+import type { GradientRules } from "./framework/rules.js";
+import { roundsOnce, scaled } from "./framework/rules.js";
 import type { OutOptions, Promoted } from "./framework/types.js";
+import { typed, widened } from "./framework/widening.js";
 import { product } from "./lowering/product.js";
 
 /**
@@ -60,19 +63,56 @@ function asMatrices(grad: Tensor, leftRank: number, rightRank: number): Tensor {
   return leftRank === 1 ? columns.unsqueeze(-2) : columns;
 }
 
+/**
+ * `a @ b`, for the gradient of a factor with batch dims `batch`. Where that factor was broadcast, the batch becomes a
+ * longer inner dim, so that no matrix is made for each item. That may take copies of `a` and `b`, so where those would
+ * be the larger, the sum is left to the engine, unless it would be a sum of values rounded to 16 bits.
+ */
+function summedProduct(a: Tensor, b: Tensor, batch: Shape): Tensor {
+  const rank = Math.max(a.ndim, b.ndim) - 2;
+  if (rank === 0) return a.matmul(b);
+  const sizeOf = (shape: Shape, d: number): number => shape[d + shape.length - rank] ?? 1;
+  const [left, right] = [a, b].map(({ shape }) => upTo(rank).map((d) => sizeOf(shape.slice(0, -2), d)));
+  const shared = upTo(rank).filter((d) => sizeOf(batch, d) === 1 && left[d] !== 1 && right[d] !== 1);
+  if (shared.length === 0) return a.matmul(b);
+  const [rows, inner, columns] = [a.size(-2), a.size(-1), b.size(-1)];
+  const needsNoCopy = batch.length === 0 && b.isContiguous() && a.transpose(-1, -2).isContiguous();
+  if (!needsNoCopy && !isHalf(a.dtype) && rows * columns <= (rows + columns) * inner) return a.matmul(b);
+
+  const kept = upTo(rank).filter((d) => !shared.includes(d));
+  const length = countOf(picked(left, shared)) * inner;
+  const stacked = (factor: Tensor, sizes: Shape, width: number): Tensor =>
+    factor
+      .reshape([...sizes, inner, width])
+      .permute([...kept, ...shared, rank, rank + 1])
+      .reshape([...sizes.map((size, d) => (shared.includes(d) ? 1 : size)), length, width]);
+  return stacked(a.transpose(-1, -2), left, rows)
+    .transpose(-1, -2)
+    .matmul(stacked(b, right, columns));
+}
+
 function leftGradient(grad: Tensor, left: Shape, right: Tensor): Tensor {
   const rows = right.ndim === 1 ? right.unsqueeze(0) : right.transpose(-1, -2);
-  const matrices = asMatrices(grad, left.length, right.ndim).matmul(rows);
+  const matrices = summedProduct(asMatrices(grad, left.length, right.ndim), rows, left.slice(0, -2));
   return left.length === 1 ? matrices.squeeze(-2) : matrices;
 }
 
 function rightGradient(grad: Tensor, left: Tensor, right: Shape): Tensor {
-  const factors = [left.ndim === 1 ? left.unsqueeze(0) : left, asMatrices(grad, left.ndim, right.length)];
-  // A batch that shares the right factor is only more rows, and then no product for each needs summing.
-  const [rows, grads] = right.length <= 2 ? factors.map((factor) => factor.flatten(0, -2)) : factors;
-  const matrices = rows.transpose(-1, -2).matmul(grads);
+  const columns = left.ndim === 1 ? left.unsqueeze(1) : left.transpose(-1, -2);
+  const matrices = summedProduct(columns, asMatrices(grad, left.ndim, right.length), right.slice(0, -2));
   return right.length === 1 ? matrices.squeeze(-1) : matrices;
 }
+
+const PLAIN_RULES = roundsOnce<GradientRules<{ x: Tensor; other: Tensor }>>({
+  x:
+    ({ other, shapes }) =>
+    (grad) =>
+      leftGradient(grad, shapes.x, other),
+  other:
+    ({ x, shapes }) =>
+    (grad) =>
+      rightGradient(grad, x, shapes.other),
+});
 
 function plainProduct(name: string, ranks?: Ranks): Product {
   return operation({
@@ -84,16 +124,7 @@ function plainProduct(name: string, ranks?: Ranks): Product {
       if (ranks) checkRanks(call, x, other, ranks);
       return product(call, x, other, {});
     },
-    gradient: {
-      x:
-        ({ other, shapes }) =>
-        (grad) =>
-          leftGradient(grad, shapes.x, other),
-      other:
-        ({ x, shapes }) =>
-        (grad) =>
-          rightGradient(grad, x, shapes.other),
-    },
+    gradient: PLAIN_RULES,
   });
 }
 
@@ -294,8 +325,9 @@ export const addr: AddedProduct = operation({
       call.refuse(`cannot add ${show(x.shape)} to a product of shape ${show(shape)}; it must broadcast to that`);
     const dtype = promote(x.dtype, promote(a.dtype, b.dtype));
     const weight = factorOf(call.op, "beta", beta, dtype, "float64");
-    const whole = x.astype(dtype);
+    const whole = widened(x.astype(widenedFor(dtype, call.target?.dtype)));
     const kept = weight === 1 ? whole : weight === 0 ? whole.where(false, false) : whole.mul(weight);
-    return addcmul(kept, a.unsqueeze(1), b, { value: alpha, out: call.target });
+    const result = addcmul(kept, a.unsqueeze(1), b, { value: alpha, out: call.target });
+    return call.target ?? typed(result, dtype);
   },
 });

@@ -125,7 +125,7 @@ export const sum: Total = operation({
   run: ({ x, dim, keepdim, dtype }, call) =>
     reduce(
       call,
-      folding("sum", x.dtype, dtype ?? totalType(x.dtype)),
+      folding("sum", x.dtype, dtype ?? totalType(x.dtype, call.target)),
       x,
       new Reduction(call.op, x.layout.shape, dim),
       keepdim,
@@ -151,7 +151,8 @@ export const sum: Total = operation({
 export const mean: Total = operation({
   name: "mean",
   ...TOTAL,
-  run({ x, dim, keepdim, dtype = x.dtype }, call) {
+  run({ x, dim, keepdim, dtype: named }, call) {
+    const dtype = named ?? (isFloat(x.dtype) ? totalType(x.dtype, call.target) : x.dtype);
     if (!isFloat(dtype)) call.refuse(`the mean of ${dtype} is not defined; pass { dtype: "float32" }`);
     const over = new Reduction(call.op, x.layout.shape, dim);
     const scalars = [toValue(over.count, DTYPES[dtype].valueType)];
@@ -190,7 +191,7 @@ export const prod: Total = operation({
   run: ({ x, dim, keepdim, dtype }, call) =>
     reduce(
       call,
-      folding("prod", x.dtype, dtype ?? totalType(x.dtype)),
+      folding("prod", x.dtype, dtype ?? totalType(x.dtype, call.target)),
       x,
       new Reduction(call.op, x.layout.shape, dim),
       keepdim,

@@ -40,7 +40,7 @@ const scanning = memoize(
     defineProgram({ kind: "scan", inputs: [from], outputs: [to], element: convert(load(0, from), from, to), op }),
 );
 
-function scan(call: Call, op: "add" | "mul", x: Tensor, dim: number, dtype = totalType(x.dtype)): Tensor {
+function scan(call: Call, op: "add" | "mul", x: Tensor, dim: number, dtype = totalType(x.dtype, call.target)): Tensor {
   if (dtype === "bool") call.refuse("it cannot count in bool; give another dtype, or none");
   const line = Reduction.line(call.op, x.layout.shape, dim);
   const result = call.output(x.layout.shape, dtype);

@@ -6,12 +6,14 @@ import { asFloat, promote } from "../core/promotion.js";
 import type { Tensor } from "../core/tensor.js";
 import { resolveRealDim } from "../views/shape.js";
 import { where } from "./comparison.js";
+import { chain, ratio } from "./framework/chain.js";
 import { filled } from "./framework/fresh.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
 import type { Dims, Floated, KeepdimOptions, Promoted, Totalled } from "./framework/types.js";
 import { floats, typed, widened } from "./framework/widening.js";
 import { stack } from "./joining.js";
+import { centerOf, dispersion, euclideanNorm } from "./lowering/moments.js";
 import { Reduction } from "./lowering/reduction.js";
 
 const dim = arg.optional(arg.dims);
@@ -58,6 +60,20 @@ export const all: Quantifier = quantifier("all", "prod");
  */
 export const any: Quantifier = quantifier("any", "sum");
 
+/** From `x` alone: the result has rounded away the differences between large cells. A line of −∞ gets zeros. */
+const logsumexpPullback = operation({
+  name: "logsumexp",
+  positional: { grad: arg.tensor, x: arg.tensor, dim },
+  fuse: true,
+  run({ grad, x, dim }, call) {
+    const over = new Reduction(call.op, x.layout.shape, dim);
+    if (over.count === 0) return over.spread(grad).clone();
+    const peak = x.detach().amax(dim, KEEP).nanToNum();
+    const weights = where(x.eq(Infinity), 0, x.sub(peak)).exp();
+    return chain(over.kept(grad), weights.mul(ratio(1, weights.sum(dim, KEEP))));
+  },
+});
+
 /**
  * `log(sum(exp(x)))` over `dim`, by default over all dims, with no overflow on the way.
  *
@@ -87,13 +103,9 @@ export const logsumexp: {
   },
   gradient: {
     x:
-      ({ x, dim, result }) =>
-      (grad) => {
-        const over = new Reduction("logsumexp", x.shape, dim);
-        const wide = widened(x);
-        const total = wide === x ? result : wide.logsumexp(dim);
-        return wide.sub(over.kept(total)).exp().mul(over.kept(grad));
-      },
+      ({ x, dim }) =>
+      (grad) =>
+        logsumexpPullback(grad, x, dim),
   },
 });
 
@@ -112,14 +124,6 @@ export type Spread = {
   <D extends DType>(x: Tensor<D>, options: SpreadOptions): Tensor<D>;
 };
 
-/** `x` less its mean. The mean of large and close values would round, so it is taken of their distances from the first. */
-function deviations(x: Tensor, over: Reduction): Tensor {
-  const wide = widened(x);
-  const first = over.dims.reduce((part, d) => part.narrow(d, 0, Math.min(over.count, 1)), wide);
-  const shifted = over.count === 0 ? wide : wide.sub(first);
-  return shifted.sub(shifted.mean(over.dims, KEEP));
-}
-
 function spread(name: "var" | "std"): Spread {
   return operation({
     name,
@@ -128,29 +132,10 @@ function spread(name: "var" | "std"): Spread {
     fuse: true,
     run({ x, dim, correction, keepdim }, call) {
       const over = new Reduction(call.op, x.layout.shape, dim);
-      const deviation = deviations(x, over);
-      const squares = deviation.mul(deviation).sum(dim, { keepdim });
-      const variance = squares.div(Math.max(over.count - correction, 0));
-      return typed(name === "std" ? variance.sqrt() : variance, x.dtype);
-    },
-    gradient: {
-      x: (forward) => {
-        const { x, dim, correction } = forward;
-        const root = name === "std" ? forward.result : undefined;
-        return (grad) => {
-          const over = new Reduction(name, x.shape, dim);
-          const slope = root ? ratio(widened(grad), root) : widened(grad).mul(2);
-          return deviations(x, over).mul(over.kept(slope.div(Math.max(over.count - correction, 0))));
-        };
-      },
+      const options = { divisor: Math.max(over.count - correction, 0), isRoot: name === "std", keepdim };
+      return typed(dispersion(x, centerOf(call, x, over), over.dims, options), x.dtype);
     },
   });
-}
-
-/** `grad / length`, and 0 where a length is 0 and so has no slope. */
-function ratio(grad: Tensor, length: Tensor): Tensor {
-  const flat = length.eq(0);
-  return where(flat, 0, grad.div(where(flat, 1, length)));
 }
 
 /**
@@ -188,15 +173,60 @@ export interface NormOptions extends KeepdimOptions {
   readonly ord?: number;
 }
 
-function lengthOf(x: Tensor, ord: number, dim: Dims | undefined, options: KeepdimOptions): Tensor {
-  if (ord === 2) return x.mul(x).sum(dim, options).sqrt();
-  if (ord === 0) return x.ne(0).sum(dim, { ...options, dtype: x.dtype });
+/** The norm for any `ord` but 2. */
+function generalNorm(x: Tensor, ord: number, over: Reduction): Tensor {
+  const { dims } = over;
+  if (ord === 0) return x.ne(0).sum(dims, { ...KEEP, dtype: x.dtype });
   const sizes = x.abs();
-  if (ord === 1) return sizes.sum(dim, options);
-  if (Math.abs(ord) === Infinity) return ord > 0 ? sizes.amax(dim, options) : sizes.amin(dim, options);
-  const total = sizes.pow(ord).sum(dim, options);
-  return total.pow(1 / ord);
+  const normOf = (terms: Tensor): Tensor =>
+    terms
+      .pow(ord)
+      .sum(dims, KEEP)
+      .pow(1 / ord);
+  const extreme = (): Tensor => (ord > 0 ? sizes.amax(dims, KEEP) : sizes.amin(dims, KEEP));
+  if (Math.abs(ord) === Infinity) return extreme();
+  if (ord === 1) return sizes.sum(dims, KEEP);
+  if (Math.abs(ord) <= 1 || over.count === 0) return normOf(sizes);
+  // In units of the cell that counts most, no power overflows, and none that matters vanishes.
+  const peak = extreme();
+  const unit = where(peak.gt(0).mul(peak.lt(Infinity)), peak, 1);
+  return normOf(sizes.div(unit)).mul(unit);
 }
+
+/** The derivative of a norm `length` by the size of each cell. */
+function normSlope(sizes: Tensor, length: Tensor, ord: number, over: Reduction): Tensor {
+  if (Math.abs(ord) === Infinity) {
+    const winners = sizes.eq(length);
+    return winners.astype(sizes.dtype).div(winners.sum(over.dims, { ...KEEP, dtype: "int32" }));
+  }
+  const flat = sizes.eq(0).add(length.eq(0));
+  const [size, whole] = [where(flat, 1, sizes), where(flat, 1, length)];
+  // A low power of their ratio can be in range where the ratio is not.
+  const slope = ord > 0 && ord < 2 ? size.pow(ord - 1).div(whole.pow(ord - 1)) : size.div(whole).pow(ord - 1);
+  return where(flat, 0, slope);
+}
+
+/** The norm in float32 at least, so that its gradient reads a result that was not rounded to 16 bits. */
+const wideNorm = operation({
+  name: "norm",
+  positional: { x: arg.tensor, dim, ord: arg.number, keepdim },
+  run({ x, dim, ord, keepdim }, call) {
+    const over = new Reduction(call.op, x.layout.shape, dim);
+    if (ord === 2) return euclideanNorm(call, x, over, keepdim);
+    return generalNorm(widened(x), ord, over).view(over.resultShape(keepdim));
+  },
+  gradient: {
+    x:
+      ({ x, dim, ord, result }) =>
+      (given) => {
+        const over = new Reduction("norm", x.shape, dim);
+        const [grad, length] = [over.kept(given), over.kept(result)];
+        if (ord === 2) return chain(grad, ratio(x, length));
+        if (ord === 0 || ord === 1) return x.sign().mul(grad.mul(ord));
+        return chain(grad, x.sign().mul(normSlope(x.abs(), length, ord, over)));
+      },
+  },
+});
 
 /**
  * The vector norm `sum(|x|^ord)^(1/ord)` over `dim`, by default over all dims.
@@ -217,29 +247,7 @@ export const norm: {
   positional: { x: floats, dim },
   options: { ord: arg.optional(arg.number, 2), keepdim },
   fuse: true,
-  run: ({ x, dim, ord, keepdim }) => typed(lengthOf(widened(x), ord, dim, { keepdim }), x.dtype),
-  gradient: {
-    x:
-      ({ x, dim, ord, result }) =>
-      (given) => {
-        const over = new Reduction("norm", x.shape, dim);
-        const [grad, length] = [given, result].map((each) => over.kept(widened(each)));
-        if (ord === 2) return ratio(grad, length).mul(x);
-        if (ord === 0 || ord === 1) return x.sign().mul(grad.mul(ord));
-        if (Math.abs(ord) === Infinity) {
-          const winners = x.abs().eq(length);
-          return x
-            .sign()
-            .mul(winners)
-            .mul(grad.div(winners.sum(dim, { keepdim: true, dtype: "int32" })));
-        }
-        const shares = ratio(widened(x).abs(), length);
-        return x
-          .sign()
-          .mul(where(shares.eq(0), 1, shares).pow(ord - 1))
-          .mul(where(length.eq(0), 0, grad));
-      },
-  },
+  run: ({ x, dim, ord, keepdim }) => typed(wideNorm(x, dim, ord, keepdim), x.dtype),
 });
 
 /**

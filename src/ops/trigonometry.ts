@@ -2,6 +2,7 @@
 
 import { asFloat } from "../core/promotion.js";
 import type { Tensor } from "../core/tensor.js";
+import { chain, ratio } from "./framework/chain.js";
 import { elementwise } from "./framework/elementwise.js";
 import type { Operand } from "./framework/formula.js";
 import { floatFunction } from "./framework/functions.js";
@@ -115,8 +116,7 @@ export const atan: FloatUnary = floatFunction(
 /** `grad·side / (x² + other²)`, and 0 at the origin. */
 function turning(grad: Tensor, side: Operand, x: Operand, other: Operand): Tensor {
   const radius = hypot(x, other);
-  const divisor = radius.where(radius.ne(0), 1);
-  return grad.mul(side).div(divisor).div(divisor);
+  return ratio(grad.mul(ratio(side, radius)), radius);
 }
 
 /**
@@ -167,11 +167,11 @@ export const hypot: FloatBinary = elementwise({
     x:
       ({ x, result }) =>
       (grad) =>
-        grad.mul(x).div(result),
+        chain(grad, ratio(x, result)),
     other:
       ({ other, result }) =>
       (grad) =>
-        grad.mul(other).div(result),
+        chain(grad, ratio(other, result)),
   },
 });
 
@@ -189,7 +189,7 @@ export const sinh: FloatUnary = floatFunction(
   "sinh",
   ({ x }) =>
     (grad) =>
-      grad.mul(x.cosh()),
+      chain(grad, x.cosh()),
 );
 
 /**
@@ -206,7 +206,7 @@ export const cosh: FloatUnary = floatFunction(
   "cosh",
   ({ x }) =>
     (grad) =>
-      grad.mul(x.sinh()),
+      chain(grad, x.sinh()),
 );
 
 /**
@@ -240,7 +240,7 @@ export const acosh: FloatUnary = floatFunction(
   "acosh",
   ({ x }) =>
     (grad) =>
-      grad.div(x.sub(1).mul(x.add(1)).sqrt()),
+      grad.div(x.sub(1).sqrt().mul(x.add(1).sqrt())),
 );
 
 /**

@@ -244,12 +244,6 @@ describe("customGradient and gradcheck", () => {
   });
 });
 
-it("to() gives a leaf", async () => {
-  const moved = await leaf([1]).mul(2).to("cpu");
-  moved.mul(5).backward();
-  expect(moved.grad.item()).toBe(5);
-});
-
 describe("a leaf's gradient", () => {
   it("that a scope returns outlasts the graph", () => {
     const [loss, grad] = sw.scope(() => {

@@ -28,6 +28,13 @@ export function sigmoid(x: Expr): Expr {
   return select(x.lt(0), small, 1).div(small.add(1));
 }
 
+/** The sigmoid and its derivative. That comes from the nearer tail, as `1 − sigmoid(x)` cancels for a large `x`. */
+export function logistic(x: Expr): { value: Expr; slope: Expr } {
+  const tail = x.abs().neg().apply("sigmoid");
+  const rest = tail.like(1).sub(tail);
+  return { value: select(x.lt(0), tail, rest), slope: tail.mul(rest) };
+}
+
 /** `x·sigmoid(t)`, where t has the sign of `x` and −|t| has been reduced to `twos` and `rest`. */
 function gate(x: Expr, [twos, rest]: [Expr, Expr]): Expr {
   const [growth, power] = [expCurvature(rest, rest), powerOfTwo(twos)];

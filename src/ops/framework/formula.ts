@@ -5,11 +5,11 @@ import type { DType, DTypeInfo, Scalar, ValueType } from "../../core/dtypes.js";
 import { DTYPE_NAMES, DTYPES, isFloat } from "../../core/dtypes.js";
 import { TensorError } from "../../core/errors.js";
 import type { Weight } from "../../core/promotion.js";
-import { checkHolds, promote, resultType, scalarType } from "../../core/promotion.js";
+import { checkHolds, resultType, scalarType, widenedFor } from "../../core/promotion.js";
 import { Tensor } from "../../core/tensor.js";
-import { castForStore, convert, roundTo } from "../../kernels/conversions.js";
+import { castForStore, roundTo } from "../../kernels/conversions.js";
 import type { Expr } from "../../kernels/expr.js";
-import { constant, load, scalar } from "../../kernels/expr.js";
+import { constant, load, scalar, select } from "../../kernels/expr.js";
 import type { MapProgram } from "../../kernels/program.js";
 import { defineProgram } from "../../kernels/program.js";
 import type { Parsed, Parsers } from "./parsers.js";
@@ -79,6 +79,7 @@ const WIDE_INTEGER = ABSENT + 3;
 const BIGINT = ABSENT + 4;
 const FRACTION = ABSENT + 5;
 const LITERAL = ABSENT + 6;
+const WIDE_KINDS = [WIDE_INTEGER, BIGINT, RANK_0 + DTYPE_NAMES.indexOf("int64")];
 /** More than there are kinds. */
 export const KINDS = 64;
 
@@ -128,10 +129,10 @@ function dtypeFor(
   return formula.dtype?.(promoted, { ...options, x: typeOf(named("x") ?? 0).dtype }) ?? promoted;
 }
 
-/** A loaded value as a tensor of `dtype` would hold it. */
-function widened(value: Expr, from: DType, dtype: DType): Expr {
-  const exact = !isFloat(dtype) && promote(from, dtype) === dtype;
-  return exact ? value : convert(value, from, dtype);
+/** `value` as it is compared with a float of `dtype`: rounded to that, unless it would become zero or infinite. */
+function comparable(value: Expr, dtype: DType): Expr {
+  const rounded = roundTo(value, dtype);
+  return rounded === value ? value : select(rounded.eq(0).or(rounded.abs().eq(Infinity)), value, rounded);
 }
 
 /** Builds the variant for operands like these, and a target of dtype `target` if there is one. */
@@ -142,17 +143,19 @@ export function variantOf(
   options: Options,
   target: DType | undefined,
 ): Variant {
-  const dtype = dtypeFor(op, formula, operands, options);
+  const own = dtypeFor(op, formula, operands, options);
+  if (target !== undefined) checkHolds(op, target, formula.compares ? "bool" : own);
+  // The meaning of an operation on bits depends on their number.
+  const dtype = formula.compares || formula.refuses?.includes("float") ? own : widenedFor(own, target);
   const resultDType = formula.compares ? "bool" : dtype;
   const stored = target ?? resultDType;
-  checkHolds(op, stored, resultDType);
 
   const last = operands.length - 1;
   const kinds = operands.map((value, i) =>
     value instanceof Tensor ? kindOfTensor(value) : kindOfValue(value, i === last ? formula.literals : undefined),
   );
-  // A plain integer is never narrowed: a byte is less than 300, and an int32 less than 2⁴⁰.
-  const wide = !isFloat(dtype) && (kinds.includes(WIDE_INTEGER) || kinds.includes(BIGINT));
+  // No operand is narrowed to `dtype`, be it plain or of rank 0: a byte is less than 300, and an int32 less than 2⁴⁰.
+  const wide = !isFloat(dtype) && kinds.some((kind) => WIDE_KINDS.includes(kind));
   const valueType = wide ? "int64" : dtype === "bool" ? "int32" : DTYPES[dtype].valueType;
 
   const inputs: DType[] = [];
@@ -162,14 +165,11 @@ export function variantOf(
     if (value === undefined) continue;
     const name = formula.operands[operand];
     const isCondition = name === formula.condition;
+    const type = isCondition || dtype === "bool" ? "bool" : valueType;
     let term: Expr;
-    if (value instanceof Tensor) {
-      term = widened(load(inputs.push(value.dtype) - 1, value.dtype), value.dtype, isCondition ? "bool" : dtype);
-    } else {
-      const type = isCondition || dtype === "bool" ? "bool" : valueType;
-      term = kinds[operand] >= LITERAL ? constant(value, type) : scalar(scalars.push({ operand, type }) - 1, type);
-      if (formula.compares && term.isFloat) term = roundTo(term, dtype);
-    }
+    if (value instanceof Tensor) term = load(inputs.push(value.dtype) - 1, value.dtype).cast(type);
+    else term = kinds[operand] >= LITERAL ? constant(value, type) : scalar(scalars.push({ operand, type }) - 1, type);
+    if (formula.compares && term.isFloat && typeOf(value).dtype !== dtype) term = comparable(term, dtype);
     args[name] = isCondition ? term : term.cast(valueType);
   }
   const factors = (formula.factors ?? []).filter((name) => options[name] !== undefined);

@@ -5,11 +5,11 @@ import type { Tensor } from "../../core/tensor.js";
 import type { Expr } from "../../kernels/expr.js";
 import type { FunctionName } from "../../kernels/functions/names.js";
 import { elementwise } from "./elementwise.js";
-import type { Pullback } from "./rules.js";
+import type { Forward, Pullback } from "./rules.js";
 import type { FloatUnary } from "./types.js";
 
 /** The gradient rule of a lone operand, which must be a tensor to need one. */
-type Rule = (forward: { readonly x: Tensor; readonly result: Tensor }) => Pullback;
+type Rule = (forward: Forward<{ readonly x: Tensor }, Tensor>) => Pullback;
 
 /** An operation that converts integers to floats, and has an in-place form. By default it applies the function `name`. */
 export function floatFunction(name: FunctionName, rule: Rule): FloatUnary;

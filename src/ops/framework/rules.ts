@@ -1,34 +1,48 @@
 // Turns an operation's gradient rules into a node of the graph.
 
 import { context } from "../../core/context.js";
-import { copy } from "../../core/dispatch.js";
+import { copy, orderOf } from "../../core/dispatch.js";
 import type { DType, Scalar } from "../../core/dtypes.js";
 import { isFloat } from "../../core/dtypes.js";
 import type { Edge, Patch } from "../../core/tape.js";
 import { GradNode } from "../../core/tape.js";
 import { Tensor } from "../../core/tensor.js";
+import { isHalf } from "../../kernels/conversions.js";
 import type { Layout } from "../../views/layout.js";
 import { denseLayout } from "../../views/layout.js";
 import type { Shape } from "../../views/shape.js";
 import { uninitialized, written } from "./fresh.js";
+import { widened } from "./widening.js";
 
 /**
- * Gives an input's gradient from the result's, in public operations. It may have the result's dtype, and any shape
+ * Gives an input's gradient from the result's, in public operations. It may have any float dtype, and any shape
  * that the input broadcasts to. For a list of tensors, `index` says whose gradient is meant.
  */
 export type Pullback = (grad: Tensor, index: number) => Tensor;
 
 /**
  * What a gradient rule may take from the forward call. Taking a tensor saves it for the backward pass, so a rule
- * names in its first parameter list just what it needs. `shapes` costs nothing.
+ * names in its first parameter list just what it needs. `shapes` costs nothing, and `copies` saves a copy of an
+ * argument, which the user may then overwrite.
+ *
+ * A rule computes in `float32` at least: it is called again with `float32` copies of the 16-bit tensors that it saved.
  */
 export type Forward<A, R> = A & {
   readonly result: R;
+  readonly copies: A;
   readonly shapes: { readonly [K in keyof A]: A[K] extends readonly Tensor[] ? readonly Shape[] : Shape };
 };
 
 /** A rule for each argument that has a gradient. */
 export type GradientRules<A, R = Tensor> = { readonly [K in keyof A]?: (forward: Forward<A, R>) => Pullback };
+
+const roundingOnce = new WeakSet<object>();
+
+/** Marks rules whose pullbacks are one kernel, which computes in `float32` by itself and so needs no wider copies. */
+export function roundsOnce<T extends object>(rules: T): T {
+  roundingOnce.add(rules);
+  return rules;
+}
 
 /** Whether operations on `value` are to be recorded now. */
 export function isTracked(value: unknown): value is Tensor {
@@ -45,9 +59,9 @@ export function unaryNode(op: string, input: Edge | undefined, pullback: (grad: 
   return new GradNode(op, [input], ([grad]) => [pullback(grad as Tensor)]);
 }
 
-/** An object whose values `find` gives when they are first read. */
-function lazily(find: (name: string) => unknown): object {
-  return new Proxy<Record<string, unknown>>({}, { get: (found, name: string) => (found[name] ??= find(name)) });
+/** An object whose values `find` gives when they are first read, and which are then kept in `found`. */
+function lazily(find: (name: string) => unknown, found: Record<string, unknown> = {}): object {
+  return new Proxy(found, { get: (_, name: string) => (found[name] ??= find(name)) });
 }
 
 function shapeOf(value: unknown): unknown {
@@ -85,16 +99,47 @@ export function recordRules<A extends object, R>(op: string, rules: GradientRule
     if (Array.isArray(value)) return value.map(save);
     return value === result ? lazily((name) => save(result[name as keyof R])) : value;
   };
-  const forward = lazily((name) =>
-    name === "shapes" ? shapesOf(args) : save(name === "result" ? result : args[name as keyof A]),
-  );
+  const saveCopy = (x: Tensor): Tensor => {
+    const copy = copied(op, x, orderOf(x.layout));
+    const handle = node.save(copy, x.edge);
+    copy.dispose();
+    return handle;
+  };
+  const [taken, copies]: Record<string, unknown>[] = [{}, {}];
+  const forward = lazily((name) => {
+    if (name === "shapes") return shapesOf(args);
+    if (name === "copies") return lazily((key) => saveCopy(args[key as keyof A] as Tensor), copies);
+    return save(name === "result" ? result : args[name as keyof A]);
+  }, taken);
+  const ruleOf = (name: keyof A): Rule => rules[name] as Rule;
   let pullback: Pullback | undefined;
+  const pullbacks = sources.map(({ name }, i) => {
+    if (i === 0 || name !== sources[i - 1].name) pullback = ruleOf(name)(forward);
+    return pullback as Pullback;
+  });
+  // A rule that reads no floats only moves or scales the gradient, which 16 bits do as well.
+  const floats = node.saved.map(({ tensor }) => tensor.dtype).filter(isFloat);
+  const isNarrow = isHalf(output.dtype) || floats.some(isHalf);
+  const hasSteps = floats.length > 0 && !roundingOnce.has(rules);
   node.backward = backwardOf(
     sources.map(({ name, index }, i) => {
-      if (i === 0 || name !== sources[i - 1].name) pullback = rules[name]?.(forward as Forward<A, R>);
-      return [pullback as Pullback, index];
+      const widens = isNarrow && (hasSteps || !isHalf(edges[i].dtype));
+      return [widens ? inFloat32(ruleOf(name), { ...taken, copies }) : pullbacks[i], index];
     }),
   );
+}
+
+type Rule = (forward: object) => Pullback;
+
+/** The pullback of `rule` on `float32` copies of what it has `taken`, which last only as long as it runs. */
+function inFloat32(rule: Rule, taken: Readonly<Record<string, unknown>>): Pullback {
+  return (grad, index) => rule(widenedFields(taken))(widened(grad), index);
+}
+
+function widenedFields(fields: Readonly<Record<string, unknown>>): object {
+  const widen = (value: unknown): unknown =>
+    value instanceof Tensor ? widened(value) : Array.isArray(value) ? value.map(widen) : value;
+  return lazily((name) => (name === "copies" ? widenedFields(fields[name] as typeof fields) : widen(fields[name])));
 }
 
 /** Apart from `recordRules`, so that the closure holds no tensor that was not saved. */

@@ -1,10 +1,12 @@
 // Gradients of views in general: a view's gradient goes to the places of a flat tensor that the view reads.
 
 import type { Tensor } from "../../core/tensor.js";
-import { Layout } from "../../views/layout.js";
+import { isHalf } from "../../kernels/conversions.js";
+import { extentOf, Layout } from "../../views/layout.js";
 import { overlappingDim, overlapsItself } from "../../views/overlap.js";
 import { upTo } from "../../views/shape.js";
 import { filled } from "./fresh.js";
+import { widened } from "./widening.js";
 
 /** The cells of `layout` in a tensor that stands for a whole storage. */
 export function through(flat: Tensor, { shape, strides, offset }: Layout): Tensor {
@@ -41,7 +43,17 @@ export function spread(grad: Tensor, layout: Layout, onto: Tensor | number): Ten
   const repeated = upTo(layout.shape.length).filter((d) => layout.strides[d] === 0 && layout.shape[d] > 1);
   const total = repeated.length === 0 ? grad : grad.sum(repeated, { keepdim: true, dtype: grad.dtype });
   const target = through(flat, new Layout(total.layout.shape, layout.strides, layout.offset));
-  if (flat !== onto && overlappingDim(target.layout) === undefined) target.copy_(total);
+  const overlaps = overlappingDim(target.layout) !== undefined;
+  if (overlaps && isHalf(flat.dtype)) {
+    // Added slice by slice, 16 bits would stall.
+    const { first, last } = extentOf(layout);
+    const sums = spread(
+      widened(grad),
+      new Layout(layout.shape, layout.strides, layout.offset - first),
+      last - first + 1,
+    );
+    through(flat, new Layout([sums.numel], [1], first)).add_(sums);
+  } else if (flat !== onto && !overlaps) target.copy_(total);
   else addInto(target, total);
   return flat;
 }

@@ -4,7 +4,7 @@ import type { Region } from "../../core/dispatch.js";
 import type { DType, Scalar } from "../../core/dtypes.js";
 import { DTYPES } from "../../core/dtypes.js";
 import { show } from "../../core/errors.js";
-import { promote } from "../../core/promotion.js";
+import { promote, widenedFor } from "../../core/promotion.js";
 import type { Storage } from "../../core/storage.js";
 import type { Tensor } from "../../core/tensor.js";
 import { memoize } from "../../kernels/cache.js";
@@ -67,7 +67,7 @@ export function product(call: Call, a: Tensor, b: Tensor, { x, alpha = 1, beta =
   if (x !== undefined && !broadcastsTo(x.layout.shape, shape)) {
     call.refuse(`cannot add ${show(x.shape)} to a product of shape ${show(shape)}; it must broadcast to that`);
   }
-  const dtype = promote(promote(a.dtype, b.dtype), x?.dtype ?? a.dtype);
+  const dtype = widenedFor(promote(promote(a.dtype, b.dtype), x?.dtype ?? a.dtype), call.target?.dtype);
   if (dtype === "bool") call.refuse("it is not defined for bool; convert with astype");
   const { valueType } = DTYPES[dtype];
   const scalars = [

@@ -4,6 +4,7 @@ import type { Region } from "../../core/dispatch.js";
 import type { DType } from "../../core/dtypes.js";
 import { isFloat } from "../../core/dtypes.js";
 import { show, TensorError } from "../../core/errors.js";
+import { widenedFor } from "../../core/promotion.js";
 import type { Storage } from "../../core/storage.js";
 import type { Tensor } from "../../core/tensor.js";
 import type { Cursor, Operand } from "../../kernels/kernel.js";
@@ -92,7 +93,7 @@ export class Reduction {
   }
 }
 
-/** The dtype of a sum or product of many values of `dtype`. */
-export function totalType(dtype: DType): DType {
-  return isFloat(dtype) ? dtype : "int64";
+/** The dtype of a sum or product of many values of `dtype`, on its way to `target` if there is one. */
+export function totalType(dtype: DType, target: Tensor | undefined): DType {
+  return isFloat(dtype) ? widenedFor(dtype, target?.dtype) : "int64";
 }
