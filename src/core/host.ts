@@ -6,6 +6,7 @@ import type { DType, Scalar, StoredArray } from "./dtypes.js";
 import { DTYPES, isFloat, rangeOf } from "./dtypes.js";
 import { show, TensorError } from "./errors.js";
 import { promote } from "./promotion.js";
+import { settings } from "./settings.js";
 import { checkBytes } from "./storage.js";
 import type { HostData } from "./transfer.js";
 import { hostType } from "./transfer.js";
@@ -23,7 +24,7 @@ export function isScalar(value: unknown): value is Scalar {
 
 /** The dtype that a plain value makes when none is given. */
 export function defaultTypeOf(value: unknown): DType {
-  return typeof value === "boolean" ? "bool" : typeof value === "bigint" ? "int64" : "float32";
+  return typeof value === "boolean" ? "bool" : typeof value === "bigint" ? "int64" : settings.defaultFloat;
 }
 
 /** `value` as an element of `dtype`. Fractions are cut off; as in PyTorch, `uint8` takes −1 for 255. */
@@ -78,7 +79,7 @@ export function parseValues(op: string, values: unknown, wanted: DType | undefin
   let first = values;
   for (; isList(first) && shape.length <= LIMITS.rank; first = first[0]) shape.push(first.length);
   checkLimits(op, shape);
-  const dtype = wanted ?? commonTypeOf(values, shape.length) ?? "float32";
+  const dtype = wanted ?? commonTypeOf(values, shape.length) ?? settings.defaultFloat;
   return { data: flatten(op, values, shape, hostType(dtype)), shape, dtype };
 }
 
@@ -86,7 +87,7 @@ export function parseValues(op: string, values: unknown, wanted: DType | undefin
 function commonTypeOf(values: unknown, depth: number): DType | undefined {
   if (depth === 0 || !Array.isArray(values)) return typedArrayType(values) ?? defaultTypeOf(values);
   // No other plain value outranks a number, so its row need not be read.
-  if (typeof values[0] === "number") return "float32";
+  if (typeof values[0] === "number") return settings.defaultFloat;
   let common: DType | undefined;
   for (const item of values) {
     const dtype = commonTypeOf(item, depth - 1);

@@ -5,17 +5,43 @@ import { countOf, upTo } from "../views/shape.js";
 import type { DType } from "./dtypes.js";
 import { isFloat } from "./dtypes.js";
 
-const MOST_CELLS = 1000;
-const EDGE_CELLS = 3;
-const LINE_WIDTH = 80;
+/**
+ * How tensors print.
+ * @category Options
+ */
+export interface PrintOptions {
+  /** The digits after the point; 4 at first. */
+  readonly precision?: number;
+  /** The most cells that are shown whole; 1000 at first. It may be `Infinity`. */
+  readonly threshold?: number;
+  /** The cells that are shown at each end of a dim, past `threshold`; 3 at first. */
+  readonly edgeitems?: number;
+  /** The columns after which a row is wrapped; 80 at first. */
+  readonly linewidth?: number;
+  /** Whether floats have exponents. With `null`, as at first, their sizes decide. */
+  readonly sciMode?: boolean | null;
+}
+
+/** Whatever the threshold, a summary may have this many cells. */
+const SUMMARY_CELLS = 1000;
+
+/** The present options. */
+export const printing: Required<PrintOptions> = {
+  precision: 4,
+  threshold: SUMMARY_CELLS,
+  edgeitems: 3,
+  linewidth: 80,
+  sciMode: null,
+};
+
 const GAP = -1;
 
 /** The indices to show along each dim, with {@link GAP} for those left out. */
 function shownIndices(shape: Shape): number[][] {
-  if (countOf(shape) <= MOST_CELLS) return shape.map(upTo);
-  let budget = MOST_CELLS;
+  if (countOf(shape) <= printing.threshold) return shape.map(upTo);
+  let budget = Math.max(SUMMARY_CELLS, 4 * printing.edgeitems ** 2);
   const indices = shape.toReversed().map((size) => {
-    const edge = Math.min(EDGE_CELLS, Math.floor(budget / 2));
+    const edge = Math.min(printing.edgeitems, Math.floor(budget / 2));
     const shown = Math.min(size, Math.max(1, 2 * edge));
     budget /= shown;
     if (shown === size) return upTo(size);
@@ -29,10 +55,13 @@ function notationFor(values: readonly (number | bigint)[], dtype: DType): (value
   if (dtype === "bool") return (value) => String(value !== 0);
   if (!isFloat(dtype)) return String;
   const sizes = (values as number[]).map(Math.abs).filter((size) => size > 0 && size < Infinity);
-  const [least, greatest] = [Math.min(...sizes), Math.max(...sizes)];
+  const least = sizes.reduce((a, b) => Math.min(a, b), Infinity);
+  const greatest = sizes.reduce((a, b) => Math.max(a, b), 0);
+  const { precision, sciMode } = printing;
   const whole = sizes.every(Number.isInteger);
-  const scientific = greatest >= 1e8 || (!whole && (least < 1e-4 || greatest > 1e4 * least));
-  return (value) => (scientific ? Number(value).toExponential(4) : Number(value).toFixed(whole ? 0 : 4));
+  const scientific = sciMode ?? (greatest >= 1e8 || (!whole && (least < 1e-4 || greatest > 1e4 * least)));
+  return (value) =>
+    scientific ? Number(value).toExponential(precision) : Number(value).toFixed(whole ? 0 : precision);
 }
 
 /** The grid, for lines that start `indent` columns in. `read` gives the element at an index. */
@@ -43,7 +72,7 @@ export function grid(shape: Shape, dtype: DType, indent: number, read: (index: n
   for (const along of indices) cells = cells.flatMap((cell) => along.filter((i) => i !== GAP).map((i) => [...cell, i]));
   const values = cells.map(read);
   const texts = values.map(notationFor(values, dtype));
-  const width = Math.max(...texts.map((text) => text.length));
+  const width = texts.reduce((most, text) => Math.max(most, text.length), 0);
 
   let count = 0;
   const block = (dim: number): string => {
@@ -51,7 +80,7 @@ export function grid(shape: Shape, dtype: DType, indent: number, read: (index: n
     const items = indices[dim].map((i) => (i === GAP ? "..." : block(dim + 1)));
     const margin = " ".repeat(indent + dim + 1);
     if (dim < shape.length - 1) return `[${items.join(`,${"\n".repeat(dim < shape.length - 2 ? 2 : 1)}${margin}`)}]`;
-    const perLine = Math.max(2 * EDGE_CELLS + 1, Math.floor((LINE_WIDTH - margin.length) / (width + 2)));
+    const perLine = Math.max(1, Math.floor((printing.linewidth - margin.length) / (width + 2)));
     return `[${items.map((item, i) => (i === 0 ? item : i % perLine ? `, ${item}` : `,\n${margin}${item}`)).join("")}]`;
   };
   return block(0);

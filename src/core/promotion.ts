@@ -3,6 +3,7 @@
 import type { DType, Scalar } from "./dtypes.js";
 import { DTYPES, isFloat } from "./dtypes.js";
 import { TensorError } from "./errors.js";
+import { settings } from "./settings.js";
 
 const RANKS = { bool: 0, integer: 1, float: 2 } as const;
 
@@ -28,9 +29,10 @@ export function resultType(operands: readonly { readonly dtype: DType; readonly 
     const dtypes = operands.filter((operand) => operand.weight === weight).map((operand) => operand.dtype);
     if (dtypes.length === 0) continue;
     const joint = dtypes.reduce(promote);
-    if (result === undefined || rankOf(joint) > rankOf(result)) result = joint;
+    if (result !== undefined && rankOf(joint) <= rankOf(result)) continue;
+    result = weight === "scalar" && isFloat(joint) ? settings.defaultFloat : joint;
   }
-  return result ?? "float32";
+  return result ?? settings.defaultFloat;
 }
 
 /** The dtype that a plain value counts as. Whole numbers are integers, as far as `int64` reaches. */
@@ -42,7 +44,7 @@ export function scalarType(value: Scalar): "bool" | "int64" | "float32" {
 
 /** `dtype` if it is a float, else the default one. */
 export function asFloat(dtype: DType): DType {
-  return isFloat(dtype) ? dtype : "float32";
+  return isFloat(dtype) ? dtype : settings.defaultFloat;
 }
 
 /** The dtype to compute a result of `dtype` in, so that it neither wraps nor rounds on its way to a wider `target`. */
@@ -52,7 +54,7 @@ export function widenedFor(dtype: DType, target: DType | undefined): DType {
 }
 
 /** Whether a result of dtype `from` may be written to a tensor of dtype `to`. */
-function canHold(to: DType, from: DType): boolean {
+export function canHold(to: DType, from: DType): boolean {
   return rankOf(from) <= rankOf(to);
 }
 

@@ -3,6 +3,7 @@
 import type { DataArrays, DType, Scalar } from "../core/dtypes.js";
 import { show } from "../core/errors.js";
 import { defaultTypeOf, parseValues } from "../core/host.js";
+import { settings } from "../core/settings.js";
 import type { Tensor } from "../core/tensor.js";
 import { checkTensor } from "../core/tensor.js";
 import { denseLayout } from "../views/layout.js";
@@ -143,7 +144,7 @@ function emptyTensor(op: string, shape: unknown, options: unknown, like?: Tensor
   return make(
     op,
     arg.parseOptions(op, CREATION, options),
-    (call, dtype = "float32") =>
+    (call, dtype = settings.defaultFloat) =>
       // Kernels count on a bool being 0 or 1.
       dtype === "bool" ? filled(op, sizes, dtype, 0) : call.empty(sizes, dtype),
     like,

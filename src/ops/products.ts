@@ -8,6 +8,7 @@ import { isHalf } from "../kernels/conversions.js";
 import type { Shape } from "../views/shape.js";
 import { broadcastsTo, countOf, picked, upTo } from "../views/shape.js";
 import { addcmul, mul } from "./arithmetic.js";
+import { broadcastTensors } from "./broadcasting.js";
 import type { Call } from "./framework/call.js";
 import { factorOf } from "./framework/elementwise.js";
 import { operation } from "./framework/operation.js";
@@ -222,6 +223,27 @@ export const mv: Product = plainProduct("mv", [2, 1]);
  * @category Products
  */
 export const dot: Product = plainProduct("dot", [1, 1]);
+
+/**
+ * The inner products of the vectors along `dim`, by default the last. The two broadcast, and the result lacks that dim.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.vecdot(sw.tensor([[1, 2], [3, 4]]), sw.tensor([10, 1])).toArray()); // [12, 34]
+ * ```
+ * @throws {@link TensorError} if the shapes do not broadcast, there is no such dim, or the tensors are boolean.
+ * @category Products
+ */
+export const vecdot: <X extends Tensor, Y extends Tensor>(x: X, other: Y, dim?: number) => Tensor<Promoted<X | Y>> =
+  operation({
+    name: "vecdot",
+    positional: { x: arg.tensor, other: arg.tensor, dim: arg.optional(arg.integer, -1) },
+    fuse: true,
+    run({ x, other, dim }) {
+      const [rows, columns] = broadcastTensors([x, other]).map((each) => each.movedim(dim, -1));
+      return rows.unsqueeze(-2).matmul(columns.unsqueeze(-1)).squeeze([-2, -1]);
+    },
+  });
 
 /**
  * `beta·x + alpha·(a @ b)`, for matrices `a` and `b`.

@@ -2,26 +2,39 @@
 
 import type { DType } from "../core/dtypes.js";
 import { DTYPES, isFloat, rangeOf } from "../core/dtypes.js";
+import { settings } from "../core/settings.js";
 import type { Tensor } from "../core/tensor.js";
 import { memoize } from "../kernels/cache.js";
-import type { Expr } from "../kernels/expr.js";
 import { scalar, toValue } from "../kernels/expr.js";
-import { below, joined, normals, precisionOf, uniform } from "../kernels/philox.js";
+import { below, joined, precisionOf } from "../kernels/philox.js";
 import type { MapProgram } from "../kernels/program.js";
 import type { Shape } from "../views/shape.js";
 import { upTo } from "../views/shape.js";
 import { CREATION, make } from "./framework/making.js";
 import * as arg from "./framework/parsers.js";
 import type { CreationOptions } from "./framework/types.js";
-import { block, Draws, GENERATOR_SCALARS, reseed, storing, whole, wordsOf } from "./lowering/generator.js";
+import type { Generator } from "./lowering/generator.js";
+import {
+  Draws,
+  defaultGenerator,
+  drawingFloats,
+  GENERATOR_SCALARS,
+  runsOf,
+  SEEDING,
+  storing,
+  whole,
+  wordsOf,
+} from "./lowering/generator.js";
 
 /**
- * The option of drawing from a generator of the call's own.
+ * Where a call's random numbers come from; by default {@link defaultGenerator}.
  * @category Options
  */
 export interface SeedOptions {
-  /** Gives the numbers that would follow `manualSeed(seed)`, and leaves the shared generator alone. */
+  /** Gives the numbers that would follow `manualSeed(seed)`, and leaves every generator alone. */
   readonly seed?: number | bigint;
+  /** Is drawn from, and moves on. */
+  readonly generator?: Generator;
 }
 
 /**
@@ -30,10 +43,10 @@ export interface SeedOptions {
  */
 export interface RandomOptions<D extends DType = DType> extends CreationOptions<D>, SeedOptions {}
 
-const RANDOM = { ...CREATION, seed: arg.optional(whole) };
+const RANDOM = { ...CREATION, ...SEEDING };
 
 /**
- * Restarts the shared generator, which otherwise starts anywhere. The same seed and calls give the same uniform numbers
+ * Restarts {@link defaultGenerator}, which otherwise starts anywhere. The same seed and calls give the same uniform numbers
  * on every backend and with any number of threads. Only the seed's low 64 bits count.
  *
  * @example
@@ -45,23 +58,10 @@ const RANDOM = { ...CREATION, seed: arg.optional(whole) };
  * @category Random
  */
 export function manualSeed(seed: number | bigint): void;
-export function manualSeed(seed: unknown, extra?: unknown): void {
+export function manualSeed(seed: number | bigint, extra?: unknown): void {
   arg.checkNoMore("manualSeed", extra);
-  reseed(whole("manualSeed", "seed", seed));
+  defaultGenerator.manualSeed(seed);
 }
-
-/** A block's words in runs of `length`. */
-function runsOf(length: number): Expr[][] {
-  const words = block();
-  return upTo(words.length / length).map((i) => words.slice(i * length, (i + 1) * length));
-}
-
-const drawingFloats = memoize((normal: boolean, dtype: DType): MapProgram[] =>
-  storing(
-    normal ? normals(block(), dtype) : runsOf(dtype === "float64" ? 2 : 1).map((run) => uniform(run, dtype)),
-    dtype,
-  ),
-);
 
 function floats(op: string, normal: boolean, shape: unknown, options: unknown, like?: Tensor): Tensor {
   const sizes = like?.layout.shape ?? arg.shape(op, "shape", shape);
@@ -69,9 +69,9 @@ function floats(op: string, normal: boolean, shape: unknown, options: unknown, l
   return make(
     op,
     parsed,
-    (call, dtype = "float32") => {
+    (call, dtype = settings.defaultFloat) => {
       if (!isFloat(dtype)) call.refuse(`it makes floats, not ${dtype}; give a float dtype, or use randint`);
-      return new Draws(call, parsed.seed).fill(call.empty(sizes, dtype), drawingFloats(normal, dtype));
+      return new Draws(call, parsed).fill(call.empty(sizes, dtype), drawingFloats(normal, dtype));
     },
     like,
   );
@@ -170,7 +170,7 @@ function integers(op: string, bounds: unknown[], shape: unknown, options: unknow
       }
       const range = high - low;
       const limbs = Math.ceil(range.toString(2).length / 32);
-      return new Draws(call, parsed.seed).fill(
+      return new Draws(call, parsed).fill(
         call.empty(sizes, dtype),
         drawingIntegers(dtype, range <= 2 ** 16 ? 2 : 4, limbs),
         [toValue(low, integerType(dtype)), ...wordsOf(range, limbs)],
@@ -239,6 +239,6 @@ export function randperm<D extends DType = "int32">(n: number, options?: RandomO
   const parsed = arg.parseOptions(op, RANDOM, options);
   return make(op, parsed, (call, dtype = "int32") => {
     if (n - 1 > wholeRangeOf(dtype)[1]) call.refuse(`${dtype} cannot hold ${n - 1}; use a wider dtype`);
-    return new Draws(call, parsed.seed).fill(call.empty(shape, "int64"), drawingKeys()).argsort().astype(dtype);
+    return new Draws(call, parsed).fill(call.empty(shape, "int64"), drawingKeys()).argsort().astype(dtype);
   });
 }

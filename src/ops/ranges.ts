@@ -4,6 +4,7 @@ import { operandOf } from "../core/dispatch.js";
 import type { DType } from "../core/dtypes.js";
 import { DTYPES } from "../core/dtypes.js";
 import { elementOf, parseValues } from "../core/host.js";
+import { settings } from "../core/settings.js";
 import { checkBytes } from "../core/storage.js";
 import type { Tensor } from "../core/tensor.js";
 import { memoize } from "../kernels/cache.js";
@@ -24,6 +25,14 @@ const counting = memoize(
   (dtype: DType): MapProgram =>
     defineProgram({ kind: "map", inputs: [], outputs: [dtype], values: [counter(0).cast(DTYPES[dtype].valueType)] }),
 );
+
+/** `count` values, which are worked out in doubles and rounded once, as a GPU could not do. */
+function tabulated(op: string, count: number, dtype: DType, valueAt: (i: number) => number): Tensor {
+  const layout = denseLayout(checkLimits(op, [count]));
+  const values = new Float64Array(checkBytes(op, dtype, count));
+  for (let i = 0; i < count; i++) values[i] = valueAt(i);
+  return uploaded(op, parseValues(op, values, dtype).data, layout, dtype);
+}
 
 /** `count` values from `start` on, `step` apart, the i-th of which is `valueAt(i)`. */
 function progression(
@@ -47,10 +56,7 @@ function progression(
     });
     return result;
   }
-  // Fractions are worked out in doubles and rounded once, which a GPU could not do.
-  const values = new Float64Array(checkBytes(call.op, dtype, count));
-  for (let i = 0; i < count; i++) values[i] = valueAt(i);
-  return uploaded(call.op, parseValues(call.op, values, dtype).data, denseLayout(shape), dtype);
+  return tabulated(call.op, count, dtype, valueAt);
 }
 
 /** The positional arguments, of which there may be `most`, and the options that follow them. */
@@ -94,12 +100,20 @@ export function arange(...given: unknown[]): Tensor {
   const start = second === undefined ? 0 : finite(op, "start", first);
   const end = finite(op, "end", second ?? first);
   const step = finite(op, "step", third);
-  return make(op, options, (call, dtype = "float32") => {
+  return make(op, options, (call, dtype = settings.defaultFloat) => {
     const count = Math.ceil((end - start) / step);
     if (step === 0 || (end - start) * step < 0)
       call.refuse(`steps of ${step} do not lead from ${start} to ${end}; change the step`);
     return progression(call, count || 0, start, step, dtype, (i) => start + i * step);
   });
+}
+
+/** The gap between `steps` evenly spaced numbers, and the i-th of them. */
+function spacing(op: string, start: number, end: number, steps: number): [number, (i: number) => number] {
+  const count = checkInteger(op, "steps", steps, 0);
+  const step = (finite(op, "end", end) - finite(op, "start", start)) / Math.max(count - 1, 1);
+  // Each half counts from its own end, so that both ends are exact.
+  return [step, (i) => (i < count / 2 ? start + i * step : end - (count - 1 - i) * step)];
 }
 
 /**
@@ -119,13 +133,48 @@ export function linspace<D extends DType = "float32">(
   options?: CreationOptions<D>,
 ): Tensor<D> {
   const op = "linspace";
-  const count = checkInteger(op, "steps", steps, 0);
-  const step = (finite(op, "end", end) - finite(op, "start", start)) / Math.max(count - 1, 1);
-  // Each half counts from its own end, so that both ends are exact.
-  const valueAt = (i: number): number => (i < count / 2 ? start + i * step : end - (count - 1 - i) * step);
-  return make(op, arg.parseOptions(op, CREATION, options), (call, dtype = "float32") =>
-    progression(call, count, start, step, dtype, valueAt),
+  const [step, valueAt] = spacing(op, start, end, steps);
+  return make(op, arg.parseOptions(op, CREATION, options), (call, dtype = settings.defaultFloat) =>
+    progression(call, steps, start, step, dtype, valueAt),
   );
+}
+
+/**
+ * The options of {@link logspace}.
+ * @category Options
+ */
+export interface LogspaceOptions<D extends DType = DType> extends CreationOptions<D> {
+  /** 10 by default. */
+  readonly base?: number;
+}
+
+const LOGSPACE = { ...CREATION, base: arg.optional(finite, 10) };
+
+/**
+ * `base` to the power of each number of {@link linspace}.
+ *
+ * @example
+ * ```ts
+ * console.log(sw.logspace(0, 3, 4).toArray()); // [1, 10, 100, 1000]
+ * ```
+ * @throws {@link TensorError} if a number is not finite, `steps` is not a whole number of at least 0, or a value does
+ * not fit an integer dtype.
+ * @category Creation
+ */
+export function logspace<D extends DType = "float32">(
+  start: number,
+  end: number,
+  steps: number,
+  options?: LogspaceOptions<D>,
+): Tensor<D> {
+  const op = "logspace";
+  const [, exponentAt] = spacing(op, start, end, steps);
+  const parsed = arg.parseOptions(op, LOGSPACE, options);
+  const valueAt = (i: number): number => parsed.base ** exponentAt(i);
+  return make(op, parsed, (_, dtype = settings.defaultFloat) => {
+    if (steps > 0) for (const i of [0, steps - 1]) elementOf(op, valueAt(i), dtype);
+    return tabulated(op, steps, dtype, valueAt);
+  });
 }
 
 /**
@@ -147,7 +196,7 @@ export function eye<D extends DType = "float32">(
 export function eye(...given: unknown[]): Tensor {
   const [[rows, columns = rows], options] = splitOptions("eye", given, 2);
   const shape = arg.shape("eye", "the shape", [rows, columns]);
-  return make("eye", options, (_, dtype = "float32") => {
+  return make("eye", options, (_, dtype = settings.defaultFloat) => {
     const result = filled("eye", shape, dtype, 0);
     result.diagonal().fill_(1);
     return result;

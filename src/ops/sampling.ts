@@ -16,7 +16,7 @@ import { stepping } from "./framework/call.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
 import { floats } from "./framework/widening.js";
-import { block, Draws, GENERATOR_SCALARS, whole } from "./lowering/generator.js";
+import { block, Draws, GENERATOR_SCALARS, SEEDING } from "./lowering/generator.js";
 import type { SeedOptions } from "./random.js";
 
 const BAD_WEIGHTS = ["a weight is negative, infinite or NaN, or a row has only zeros; check what computes them"];
@@ -132,8 +132,8 @@ export interface MultinomialOptions extends SeedOptions {
 export const multinomial: (x: Tensor, numSamples: number, options?: MultinomialOptions) => Tensor<"int32"> = operation({
   name: "multinomial",
   positional: { x: floats, numSamples: arg.atLeast(1) },
-  options: { replacement: arg.optional(arg.flag, false), seed: arg.optional(whole) },
-  run({ x, numSamples, replacement, seed }, call) {
+  options: { replacement: arg.optional(arg.flag, false), ...SEEDING },
+  run({ x, numSamples, replacement, ...seeding }, call) {
     if (x.ndim !== 1 && x.ndim !== 2) call.refuse(`x has shape ${show(x.shape)}; give a line of weights, or rows`);
     if (x.size(-1) < (replacement ? 1 : numSamples)) {
       call.refuse(`cannot draw ${numSamples} from ${x.size(-1)} categories; draw fewer, or pass { replacement: true }`);
@@ -142,7 +142,7 @@ export const multinomial: (x: Tensor, numSamples: number, options?: MultinomialO
     const result = call.empty([rows.size(0), numSamples], "int32");
     // A lone sample is the same either way, and this way takes one random number for a row instead of one for a weight.
     const sample = replacement || numSamples === 1 ? withReplacement : withoutReplacement;
-    sample(call, new Draws(call, seed), rows, result);
+    sample(call, new Draws(call, seeding), rows, result);
     return x.ndim === 1 ? result.squeeze(0) : result;
   },
   gradient: {},

@@ -6,6 +6,7 @@ import { DTYPE_NAMES, DTYPES, isFloat } from "../../core/dtypes.js";
 import { TensorError } from "../../core/errors.js";
 import type { Weight } from "../../core/promotion.js";
 import { checkHolds, resultType, scalarType, widenedFor } from "../../core/promotion.js";
+import { settings } from "../../core/settings.js";
 import { Tensor } from "../../core/tensor.js";
 import { castForStore, roundTo } from "../../kernels/conversions.js";
 import type { Expr } from "../../kernels/expr.js";
@@ -97,7 +98,8 @@ export function kindOfValue(value: Scalar | undefined, literals: readonly number
   return scalarType(value) !== "int64" ? FRACTION : typeof value === "bigint" ? BIGINT : WIDE_INTEGER;
 }
 
-function typeOf(operand: Operand): { dtype: DType; weight: Weight } {
+/** An operand as promotion sees it. */
+export function typeOf(operand: Operand): { dtype: DType; weight: Weight } {
   if (!(operand instanceof Tensor)) return { dtype: scalarType(operand), weight: "scalar" };
   return { dtype: operand.dtype, weight: operand.ndim === 0 ? "rank 0" : "tensor" };
 }
@@ -122,7 +124,7 @@ function dtypeFor(
   const plainNumbers =
     values.every((value) => !(value instanceof Tensor)) && values.some((value) => typeof value === "number");
   // Numbers alone are what `tensor` would make of them, unless integers are all that the formula takes.
-  const promoted = plainNumbers && !formula.refuses?.includes("float") ? "float32" : resultType(types);
+  const promoted = plainNumbers && !formula.refuses?.includes("float") ? settings.defaultFloat : resultType(types);
   if (formula.refuses?.includes(DTYPES[promoted].category)) {
     throw new TensorError(op, `it is not defined for ${promoted}; convert with astype`);
   }
