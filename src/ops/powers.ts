@@ -7,6 +7,8 @@ import { Tensor } from "../core/tensor.js";
 import type { Expr } from "../kernels/expr.js";
 import { select } from "../kernels/expr.js";
 import { logistic } from "../kernels/functions/activation.js";
+import { bySquaring, MOST_SQUARED } from "../kernels/functions/power.js";
+import { upTo } from "../views/shape.js";
 import { eq, ge, where } from "./comparison.js";
 import { zerosLike } from "./creation.js";
 import { chain, pullbackOf } from "./framework/chain.js";
@@ -128,6 +130,8 @@ const SHORT_CUTS = new Map<number, (x: Expr) => Expr>([
 
 /** By squaring, for each bit of the exponent. A negative power truncates to 0, unless it is of 1 or −1. */
 function integerPower(base: Expr, exponent: Expr): Expr {
+  if (exponent.op === "constant" && exponent.value > 0)
+    return bySquaring(base, Number(exponent.value), (a, b) => a.mul(b));
   let power = base.like(1);
   let square = base;
   for (let bit = 0; bit < (base.type === "int64" ? 63 : 31); bit++) {
@@ -150,7 +154,7 @@ function integerPower(base: Expr, exponent: Expr): Expr {
 export const pow: Binary = elementwise({
   name: "pow",
   operands: ["x", "other"],
-  literals: [...SHORT_CUTS.keys()],
+  literals: [...new Set([...SHORT_CUTS.keys(), ...upTo(MOST_SQUARED).flatMap((i) => [i + 1, -i - 1])])],
   inPlace: true,
   check(op, [, other], dtype) {
     if (typeof other === "object" || Number(other) >= 0 || isFloat(dtype)) return;

@@ -6,7 +6,7 @@ import { erf, gelu, geluTanh, sigmoid, silu } from "./activation.js";
 import { cosh, exp, exp2, expm1, sinh, tanh } from "./exponential.js";
 import { acosh, asinh, atanh, log, log1p, log2, log10 } from "./logarithm.js";
 import type { FunctionName } from "./names.js";
-import { fmod, hypot, pow } from "./power.js";
+import { fmod, hypot, MOST_SQUARED, pow, wholePower } from "./power.js";
 import { acos, asin, atan, atan2, cos, sin, tan } from "./trigonometric.js";
 
 /**
@@ -55,6 +55,8 @@ export function expandFunctions(roots: readonly Expr[], { hasFloat64 }: Target):
   return rewrite(roots, (node) => {
     const [x, y] = node.args;
     if (node.op === "fmod" && !hasFloat64) return x.rem(y);
+    const power = node.op === "pow" && y.op === "constant" ? Number(y.value) : 0;
+    if (power % 1 === 0 && power !== 0 && Math.abs(power) <= MOST_SQUARED) return wholePower(x, power, hasFloat64);
     return isFunction(node.op) ? EXPANSIONS[node.op](x, y) : node;
   });
 }

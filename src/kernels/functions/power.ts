@@ -61,6 +61,30 @@ export function pow(x: Expr, y: Expr): Expr {
   return rarely(isUnusual(x).or(y.isNaN()), special, usual);
 }
 
+/** The greatest constant exponent that {@link wholePower} takes. */
+export const MOST_SQUARED = 32;
+
+/** `x` to a whole power of at least 1, by squaring. */
+export function bySquaring<T>(x: T, power: number, times: (a: T, b: T) => T): T {
+  if (power === 1) return x;
+  const root = bySquaring(x, power >> 1, times);
+  return power % 2 === 0 ? times(root, root) : times(times(root, root), x);
+}
+
+/** `x` to a small whole power other than 0. Rounding errors grow with the power, so long chains keep extra digits. */
+export function wholePower(x: Expr, power: number, hasFloat64: boolean): Expr {
+  const count = Math.abs(power);
+  const signed = (value: Expr): Expr => (power < 0 ? value.like(1).div(value) : value);
+  const plainly = (base: Expr): Expr => signed(bySquaring(base, count, (a, b) => a.mul(b)));
+  if (power > 0 && power <= 5) return plainly(x);
+  if (hasFloat64 && x.type === "float32") return plainly(x.cast("float64")).cast(x.type);
+  const size = bySquaring(split(x.abs()), count, (a, b) => split(...product(a, b))).whole;
+  // Near the ends of the range, the extra digits underflow or turn to NaN.
+  const limit = 2 ** (formatOf(x).bias - formatOf(x).fractionBits - 2);
+  const isInRange = size.lt(limit).and(size.gt(1 / limit).or(x.eq(0)));
+  return rarely(isInRange.not(), pow(x, x.like(power)), signed(count % 2 === 0 ? size : flipSign(size, x)));
+}
+
 export function hypot(x: Expr, y: Expr): Expr {
   const sumOfSquares = (a: Expr, b: Expr): Expr => a.mulAdd(a, b.mul(b));
   const sum = sumOfSquares(x, y);

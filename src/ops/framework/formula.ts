@@ -82,7 +82,7 @@ const FRACTION = ABSENT + 5;
 const LITERAL = ABSENT + 6;
 const WIDE_KINDS = [WIDE_INTEGER, BIGINT, RANK_0 + DTYPE_NAMES.indexOf("int64")];
 /** More than there are kinds. */
-export const KINDS = 64;
+export const KINDS = 128;
 
 /** @internal All that a variant depends on in a tensor operand, as a small number. */
 export function kindOfTensor(tensor: Tensor): number {
@@ -93,7 +93,8 @@ export function kindOfTensor(tensor: Tensor): number {
 export function kindOfValue(value: Scalar | undefined, literals: readonly number[] | undefined): number {
   if (value === undefined) return ABSENT;
   if (typeof value === "boolean") return BOOLEAN;
-  if (literals?.includes(value as number)) return LITERAL + literals.indexOf(value as number);
+  const literal = literals?.indexOf(value as number) ?? -1;
+  if (literal >= 0) return LITERAL + literal;
   if (typeof value === "number" && (value | 0) === value) return INTEGER;
   return scalarType(value) !== "int64" ? FRACTION : typeof value === "bigint" ? BIGINT : WIDE_INTEGER;
 }
