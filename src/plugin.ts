@@ -26,6 +26,7 @@ export { Pressure } from "./kernels/pressure.js";
 export * from "./kernels/program.js";
 export { isPromise } from "./kernels/promises.js";
 export { referenceKernels } from "./kernels/reference/kernels.js";
+export { passesOf, type RowLoop, type RowPass, rowLoopOf, type SlotValues } from "./kernels/rows.js";
 export { unscaledSum } from "./kernels/scaled.js";
 export * from "./kernels/traverse.js";
 export { denseStrides } from "./views/layout.js";

@@ -41,7 +41,7 @@ export function checkPlugin(op: string, plugin: BackendPlugin): BackendPlugin {
 
 /** Returns `backend` if it has all that the contract asks for. */
 export function checkBackend(op: string, name: string, backend: Backend): Backend {
-  const kernels = optionalCallables(...KERNEL_KINDS);
+  const kernels = optionalCallables(...KERNEL_KINDS, "row");
   const schema = z.object(
     {
       timing: z.enum(["synchronous", "asynchronous", "queued"], '"synchronous", "asynchronous" or "queued"'),
@@ -53,7 +53,7 @@ export function checkBackend(op: string, name: string, backend: Backend): Backen
       write: callable(),
       read: callable(),
       kernels: z.optional(z.strictObject(kernels, "an object of kernel kinds")),
-      ...optionalCallables("expose", "accepts", "prepare", "gemmWithEpilogue", "synchronize"),
+      ...optionalCallables("expose", "accepts", "prepare", "gemmWithEpilogue", "fusesRows", "synchronize"),
       ...optionalCallables("reservedBytes", "configure", "close", "isLost"),
     },
     "an object",

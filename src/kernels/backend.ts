@@ -2,7 +2,8 @@
 
 import type { DType, StoredArray } from "../core/dtypes.js";
 import type { Kernel, KernelOf } from "./kernel.js";
-import type { KernelKind } from "./program.js";
+import type { BasicKind, KernelKind } from "./program.js";
+import type { RowLoop } from "./rows.js";
 
 /**
  * The version of this contract, which a plugin states in its manifest.
@@ -31,10 +32,10 @@ export type Outcome = Fault | Promise<Fault>;
 export type KernelRunner<K extends KernelKind, B> = (kernel: KernelOf<K, B>) => Outcome;
 
 /**
- * A runner for each kernel kind.
+ * A runner for each of the kinds that every backend gets.
  * @category Backends
  */
-export type KernelRunners<B> = { readonly [K in KernelKind]: KernelRunner<K, B> };
+export type KernelRunners<B> = { readonly [K in BasicKind]: KernelRunner<K, B> };
 
 /**
  * Settings from `configure`.
@@ -77,7 +78,7 @@ export interface Backend<B = unknown> {
    */
   expose?(buffers: readonly B[]): StoredArray[];
 
-  readonly kernels?: Partial<KernelRunners<B>>;
+  readonly kernels?: Partial<KernelRunners<B> & { readonly row: KernelRunner<"row", B> }>;
   /** Whether `kernels` can run this one, and all like it as {@link prepare} means that; by default, always. */
   accepts?(kernel: Kernel<B>): boolean;
   /**
@@ -95,6 +96,11 @@ export interface Backend<B = unknown> {
    * Otherwise the core writes such a factor out first.
    */
   readonly extendedGemm?: boolean;
+  /**
+   * Whether reductions along the rows of `loop`, and the maps around them, are best run as one `row` kernel.
+   * Without it, the backend never gets that kind. The answer must depend on nothing but `loop`.
+   */
+  fusesRows?(loop: RowLoop): boolean;
 
   /** Settles when all work so far is done. */
   synchronize?(): Promise<void>;

@@ -30,6 +30,7 @@ export function inStep<B>(shape: readonly number[], a: Operand<B>, b: Operand<B>
 
 /** Whether `kernel` may read each cell of its input number `input` just before it writes that cell. */
 export function worksInPlace({ program }: Kernel<unknown>, input: number): boolean {
+  if (program.kind === "row") return !program.perRow[input];
   return program.kind === "map" || program.kind === "scan" || (program.kind === "gemm" && input === 2);
 }
 

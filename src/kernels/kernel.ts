@@ -39,14 +39,14 @@ export interface Operand<B> extends Cursor {
  *   the smallest. The outer dims, and a reduction's inner dims, may be none at all.
  * - No size is 0, among lookup axes either, except an inner size of a `reduce` and the k of a `gemm`.
  * - An output may share its buffer with an input, but no cell that is written is read for another cell. Only a
- *   `map`, a `scan` and a `gemm`'s C may read the very cell that they write.
+ *   `map`, a `scan`, a `row` and a `gemm`'s C may read the very cell that they write.
  * @category Kernels
  */
 export interface Kernel<B, P extends Program = Program> {
   readonly program: P;
   /** The outer dims, which are independent of each other, and then the inner dims. */
   readonly shape: readonly number[];
-  /** How many dims are inner: 0 in `map` and `scatter`, 1 in `scan` and `sort`, 3 in `gemm`, any in `reduce`. */
+  /** How many dims are inner: 0 in `map` and `scatter`, 1 in `scan`, `sort` and `row`, 3 in `gemm`, any in `reduce`. */
   readonly inner: number;
   readonly inputs: readonly Operand<B>[];
   readonly outputs: readonly Operand<B>[];

@@ -121,6 +121,30 @@ export interface SortProgram extends ProgramBase {
 }
 
 /**
+ * One reduction of a {@link RowProgram}.
+ * @category Programs
+ */
+export interface RowFold {
+  readonly element: readonly Expr[];
+  /** It has no `append`. */
+  readonly fold: Fold;
+}
+
+/**
+ * Reductions along the one inner dim, and the maps around them. Each row is folded by each of `folds`, and then
+ * `values[i]` is stored in output `i`. The slots of all the folds are numbered in one series, and `left` reads those
+ * of earlier folds. It has no guard, and float sums must not drift. Only a backend with `fusesRows` gets one.
+ * @category Programs
+ */
+export interface RowProgram extends ProgramBase {
+  readonly kind: "row";
+  readonly folds: readonly RowFold[];
+  readonly values: readonly Expr[];
+  /** For each input, output and counter, whether it stands still along the row. Such an output's value does too. */
+  readonly perRow: readonly boolean[];
+}
+
+/**
  * The program of each kernel kind.
  * @category Programs
  */
@@ -131,19 +155,26 @@ export interface Programs {
   gemm: GemmProgram;
   scatter: ScatterProgram;
   sort: SortProgram;
+  row: RowProgram;
 }
 
 /**
- * The six things that a backend can be asked to compute.
+ * What a backend can be asked to compute: the six {@link KERNEL_KINDS}, and `row` if it asks for that.
  * @category Programs
  */
 export type KernelKind = keyof Programs;
 
 /**
- * The name of each kind.
+ * One of the six kinds that every backend gets.
  * @category Programs
  */
-export const KERNEL_KINDS: readonly KernelKind[] = ["map", "reduce", "scan", "gemm", "scatter", "sort"];
+export type BasicKind = Exclude<KernelKind, "row">;
+
+/**
+ * The name of each of those.
+ * @category Programs
+ */
+export const KERNEL_KINDS: readonly BasicKind[] = ["map", "reduce", "scan", "gemm", "scatter", "sort"];
 
 /**
  * A program of any kind.
@@ -180,6 +211,11 @@ export function expressionsOf(spec: ProgramSpec): readonly Expr[] {
       return [spec.element];
     case "scatter":
       return [spec.value, ...spec.coordinates];
+    case "row":
+      return [
+        ...spec.folds.flatMap(({ element, fold }) => [...element, ...fold.identity, ...fold.merge]),
+        ...spec.values,
+      ];
     default:
       return [];
   }
@@ -197,6 +233,8 @@ function settingsOf(spec: ProgramSpec): string | boolean {
       return spec.accumulate;
     case "sort":
       return spec.descending;
+    case "row":
+      return `${spec.folds.map(({ element, fold }) => fold.name + element.length)} ${spec.perRow.map(Number)}`;
     default:
       return "";
   }

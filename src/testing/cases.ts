@@ -3,7 +3,7 @@
 import type { DType } from "../core/dtypes.js";
 import { DTYPE_NAMES, isFloat } from "../core/dtypes.js";
 import * as sw from "../index.js";
-import type { KernelKind } from "../kernels/program.js";
+import type { BasicKind } from "../kernels/program.js";
 import type { Shape } from "../views/shape.js";
 import { countOf } from "../views/shape.js";
 import type { Values } from "./inputs.js";
@@ -293,7 +293,7 @@ const SORT: readonly Case[] = [
   },
 ];
 
-export const CASES: Readonly<Record<KernelKind, readonly Case[]>> = {
+export const CASES: Readonly<Record<BasicKind, readonly Case[]>> = {
   map: MAP,
   reduce: REDUCE,
   scan: SCAN,
@@ -303,7 +303,7 @@ export const CASES: Readonly<Record<KernelKind, readonly Case[]>> = {
 };
 
 /** The plainest use of each kind, on a matrix. */
-export const PLAIN_USES: Readonly<Record<KernelKind, (x: sw.Tensor) => unknown>> = {
+export const PLAIN_USES: Readonly<Record<BasicKind, (x: sw.Tensor) => unknown>> = {
   map: (x) => x.add(x),
   reduce: (x) => x.sum(1),
   scan: (x) => x.cumsum(1),

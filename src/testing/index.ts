@@ -9,7 +9,7 @@ import { DTYPE_NAMES, isDType } from "../core/dtypes.js";
 import { messageOf, show } from "../core/errors.js";
 import { entryNamed, start } from "../core/registry.js";
 import * as sw from "../index.js";
-import type { KernelKind } from "../kernels/program.js";
+import type { BasicKind } from "../kernels/program.js";
 import { KERNEL_KINDS } from "../kernels/program.js";
 import { atLeast, flag, optional, parseOptions, parser, text } from "../ops/framework/parsers.js";
 import type { Case } from "./cases.js";
@@ -30,7 +30,7 @@ export interface BackendTestOptions {
   /** The dtypes that it can allocate, among which must be `float32`, `int32` and `bool`. By default, all. */
   readonly dtypes?: readonly DType[];
   /** The kinds whose plainest `float32` kernels must not be left to the fallback. By default, none. */
-  readonly native?: readonly KernelKind[];
+  readonly native?: readonly BasicKind[];
   /** By how many units in the last place a quotient, a root or a function may differ from `cpu`'s. By default, 5. */
   readonly ulps?: number;
   /** Whether NaN and the infinities follow IEEE 754. If false, they are neither given nor expected. */
@@ -61,7 +61,7 @@ const OPTIONS = {
     DTYPE_NAMES,
   ),
   native: optional(
-    parser<readonly KernelKind[]>(
+    parser<readonly BasicKind[]>(
       `an array of some of ${show(KERNEL_KINDS)}`,
       (list) => Array.isArray(list) && list.every((kind) => KERNEL_KINDS.includes(kind)),
     ),
@@ -84,7 +84,7 @@ function* trialsOf({ sizes, values = small, dense, ...rest }: Case, dtypes: read
   }
 }
 
-async function runsNatively({ device }: Subject, kind: KernelKind): Promise<void> {
+async function runsNatively({ device }: Subject, kind: BasicKind): Promise<void> {
   const use = (): void => void PLAIN_USES[kind](sw.ones([8, 8]));
   const { kernels } = await sw.profile(() => sw.scope(() => within({ device }, use)));
   await device.synchronize();
@@ -124,7 +124,7 @@ export function backendTests(backend: string, options?: BackendTestOptions): Bac
       }
     },
   });
-  const testsOf = (kind: KernelKind, tried: Case): BackendTest[] => {
+  const testsOf = (kind: BasicKind, tried: Case): BackendTest[] => {
     const dtypes = (tried.dtypes ?? DTYPE_NAMES).filter((dtype) => promises.dtypes.includes(dtype));
     const check = async (subject: Subject): Promise<void> => {
       for (const trial of trialsOf(tried, dtypes)) await runTrial(subject, trial);

@@ -5,6 +5,7 @@ import { CONTRACT_VERSION } from "../../plugin.js";
 import type { WasmKernel } from "./arguments.js";
 import { assemble, local, v128 } from "./assembler/index.js";
 import { PLANNERS } from "./kernels/index.js";
+import { fusesRows } from "./kernels/row/index.js";
 import type { WasmBuffer } from "./memory/heap.js";
 import { Runtime } from "./runtime.js";
 
@@ -33,6 +34,7 @@ function start(): WasmBackend {
     read: (buffer, start, length) => heap.read(buffer, start, length),
     expose: (buffers) => heap.expose(buffers),
     kernels: Object.fromEntries(Object.keys(PLANNERS).map((kind) => [kind, run])),
+    fusesRows,
     prepare(kernel) {
       const plan = runtime.plan(kernel);
       return (next) => runtime.launch(plan, next);

@@ -1,15 +1,6 @@
 // The `webgpu` backend: buffers on one GPUDevice, and kernels that are generated as WGSL when they are first needed.
 
-import type {
-  Backend,
-  DType,
-  Kernel,
-  KernelKind,
-  KernelOf,
-  KernelRunners,
-  Outcome,
-  StoredArray,
-} from "../../plugin.js";
+import type { Backend, BasicKind, DType, Kernel, KernelOf, KernelRunners, Outcome, StoredArray } from "../../plugin.js";
 import { DTYPES, defineProgram, load, NONE } from "../../plugin.js";
 import { findAdapter, hasSubgroups, isSoftware, requestDevice } from "../gpu/adapter.js";
 import { custom } from "./kernels/custom.js";
@@ -43,7 +34,7 @@ export interface WebgpuOptions {
   readonly burstBytes?: number;
 }
 
-type Planners = { readonly [K in KernelKind]: Planner<KernelOf<K, Slot>> };
+type Planners = { readonly [K in BasicKind]: Planner<KernelOf<K, Slot>> };
 const PLANNERS: Planners = { map, reduce, scan, gemm, scatter, sort };
 
 const COPY_BYTES = defineProgram({ kind: "map", inputs: ["uint8"], outputs: ["uint8"], values: [load(0, "uint8")] });
@@ -177,7 +168,7 @@ export class WebgpuBackend implements Backend<DeviceBuffer> {
   }
 
   /** Runs `kernel`, unless an operand is known to be worthless, which its outputs then are too. */
-  #launch(kernel: Kernel<DeviceBuffer>, planner: Planner<never> = PLANNERS[kernel.program.kind]): Outcome {
+  #launch(kernel: Kernel<DeviceBuffer>, planner: Planner<never> = PLANNERS[kernel.program.kind as BasicKind]): Outcome {
     const operands = kernel.inputs.length + kernel.outputs.length;
     let failure: DeviceBuffer["failure"];
     let isShared = false;

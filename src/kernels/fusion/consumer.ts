@@ -10,7 +10,6 @@ import { constant, select } from "../expr.js";
 import { footprintOf } from "../footprint.js";
 import type { Axis, Cursor, Kernel, Operand } from "../kernel.js";
 import type { MapProgram } from "../program.js";
-import { asRoutine } from "../routine.js";
 import { Assembly, sameOperand, withExpressions } from "./assembly.js";
 import { MOST_INPUTS, MOST_NODES, summaryOf } from "./cost.js";
 import type { Buffers, Draft } from "./draft.js";
@@ -19,6 +18,8 @@ import type { Mapping } from "./mapping.js";
 import { distanceOf, mapped, mappingOf } from "./mapping.js";
 
 const MOST_LOOKUP_AXES = 8;
+/** The kinds that read their inputs through expressions. */
+const EVALUATING_KINDS: readonly string[] = ["map", "reduce", "scan", "scatter"];
 
 /** One way in which the consumer's loop reads a buffer. */
 interface Read<B> {
@@ -104,8 +105,7 @@ export class Consumer<B> {
   /** How to move the planned map `producer` into this kernel, if that can be done. */
   tryInlining(producer: Draft<B>): Inlining<B> | undefined {
     const { program, shape, inner, outputs, counters, scalars } = this.#draft;
-    if (program.kind === "gemm" || program.kind === "sort" || asRoutine(program) || countOf(shape) === 0)
-      return undefined;
+    if (!EVALUATING_KINDS.includes(program.kind) || countOf(shape) === 0) return undefined;
     const [{ buffer }] = producer.outputs;
     const summary = summaryOf(producer.program);
     const replaced = this.#reads.filter(({ operand }) => operand.buffer === buffer);

@@ -24,7 +24,7 @@ const LAUNCH = 2000;
 export const SHORT_ROW = 4;
 
 /** Index arithmetic, as in `pad`, is little beside the memory that it saves. A random generator's is not. */
-function costOf({ op, args, type }: Expr): number {
+export function costOf({ op, args, type }: Expr): number {
   if (op === "load") return args.length === 0 ? LOAD : LOOKUP;
   if (isFunction(op)) return FUNCTION;
   if (op === "div" || op === "sqrt" || op === "mulHigh") return DIVISION;

@@ -5,6 +5,8 @@ import { mayOverlap } from "../../views/overlap.js";
 import { countOf, sameList } from "../../views/shape.js";
 import { footprintOf, inStep } from "../footprint.js";
 import type { Operand } from "../kernel.js";
+import { MOST_ROW_SLOTS, rowLoopOf } from "../rows.js";
+import type { Side } from "./alignment.js";
 import { align } from "./alignment.js";
 import { sameOperand } from "./assembly.js";
 import { MOST_INPUTS, MOST_NODES, SHORT_ROW, summaryOf } from "./cost.js";
@@ -49,11 +51,19 @@ export interface Context<B> {
 }
 
 /** `draft` as a group of one, if it can share a loop. One that may fault cannot: it must spoil no other's outputs. */
-export function groupOf<B>(draft: Draft<B>): Group<B> | undefined {
-  const { program } = draft;
-  if (program.kind !== "map" || program.canFault) return undefined;
+export function groupOf<B>(draft: Draft<B>, buffers: Buffers<B>): Group<B> | undefined {
+  const { program, outputs } = draft;
+  // A search for a position has faster kernels of its own.
+  const foldsRows =
+    program.kind === "reduce" &&
+    program.fold.append === undefined &&
+    program.element.length <= MOST_ROW_SLOTS &&
+    buffers.backendOf(outputs[0].buffer).fusesRows !== undefined;
+  if (!(program.kind === "map" || foldsRows) || program.canFault || countOf(draft.shape) === 0) return undefined;
   const member = simplified(draft);
-  return { shape: member.shape, inner: member.inner, members: [member] };
+  return member.inner === Number(foldsRows)
+    ? { shape: member.shape, inner: member.inner, members: [member] }
+    : undefined;
 }
 
 export function trafficOf<B>({ shape, members }: Group<B>, { buffers, uses }: Context<B>): Traffic<B> {
@@ -79,11 +89,12 @@ export function trafficOf<B>({ shape, members }: Group<B>, { buffers, uses }: Co
   return { loads, stores: writes.filter(isNeeded), sources };
 }
 
-/** An operand of `group` on `buffer`: one that it writes, if there is one. */
-function linkOf<B>({ members }: Group<B>, buffer: B): Operand<B> | undefined {
+/** `group`'s loop, linked by its operand on `buffer`: one that it writes, if there is one. */
+function sideOf<B>({ shape, inner, members }: Group<B>, buffer: B): Side | undefined {
   const isLink = (operand: Operand<B>): boolean => operand.buffer === buffer;
   const writer = members.find(({ outputs }) => outputs.some(isLink));
-  return (writer?.outputs ?? members.flatMap(({ inputs }) => inputs)).find(isLink);
+  const link = (writer?.outputs ?? members.flatMap(({ inputs }) => inputs)).find(isLink);
+  return link && { shape, inner, link };
 }
 
 /** `group`'s members in a loop over `shape`. */
@@ -116,38 +127,65 @@ function isMaterialized<B>(buffer: B, buffers: Buffers<B>): boolean {
   return buffers.isTemporary(buffer) && !buffers.isInternal(buffer);
 }
 
-/** Whether `group` would run at least as fast as its `parts` do one after the other. */
-function pays<B>(group: Group<B>, parts: readonly Group<B>[], context: Context<B>): boolean {
-  const { shape, members } = group;
-  if (members.reduce((size, { program }) => size + summaryOf(program).size, 0) > MOST_NODES) return false;
-  const { loads, stores, sources } = trafficOf(group, context);
-  if (sources.some((own) => own.some((write) => write && isMaterialized(write.operand.buffer, context.buffers))))
-    return false;
+/** Whether one kernel may do `group`'s work, and is within the limits on size. */
+function isFeasible<B>(
+  { shape, members }: Group<B>,
+  { loads, stores, sources }: Traffic<B>,
+  buffers: Buffers<B>,
+): boolean {
   const outputs = stores.map(({ operand }) => operand);
-  const bound = new Set([...loads, ...outputs].map(({ buffer }) => buffer));
-  if (outputs.length === 0 || loads.length > MOST_INPUTS || bound.size > MOST_BUFFERS) return false;
+  // The threads of a row all read such a cell, so none of them may write it.
+  const isRaced = ({ buffer, strides }: Operand<B>): boolean =>
+    strides[shape.length - 1] === 0 && loads.some((load) => load.buffer === buffer);
+  return (
+    outputs.length > 0 &&
+    !outputs.some(isRaced) &&
+    !sources.some((own) => own.some((write) => write && isMaterialized(write.operand.buffer, buffers))) &&
+    members.reduce((size, { program }) => size + summaryOf(program).size, 0) <= MOST_NODES &&
+    loads.length <= MOST_INPUTS &&
+    new Set([...loads, ...outputs].map(({ buffer }) => buffer)).size <= MOST_BUFFERS
+  );
+}
+
+/** Whether `group` would run at least as fast as its `parts` do one after the other. */
+function pays<B>(
+  { shape, inner }: Group<B>,
+  parts: readonly Group<B>[],
+  { loads, stores }: Traffic<B>,
+  buffers: Buffers<B>,
+): boolean {
+  const outputs = stores.map(({ operand }) => operand);
+  const operands = [...loads, ...outputs];
+  if (inner === 1 && !buffers.backendOf(outputs[0].buffer).fusesRows?.(rowLoopOf(shape, operands))) return false;
   if (countOf(shape) < FEW_CELLS) return true;
 
-  const dims = new Set(outputs.map(fastestDim));
+  // A map reads a transposed input through tiles. Nothing else goes well against the grain.
+  const dims = new Set((inner === 1 ? operands : outputs).map(fastestDim).filter((dim) => dim >= 0));
   const [dim = shape.length - 1] = dims;
   const hadShortRows = parts.every((part) => part.shape[part.shape.length - 1] <= SHORT_ROW);
-  return outputs.length <= MOST_BUFFERS && dims.size === 1 && (shape[dim] > SHORT_ROW || hadShortRows);
+  return outputs.length <= MOST_BUFFERS && dims.size <= 1 && (inner === 1 || shape[dim] > SHORT_ROW || hadShortRows);
+}
+
+/** `maps`, standing still along the rows of `group`, if they have one cell for each of those. */
+function fittedTo<B>(group: Group<B>, maps: Group<B>): Group<B> {
+  const shape = [...maps.shape, ...group.shape.slice(-1)];
+  if (group.inner === 0 || maps.inner === 1 || countOf(shape) !== countOf(group.shape)) return maps;
+  const still: Restatement = (cursor) => ({ ...cursor, strides: [...cursor.strides, 0] });
+  return { shape, inner: 1, members: maps.members.map((member) => restated(member, shape, still)) };
 }
 
 /** `first` and then `second` as one group, if that gives the same results and pays. Both touch the buffer `link`. */
 export function join<B>(first: Group<B>, second: Group<B>, link: B, context: Context<B>): Group<B> | undefined {
-  const parts = [first, second];
   if (first.members.length + second.members.length > MOST_MEMBERS) return undefined;
-  const [a, b] = parts.map((part) => linkOf(part, link));
-  const alignment =
-    a &&
-    b &&
-    align({ shape: first.shape, inner: first.inner, link: a }, { shape: second.shape, inner: second.inner, link: b });
+  const parts = [first, fittedTo(first, second)];
+  const [a, b] = parts.map((part) => sideOf(part, link));
+  const alignment = a && b && align(a, b);
   if (alignment === undefined) return undefined;
   const { shape, moves } = alignment;
   const [earlier, later] = parts.map((part, s) => membersIn(part, shape, moves[s]));
   const { buffers } = context;
   if (earlier.some((x) => later.some((y) => disturbs(x, y, buffers) || disturbs(y, x, buffers)))) return undefined;
   const group = { shape, inner: Math.max(first.inner, second.inner), members: [...earlier, ...later] };
-  return pays(group, parts, context) ? group : undefined;
+  const traffic = trafficOf(group, context);
+  return isFeasible(group, traffic, buffers) && pays(group, parts, traffic, buffers) ? group : undefined;
 }

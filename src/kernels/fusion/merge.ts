@@ -2,16 +2,13 @@
 // group if all that it depends on has run by then, and a group may move down to it if nothing between depends on that.
 
 import { countOf } from "../../views/shape.js";
-import { roundTo } from "../conversions.js";
-import type { Expr } from "../expr.js";
 import { footprintOf } from "../footprint.js";
 import type { Operand } from "../kernel.js";
-import type { MapProgram } from "../program.js";
-import { Assembly } from "./assembly.js";
+import { combined } from "./combine.js";
 import type { Buffers, Draft } from "./draft.js";
 import { readsOf } from "./draft.js";
-import type { Context, Group, Write } from "./group.js";
-import { groupOf, join, trafficOf } from "./group.js";
+import type { Group } from "./group.js";
+import { groupOf, join } from "./group.js";
 
 /** Moving a kernel further than this would keep its operands alive for long. */
 const MOST_DISTANCE = 32;
@@ -36,32 +33,6 @@ function hostOf<B>(node: Node<B>): Node<B> {
 interface Accesses<B> {
   writer?: Node<B>;
   readers: Node<B>[];
-}
-
-/** The one kernel that does the work of `group`. */
-function assembled<B>(group: Group<B>, context: Context<B>): Draft<B> {
-  const { shape, inner, members } = group;
-  const { stores, sources } = trafficOf(group, context);
-  const assembly = new Assembly<B>(shape);
-  const dtypeOf = ({ member, output }: Write<B>) => member.program.outputs[output];
-  const known = new Map<Write<B>, Expr>();
-  const valueFor = (write: Write<B>): Expr => {
-    const { member, output } = write;
-    const load = (input: number): Expr | undefined => {
-      const source = sources[members.indexOf(member)][input];
-      return source && roundTo(valueFor(source), dtypeOf(source));
-    };
-    const value =
-      known.get(write) ?? assembly.take(member, [(member.program as MapProgram).values[output]], { load })[0];
-    known.set(write, value);
-    return value;
-  };
-  const values = stores.map(valueFor);
-  return assembly.finish(
-    { ...members[0], inner, outputs: stores.map(({ operand }) => operand) },
-    { ...(members[0].program as MapProgram), values, outputs: stores.map(dtypeOf) },
-    members.flatMap(({ operations }) => operations),
-  );
 }
 
 /** Joins the kernels that can share a loop, and that read or write the same buffer. */
@@ -95,7 +66,7 @@ export function mergeLoops<B>(drafts: readonly Draft<B>[], buffers: Buffers<B>):
     members.every(({ outputs }) => outputs.every(({ buffer }) => buffers.isInternal(buffer)));
 
   const nodes = drafts.map((draft, index) => {
-    const node: Node<B> = { draft, group: groupOf(draft), position: index, after: -1, hasDependents: false };
+    const node: Node<B> = { draft, group: groupOf(draft, buffers), position: index, after: -1, hasDependents: false };
     const [reads, writes] = [readsOf(draft).map(accessesTo), draft.outputs.map(accessesTo)];
     const needs = [...reads, ...writes]
       .flatMap(({ writer }) => writer ?? [])
@@ -128,5 +99,5 @@ export function mergeLoops<B>(drafts: readonly Draft<B>[], buffers: Buffers<B>):
   return nodes
     .filter(({ host }) => host === undefined)
     .sort((a, b) => a.position - b.position)
-    .map(({ draft, group }) => (group && group.members.length > 1 ? assembled(group, context) : draft));
+    .map(({ draft, group }) => (group && group.members.length > 1 ? combined(group, context) : draft));
 }

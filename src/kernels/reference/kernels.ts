@@ -1,4 +1,4 @@
-// The six kernel kinds, a cell at a time on typed arrays. This is the `cpu` backend, the fallback of every other
+// The kernel kinds, a cell at a time on typed arrays. This is the `cpu` backend, the fallback of every other
 // backend, and the meaning that they are tested against.
 
 import type { StoredArray, ValueType } from "../../core/dtypes.js";
@@ -7,7 +7,8 @@ import { upTo } from "../../views/shape.js";
 import type { Value } from "../expr.js";
 import { scalar } from "../expr.js";
 import type { KernelOf } from "../kernel.js";
-import type { KernelKind } from "../program.js";
+import { NONE } from "../kernel.js";
+import type { KernelKind, RowFold } from "../program.js";
 import { Frame, lookUp } from "./frame.js";
 import type { Meaning } from "./scalar.js";
 import { meaningOf } from "./scalar.js";
@@ -31,12 +32,10 @@ function map(kernel: KernelOf<"map", StoredArray>): number {
 /** How many elements are folded one by one before their state joins the cascade. */
 const CASCADE_BLOCK = 16;
 
-function reduce(kernel: KernelOf<"reduce", StoredArray>): number {
-  const { fold } = kernel.program;
-  const frame = new Frame(kernel);
-  const element = frame.evaluator(kernel.program.element);
+/** What folds the inner cells at the place where `frame` stands. `element` sees the state `earlier` as `left`. */
+function folder(frame: Frame, { element, fold }: RowFold): (earlier: readonly Value[]) => readonly Value[] {
+  const next = frame.evaluator(element);
   const merged = frame.evaluator(fold.merge);
-  const finish = frame.evaluator(kernel.program.finish);
   const identity = frame.evaluator(fold.identity)();
   const merge = (left: readonly Value[], right: readonly Value[]): readonly Value[] => {
     frame.left = left;
@@ -44,13 +43,14 @@ function reduce(kernel: KernelOf<"reduce", StoredArray>): number {
     return merged();
   };
 
-  frame.eachOuter(() => {
+  return (earlier) => {
     // Like a binary counter: only states of equally many elements are merged, so errors grow as log n.
     const cascade: (readonly Value[])[] = [];
     let state = identity;
     let count = 0;
     frame.eachInner(() => {
-      state = merge(state, element());
+      frame.left = earlier;
+      state = merge(state, next());
       if (++count % CASCADE_BLOCK !== 0) return;
       for (let blocks = count / CASCADE_BLOCK; blocks % 2 === 0; blocks /= 2) {
         state = merge(cascade.pop() as readonly Value[], state);
@@ -58,8 +58,30 @@ function reduce(kernel: KernelOf<"reduce", StoredArray>): number {
       cascade.push(state.slice());
       state = identity;
     });
-    frame.left = cascade.reduceRight((later, earlier) => merge(earlier, later), state);
+    return cascade.reduceRight((later, before) => merge(before, later), state);
+  };
+}
+
+function reduce(kernel: KernelOf<"reduce", StoredArray>): number {
+  const frame = new Frame(kernel);
+  const fold = folder(frame, kernel.program);
+  const finish = frame.evaluator(kernel.program.finish);
+  frame.eachOuter(() => {
+    frame.left = fold(NONE);
     frame.store(finish());
+  });
+  return frame.fault;
+}
+
+function row(kernel: KernelOf<"row", StoredArray>): number {
+  const frame = new Frame(kernel);
+  const folds = kernel.program.folds.map((each) => folder(frame, each));
+  const values = frame.evaluator(kernel.program.values);
+  frame.eachOuter(() => {
+    const states: Value[] = [];
+    for (const fold of folds) states.push(...fold(states));
+    frame.left = states;
+    frame.eachInner(() => frame.store(values()));
   });
   return frame.fault;
 }
@@ -150,4 +172,5 @@ export const referenceKernels: { readonly [K in KernelKind]: (kernel: KernelOf<K
   gemm,
   scatter,
   sort,
+  row,
 };

@@ -2,6 +2,7 @@ import type { Planners } from "../runtime.js";
 import { planGemm } from "./gemm/index.js";
 import { planMap } from "./map.js";
 import { planReduce } from "./reduce/index.js";
+import { planRows } from "./row/index.js";
 import { planScan } from "./scan/index.js";
 import { planScatter } from "./scatter.js";
 import { planSort } from "./sort/index.js";
@@ -14,4 +15,5 @@ export const PLANNERS: Planners = {
   scatter: planScatter,
   gemm: planGemm,
   sort: planSort,
+  row: planRows,
 };

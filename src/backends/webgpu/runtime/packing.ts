@@ -9,7 +9,7 @@ import { roundUp } from "./pool.js";
 
 /** How many more buffers than `kernel`'s own its shaders may bind: one for faults, and one for partial results. */
 function extraBindings({ program: { canFault, kind } }: Kernel<DeviceBuffer>): number {
-  return Number(canFault) + Number(kind !== "map" && kind !== "scatter");
+  return Number(canFault) + Number(kind !== "map" && kind !== "scatter" && kind !== "row");
 }
 
 /** Whether `kernel` has more buffers than a shader may bind. */

@@ -148,11 +148,12 @@ export class Shader extends Module {
     return { code: `${fetches}\n${unroll(lanes, (lane) => lane.code)}`, lanes };
   }
 
-  /** Stores value `i` of each of the run's lanes in output `i`, moved by `shift`. */
-  storeRun({ lanes }: Run, shift = "0u"): string {
+  /** Stores value `i` of each of the run's lanes in output `outputs[i]`, moved by `shift`. */
+  storeRun({ lanes }: Run, shift = "0u", outputs = range(this.outputs.length)): string {
     const [{ indices, live }] = lanes;
     const dim = indices.length - 1;
-    return unroll(this.outputs, (port, i) => {
+    return unroll(outputs, (output, i) => {
+      const port = this.outputs[output];
       const at = (lane: Lane): string => `${port.at(lane.indices)} + ${shift}`;
       if (port.access !== "quad") {
         return unroll(lanes, (lane) => `if (${lane.live}) { ${port.store(at(lane), lane.values[i])} }`);

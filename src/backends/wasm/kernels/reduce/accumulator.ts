@@ -75,7 +75,12 @@ function optimistic(element: readonly Expr[], fold: Fold): Accumulator | undefin
   };
 }
 
-function cheapest({ element, fold, inputs }: ReduceProgram): Accumulator {
+/** The cheapest way to fold a block of up to 2¹⁵ cells. */
+export function accumulatorOf({
+  element,
+  fold,
+  inputs,
+}: Pick<ReduceProgram, "element" | "fold" | "inputs">): Accumulator {
   const [value] = element;
   if (fold.name === "max" || fold.name === "min") return extreme(fold.name, value, inputs);
   if (fold.name === "sum" && element.length === 1 && value.op === "cast" && value.type === "int64") {
@@ -100,4 +105,4 @@ function scoutOf({ element: [value], fold, inputs }: ReduceProgram): Scout | und
 
 /** The ways to fold a block of up to 2¹⁵ cells. Only an `argmax` or an `argmin` has a scout. */
 export const methodsOf: (program: ReduceProgram) => { accumulator: Accumulator; scout: Scout | undefined } =
-  memoizeWeakly((program) => ({ accumulator: cheapest(program), scout: scoutOf(program) }));
+  memoizeWeakly((program) => ({ accumulator: accumulatorOf(program), scout: scoutOf(program) }));

@@ -1,0 +1,86 @@
+// Plans a `row` kernel. A chunk is a few whole rows, so the result does not depend on the number of threads.
+
+import type { RowLoop, RowPass, RowProgram } from "../../../../plugin.js";
+import { memoizeWeakly, passesOf, rowLoopOf } from "../../../../plugin.js";
+import { cellsOf, dimsOf, widthsOf } from "../../arguments.js";
+import type { Planner } from "../../runtime.js";
+import { instructionsFor, nanosecondsPerCell } from "../../vector/cost.js";
+import { widthOf } from "../../vector/lanes.js";
+import { DEPTH, stepsAlong } from "../boxes.js";
+import { extentOf } from "../tiling.js";
+import { emitRows } from "./emit.js";
+import { FAN_IN } from "./folding.js";
+
+/** A value that costs this many instructions is kept for later passes. So is every one that had to be gathered. */
+const KEPT_COST = 8;
+/** Rows up to this long fill too few vectors, so each gets one lane. */
+const SHORT_ROW = 12;
+/** Lanes that run across longer rows than this leave the cache, or meet themselves in its sets. */
+const LONGEST_ACROSS = 256;
+/** A longer row takes so long that there must be several to share among threads. The longest leaves the cache. */
+const LONGEST_ALONE = 2 ** 16;
+const LONGEST = 2 ** 20;
+const SEVERAL_ROWS = 16;
+const CHUNK_NANOSECONDS = 1000;
+
+/** Whether the lanes run across neighbouring rows, and not along one. */
+function goesAcross({ length, breadth, isAcross }: RowLoop): boolean {
+  return breadth >= 4 && (isAcross || length <= SHORT_ROW);
+}
+
+/** Whether one kernel beats a reduction and a map for each pass. */
+export function fusesRows(loop: RowLoop): boolean {
+  const { rows, length, isAcross } = loop;
+  if (goesAcross(loop)) return length <= LONGEST_ACROSS;
+  if (isAcross || length <= SHORT_ROW) return rows * length <= 1024;
+  return length <= (rows < SEVERAL_ROWS ? LONGEST_ALONE : LONGEST);
+}
+
+const schedulesOf = memoizeWeakly((_: RowProgram) => new Map<number, RowPass[]>());
+
+function instructionsOf({ folds, kept, values }: RowPass, { inputs }: RowProgram): number {
+  const perCell = [...folds.flatMap(({ element }) => element), ...kept.values, ...values];
+  return instructionsFor(perCell, inputs) + 2 * folds.length;
+}
+
+/** Plans a `row`. */
+export const planRows: Planner<"row"> = (runtime, kernel) => {
+  const { program, shape, inputs, outputs } = kernel;
+  const across = goesAcross(rowLoopOf(shape, [...inputs, ...outputs]));
+  const dims = dimsOf(kernel, 2);
+  const [{ size: length }, { size: breadth }] = dims;
+  const widths = widthsOf(kernel);
+  const steps = stepsAlong(dims[across ? 1 : 0], widths);
+  const gathers = steps.filter((step, c) => step === "general" && !program.perRow[c]).length;
+
+  const leastKept = gathers > 0 ? 1 : KEPT_COST;
+  const passes = schedulesOf(program).get(leastKept) ?? passesOf(program, leastKept);
+  schedulesOf(program).set(leastKept, passes);
+  const costs = passes.map((pass) => instructionsOf(pass, program));
+  const lanes = Math.max(...costs) <= 100 ? 16 : 8;
+  const blocks = length / (across ? DEPTH : DEPTH * lanes);
+  const levels = blocks <= 1 ? 0 : Math.ceil(Math.log2(blocks) / Math.log2(FAN_IN));
+
+  const bytes = widths.reduce((sum, width) => sum + width);
+  const perRow =
+    (length + 8) *
+    nanosecondsPerCell(
+      costs.reduce((sum, cost) => sum + cost, 6 * gathers),
+      bytes,
+    );
+  const height = extentOf(breadth, CHUNK_NANOSECONDS / perRow, across ? lanes : 1);
+  const rows = cellsOf(dims.slice(1));
+  const keptCells = across ? length * lanes : 16 * Math.ceil(length / 16);
+  const keptBytes = passes.flatMap(({ kept }) => kept.values).reduce((sum, { type }) => sum + widthOf(type), 0);
+  const form = { across, lanes, levels, widths, steps };
+  const job = runtime.job(kernel, {
+    variant: `${across} ${levels} ${steps}`,
+    dims,
+    values: { height, keptCells },
+    chunks: (rows / breadth) * Math.ceil(breadth / height),
+    nanoseconds: rows * perRow,
+    scratch: keptCells * keptBytes,
+    generate: (args, share) => emitRows(program, passes, form, args, share),
+  });
+  return (next) => runtime.run(job, next);
+};
