@@ -2,7 +2,7 @@
 
 import type { Tensor } from "stridewise";
 import type { Input } from "../workloads/random.js";
-import type { OurRecipe } from "../workloads/workload.js";
+import type { OurAsyncRecipe, OurRecipe } from "../workloads/workload.js";
 import { disposeAll, type Job, type Library, listOf, type Settings } from "./library.js";
 
 export async function start({ backend, threads }: Settings): Promise<Library> {
@@ -10,20 +10,28 @@ export async function start({ backend, threads }: Settings): Promise<Library> {
   sw.configure({ threads });
   await sw.setBackend(backend);
 
-  function load(way: string, recipe: OurRecipe, inputs: Input[]): Job {
+  function load(way: string, recipe: OurRecipe | OurAsyncRecipe, inputs: Input[]): Job {
     const tensors = inputs.map(({ data, shape }) => sw.tensor(data, { shape }));
-    const bound = recipe.bind(undefined, sw);
+    const bound = (recipe as OurRecipe).bind(undefined, sw);
     const direct = (way === "compiled" ? sw.compile(bound) : bound).bind(undefined, ...tensors);
     const call = way === "in a scope" ? () => sw.scope(direct) : direct;
     const frees = way !== "nothing freed" && way !== "in place";
+    let waits = false;
+    async function repeatWaiting(calls: number): Promise<void> {
+      for (let i = 0; i < calls; i++) disposeAll(await call());
+      return sw.synchronize();
+    }
     return {
       async read() {
-        const results: Tensor[] = listOf(call());
+        const given = call();
+        waits = given instanceof Promise;
+        const results: Tensor[] = listOf(await given);
         const values = await Promise.all(results.map((result) => result.data()));
         if (frees) disposeAll(results);
         return values;
       },
       repeat(calls) {
+        if (waits) return repeatWaiting(calls);
         if (frees) for (let i = 0; i < calls; i++) disposeAll(call());
         else for (let i = 0; i < calls; i++) call();
         return sw.synchronize();

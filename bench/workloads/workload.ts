@@ -14,6 +14,8 @@ export type Candidates<R> = R | R[];
 
 export type OurWay = "function" | "method" | "in a scope" | "nothing freed" | "in place" | "compiled";
 export type OurRecipe = Recipe<typeof Stridewise, Stridewise.Tensor>;
+/** For a result whose shape depends on the data. */
+export type OurAsyncRecipe = (...given: Parameters<OurRecipe>) => Promise<Stridewise.Tensor[]>;
 export type TfjsRecipe = Recipe<typeof Tfjs, Tfjs.Tensor>;
 export type JaxRecipe = Recipe<
   typeof Jax.numpy & Pick<typeof Jax, "lax" | "nn" | "random" | "valueAndGrad">,
@@ -45,7 +47,7 @@ export interface Workload {
   tenTimes?: string;
   /** Permutations to the layouts that TensorFlow.js's convolutions need, applied and undone off the clock. */
   tfjsLayouts?: { inputs: (number[] | undefined)[]; results: (number[] | undefined)[] };
-  stridewise: OurRecipe | Partial<Record<OurWay, OurRecipe>>;
+  stridewise: OurRecipe | OurAsyncRecipe | Partial<Record<OurWay, OurRecipe>>;
   tfjs?: Candidates<TfjsRecipe>;
   jax?: Candidates<JaxRecipe>;
   numpy?: Candidates<NumpyRecipe>;

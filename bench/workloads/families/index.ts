@@ -2,15 +2,18 @@
 
 import type { Size } from "../random.js";
 import { inGroup, type Workload } from "../workload.js";
+import { distributions } from "./distributions.js";
 import { everyday } from "./everyday.js";
 import { indexing } from "./indexing.js";
 import { dtypes, making, math } from "./math.js";
 import { statistics } from "./statistics.js";
+import { subscripts } from "./subscripts.js";
 import { windows } from "./windows.js";
 
 const atSize = (label: string, rows: number, columns: number): Workload[] =>
-  Object.entries({ math, statistics, indexing, everyday, windows, dtypes, making }).flatMap(([group, family]) =>
-    inGroup(group, family(rows, columns)).map((workload) => ({ ...workload, name: `${workload.name}, ${label}` })),
+  Object.entries({ math, statistics, indexing, subscripts, everyday, windows, dtypes, making, distributions }).flatMap(
+    ([group, family]) =>
+      inGroup(group, family(rows, columns)).map((workload) => ({ ...workload, name: `${workload.name}, ${label}` })),
   );
 
 /** The same operation's sizes side by side. */
