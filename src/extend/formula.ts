@@ -39,7 +39,10 @@ export interface FormulaDeclaration<N extends readonly string[]> {
   readonly name: string;
   /** One to three. Each may be a tensor or a plain number, and they broadcast and promote. */
   readonly operands: N;
-  /** Whether integers and booleans keep their dtype. By default they become floats, as in `exp`. */
+  /**
+   * Whether integers and booleans keep their dtype, so that the formula's constants and quotients are integers for them
+   * too. By default they become floats, as in `exp`.
+   */
   readonly integers?: boolean;
   /** Whether the result is `bool`, whatever it is computed in. */
   readonly compares?: boolean;

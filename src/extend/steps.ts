@@ -8,8 +8,8 @@ import { checkBytes } from "../core/storage.js";
 import type { Backend, Fault, Outcome } from "../kernels/backend.js";
 import { memoize } from "../kernels/cache.js";
 import { castForStore } from "../kernels/conversions.js";
-import type { Expr } from "../kernels/expr.js";
-import { load, toValue } from "../kernels/expr.js";
+import type { Expr, Value } from "../kernels/expr.js";
+import { load, scalar, toValue } from "../kernels/expr.js";
 import type { Kernel, Operand } from "../kernels/kernel.js";
 import { NONE } from "../kernels/kernel.js";
 import { isIdle, plan } from "../kernels/planner.js";
@@ -120,7 +120,8 @@ export class Steps {
   }
 
   /**
-   * Sets each cell of `target` to `formula` of the cells of `sources`, which broadcast to it.
+   * Sets each cell of `target` to `formula` of the cells of `sources`, which broadcast to it. A number among them
+   * arrives at run time, in the target's type.
    * @example
    * ```ts
    * import type { Steps, View } from "stridewise/extend";
@@ -128,10 +129,23 @@ export class Steps {
    * const divide = (steps: Steps, column: View, pivot: View) => steps.map(column, [column, pivot], (x, y) => x.div(y));
    * ```
    */
-  map(target: View, sources: readonly View[], formula: (...cells: Expr[]) => Expr): void {
-    const inputs = sources.map(({ dtype }) => dtype);
-    const value = castForStore(formula(...inputs.map((dtype, i) => load(i, dtype))), target.dtype);
-    this.#launchMap(defineProgram({ kind: "map", inputs, outputs: [target.dtype], values: [value] }), target, sources);
+  map(target: View, sources: readonly (View | number)[], formula: (...cells: Expr[]) => Expr): void {
+    const { valueType } = DTYPES[target.dtype];
+    const views: View[] = [];
+    const scalars: Value[] = [];
+    const cells = sources.map((source) =>
+      typeof source === "number"
+        ? scalar(scalars.push(toValue(source, valueType)) - 1, valueType)
+        : load(views.push(source) - 1, source.dtype),
+    );
+    const values = [castForStore(formula(...cells), target.dtype)];
+    const program = defineProgram({
+      kind: "map",
+      inputs: views.map(({ dtype }) => dtype),
+      outputs: [target.dtype],
+      values,
+    });
+    this.#launchMap(program, target, views, scalars);
   }
 
   /**
@@ -207,7 +221,7 @@ export class Steps {
       : outcomes[0];
   }
 
-  #launchMap(program: Program, target: View, sources: readonly View[]): void {
+  #launchMap(program: Program, target: View, sources: readonly View[], scalars: readonly Value[] = NONE): void {
     const { batch, shape } = target;
     const operandOf = (view: View): Operand<unknown> =>
       stepping(view, batch, stretched(view.shape, view.strides, shape));
@@ -218,7 +232,7 @@ export class Steps {
       inputs: sources.map(operandOf),
       outputs: [operandOf(target)],
       counters: NONE,
-      scalars: NONE,
+      scalars,
     });
   }
 }

@@ -84,7 +84,7 @@ function substitute(steps: Steps, a: View, x: View) {
 const inSteps = {
   run({ a, b, result }: Record<"a" | "b" | "result", View>, steps: Steps) {
     const x = steps.scratch(b.dtype, b.shape);
-    steps.copy(x, b);
+    steps.map(x, [b, 2], (cell, two) => cell.mul(two).sub(cell));
     substitute(steps, a, x);
     steps.copy(result, x);
   },

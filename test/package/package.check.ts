@@ -136,6 +136,38 @@ describe("it runs, with threads, on", () => {
   });
 });
 
+describe("a project's own formula, host routine and WGSL routine", () => {
+  const slopes = (isShaderNative: boolean) => ({
+    formula: { slope: [3, 12, 27], native: false },
+    host: { slope: [56, 112, 168], native: false },
+    shader: { slope: [12, 8, 4], native: isShaderNative },
+  });
+
+  beforeAll(async () => {
+    app.write({ "extending.ts": readFileSync("test/package/extending.ts", "utf8") });
+    await app.run(rootTool("tsc"), "--strict", "--module", "nodenext", "--skipDefaultLibCheck", "extending.ts");
+  });
+
+  it("have gradients under compile, on wasm", async () => {
+    const main = 'console.log(JSON.stringify(await (await import("./extending.js")).differentiate("wasm")))';
+    const { stdout } = await app.run(process.execPath, "--input-type=module", "-e", main);
+    expect(JSON.parse(stdout)).toEqual(slopes(false));
+  });
+
+  describeInChromium("have them on WebGPU", (openPage) => {
+    it("by the shader itself", async () => {
+      app.write({
+        "own/index.html": '<!doctype html><script src="/main.js"></script>',
+        "own/index.js": 'import { differentiate } from "../extending.js"; globalThis.loaded = differentiate("webgpu");',
+      });
+      await app.run(rootTool("esbuild"), "own/index.js", "--bundle", "--outfile=own/main.js");
+      const { page, errors } = await openPage({ folder: join(app.folder, "own") });
+      expect(await page.evaluate("loaded")).toEqual(slopes(true));
+      expect(errors).toEqual([]);
+    });
+  });
+});
+
 describeInChromium("it runs, with threads and WebGPU,", (openPage) => {
   const html = (attributes: string, script = "") => `<!doctype html><script ${attributes}>${script}</script>`;
   const unbundled = `import * as sw from "/node_modules/stridewise/dist/index.js";

@@ -1,11 +1,26 @@
 import assert from "node:assert/strict";
 import { after, before, describe, it } from "node:test";
 import * as sw from "stridewise";
-import { backendTests } from "stridewise/testing";
+import { backendTests, operationTests } from "stridewise/testing";
 import { rowsPlugin } from "./backend.js";
 import { rowsGemm } from "./gemm.js";
+import { smooth } from "./smooth.js";
+import { softsign } from "./softsign.js";
 
 sw.registerBackend(rowsPlugin);
+
+const samples = () => [[sw.randn([3, 4], { seed: 1 })], [sw.randn([2, 50, 8], { seed: 2 })], [sw.ones([6, 3])]];
+const backends = ["cpu", "wasm", "rows"];
+
+describe("softsign", () => {
+  for (const { name, run } of operationTests(softsign, { samples, backends })) it(name, run);
+});
+
+describe("smooth", () => {
+  // Where there is a GPU, and the package "webgpu" is installed, add "webgpu" to `native`.
+  const options = { samples, backends, native: ["wasm"] };
+  for (const { name, run } of operationTests((x) => smooth(x, { decay: 0.8 }), options)) it(name, run);
+});
 
 describe("rows", () => {
   for (const { name, run } of backendTests("rows", { native: ["map"] })) it(name, run);
