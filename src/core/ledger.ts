@@ -4,6 +4,8 @@
 // synchronous loop, where finalizers never run. So small storages share one: they all hold a cohort, and
 // once the collector takes that, whatever is still on its ledger is written off.
 
+import { noteCollected } from "../kernels/pressure.js";
+
 /** Live tensors, and the bytes of their storages. */
 export interface Tally {
   tensors: number;
@@ -33,7 +35,9 @@ export class Accounts implements Tally {
   readonly #finalizers = new FinalizationRegistry((ledger: Ledger) => {
     this.tensors -= ledger.tensors;
     this.bytes -= ledger.bytes;
-    ledger.cleanUp?.();
+    if (ledger.cleanUp === undefined) return;
+    noteCollected(ledger.bytes);
+    ledger.cleanUp();
   });
 
   /** A cohort for one storage alone, whose `cleanUp` runs if it is collected. */

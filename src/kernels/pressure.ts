@@ -8,6 +8,14 @@ const OVERHEAD_BYTES = 4096;
 /** Engines start a full collection once array buffers have grown by about this much. */
 const BALLAST_BYTES = 2 ** 26;
 
+/** What finalizers have freed so far, on all devices. */
+let collectedBytes = 0;
+
+/** Counts a buffer of `bytes` that nobody released, and that its finalizer frees. */
+export function noteCollected(bytes: number): void {
+  collectedBytes += bytes + OVERHEAD_BYTES;
+}
+
 /**
  * Follows the growth of the memory in use, for a backend that is not `garbageCollected`.
  * @category Helpers
@@ -18,6 +26,9 @@ export class Pressure {
   #used = 0;
   /** The least in use since the collector was last prompted. */
   #usedAtPrompt = 0;
+  /** What was in use at the last prompt, less what has been collected since. The rest was, or is, freed by hand. */
+  #needed = 0;
+  #collectedSeen = collectedBytes;
   /** The least in use since the event loop last turned, if anything has been allocated since. */
   #usedAtTurn: number | undefined;
   /** Never touched, so it takes addresses but no memory. */
@@ -53,10 +64,9 @@ export class Pressure {
       );
     }
     this.#used += bytes + OVERHEAD_BYTES;
-    const usual = Math.max(BALLAST_BYTES, this.#usedAtPrompt / 4);
-    // The overhead can carry the count past the capacity, and prompts must still thin out as it grows.
-    const room = Math.max(this.#capacity - this.#usedAtPrompt, Math.max(this.#capacity, this.#usedAtPrompt) / 4);
-    if (this.#used - this.#usedAtPrompt > Math.min(usual, room / 4)) this.#promptCollector();
+    this.#needed -= collectedBytes - this.#collectedSeen;
+    this.#collectedSeen = collectedBytes;
+    if (this.#used > this.#promptLevel()) this.#promptCollector();
   }
 
   /**
@@ -92,8 +102,19 @@ export class Pressure {
     this.#usedAtTurn = undefined;
   }
 
+  /** The memory in use above which some of it may well be garbage. */
+  #promptLevel(): number {
+    const usual = Math.max(BALLAST_BYTES, this.#usedAtPrompt / 4);
+    // The overhead can carry the count past the capacity, and prompts must still thin out as it grows.
+    const room = Math.max(this.#capacity - this.#usedAtPrompt, Math.max(this.#capacity, this.#usedAtPrompt) / 4);
+    // A loop that frees its results climbs to the same height again and again, and a prompt would find nothing.
+    const familiar = Math.min(this.#needed + Math.min(BALLAST_BYTES, this.#capacity / 16), this.#capacity / 2);
+    return Math.max(familiar, this.#usedAtPrompt + Math.min(usual, room / 4));
+  }
+
   #promptCollector(): void {
     this.#usedAtPrompt = this.#used;
+    this.#needed = this.#used;
     this.#ballast.push(new ArrayBuffer(BALLAST_BYTES));
     if (this.#ballast.length > 2) this.#ballast.shift();
   }
