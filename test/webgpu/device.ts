@@ -30,6 +30,14 @@ async function restartWith(limits: Record<string, number>) {
   await startWebgpu({ device: Object.defineProperty(device, "limits", { value }) });
 }
 
+/** Passes the code of each shader through `rewrite` from now on. */
+function rewriteShaders(rewrite: (code: string) => string) {
+  const device = getDevice();
+  const create = device.createShaderModule.bind(device);
+  const value = ({ code }: { code: string }) => create({ code: rewrite(code) });
+  Object.defineProperty(device, "createShaderModule", { value });
+}
+
 function bufferOf(values: Float32Array<ArrayBuffer> | Uint8Array<ArrayBuffer>) {
   const buffer = getDevice().createBuffer({ size: values.byteLength, usage: TENSOR_USAGE });
   getDevice().queue.writeBuffer(buffer, 0, values);
@@ -79,14 +87,30 @@ export function describeDevice() {
       expect(submits).toBeGreaterThanOrEqual(10);
     });
 
+    it("cuts one kernel that is too long for a watchdog into submits of its own", async () => {
+      const long = sw.ones([2 ** 15]).expand([2 ** 15, 2 ** 15]);
+      const chain = sw.compile((x: sw.Tensor) => x.add(x.T).sin().exp().tanh().erf().sum());
+      await sw.synchronize();
+      let submits = 0;
+      Object.defineProperty(getDevice().queue, "submit", { value: () => void submits++ });
+      chain(long);
+      await sw.synchronize();
+      expect(submits).toBeGreaterThanOrEqual(4);
+    });
+
     it("does not pile up buffers in a loop that alternates sizes ahead of the GPU", async () => {
       const buffers = countCalls(getDevice(), "createBuffer");
+      // The pool lets buffers go only once it has heard that earlier ones have drained, and that news comes in any order.
+      const { queue } = getDevice();
+      const [whenDone, news] = [queue.onSubmittedWorkDone.bind(queue), [] as Promise<void>[]];
+      Object.defineProperty(queue, "onSubmittedWorkDone", { value: () => news[news.push(whenDone()) - 1] });
       const take = (mebibytes: number) => sw.scope(() => void sw.empty([(mebibytes * MIB) / 4]));
       for (let step = 0; step < 10; step++) [40, 56].forEach(take);
       expect(buffers.calls).toBeLessThan(6);
       await sw.synchronize();
+      await Promise.all(news);
       take(48);
-      expect(sw.memory().reservedBytes).toBe(48 * MIB);
+      expect(sw.memory().reservedBytes).toBeLessThanOrEqual(1.5 * 56 * MIB);
     });
 
     it("keeps uploads and reads in order on a buffer that is reused", async () => {
@@ -117,11 +141,8 @@ export function describeDevice() {
   });
 
   it.each([0.9999997, 1.0000003])("rounds roots correctly on a GPU whose own are %f times the truth", async (error) => {
-    const device = getDevice();
-    const create = device.createShaderModule.bind(device);
     const loose = `fn loose_sqrt(x: f32) -> f32 { return sqrt(x) * ${error}; }`;
-    const value = ({ code }: { code: string }) => create({ code: code.replace(/\bsqrt\(/g, "loose_sqrt(") + loose });
-    Object.defineProperty(device, "createShaderModule", { value });
+    rewriteShaders((code) => code.replace(/\bsqrt\(/g, "loose_sqrt(") + loose);
     const squares = Float32Array.from({ length: 6000 }, (_, i) => (i < 2000 ? i * i : 1.04 ** (i - 4000)));
     expect(await sw.tensor(squares).sqrt().data()).toEqual(squares.map(Math.sqrt));
   });
@@ -178,6 +199,15 @@ export function describeDevice() {
         const sums = [0, 1, 2].map((row) => row * length ** 2 + (length * (length - 1)) / 2);
         expect(await rows.sum(1).toArrayAsync()).toEqual(sums);
       }
+    });
+
+    it("reduces along rows where subgroups are half filled", async () => {
+      // Each shader is told that its subgroups have room for twice the threads that they hold.
+      rewriteShaders((code) =>
+        code.replace(/(@builtin\(subgroup_size\)) (\w+)(: u32[^{]*\{)/, "$1 filled$3 let $2 = 2u * filled;"),
+      );
+      expect(await sw.ones([3, 1000]).sum(1).toArrayAsync()).toEqual([1000, 1000, 1000]);
+      expect(await sw.ones([3, 1000]).softmax(1).sum().itemAsync()).toBeCloseTo(3, 4);
     });
 
     it("names the limit that a buffer or a kernel passes", async () => {
@@ -240,6 +270,19 @@ export function describeDevice() {
       Reflect.deleteProperty(getDevice(), "createComputePipelineAsync");
       await expect(x.neg().data()).rejects.toThrow(/did not compile/);
       expect(await x.add(1).toArrayAsync()).toEqual([2, 3]);
+    });
+
+    it("tells a loss from a shader that does not compile, on a device that announces none", async () => {
+      await sw.closeBackend("webgpu");
+      const device = await requestDevice(await findAdapter());
+      await startWebgpu({ device: Object.defineProperty(device, "lost", { value: undefined }) });
+      const x = sw.ones([3]);
+      await sw.synchronize();
+      device.destroy();
+      // As on Deno.
+      const refuse = () => Promise.reject(new Error("Parent device is lost"));
+      Object.defineProperty(device, "createComputePipelineAsync", { value: refuse });
+      await expect(x.add(1).data()).rejects.toThrow(/device was lost.*setBackend/s);
     });
 
     it("rejects reads after the device is lost, and starts again", async () => {

@@ -18,7 +18,8 @@ import type { Machine, Planner } from "./runtime/plan.js";
 import { Plans } from "./runtime/plans.js";
 import { roundUp } from "./runtime/pool.js";
 import { Stream } from "./runtime/stream.js";
-import { operandAt, type Slot } from "./wgsl/module.js";
+import { SUBMIT_COST } from "./runtime/watchdog.js";
+import { operandAt, type Slot, THREADS } from "./wgsl/module.js";
 
 /**
  * How the `webgpu` backend starts.
@@ -59,18 +60,21 @@ export class WebgpuBackend implements Backend<DeviceBuffer> {
   readonly #machine: Machine;
   readonly #plans: Plans;
 
-  constructor(device: GPUDevice, options: WebgpuOptions) {
+  constructor(device: GPUDevice, options: WebgpuOptions, maxCost = SUBMIT_COST) {
     this.device = device;
     this.emulated = isSoftware(device);
     this.#ownsDevice = options.device === undefined;
     this.#health = new Health(device);
+    const { limits } = device;
     const stream = new Stream(device, this.#health);
     this.#machine = {
       stream,
       memory: new Memory(device, this.#health, stream, options.burstBytes ?? 2 ** (this.emulated ? 31 : 32)),
       pipelines: new Pipelines(device, this.#health),
-      maxGroups: device.limits.maxComputeWorkgroupsPerDimension,
-      maxBuffers: device.limits.maxStorageBuffersPerShaderStage,
+      threads: Math.min(THREADS, limits.maxComputeInvocationsPerWorkgroup, limits.maxComputeWorkgroupSizeX),
+      maxGroups: limits.maxComputeWorkgroupsPerDimension,
+      maxCost,
+      maxBuffers: limits.maxStorageBuffersPerShaderStage,
       subgroups: hasSubgroups(device),
     };
     this.#plans = new Plans(this.#machine);

@@ -4,7 +4,8 @@
 import type { ReduceProgram } from "../../../plugin.js";
 import { countOf } from "../../../plugin.js";
 import type { Plan } from "../runtime/plan.js";
-import { type GpuKernel, range, type Source, THREADS, unroll } from "../wgsl/module.js";
+import { UNTILED } from "../runtime/watchdog.js";
+import { type GpuKernel, range, type Source, unroll } from "../wgsl/module.js";
 import type { Access } from "../wgsl/port.js";
 import type { Shader } from "../wgsl/shader.js";
 import { State } from "../wgsl/state.js";
@@ -24,7 +25,7 @@ type Teamwork = "alone" | "along" | "subgroups" | "across";
 
 function mergeLanes(shader: Shader, state: State, teamwork: Teamwork): string {
   if (teamwork === "alone") return "";
-  const states = shader.declare("states", `var<workgroup> states: array<${state.type}, ${THREADS}>;`);
+  const states = shader.declare("states", `var<workgroup> states: array<${state.type}, ${shader.threads}>;`);
   if (teamwork === "subgroups") {
     return /* wgsl */ `
       for (var gap = 1u; gap < min(lanes, subgroup_size); gap *= 2u) {
@@ -61,7 +62,7 @@ function write(shader: Shader, kernel: GpuKernel, teamwork: Teamwork, width: num
   const end = shader.evaluateRun(finish, 1, { indices: shader.indices(outer.length), state: state.slots("state") });
   const body = /* wgsl */ `
     let lanes = ${teamwork === "alone" ? "1u" : shader.arg("lanes")};
-    let height = ${THREADS}u / lanes;
+    let height = ${shader.threads}u / lanes;
     let lane = ${teamwork === "across" ? "thread / height" : "thread % lanes"};
     let chunk = group / ${shader.arg("tiles")};
     let row = (group - chunk * p.tiles) * height + ${teamwork === "across" ? "thread % height" : "thread / lanes"};
@@ -96,6 +97,7 @@ interface Arrangement {
 }
 
 function arrange({ machine }: Plan, kernel: Reduction, mostCells = Infinity): Arrangement {
+  const { threads } = machine;
   const { shape, inner, inputs, program } = kernel;
   const rows = countOf(outerShape(kernel));
   const across = liesAcrossRows(kernel);
@@ -107,19 +109,20 @@ function arrange({ machine }: Plan, kernel: Reduction, mostCells = Infinity): Ar
   const steps = runsIn(shape.slice(-inner), width);
   const shared = Math.min(steps, mostCells / width);
   // Across rows, a thread's loads lie beside its neighbours' anyway, so lanes only fill what the rows leave idle.
-  const mostLanes = across ? THREADS / powerOfTwo(Math.min(rows, THREADS)) : THREADS;
+  const mostLanes = across ? threads / powerOfTwo(Math.min(rows, threads)) : threads;
   const isShort = shared <= (across ? 4 * FEWEST_STEPS : (2 * FEWEST_STEPS) / width);
   const alone = isShort || mostLanes === 1 || program.element.length > MOST_SHARED_SLOTS;
   const lanes = alone ? 1 : Math.min(mostLanes, powerOfTwo(shared / 4));
   const teamwork = alone ? "alone" : across ? "across" : machine.subgroups ? "subgroups" : "along";
-  const tiles = Math.ceil((rows * lanes) / THREADS);
+  const tiles = Math.ceil((rows * lanes) / threads);
   return { teamwork, rows, lanes, tiles, width, steps, access: width === 4 ? access : [] };
 }
 
 function dispatch(plan: Plan, kernel: Reduction, arrangement: Arrangement, chunkSteps: number): void {
   const { teamwork, rows, lanes, tiles, width, steps, access } = arrangement;
   const groups = tiles * Math.max(1, Math.ceil(steps / chunkSteps));
-  plan.dispatch(kernel, { groups, access, args: { rows, lanes, tiles, steps, chunkSteps } }, write, teamwork, width);
+  const args = { rows, lanes, tiles, steps, chunkSteps };
+  plan.dispatch(kernel, { groups, access, args, overhead: UNTILED }, write, teamwork, width);
 }
 
 /** Runs the first half of a {@link split} along one inner dim, whose chunks have `cells` cells, a multiple of 4. */

@@ -3,6 +3,7 @@
 import { ListCache } from "./list-cache.js";
 import type { Pipeline } from "./pipelines.js";
 import { type Block, blockOf, roundUp, USAGE } from "./pool.js";
+import { SUBMIT_COST } from "./watchdog.js";
 
 /** One run of a shader. */
 export interface Dispatch {
@@ -11,8 +12,8 @@ export interface Dispatch {
   readonly parameters: readonly number[];
   readonly columns: number;
   readonly rows: number;
-  /** The cells of its loop, as a measure of its time. */
-  readonly cells: number;
+  /** Roughly its instructions. */
+  readonly cost: number;
 }
 
 /** A place in a block, in bytes. */
@@ -23,8 +24,6 @@ export interface Place {
 
 const PARAMETER_BYTES = 2 ** 16;
 const SMALL_UPLOAD_BYTES = 4096;
-/** A system's watchdog times a whole submit. This many cells take a slow GPU well under its few seconds. */
-const SUBMIT_CELLS = 2 ** 31;
 const CACHED_BIND_GROUPS = 4096;
 
 /** Encodes for one device. The dispatches of a submit find their parameters side by side in one uniform buffer. */
@@ -37,7 +36,7 @@ export class Encoder {
   /** The blocks that the open submit uses. */
   readonly #used = new Set<Block>();
   #parameterBytes = 0;
-  #cells = 0;
+  #cost = 0;
   #commands: GPUCommandEncoder | undefined;
   #pass: GPUComputePassEncoder | undefined;
   #pipeline: Pipeline | undefined;
@@ -49,8 +48,8 @@ export class Encoder {
     this.#uniforms = blockOf(device.createBuffer({ size: PARAMETER_BYTES, usage }), PARAMETER_BYTES, false);
   }
 
-  dispatch({ pipeline, blocks, parameters, columns, rows, cells }: Dispatch): void {
-    if (this.#cells + cells > SUBMIT_CELLS) this.submit();
+  dispatch({ pipeline, blocks, parameters, columns, rows, cost }: Dispatch): void {
+    if (this.#cost + cost > SUBMIT_COST) this.submit();
     const size = roundUp(4 * parameters.length, this.#alignment);
     const offset = this.#reserve(size);
     this.#pass ??= this.#open().beginComputePass();
@@ -59,7 +58,7 @@ export class Encoder {
     this.#pass.setBindGroup(0, this.#bindGroup(pipeline, blocks, size), [offset]);
     this.#pass.dispatchWorkgroups(columns, rows);
     this.#parameters.set(parameters, offset / 4);
-    this.#cells += cells;
+    this.#cost += cost;
     for (const block of blocks) this.#used.add(block);
   }
 
@@ -94,7 +93,7 @@ export class Encoder {
     queue.submit([this.#commands.finish()]);
     this.#commands = undefined;
     this.#parameterBytes = 0;
-    this.#cells = 0;
+    this.#cost = 0;
     this.#used.clear();
   }
 

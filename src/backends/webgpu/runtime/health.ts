@@ -1,7 +1,8 @@
 // WebGPU reports an error late, drops the whole submit that it was in, and reads back zeros. This file turns
 // that into failures of the tensors concerned: whatever was written between an error and the news of it.
 
-import { TensorError } from "../../../plugin.js";
+import { messageOf, TensorError } from "../../../plugin.js";
+import { MAP_READ, USAGE } from "./pool.js";
 
 /** What is known of some data's worth. */
 export interface Provenance {
@@ -35,13 +36,25 @@ export class Health {
 
   constructor(device: GPUDevice) {
     this.#device = device;
-    device.lost.then(({ reason, message }) => this.lose(message || reason));
+    // Deno 2.5 has no `lost`. There the news comes from a read, or from `probe`.
+    device.lost?.then(({ reason, message }) => this.lose(message || reason));
   }
 
   lose(cause: string): TensorError {
     const remedy = 'call await setBackend("webgpu") to start again, and make its tensors anew';
     this.loss ??= new TensorError("webgpu", `the GPU device was lost (${cause}); ${remedy}`);
     return this.loss;
+  }
+
+  /** Finds out whether the device is lost, which Deno announces only after calls have failed for that reason. */
+  async probe(): Promise<void> {
+    try {
+      const buffer = this.#device.createBuffer({ size: 4, usage: USAGE.mapRead });
+      await buffer.mapAsync(MAP_READ);
+      buffer.destroy();
+    } catch (thrown) {
+      this.lose(messageOf(thrown));
+    }
   }
 
   /** Runs `action`, and later spoils the work that is waiting now if WebGPU objects to any call in it. */

@@ -23,7 +23,7 @@ export class Pipeline {
   #descriptor: GPUComputePipelineDescriptor | undefined;
   #compiled: GPUComputePipeline | undefined;
 
-  constructor(device: GPUDevice, source: Source) {
+  constructor(device: GPUDevice, health: Health, source: Source) {
     const buffers: GPUBufferBindingLayout[] = [
       { type: "uniform", hasDynamicOffset: true },
       ...source.bindings.map(({ writable }) => ({ type: writable ? "storage" : "read-only-storage" }) as const),
@@ -37,7 +37,7 @@ export class Pipeline {
       layout: device.createPipelineLayout({ bindGroupLayouts: [this.layout] }),
       compute: { module: device.createShaderModule({ code: source.code }) },
     };
-    this.compiling = this.#compile(this.#descriptor);
+    this.compiling = this.#compile(this.#descriptor, health);
   }
 
   /** The pipeline. If it is not ready yet, the device's whole queue waits for it. */
@@ -46,15 +46,16 @@ export class Pipeline {
     return this.#compiled as GPUComputePipeline;
   }
 
-  #compile(descriptor: GPUComputePipelineDescriptor): Promise<void> {
+  #compile(descriptor: GPUComputePipelineDescriptor, health: Health): Promise<void> {
     return this.#device.createComputePipelineAsync(descriptor).then(
       (compiled) => this.#settle(compiled),
       async (cause) => {
+        await health.probe();
         // Of a mistake in the text, the pipeline's own error says only that the module is invalid.
         const info = await descriptor.compute.module.getCompilationInfo().catch(() => undefined);
         const mistake = info?.messages.find(({ type }) => type === "error")?.message ?? messageOf(cause);
         const reason = `a shader did not compile (${mistake}); use the "wasm" backend for this operation`;
-        this.failure = new TensorError("webgpu", reason, { cause });
+        this.failure = health.loss ?? new TensorError("webgpu", reason, { cause });
         this.#settle(undefined);
       },
     );
@@ -82,7 +83,7 @@ export class Pipelines {
   obtain(key: string, write: () => Source): Pipeline {
     return this.#cache.obtain(key, () => {
       const source = write();
-      return this.#health.watch(() => new Pipeline(this.#device, source));
+      return this.#health.watch(() => new Pipeline(this.#device, this.#health, source));
     });
   }
 }

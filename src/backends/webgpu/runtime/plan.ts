@@ -15,9 +15,10 @@ import type { Access } from "../wgsl/port.js";
 import { Shader } from "../wgsl/shader.js";
 import type { Dispatch } from "./encoder.js";
 import { type DeviceBuffer, type Memory, refuseFloat64 } from "./memory.js";
-import type { Pipelines } from "./pipelines.js";
+import type { Pipeline, Pipelines } from "./pipelines.js";
 import type { Block } from "./pool.js";
 import type { Stream } from "./stream.js";
+import { costPerCell, piecesOf } from "./watchdog.js";
 
 /** Writes a shader. Its text depends on nothing but the variant and the kernel's program, rank and wiring. */
 export type Writer<V extends Variant> = (shader: Shader, kernel: GpuKernel, ...variant: V) => Source;
@@ -32,6 +33,8 @@ export interface Pass {
   readonly access?: readonly Access[];
   readonly args?: Readonly<Record<string, number>>;
   readonly scratch?: readonly Slot[];
+  /** Roughly the instructions for each cell of the loop that its expressions do not show: indexing, loads, merges. */
+  readonly overhead?: number;
 }
 
 /** What all launches on a device share. */
@@ -39,7 +42,11 @@ export interface Machine {
   readonly memory: Memory;
   readonly stream: Stream;
   readonly pipelines: Pipelines;
+  /** The threads of a workgroup: 256, or 128 in compatibility mode. */
+  readonly threads: number;
   readonly maxGroups: number;
+  /** The most instructions in one dispatch, for the watchdog's sake. */
+  readonly maxCost: number;
   readonly maxBuffers: number;
   readonly subgroups: boolean;
 }
@@ -89,19 +96,25 @@ export class Plan {
   }
 
   dispatch<V extends Variant>(kernel: GpuKernel, pass: Pass, write: Writer<V>, ...variant: V): void {
-    const { pipelines, maxGroups } = this.machine;
-    const { groups, access = [], args = {}, scratch = [] } = pass;
+    const { pipelines, threads, maxGroups, maxCost } = this.machine;
+    const { groups, access = [], args = {}, scratch = [], overhead = 0 } = pass;
     const { program, shape, inner } = kernel;
     const buffers = [...kernel.inputs, ...kernel.outputs].map(({ buffer }) => buffer.first);
     const sharers = buffers.map((buffer) => buffers.indexOf(buffer));
     const key = `${idOf(write)} ${idOf(program)} ${shape.length} ${inner} ${sharers} ${access} ${variant}`;
     const pipeline = pipelines.obtain(key, () => {
       checkTypes(program);
-      return write(new Shader(kernel, { sharers, access }), kernel, ...variant);
+      return write(new Shader(kernel, { sharers, access }, threads), kernel, ...variant);
     });
-    const rows = Math.ceil(groups / maxGroups);
-    const columns = Math.ceil(groups / rows);
-    const setting: Setting = { kernel, groups, columns, args, scratch };
+    const wholeCost = countOf(shape) * (costPerCell(program) + overhead);
+    for (const { firstGroup, endGroup, cost } of piecesOf(groups, wholeCost, maxCost)) {
+      const rows = Math.ceil((endGroup - firstGroup) / maxGroups);
+      const columns = Math.ceil((endGroup - firstGroup) / rows);
+      this.#addStep(pipeline, { kernel, firstGroup, endGroup, columns, args, scratch }, rows, cost);
+    }
+  }
+
+  #addStep(pipeline: Pipeline, setting: Setting, rows: number, cost: number): void {
     const late: Step["late"][number][] = [];
     const parameters = pipeline.source.parameters.map((parameter, place) => {
       const find = parameter(setting);
@@ -110,7 +123,7 @@ export class Plan {
       return 0;
     });
     const bindings = pipeline.source.bindings.map((binding) => binding.find(setting));
-    this.#steps.push({ pipeline, bindings, parameters, late, columns, rows, cells: countOf(shape) });
+    this.#steps.push({ pipeline, bindings, parameters, late, columns: setting.columns, rows, cost });
   }
 
   /** Puts the dispatches for `launch` on the stream. */
@@ -122,10 +135,10 @@ export class Plan {
       if (index === FAULTS) return fault?.block as Block;
       return (index < this.#operands ? operandAt(launch, index).buffer : scratch[index - this.#operands]).block;
     };
-    for (const { pipeline, bindings, parameters: known, late, columns, rows, cells } of this.#steps) {
+    for (const { pipeline, bindings, parameters: known, late, columns, rows, cost } of this.#steps) {
       const parameters = known.slice();
       for (const { place, find } of late) parameters[place] = find(launch, fault?.index ?? 0) | 0;
-      stream.dispatch({ pipeline, blocks: bindings.map(blockAt), parameters, columns, rows, cells });
+      stream.dispatch({ pipeline, blocks: bindings.map(blockAt), parameters, columns, rows, cost });
     }
     memory.freeAll(scratch);
     return fault?.words.then((words) => words[fault.index]);

@@ -6,6 +6,9 @@ import type { Health } from "./health.js";
 /** `GPUBufferUsage`, which Node has no global for. */
 export const USAGE = { mapRead: 0x1, copySource: 0x4, copyTarget: 0x8, uniform: 0x40, storage: 0x80 } as const;
 
+/** `GPUMapMode.READ`. */
+export const MAP_READ = 0x1;
+
 /** What a buffer must allow for kernels to use it, and for it to be read and written. */
 export const TENSOR_USAGE = USAGE.storage | USAGE.copySource | USAGE.copyTarget;
 
@@ -34,6 +37,20 @@ export function roundUp(count: number, step: number): number {
 /** Four sizes to each doubling, so that at most a fifth of a block is wasted. */
 function sizeClass(bytes: number): number {
   return roundUp(bytes || 1, Math.max(256, 2 ** (29 - Math.clz32(bytes))));
+}
+
+/** How many idle blocks of a size are kept in order. */
+const ORDERED_BLOCKS = 64;
+
+/**
+ * Puts `block` among the last of `idle`, so that the oldest is taken first. A step that is repeated then gets the same
+ * blocks each time, in whatever order it frees them, and so finds its bind groups made.
+ */
+function insertByAge(idle: Block[], block: Block): void {
+  const deepest = Math.max(0, idle.length - ORDERED_BLOCKS);
+  let place = idle.length;
+  for (; place > deepest && idle[place - 1].id < block.id; place--) idle[place] = idle[place - 1];
+  idle[place] = block;
 }
 
 const ALWAYS_KEPT_BYTES = 2 ** 26;
@@ -81,7 +98,7 @@ export class Pool {
     this.#taken -= block.size;
     const idle = this.#idle.get(block.size);
     if (!block.reusable) this.#destroy([block]);
-    else if (idle) idle.push(block);
+    else if (idle) insertByAge(idle, block);
     else this.#idle.set(block.size, [block]);
     if (this.#timer === undefined) this.#trimWhenUnused();
   }

@@ -5,7 +5,7 @@ import { messageOf, TensorError } from "../../../plugin.js";
 import { type Dispatch, Encoder, type Place } from "./encoder.js";
 import type { Health, Provenance } from "./health.js";
 import type { Pipeline } from "./pipelines.js";
-import { type Block, Pool, roundUp, TENSOR_USAGE, USAGE } from "./pool.js";
+import { type Block, MAP_READ, Pool, roundUp, TENSOR_USAGE, USAGE } from "./pool.js";
 
 /** Where a launch reports its fault. */
 export interface FaultSlot {
@@ -23,13 +23,14 @@ interface FaultPage {
   count: number;
 }
 
-/** Enough to spread the cost of a submit thinly, and few enough that the GPU starts early. */
+/** After a pause, batches are short, so that the GPU works on the start of a step while the rest is encoded. */
+const EARLY_BATCH_COMMANDS = 32;
+const EARLY_BATCHES = 8;
+/** In a longer stretch of work, they spread the cost of a submit more thinly. */
 const BATCH_COMMANDS = 128;
 /** Past these, a loop that never yields stops waiting for shaders, so that its commands do not pile up. */
 const BACKLOG_COMMANDS = 8192;
 const BACKLOG_BYTES = 2 ** 26;
-/** `GPUMapMode.READ`. */
-const MAP_READ = 0x1;
 
 /** Records commands, and submits them in order. */
 export class Stream {
@@ -44,6 +45,8 @@ export class Stream {
   #uploadBytes = 0;
   #faults: FaultPage | undefined;
   #scheduled = false;
+  /** The submits since the caller's code last yielded. */
+  #batches = 0;
 
   constructor(device: GPUDevice, health: Health) {
     const afterUse = (action: () => void): void => this.afterSubmit(action);
@@ -120,7 +123,8 @@ export class Stream {
   commit(urgent: boolean): void {
     const count = this.#commands.length;
     const isOverdue = count >= BACKLOG_COMMANDS || this.#uploadBytes >= BACKLOG_BYTES;
-    if (urgent || isOverdue || (count >= BATCH_COMMANDS && this.#compiling.size === 0)) this.#submit();
+    const isFull = count >= (this.#batches < EARLY_BATCHES ? EARLY_BATCH_COMMANDS : BATCH_COMMANDS);
+    if (urgent || isOverdue || (isFull && this.#compiling.size === 0)) this.#submit();
   }
 
   async close(): Promise<void> {
@@ -144,6 +148,7 @@ export class Stream {
       for (const pipeline of this.#compiling) await pipeline.compiling;
       this.#scheduled = false;
       this.#submit();
+      this.#batches = 0;
     });
   }
 
@@ -153,6 +158,7 @@ export class Stream {
     this.#commands = [];
     this.#afterSubmit = [];
     this.#uploadBytes = 0;
+    this.#batches++;
     this.#compiling.clear();
     if (commands.length > 0 && !this.#health.loss) this.#health.watch(() => this.#encode(commands));
     this.#health.submitted();

@@ -26,7 +26,9 @@ export function operandAt<B>({ inputs, outputs }: Kernel<B>, index: number): Ope
 /** All that a plan knows of one dispatch of a shader. */
 export interface Setting {
   readonly kernel: GpuKernel;
-  readonly groups: number;
+  /** Its workgroups are those from `firstGroup` up to `endGroup`, because a long kernel runs in pieces. */
+  readonly firstGroup: number;
+  readonly endGroup: number;
   /** The workgroups along x. Those that do not fit wrap along y. */
   readonly columns: number;
   /** Whatever else the shader's author passes: tile counts, chunk lengths. */
@@ -58,21 +60,40 @@ export interface Source {
   readonly bindings: readonly Binding[];
 }
 
-/** The threads of a workgroup, unless a shader says otherwise: the most that every device allows. */
+/** The most threads of a workgroup. A compatibility-mode device allows half, so kernels go by `Machine.threads`. */
 export const THREADS = 256;
 
 /** How a shader's entry point is launched. */
 export interface Entry {
   readonly threads?: number;
-  /** Numbers the threads so that each subgroup's are consecutive, and defines `subgroup_size`. */
+  /**
+   * Numbers the threads so that each subgroup's are consecutive, and defines `subgroup_size`. WGSL does not promise
+   * that subgroups are full. Where they are not, `subgroup_size` is 1, and the shader must leave them unused.
+   */
   readonly subgroups?: boolean;
+}
+
+const SUBGROUP_BUILTINS = ["num_subgroups", "subgroup_id", "subgroup_size", "subgroup_invocation_id"];
+
+/** Defines `thread` and `subgroup_size` as {@link Entry.subgroups} says. */
+function numberBySubgroup(threads: number): string {
+  return /* wgsl */ `
+    let are_full = own_num_subgroups * own_subgroup_size == ${threads}u;
+    let subgroup_size = select(1u, own_subgroup_size, are_full);
+    let thread = select(local_index, own_subgroup_id * subgroup_size + own_subgroup_invocation_id, are_full);`;
 }
 
 /** Collects the declarations of one shader. */
 export class Module {
+  /** The threads of a workgroup, unless {@link finish} is told otherwise. */
+  readonly threads: number;
   readonly #parameters = new Map<string, Parameter>([["zero", () => 0]]);
   readonly #bindings = new Map<string, Binding>();
   readonly #declarations = new Map<string, string>();
+
+  constructor(threads: number) {
+    this.threads = threads;
+  }
 
   /** A `u32` that `find` supplies for each dispatch. */
   parameter(name: string, find: Parameter): string {
@@ -108,17 +129,18 @@ export class Module {
   }
 
   /** The whole shader. `body` sees its workgroup's number as `group`, and its own within that as `thread`. */
-  finish(body: string, { threads = THREADS, subgroups = false }: Entry = {}): Source {
-    const builtins = subgroups
-      ? ["subgroup_id", "subgroup_size", "subgroup_invocation_id"]
-      : ["local_invocation_index"];
+  finish(body: string, { threads = this.threads, subgroups = false }: Entry = {}): Source {
+    const builtins = subgroups ? SUBGROUP_BUILTINS.map((name) => `@builtin(${name}) own_${name}: u32`) : [];
+    const [first, end, columns] = (["firstGroup", "endGroup", "columns"] as const).map((name) =>
+      this.parameter(name, (setting) => setting[name]),
+    );
     const code = `
       ${[...this.#declarations.values()].join("\n")}
       @compute @workgroup_size(${threads})
-      fn main(@builtin(workgroup_id) grid: vec3u, ${builtins.map((name) => `@builtin(${name}) ${name}: u32`)}) {
-        let group = grid.y * ${this.parameter("columns", (setting) => setting.columns)} + grid.x;
-        if (group >= ${this.parameter("groups", (setting) => setting.groups)}) { return; }
-        let thread = ${subgroups ? "subgroup_id * subgroup_size + subgroup_invocation_id" : "local_invocation_index"};
+      fn main(@builtin(workgroup_id) grid: vec3u, @builtin(local_invocation_index) local_index: u32, ${builtins}) {
+        let group = ${first} + grid.y * ${columns} + grid.x;
+        if (group >= ${end}) { return; }
+        ${subgroups ? numberBySubgroup(threads) : "let thread = local_index;"}
         ${body}
       }`;
     const storage = [...this.#bindings].map(

@@ -33,8 +33,8 @@ export class Shader extends Module {
   readonly outputs: readonly Port[];
   #evaluations = 0;
 
-  constructor({ program, shape }: GpuKernel, { sharers, access }: Wiring) {
-    super();
+  constructor({ program, shape }: GpuKernel, { sharers, access }: Wiring, threads: number) {
+    super(threads);
     const dtypes = [...program.inputs, ...program.outputs];
     const firstOutput = program.inputs.length;
     const ports = dtypes.map((dtype, index) => {
