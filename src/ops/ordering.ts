@@ -35,8 +35,8 @@ const sorting = memoize(
     defineProgram({ kind: "sort", inputs: [dtype], outputs: [dtype, "int32"], descending }),
 );
 
-/** The first `k` cells along `dim` in sorted order; by default all. */
-function sorted(call: Call, x: Tensor, dim: number, descending: boolean, k?: number): Picked {
+/** The first `k` cells along `dim` in sorted order; by default all. With `onlyLast`, the others may be in any order. */
+function sorted(call: Call, x: Tensor, dim: number, descending: boolean, k?: number, onlyLast = false): Picked {
   const line = Reduction.line(call.op, x.layout.shape, dim);
   const count = k ?? line.count;
   if (count > line.count) call.refuse(`dim ${dim} of shape ${show(x.shape)} has no ${k} cells; ask for fewer`);
@@ -53,7 +53,7 @@ function sorted(call: Call, x: Tensor, dim: number, descending: boolean, k?: num
         line.order.map((d) => output.layout.strides[d] ?? 0),
       ),
     ),
-    scalars: [count],
+    scalars: onlyLast ? [count, 1] : [count],
   });
   return { values: outputs[0], indices: outputs[1] };
 }
@@ -223,15 +223,14 @@ export const min: Ranked = ranked(
   (x, dim) => x.argmin(dim, { keepdim: true }),
 );
 
-/** From sorted values and their indices. The sign bit marks a NaN's index, so that the least key is the answer. */
+/** From the values and the index of their middle one. The sign bit marks a NaN's index, so the least key is the answer. */
 const middling = memoize((dtype: DType): ReduceProgram => {
-  const [value, index] = [load(0, dtype), load(1, "int32")];
-  const key = select(counter(0).eq(0), index, 2 ** 31 - 1);
+  const [value, middle] = [load(0, dtype), load(1, "int32")];
   return defineProgram({
     kind: "reduce",
     inputs: [dtype, "int32"],
     outputs: ["int32"],
-    element: [select(value.isNaN(), index.or(-(2 ** 31)), key)],
+    element: [select(value.isNaN(), counter(0).or(-(2 ** 31)), middle)],
     fold: extremeFold("min", "int32"),
     finish: [folded(0, "int32").and(2 ** 31 - 1)],
   });
@@ -240,18 +239,18 @@ const middling = memoize((dtype: DType): ReduceProgram => {
 /** The index of the lower middle value along `dim`, or of the first NaN. */
 function middleOf(x: Tensor, dim: number, call: Call): Tensor {
   if (x.ndim === 0) return x.argsort();
-  const { values, indices } = sorted(call, x, dim, false);
   const line = Reduction.line(call.op, x.layout.shape, dim);
   const middle = (line.count - 1) >> 1;
-  if (!isFloat(x.dtype)) return indices.narrow(dim, middle, 1).clone();
+  const index = sorted(call, x, dim, false, middle + 1, true).indices.narrow(dim, middle, 1);
+  if (!isFloat(x.dtype)) return index.clone();
   const result = call.empty(line.resultShape(true), "int32");
   call.launch({
     program: middling(x.dtype),
     shape: line.shape,
     inner: 1,
-    inputs: [line.along(values), line.along(indices)],
+    inputs: [line.along(x), line.along(index.expand(x.shape))],
     outputs: [line.result(result)],
-    counters: [{ ...line.position(), offset: 0 - middle }],
+    counters: [line.position()],
   });
   return result;
 }

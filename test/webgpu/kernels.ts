@@ -224,14 +224,21 @@ export function describeKernels() {
   });
 
   describe("scan", () => {
-    it.each([[[1]], [[9, 32]], [[5, 33]], [[40, 300]], [[3, 2, 1025]], [[20, 1100]], [[40_003]]])(
-      "sums along the last dim of %j, lying either way and in place",
-      async (shape) => {
-        const launch = launchOf(scanOf("float32"), shape, 1, seeded(1), DENSE);
-        await check(columnMajor(launch));
-        await check({ ...launch, inputs: launch.outputs });
-      },
-    );
+    it.each([
+      [[1]],
+      [[9, 32]],
+      [[5, 33]],
+      [[40, 300]],
+      [[3, 2, 1025]],
+      [[20, 1100]],
+      [[40_003]],
+      [[256, 2100]],
+      [[66_000, 35]],
+    ])("sums along the last dim of %j, lying either way and in place", async (shape) => {
+      const launch = launchOf(scanOf("float32"), shape, 1, seeded(1), DENSE);
+      await check(columnMajor(launch));
+      await check({ ...launch, inputs: launch.outputs });
+    });
 
     it.each(["int64", "int8"] as const)("multiplies %s, which wraps", async (dtype) => {
       const fill: Fill = (random) => 2 * below(random, 50) + 1;
@@ -339,11 +346,16 @@ export function describeKernels() {
       ["int8", [21, 70], false],
       ["bool", [50], true],
       ["float16", [7, 33], false],
+      ["float32", [2, 9001], true],
+      ["int64", [8200], false],
+      ["float16", [8200], true],
+      ["int8", [2, 8200], false],
     ] as const)("sorts %s %j stably, descending: %s", async (dtype, sizes, descending) => {
       const shape = [...sizes];
       const program = defineProgram({ kind: "sort", inputs: [dtype], outputs: [dtype, "int32"], descending });
       const launch = launchOf(program, shape, 1, seeded(1), { fill: normalValues });
-      for (const kept of [shape[shape.length - 1], 1]) await check({ ...launch, scalars: [kept] });
+      const length = shape[shape.length - 1];
+      for (const kept of [length, 1, Math.ceil(length / 5)]) await check({ ...launch, scalars: [kept] });
     });
   });
 

@@ -9,7 +9,7 @@ import { map } from "./kernels/map.js";
 import { reduce } from "./kernels/reduce.js";
 import { scan } from "./kernels/scan.js";
 import { scatter } from "./kernels/scatter.js";
-import { sort } from "./kernels/sort.js";
+import { sort } from "./kernels/sort/index.js";
 import { Health } from "./runtime/health.js";
 import { type DeviceBuffer, Memory } from "./runtime/memory.js";
 import { needsPacking, runPacked } from "./runtime/packing.js";

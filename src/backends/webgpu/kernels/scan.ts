@@ -1,10 +1,13 @@
-// Running sums and products, in linear work: reduce each chunk of a row, scan those totals in the same way, and
-// then scan each chunk from the total before it. No workgroup waits for another, which WebGPU does not allow.
+// Running sums and products. A workgroup walks along its rows and carries their totals, so each cell is read once.
+// Where there are too few rows to fill the GPU, they are cut into chunks and read twice: each chunk is reduced, those
+// totals are scanned, and each chunk is scanned from the total before it. To read them once, a workgroup would have to
+// wait for the one before it, and WebGPU does not promise that the other makes progress meanwhile.
 
 import type { Expr, Fold, KernelOf, ReduceProgram, ScanProgram } from "../../../plugin.js";
 import { constant, countOf, defineProgram, folded, load, memoizeWeakly, prodFold, sumFold } from "../../../plugin.js";
 import type { Plan } from "../runtime/plan.js";
-import { type GpuKernel, range, type Slot, type Source, THREADS, unroll } from "../wgsl/module.js";
+import { UNTILED } from "../runtime/watchdog.js";
+import { type GpuKernel, range, type Slot, type Source, unroll } from "../wgsl/module.js";
 import type { Run, Shader } from "../wgsl/shader.js";
 import { State } from "../wgsl/state.js";
 import { accessAlong, isSmall, liesAcrossRows, outerShape, powerOfTwo, withUsualRank } from "./geometry.js";
@@ -12,12 +15,21 @@ import { type Reduction, split } from "./partials.js";
 import { foldChunks } from "./reduce.js";
 import { fromScaled, scaledProduct, toScaled } from "./scaled.js";
 
-/** The cells that one thread scans when it works alone. */
-const SOLO_CELLS = 32;
-/** Threads that share a chunk are summed in teams of this many, so that two barriers suffice. */
+/** The neighbouring cells that a thread takes in one step. */
+const STRETCH = 8;
+/** Threads that share a row are summed in teams of this many. */
 const TEAM = 16;
 /** With fewer rows than this side by side, threads that go across them would not read whole cache lines. */
 const LEAST_ROWS_ACROSS = 16;
+/** Enough workgroups, each with a stretch of loads under way in every thread, to keep a large GPU's memory busy. */
+const BUSY_GROUPS = 256;
+/** The totals of this many steps are added up apart, and a walk has so many such batches, so that sums do not drift. */
+const BATCH_STEPS = 16;
+/** A walk this short takes less time than the two more dispatches that chunks need. */
+const SHORT_WALK_STEPS = 8;
+
+/** How the threads that share a row, its lanes, lie in a workgroup. */
+type Teamwork = "alone" | "along" | "across";
 
 /** A scan is run as a reduction that finishes and stores its state after every cell. */
 const reductionOf = memoizeWeakly(({ inputs, outputs, element, op }: ScanProgram) => {
@@ -37,77 +49,71 @@ function storeFinished(shader: Shader, { finish }: ReduceProgram, run: Run, stat
   return `${unroll(ends, ({ code }) => code)}\n${shader.storeRun({ ...run, lanes })}`;
 }
 
-/** Defines the indices of `row`, and as `carry` the total of the chunks before `chunk`. */
-function enterChunk(shader: Shader, state: State, isChunked: boolean): string {
-  const total = (): string => {
-    const totals = shader.scratch(0, state.type);
-    return `if (chunk > 0u && row < ${shader.arg("rows")}) { carry = ${totals}[(chunk - 1u) * p.rows + row]; }`;
-  };
-  return /* wgsl */ `
-    ${shader.unflatten("row", range(shader.rank - 1))}
-    var carry = ${state.identity};
-    ${isChunked ? total() : ""}`;
-}
-
-function writeSolo(shader: Shader, kernel: GpuKernel, isChunked: boolean): Source {
-  const program = kernel.program as ReduceProgram;
-  const state = new State(shader, program.fold);
-  const last = shader.rank - 1;
-  const run = shader.evaluateRun(program.element, 1, { indices: shader.indices() });
-  return shader.finish(/* wgsl */ `
-    let chunk = (group * ${THREADS}u + thread) / ${shader.arg("rows")};
-    let row = group * ${THREADS}u + thread - chunk * p.rows;
-    if (chunk >= ${shader.arg("chunks")}) { return; }
-    ${enterChunk(shader, state, isChunked)}
-    var total = ${state.identity};
-    let end = min(${shader.size(last)}, (chunk + 1u) * ${SOLO_CELLS}u);
-    for (var i${last} = chunk * ${SOLO_CELLS}u; i${last} < end; i${last}++) {
-      ${run.code}
-      total = ${state.merge("total", state.of(run.lanes[0].values, "true"))};
-      ${storeFinished(shader, program, run, [state.slots(state.merge("carry", "total"))])}
-    }`);
-}
-
-/** Each of a chunk's lanes takes four neighbouring cells. */
-function writeShared(shader: Shader, kernel: GpuKernel, isChunked: boolean): Source {
-  const program = kernel.program as ReduceProgram;
-  const state = new State(shader, program.fold);
-  shader.declare("totals", `var<workgroup> totals: array<${state.type}, ${THREADS + THREADS / TEAM}>;`);
+/** From each lane's `own` total, defines `before`, that of the row's earlier lanes, and `whole`, that of them all. */
+function scanLanes(shader: Shader, state: State, teamwork: Teamwork, own: string): string {
+  if (teamwork === "alone") return `let before = ${state.identity}; let whole = ${own};`;
+  const teams = shader.threads / TEAM;
+  shader.declare("totals", `var<workgroup> totals: array<${state.type}, ${shader.threads + teams}>;`);
   // A gap after each team puts the teams, which are summed side by side, in different banks.
-  const totalOf = (thread: string): string => `totals[${thread} + (${thread}) / ${TEAM}u]`;
-  const live = `(row < ${shader.arg("rows")})`;
-  const run = shader.evaluateRun(program.element, 4, { indices: shader.indices(), live });
-  const results = run.lanes.map((_, i) => state.slots(state.merge("carry", `upTo${i}`)));
-  return shader.finish(/* wgsl */ `
-    let lanes = ${shader.arg("lanes")};
-    let lane = thread % lanes;
-    let job = group * (${THREADS}u / lanes) + thread / lanes;
-    let row = job / ${shader.arg("chunks")};
-    let chunk = job - row * p.chunks;
-    let i${shader.rank - 1} = 4u * (chunk * lanes + lane);
-    ${enterChunk(shader, state, isChunked)}
-    ${run.code}
-    ${unroll(run.lanes, ({ values, live }, i) => {
-      const own = state.of(values, live);
-      return `let upTo${i} = ${i === 0 ? own : state.merge(`upTo${i - 1}`, own)};`;
-    })}
-    ${totalOf("thread")} = upTo3;
+  const totalOf = (team: string, member: string): string => `totals[(${team}) * ${TEAM + 1}u + ${member}]`;
+  return /* wgsl */ `
+    let first_team = place * (lanes / ${TEAM}u);
+    let team = first_team + lane / ${TEAM}u;
+    ${totalOf("team", `lane % ${TEAM}u`)} = ${own};
     workgroupBarrier();
-    if (thread < ${THREADS / TEAM}u) {
-      var total = ${state.identity};
-      for (var member = thread * ${TEAM}u; member < (thread + 1u) * ${TEAM}u; member++) {
-        total = ${state.merge("total", totalOf("member"))};
-        ${totalOf("member")} = total;
+    if (thread < ${teams}u) {
+      var running = ${state.identity};
+      for (var member = 0u; member < ${TEAM}u; member++) {
+        running = ${state.merge("running", totalOf("thread", "member"))};
+        ${totalOf("thread", "member")} = running;
       }
     }
     workgroupBarrier();
     var before = ${state.identity};
-    for (var end = ${TEAM}u; end <= lane; end += ${TEAM}u) {
-      before = ${state.merge("before", totalOf("thread - lane + end - 1u"))};
+    var whole = ${state.identity};
+    for (var other = first_team; other < first_team + lanes / ${TEAM}u; other++) {
+      if (other == team) { before = whole; }
+      whole = ${state.merge("whole", totalOf("other", `${TEAM - 1}u`))};
     }
-    if (lane % ${TEAM}u != 0u) { before = ${state.merge("before", totalOf("thread - 1u"))}; }
-    carry = ${state.merge("carry", "before")};
-    ${storeFinished(shader, program, run, results)}`);
+    if (lane % ${TEAM}u != 0u) { before = ${state.merge("before", totalOf("team", `lane % ${TEAM}u - 1u`))}; }
+    workgroupBarrier();`;
+}
+
+function write(shader: Shader, kernel: GpuKernel, teamwork: Teamwork, isChunked: boolean): Source {
+  const program = kernel.program as ReduceProgram;
+  const state = new State(shader, program.fold);
+  const last = shader.rank - 1;
+  const [rows, tiles, steps, chunkSteps] = ["rows", "tiles", "steps", "chunkSteps"].map((name) => shader.arg(name));
+  const runs = range(STRETCH / 4).map((quad) => {
+    const indices = shader.indices().with(last, `(i${last} + ${4 * quad}u)`);
+    return shader.evaluateRun(program.element, 4, { indices, live: `(row < ${rows})` });
+  });
+  const elements = runs.flatMap(({ lanes }) => lanes.map(({ values, live }) => state.of(values, live)));
+  const results = (quad: number): string[][] =>
+    range(4).map((i) => state.slots(state.merge("start", `upTo${4 * quad + i}`)));
+  const carryIn = (): string =>
+    `if (chunk > 0u && row < ${rows}) { carry = ${shader.scratch(0, state.type)}[(chunk - 1u) * ${rows} + row]; }`;
+  return shader.finish(/* wgsl */ `
+    let lanes = ${teamwork === "along" ? shader.arg("lanes") : `${teamwork === "alone" ? 1 : TEAM}u`};
+    let height = ${shader.threads}u / lanes;
+    let lane = ${teamwork === "across" ? "thread / height" : "thread % lanes"};
+    let place = ${teamwork === "across" ? "thread % height" : "thread / lanes"};
+    let chunk = group / ${tiles};
+    let row = (group - chunk * ${tiles}) * height + place;
+    ${shader.unflatten("row", range(last))}
+    var carry = ${state.identity};
+    ${isChunked ? carryIn() : ""}
+    var batch = ${state.identity};
+    for (var step = chunk * ${chunkSteps}; step < min(${steps}, (chunk + 1u) * ${chunkSteps}); step++) {
+      let i${last} = (step * lanes + lane) * ${STRETCH}u;
+      ${unroll(runs, ({ code }) => code)}
+      ${unroll(elements, (own, i) => `let upTo${i} = ${i === 0 ? own : state.merge(`upTo${i - 1}`, own)};`)}
+      ${scanLanes(shader, state, teamwork, `upTo${STRETCH - 1}`)}
+      let start = ${state.merge("carry", state.merge("batch", "before"))};
+      ${unroll(runs, (run, quad) => storeFinished(shader, program, run, results(quad)))}
+      batch = ${state.merge("batch", "whole")};
+      if ((step + 1u) % ${BATCH_STEPS}u == 0u) { carry = ${state.merge("carry", "batch")}; batch = ${state.identity}; }
+    }`);
 }
 
 const carrierOf = memoizeWeakly(({ element: [{ type }], fold }: ReduceProgram) =>
@@ -139,20 +145,35 @@ function carriesOf(plan: Plan, kernel: Reduction, cells: number): Slot {
   return states[0].buffer;
 }
 
+/** How many threads share a row, and how they lie. */
+function teamUp(threads: number, kernel: Reduction): { teamwork: Teamwork; lanes: number } {
+  const [rows, length] = [countOf(outerShape(kernel)), kernel.shape[kernel.shape.length - 1]];
+  const across = liesAcrossRows(kernel) && rows >= LEAST_ROWS_ACROSS;
+  if (length <= 4 * STRETCH || (across && rows >= BUSY_GROUPS * threads)) return { teamwork: "alone", lanes: 1 };
+  if (across) return { teamwork: "across", lanes: TEAM };
+  return { teamwork: "along", lanes: Math.max(TEAM, Math.min(threads, powerOfTwo(length / STRETCH))) };
+}
+
 function scanStates(plan: Plan, kernel: Reduction): void {
+  const { threads } = plan.machine;
   const last = kernel.shape.length - 1;
-  const [rows, length] = [countOf(outerShape(kernel)), kernel.shape[last]];
-  const solo = length <= SOLO_CELLS || (liesAcrossRows(kernel) && rows >= LEAST_ROWS_ACROSS);
-  const lanes = solo ? 1 : Math.min(THREADS, powerOfTwo(length / 4));
-  const cells = solo ? SOLO_CELLS : 4 * lanes;
-  const chunks = Math.ceil(length / cells);
+  const rows = countOf(outerShape(kernel));
+  const { teamwork, lanes } = teamUp(threads, kernel);
+  const tiles = Math.ceil((rows * lanes) / threads);
+  const steps = Math.ceil(kernel.shape[last] / (lanes * STRETCH));
+  const isWalked = steps <= (tiles >= BUSY_GROUPS ? BATCH_STEPS ** 2 : SHORT_WALK_STEPS);
+  // Across rows, one thread reduces a chunk, so it must be short.
+  const mostSteps = teamwork === "across" ? 1 : BATCH_STEPS;
+  const chunkSteps = isWalked ? steps : Math.min(mostSteps, Math.ceil((steps * tiles) / (4 * BUSY_GROUPS)));
+  const chunks = Math.ceil(steps / chunkSteps);
   const pass = {
-    groups: Math.ceil((rows * chunks * lanes) / THREADS),
-    access: solo || isSmall(kernel) ? [] : accessAlong(kernel, () => last),
-    args: { rows, chunks, lanes },
-    scratch: chunks > 1 ? [carriesOf(plan, kernel, cells)] : [],
+    groups: tiles * chunks,
+    access: isSmall(kernel) ? [] : accessAlong(kernel, () => last),
+    args: { rows, lanes, tiles, steps, chunkSteps },
+    scratch: chunks > 1 ? [carriesOf(plan, kernel, chunkSteps * lanes * STRETCH)] : [],
+    overhead: UNTILED,
   };
-  plan.dispatch(kernel, pass, solo ? writeSolo : writeShared, chunks > 1);
+  plan.dispatch(kernel, pass, write, teamwork, chunks > 1);
 }
 
 export function scan(plan: Plan, given: KernelOf<"scan", Slot>): void {

@@ -51,8 +51,8 @@ export class Plans {
       for (const { size, stride } of lookup) cache.add(size).add(stride);
     }
     for (const { strides } of counters) cache.addAll(strides);
-    // A sort's scalar is the length of its outputs.
-    if (program.kind === "sort") cache.add(Number(scalars[0]));
+    // A sort's scalars say how much of it is wanted.
+    if (program.kind === "sort") cache.addAll(scalars as readonly number[]);
     const known = cache.get();
     if (known) return known;
     const plan = new Plan(this.#machine, inputs.length + outputs.length);

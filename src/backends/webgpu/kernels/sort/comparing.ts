@@ -1,57 +1,32 @@
-// A stable sort of each row. Values become unsigned keys, and a key's position breaks ties, so no two records are
-// equal. Blocks are sorted in workgroup memory by a bitonic network, and then merged in pairs, pass after pass.
-// Only positions come out of that: a map fetches the values that they point at.
+// Sorting by comparison, for rows that are not long. A key's position breaks ties, so no two records are equal.
+// Blocks are sorted in workgroup memory by a bitonic network, and then merged in pairs, pass after pass.
 
-import type { KernelOf, SortProgram } from "../../../plugin.js";
-import { countOf, defineProgram, denseStrides, load, memoizeWeakly, NONE } from "../../../plugin.js";
-import type { Plan } from "../runtime/plan.js";
-import { type GpuKernel, range, type Slot, type Source, THREADS } from "../wgsl/module.js";
-import type { Shader } from "../wgsl/shader.js";
-import { outerShape, powerOfTwo, withUsualRank } from "./geometry.js";
-import { map } from "./map.js";
+import type { SortProgram } from "../../../../plugin.js";
+import type { Plan } from "../../runtime/plan.js";
+import { type GpuKernel, range, type Slot, type Source } from "../../wgsl/module.js";
+import type { Shader } from "../../wgsl/shader.js";
+import { powerOfTwo } from "../geometry.js";
+import { declareOrder, keyAt, SORTING_OVERHEAD as overhead, type Sort, sizesOf } from "./keys.js";
 
 /** Up to this length, comparing every pair of a row costs less than the barriers of a network. */
 const SHORT_ROW = 64;
 /** The records that a workgroup sorts: 12 KiB, if their keys have 64 bits. */
-const BLOCK = 1024;
+export const BLOCK = 1024;
 /** The records that a thread merges, once it has searched for their start. */
 const MERGED = 8;
-
-/** Declares `Key`, `key_of(value)` and `precedes(key, position, key, position)`. */
-function declareOrder(shader: Shader, { descending }: SortProgram): void {
-  const [{ valueType, type }] = shader.inputs;
-  const isWide = valueType === "int64";
-  const ascending = {
-    bool: "u32(x)",
-    int32: "(u32(x) ^ 0x80000000u)",
-    int64: "(x ^ vec2u(0u, 0x80000000u))",
-  }[valueType as string];
-  // All NaNs are one key, the greatest, and both zeros are one key.
-  const key = ascending ?? "select(select(float_rank(x), 0x80000000u, magnitude(x) == 0u), ~0u, is_nan(x))";
-  const [less, same] = isWide ? ["lt_u64(a, b)", "all(a == b)"] : ["(a < b)", "(a == b)"];
-  shader.declare(
-    "order",
-    /* wgsl */ `
-    alias Key = ${isWide ? "vec2u" : "u32"};
-    fn key_of(x: ${type}) -> Key { return ${descending ? "~" : ""}${key}; }
-    fn precedes(a: Key, a_at: u32, b: Key, b_at: u32) -> bool { return ${less} | (${same} & (a_at < b_at)); }`,
-  );
-}
 
 /** A thread for each value, whose place is the number of records that precede its own. */
 function writeRanks(shader: Shader, { program }: GpuKernel): Source {
   declareOrder(shader, program as SortProgram);
-  const [input] = shader.inputs;
   const last = shader.rank - 1;
-  const keyAt = (position: string): string => `key_of(${input.load(input.at(shader.indices().with(last, position)))})`;
   return shader.finish(/* wgsl */ `
-    let cell = group * ${THREADS}u + thread;
+    let cell = group * ${shader.threads}u + thread;
     if (cell >= ${shader.arg("cells")}) { return; }
     ${shader.unflatten("cell", range(shader.rank))}
-    let key = ${keyAt(`i${last}`)};
+    let key = ${keyAt(shader, `i${last}`)};
     var place = cell - i${last};
     for (var other = 0u; other < ${shader.size(last)}; other++) {
-      place += u32(precedes(${keyAt("other")}, other, key, i${last}));
+      place += u32(precedes(${keyAt(shader, "other")}, other, key, i${last}));
     }
     ${shader.scratch(0, "u32")}[place] = i${last};`);
 }
@@ -60,11 +35,10 @@ function writeRanks(shader: Shader, { program }: GpuKernel): Source {
 function writeBlocks(shader: Shader, { program }: GpuKernel, keepsKeys: boolean): Source {
   declareOrder(shader, program as SortProgram);
   shader.declare("block", `var<workgroup> keys: array<Key, ${BLOCK}>; var<workgroup> positions: array<u32, ${BLOCK}>;`);
-  const [input] = shader.inputs;
   const last = shader.rank - 1;
   const [span, padded, length] = [shader.arg("span"), shader.arg("padded"), shader.size(last)];
   const eachRecord = (body: string): string => /* wgsl */ `
-    for (var record = thread; record < ${BLOCK}u; record += ${THREADS}u) {
+    for (var record = thread; record < ${BLOCK}u; record += ${shader.threads}u) {
       let row = (group * ${BLOCK}u + record) / ${padded};
       let i${last} = group * ${BLOCK}u + record - row * ${padded};
       let live = row < ${shader.arg("rows")} && i${last} < ${length};
@@ -73,12 +47,12 @@ function writeBlocks(shader: Shader, { program }: GpuKernel, keepsKeys: boolean)
   return shader.finish(/* wgsl */ `
     ${eachRecord(`
       ${shader.unflatten("row", range(last))}
-      keys[record] = select(~Key(), key_of(${input.load(input.at(shader.indices()))}), live);
+      keys[record] = select(~Key(), ${keyAt(shader, `i${last}`)}, live);
       positions[record] = i${last};`)}
     for (var size = 2u; size <= ${span}; size *= 2u) {
       for (var gap = size / 2u; gap > 0u; gap /= 2u) {
         workgroupBarrier();
-        for (var pair = thread; pair < ${BLOCK / 2}u; pair += ${THREADS}u) {
+        for (var pair = thread; pair < ${BLOCK / 2}u; pair += ${shader.threads}u) {
           let low = 2u * pair - (pair & (gap - 1u));
           // The first round of each size compares mirror images, so that all rounds sort in one direction.
           let high = low ^ select(gap, size - 1u, 2u * gap == size);
@@ -108,9 +82,9 @@ function writeMerge(shader: Shader, { program }: GpuKernel): Source {
   const [span, length] = [shader.arg("span"), shader.size(shader.rank - 1)];
   const leftFirst = (left: string, right: string): string => `precedes(${keys}[${left}], 0u, ${keys}[${right}], 1u)`;
   return shader.finish(/* wgsl */ `
-    let row = (group * ${THREADS}u + thread) / ${shader.arg("jobs")};
+    let row = (group * ${shader.threads}u + thread) / ${shader.arg("jobs")};
     if (row >= ${shader.arg("rows")}) { return; }
-    let first = (group * ${THREADS}u + thread - row * p.jobs) * ${MERGED}u;
+    let first = (group * ${shader.threads}u + thread - row * p.jobs) * ${MERGED}u;
     let taken = first & (2u * ${span} - 1u);
     let start = row * ${length} + first - taken;
     let middle = min(start + ${span}, (row + 1u) * ${length});
@@ -134,15 +108,10 @@ function writeMerge(shader: Shader, { program }: GpuKernel): Source {
     }`);
 }
 
-const fetcherOf = memoizeWeakly(({ inputs: [dtype], outputs }: SortProgram) => {
-  const position = load(1, "int32");
-  const values = [load(0, dtype, [position]), position].slice(0, outputs.length);
-  return defineProgram({ kind: "map", inputs: [dtype, "int32"], outputs, values });
-});
-
 /** The positions of each row's values in sorted order, as a dense array. */
-function sortPositions(plan: Plan, kernel: KernelOf<"sort", Slot>): Slot {
-  const [rows, length] = [countOf(outerShape(kernel)), kernel.shape[kernel.shape.length - 1]];
+export function sortByComparing(plan: Plan, kernel: Sort): Slot {
+  const { threads } = plan.machine;
+  const { rows, length } = sizesOf(kernel);
   const keyType = kernel.program.inputs[0] === "int64" ? "int64" : "int32";
   const isLong = length > BLOCK;
   const newRecords = (): Slot[] =>
@@ -151,35 +120,24 @@ function sortPositions(plan: Plan, kernel: KernelOf<"sort", Slot>): Slot {
   let sorted = newRecords();
   if (length <= SHORT_ROW) {
     const cells = rows * length;
-    plan.dispatch(kernel, { groups: Math.ceil(cells / THREADS), args: { cells }, scratch: sorted }, writeRanks);
+    plan.dispatch(
+      kernel,
+      { groups: Math.ceil(cells / threads), args: { cells }, scratch: sorted, overhead },
+      writeRanks,
+    );
     return sorted[0];
   }
   const span = Math.min(BLOCK, powerOfTwo(length));
   const padded = Math.ceil(length / span) * span;
-  const pass = { groups: Math.ceil((rows * padded) / BLOCK), args: { rows, span, padded }, scratch: sorted };
+  const pass = { groups: Math.ceil((rows * padded) / BLOCK), args: { rows, span, padded }, scratch: sorted, overhead };
   plan.dispatch(kernel, pass, writeBlocks, isLong);
 
   let spare = isLong ? newRecords() : [];
   const jobs = Math.ceil(length / MERGED);
-  const groups = Math.ceil((rows * jobs) / THREADS);
+  const groups = Math.ceil((rows * jobs) / threads);
   for (let span = BLOCK; span < length; span *= 2) {
-    plan.dispatch(kernel, { groups, args: { rows, jobs, span }, scratch: [...sorted, ...spare] }, writeMerge);
+    plan.dispatch(kernel, { groups, args: { rows, jobs, span }, scratch: [...sorted, ...spare], overhead }, writeMerge);
     [sorted, spare] = [spare, sorted];
   }
   return sorted[0];
-}
-
-export function sort(plan: Plan, given: KernelOf<"sort", Slot>): void {
-  const kernel = withUsualRank(given);
-  const { program, shape, inputs, scalars } = kernel;
-  const last = shape.length - 1;
-  const [{ strides }] = inputs;
-  const values = {
-    ...inputs[0],
-    strides: strides.with(last, 0),
-    lookup: [{ size: shape[last], stride: strides[last] }],
-  };
-  const positions = { buffer: sortPositions(plan, kernel), offset: 0, strides: denseStrides(shape), lookup: NONE };
-  const kept = shape.with(last, Number(scalars[0]));
-  map(plan, { ...kernel, program: fetcherOf(program), shape: kept, inner: 0, inputs: [values, positions] });
 }
