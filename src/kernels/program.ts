@@ -112,7 +112,8 @@ export interface ScatterProgram extends ProgramBase {
 
 /**
  * Sorts the input stably along the one inner dim; NaN is greatest, and −0 equals 0. The outputs are the values
- * and their `int32` positions, of which only the first `scalars[0]` along that dim exist.
+ * and their `int32` positions, of which only the first `scalars[0]` along that dim exist. If there is a
+ * `scalars[1]`, only the last of those will be read, so a backend may leave the others in any order.
  * @category Programs
  */
 export interface SortProgram extends ProgramBase {
