@@ -128,7 +128,9 @@ export const planMap: Planner<"map"> = (runtime, kernel) => {
   const steps = stepsAlong(dims[0], widths).map((step, c) => (staged.includes(c) ? "staged" : step));
 
   const instructions = instructionsFor(program.values, program.inputs);
-  const lanes = instructions <= 100 ? 16 : instructions <= 400 ? 8 : 4;
+  // One lookup may wait for another, as in a bisection, and more lanes fill that wait.
+  const looksUp = kernel.inputs.some(({ lookup }) => lookup.length > 0);
+  const lanes = instructions <= (looksUp ? 600 : 100) ? 16 : instructions <= 400 ? 8 : 4;
   const gathers = steps.filter((step) => step === "general" || step === "staged").length;
   const bytes = widths.reduce((sum, width) => sum + width);
   const perCell = nanosecondsPerCell(instructions + 6 * gathers, bytes) + (flat ? 0 : 1 / rowLength);
