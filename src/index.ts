@@ -3,6 +3,7 @@
  * @module stridewise
  */
 
+import "./core/dispose.js";
 import * as gradients from "./autograd/index.js";
 import { cpuPlugin } from "./backends/cpu/index.js";
 import { wasmPlugin } from "./backends/wasm/index.js";

@@ -12,6 +12,8 @@
  * @category Errors
  */
 export class TensorError extends Error {
+  /** @internal Node prints the name of an uncaught error's class, which minifiers would otherwise change. */
+  static override readonly name: string = "TensorError";
   override name = "TensorError";
   /** The operation that refused. */
   readonly operation: string;

@@ -144,7 +144,9 @@ export function readMember(reading: Reading, source: Source, array: FileArray): 
 }
 
 /** The refusal of an array that is sound, but whose elements no tensor can hold. */
-export class UnsupportedArray extends TensorError {}
+export class UnsupportedArray extends TensorError {
+  static override readonly name = TensorError.name;
+}
 
 /** Reads one tensor into the result, under `name`. */
 export type Add = (name: string, read: () => Promise<Tensor>) => Promise<void>;

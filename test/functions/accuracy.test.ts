@@ -56,6 +56,14 @@ describe.each(TYPES)("in %s", (type) => {
     expectAccurate(name, type, isBinary(name) ? pairs : [[...edges, ...limits]]);
   });
 
+  test("pow is within 4 ulp for whole exponents, up to overflow and down through the subnormals", () => {
+    const random = seeded(SEED);
+    const ys = Array.from({ length: 600 }, () => Math.ceil(1000 * random() ** 2));
+    const twos = (i: number) => [least + (most - least) * random(), least + digits * random(), most - random()][i % 3];
+    const xs = ys.map((y, i) => round((i % 2 ? -1 : 1) * 2 ** (twos(i) / y)));
+    expectAccurate("pow", type, [xs, ys]);
+  });
+
   test.each(["sin", "cos", "tan"] as const)("%s keeps its digits beside multiples of π/2", (name) => {
     const quarters = Array.from({ length: type === "float32" ? 20_000 : 500 }, (_, k) => round((k * Math.PI) / 2));
     const nearest = type === "float32" ? [16367173 * 2 ** 72] : [6381956970095103 * 2 ** 797, 14461176.67027838];

@@ -168,6 +168,16 @@ describe("a project's own formula, host routine and WGSL routine", () => {
   });
 });
 
+it("has an accurate pow on JavaScriptCore, which multiplies whole powers out", async () => {
+  app.write({
+    "pow.js": `import * as sw from "stridewise";
+      const x = sw.tensor([10, 1.0523032254406754], { dtype: "float64", backend: "cpu" });
+      console.log(JSON.stringify(x.pow(sw.tensor([308, 931], { backend: "cpu" })).toArray()));`,
+  });
+  const exact = Number((BigInt(1.0523032254406754 * 2 ** 52) ** 931n) >> BigInt(52 * 931));
+  expect(JSON.parse((await app.run(ownTool("bun"), "--no-install", "pow.js")).stdout)).toEqual([1e308, exact]);
+});
+
 describeInChromium("it runs, with threads and WebGPU,", (openPage) => {
   const html = (attributes: string, script = "") => `<!doctype html><script ${attributes}>${script}</script>`;
   const unbundled = `import * as sw from "/node_modules/stridewise/dist/index.js";

@@ -41,7 +41,7 @@ function start(): WasmBackend {
     },
     reservedBytes: () => heap.linear.bytes,
     configure: ({ threads }) => runtime.setThreads(threads),
-    close: () => runtime.setThreads(1),
+    close: () => runtime.close(),
   };
 }
 

@@ -69,7 +69,7 @@ export class Runtime {
   readonly heap: Heap = new Heap();
   readonly #planners: Planners;
   /** Code lives as long as its program, and the programs that are kept are bounded. */
-  readonly #compiled = new WeakMap<Program, Compiled>();
+  #compiled = new WeakMap<Program, Compiled>();
   readonly #temporaries: WasmBuffer[] = [];
   /** The job whose geometry is in memory. */
   #loaded: Job | undefined;
@@ -88,6 +88,14 @@ export class Runtime {
     this.#pool?.stop();
     this.#pool = undefined;
     this.#threads = threads;
+  }
+
+  /** Ends the workers, and lets go of the memory and of the code that is bound to it. */
+  async close(): Promise<void> {
+    await this.#pool?.stop();
+    this.#pool = this.#loaded = undefined;
+    this.#compiled = new WeakMap();
+    this.heap.linear.release();
   }
 
   /** The plan for `kernel`. A plan may call another kernel's, on its own operands and temporaries. */

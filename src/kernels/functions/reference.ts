@@ -32,9 +32,13 @@ function sigmoid(x: number): number {
 /** A number as a double and what that leaves over. */
 type Pair = readonly [number, number];
 
+/** The leading 26 bits of `x`. */
+const highHalf = (x: number): number => x * 134217729 - (x * 134217729 - x);
+
 /** Dekker's product, which keeps the digits that exp would magnify. */
 function times([a, aRest]: Pair, [b, bRest]: Pair): Pair {
-  const [aHigh, bHigh] = [a, b].map((x) => x * 134217729 - (x * 134217729 - x));
+  const aHigh = highHalf(a);
+  const bHigh = highHalf(b);
   const error = aHigh * bHigh - a * b + aHigh * (b - bHigh) + (a - aHigh) * bHigh + (a - aHigh) * (b - bHigh);
   return [a * b, error + a * bRest + aRest * b];
 }
@@ -65,8 +69,25 @@ function gelu(x: number): number {
   return x < -40 ? x * 0 : timesExp(0.5 * x * scaledErfc(-scaled), times([x, 0], [-x / 2, 0]));
 }
 
-/** V8 is hundreds of ulps out for a base near ±1 and an exponent past 2³¹, so that case goes through a precise logarithm. */
+/** `x ** n` by squaring pairs. The powers of two are set aside, so that nothing overflows on the way. */
+function wholePower(x: number, n: number): number {
+  const twos = Math.round(Math.log2(Math.abs(x)));
+  const base: Pair = [x / 2 ** twos, 0];
+  let power = base;
+  for (let bit = 30 - Math.clz32(n); bit >= 0; bit--) {
+    power = times(power, power);
+    if ((n >> bit) & 1) power = times(power, base);
+  }
+  const half = (twos * n) >> 1;
+  return (power[0] + power[1]) * 2 ** half * 2 ** (twos * n - half);
+}
+
+/**
+ * `**` is hundreds of ulps out in two cases. JavaScriptCore squares plain doubles for a whole exponent of up to 1,000.
+ * V8 errs for a base near ±1 and an exponent past 2³¹, so that case goes through a precise logarithm.
+ */
 function pow(x: number, y: number): number {
+  if (y > 3 && y <= 1000 && Number.isInteger(y) && Math.abs(y * Math.log2(Math.abs(x))) < 1100) return wholePower(x, y);
   const excess = Math.abs(x) - 1;
   if (x === 1 || (excess === 0 && Math.abs(y) === Infinity)) return 1;
   if (!(Math.abs(y) > 2 ** 31 && Math.abs(y * excess) < 750) || excess === 0) return x ** y;

@@ -5,7 +5,7 @@
 import type { DType, StoredArray } from "../../../plugin.js";
 import { DTYPES, TensorError } from "../../../plugin.js";
 import { Arena, blockSize, LINE, NO_ROOM } from "./arena.js";
-import { LinearMemory, MAX_BYTES } from "./linear.js";
+import { LinearMemory } from "./linear.js";
 import { HEAP } from "./regions.js";
 
 /** What a resident buffer costs beyond its bytes. This is what bounds the number of tiny ones. */
@@ -50,10 +50,11 @@ export class WasmBuffer {
 /** Whole pairs of words, so that what follows in a slab is aligned for any dtype. */
 const wordsOf = (buffer: WasmBuffer): number => 2 * Math.ceil(buffer.bytes / 8);
 
-function outOfMemory(bytes: number, cause?: unknown): TensorError {
+function outOfMemory({ maxBytes }: LinearMemory, bytes: number, cause?: unknown): TensorError {
+  const limit = `${Math.ceil(maxBytes / 2 ** 28) / 4} GiB`;
   return new TensorError(
     "allocate",
-    `the wasm backend has no room for ${bytes} more bytes, and one operation's tensors must fit in 4 GiB together; ` +
+    `the wasm backend has no room for ${bytes} more bytes, and one operation's tensors must fit in ${limit} together; ` +
       "free tensors with scope() or dispose(), or work on smaller pieces",
     { cause },
   );
@@ -148,14 +149,14 @@ export class Heap {
 
   #admit(buffer: WasmBuffer): WasmBuffer {
     const { bytes } = buffer;
-    if (bytes > MAX_BYTES * (15 / 16)) throw outOfMemory(bytes);
+    if (bytes > this.linear.maxBytes * (15 / 16)) throw outOfMemory(this.linear, bytes);
     while (this.#charged > this.#budget + SPARE_BUFFERS * Math.max(this.#largest, bytes) && this.#spillOldest());
     const size = blockSize(bytes);
     let address = this.#arena.take(size);
     while (address === NO_ROOM) {
       // Each retry merges holes, so enough goes at once to make it worth while.
       const goal = this.#charged - Math.max(size, LEAST_BUDGET);
-      if (!this.#spillOldest()) throw outOfMemory(bytes);
+      if (!this.#spillOldest()) throw outOfMemory(this.linear, bytes);
       while (this.#charged > goal && this.#spillOldest());
       address = this.#arena.take(size);
     }
@@ -225,7 +226,7 @@ export class Heap {
       try {
         buffer.spilled = int32.slice(first, first + words);
       } catch (cause) {
-        throw outOfMemory(buffer.bytes, cause);
+        throw outOfMemory(this.linear, buffer.bytes, cause);
       }
       buffer.spilledAt = 0;
     } else {

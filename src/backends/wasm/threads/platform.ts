@@ -5,12 +5,6 @@ import type { Worker as NodeWorker } from "node:worker_threads";
 /** A running worker. */
 export type Thread = NodeWorker | Worker;
 
-/** How many threads the machine can run at once. */
-export function coreCount(): number {
-  const os = globalThis.process?.getBuiltinModule?.("node:os");
-  return os?.availableParallelism() ?? globalThis.navigator?.hardwareConcurrency ?? 1;
-}
-
 /**
  * Starts a worker that calls `main`, the text of a function, with `data`. It does not keep the process alive.
  * If it cannot start or it crashes, this throws or later calls `onFailure`.

@@ -4,8 +4,9 @@ import type { Executable, Job } from "../executable.js";
 import { grainOf, runSlice } from "../executable.js";
 import type { LinearMemory } from "../memory/linear.js";
 import * as at from "./board.js";
+import { coreCount } from "./cores.js";
 import type { Thread } from "./platform.js";
-import { coreCount, sleep, startThread } from "./platform.js";
+import { sleep, startThread } from "./platform.js";
 import { WORKER } from "./worker.js";
 
 /** The least work that is worth a second thread. */
@@ -106,13 +107,14 @@ export class Pool {
     this.#awaitSlices(others, DEADLINE_MILLISECONDS + (DEADLINE_FACTOR * nanoseconds) / total / 1e6);
   }
 
-  /** Ends the workers. Later jobs run on the caller alone. */
-  stop(): void {
+  /** Ends the workers, and where the platform tells, settles once they have. Later jobs run on the caller alone. */
+  stop(): Promise<unknown> {
     Atomics.store(this.#board, at.STOPPED, 1);
-    for (const [i, worker] of this.#workers.splice(0).entries()) {
+    const endings = this.#workers.splice(0).map((worker, i) => {
       this.#ring(i + 1, Infinity);
-      worker.terminate();
-    }
+      return worker.terminate();
+    });
+    return Promise.allSettled(endings);
   }
 
   /** Calls a worker to a job of `nanoseconds`. If it sleeps, only a long job or a quick run of short ones wakes it. */
