@@ -7,6 +7,7 @@
 import "../index.js";
 
 export { readInfo } from "./info.js";
+export { unflatten } from "./nesting.js";
 export { readNpy, writeNpy } from "./npy.js";
 export { type NpzOptions, readNpz, writeNpz } from "./npz.js";
 export type { NamedTensors, ReadNamedOptions, ReadOptions, TensorInfo } from "./reading.js";

@@ -145,8 +145,8 @@ export async function loadMetadata(path: string | URL): Promise<Metadata> {
 }
 
 /**
- * Writes the values that `contents` has at the call to `path`, in the format that its extension names. If that
- * fails, a file that was there stays whole. Only in Node.
+ * Writes the values that `contents` has at the call to `path`, in the format that its extension names. It is one
+ * tensor for `.npy`, and otherwise any nesting of tensors, as for {@link writeSafetensors}. If the save fails, a file that was there stays whole. Only in Node.
  *
  * @example
  * ```ts
@@ -161,7 +161,7 @@ export async function loadMetadata(path: string | URL): Promise<Metadata> {
  */
 export async function save(
   path: string | URL,
-  contents: Tensor | Readonly<NamedTensors>,
+  contents: Tensor | object,
   options?: NpzOptions | SafetensorsOptions,
 ): Promise<void> {
   const op = "save";

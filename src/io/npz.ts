@@ -7,12 +7,13 @@ import { flag, optional, parseOptions } from "../ops/framework/parsers.js";
 import { LIMITS } from "../views/shape.js";
 import type { Entry } from "./archive.js";
 import { listArchive, unpack, unpackStart } from "./archive.js";
+import { flatten } from "./nesting.js";
 import { npyFrom, npyHeader, npyInfo } from "./npy.js";
 import type { NamedTensors, Reading, ReadNamedOptions, TensorInfo } from "./reading.js";
 import { beginReading, checkNames, collect, READ_NAMED_OPTIONS } from "./reading.js";
 import type { Bytes, Source } from "./source.js";
 import { FILE_LIMITS, inMemory, misidentified, peek } from "./source.js";
-import { bytesOf, entriesOf, joined } from "./writing.js";
+import { bytesOf, joined } from "./writing.js";
 
 const SUFFIX = ".npy";
 
@@ -89,7 +90,7 @@ export interface NpzOptions {
 /** A .npz file of `tensors`. */
 export async function npzBytes(op: string, tensors: unknown, options: unknown): Promise<Uint8Array<ArrayBuffer>> {
   const { compress } = parseOptions(op, { compress: optional(flag, false) }, options);
-  const arrays = entriesOf(op, tensors).map(([name, tensor]) => ({ name, tensor, header: npyHeader(op, tensor) }));
+  const arrays = [...flatten(op, tensors)].map(([name, tensor]) => ({ name, tensor, header: npyHeader(op, tensor) }));
   const sizes = arrays.map(({ tensor, header }) => header.length + tensor.numel * DTYPES[tensor.dtype].bytes);
   checkTotal(op, sizes, FILE_LIMITS.npz, "use .safetensors");
   const files = await Promise.all(
@@ -129,7 +130,8 @@ export async function readNpz(bytes: Bytes, options?: ReadNamedOptions): Promise
 }
 
 /**
- * A NumPy `.npz` archive of the values that `tensors` have at the call.
+ * A NumPy `.npz` archive of the values that `tensors` have at the call. They may be nested, as for
+ * {@link writeSafetensors}.
  *
  * @example
  * ```ts
@@ -141,6 +143,6 @@ export async function readNpz(bytes: Bytes, options?: ReadNamedOptions): Promise
  * @throws {@link TensorError} for `bfloat16`, which NumPy lacks, or past {@link FILE_LIMITS}.
  * @category Files
  */
-export function writeNpz(tensors: Readonly<NamedTensors>, options?: NpzOptions): Promise<Uint8Array<ArrayBuffer>> {
+export function writeNpz(tensors: object, options?: NpzOptions): Promise<Uint8Array<ArrayBuffer>> {
   return npzBytes("writeNpz", tensors, options);
 }

@@ -7,6 +7,7 @@ import { isOptions, optional, parseOptions, parser } from "../ops/framework/pars
 import type { FileArray, FileType } from "./elements.js";
 import { byteLengthOf, dtypeOf } from "./elements.js";
 import { checkHeader, parseHeader, size } from "./headers.js";
+import { flatten } from "./nesting.js";
 import type { Add, NamedTensors, Reading, ReadNamedOptions, TensorInfo } from "./reading.js";
 import {
   beginReading,
@@ -30,7 +31,7 @@ import {
   viewOf,
 } from "./source.js";
 import type { Parts } from "./writing.js";
-import { bytesOf, entriesOf, joined } from "./writing.js";
+import { bytesOf, joined } from "./writing.js";
 
 const METADATA = "__metadata__";
 const LENGTH_BYTES = 8;
@@ -190,7 +191,7 @@ const WRITE_OPTIONS = { metadata: optional(parser<Metadata>("an object of string
 /** A .safetensors file of `tensors`. */
 export async function safetensorsParts(op: string, tensors: unknown, options: unknown): Promise<Parts> {
   const { metadata } = parseOptions(op, WRITE_OPTIONS, options);
-  const entries = entriesOf(op, tensors);
+  const entries = [...flatten(op, tensors)];
   if (entries.some(([name]) => name === METADATA)) {
     throw new TensorError(op, `the format reserves the name ${show(METADATA)}; give the tensor another`);
   }
@@ -256,8 +257,8 @@ export async function readSafetensorsMetadata(bytes: Bytes): Promise<Metadata> {
 }
 
 /**
- * A `.safetensors` file of the values that `tensors` have at the call. Tensors that share a storage are each
- * written in full.
+ * A `.safetensors` file of the values that `tensors` have at the call. They may be nested in objects, arrays, Maps and
+ * instances, and are named by their paths, as in `layers.0.weight`. Tensors that share a storage are each written in full.
  *
  * @example
  * ```ts
@@ -267,11 +268,11 @@ export async function readSafetensorsMetadata(bytes: Bytes): Promise<Metadata> {
  * const file = await writeSafetensors({ weight, tied: weight.T }, { metadata: { format: "pt" } });
  * console.log(file.length % 8); // 0
  * ```
- * @throws {@link TensorError} if a tensor is named `__metadata__`, or a value of `metadata` is not a string.
+ * @throws {@link TensorError} if `tensors` holds other data, a tensor is named `__metadata__`, or a value of `metadata` is not a string.
  * @category Files
  */
 export async function writeSafetensors(
-  tensors: Readonly<NamedTensors>,
+  tensors: object,
   options?: SafetensorsOptions,
 ): Promise<Uint8Array<ArrayBuffer>> {
   return joined("writeSafetensors", await safetensorsParts("writeSafetensors", tensors, options));

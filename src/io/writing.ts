@@ -1,25 +1,11 @@
 // What all writers share. A file is made as a list of parts, so that saving never needs it in one piece.
 
-import { messageOf, show, TensorError } from "../core/errors.js";
+import { messageOf, TensorError } from "../core/errors.js";
 import type { Tensor } from "../core/tensor.js";
-import { checkTensor } from "../core/tensor.js";
 import { download } from "../core/transfer.js";
-import { isOptions } from "../ops/framework/parsers.js";
 
 /** The pieces of a file, in order. */
 export type Parts = readonly Uint8Array[];
-
-/** The entries of `tensors`, if it is a plain object of tensors. */
-export function entriesOf(op: string, tensors: unknown): [string, Tensor][] {
-  if (!isOptions(tensors)) {
-    throw new TensorError(op, `expected an object of tensors, but got ${show(tensors)}; name each, as in { weights }`);
-  }
-  return Object.entries(tensors).map(([name, tensor]) => {
-    if (!isOptions(tensor) && !Array.isArray(tensor)) return [name, checkTensor(op, show(name), tensor)];
-    const remedy = 'a file is one flat list of tensors, so name each, as in { "layer.0.weight": weight }';
-    throw new TensorError(op, `${show(name)} must be a tensor, but is ${show(tensor)}; ${remedy}`);
-  });
-}
 
 /** The values that `tensor` has at the call, row-major and little-endian. */
 export async function bytesOf(op: string, tensor: Tensor): Promise<Uint8Array> {

@@ -337,12 +337,33 @@ describe("the writers", () => {
     expect((await read(await file.pending)).b.toArray()).toEqual([1, 1]);
   });
 
+  it.each(FORMATS)("save nested parameters under their paths, for unflatten to put back", async (write, read) => {
+    class Norm {
+      eps = 1e-5;
+      constructor(readonly gain: sw.Tensor) {}
+    }
+    const build = (first: number) => {
+      const [a, b, c] = sw.arange(first, first + 3).unbind(0);
+      return { layers: [{ weight: a, bias: null }, new Norm(b)], heads: new Map([["text", c]]) };
+    };
+    const flat = await read(await write(build(1)));
+    expect(Object.keys(flat)).toEqual(["layers.0.weight", "layers.1.gain", "heads.text"]);
+    const { layers, heads } = io.unflatten(flat, build(7));
+    expect([layers[0].weight, layers[1].gain, heads.get("text")].map((x) => x.item())).toEqual([1, 2, 3]);
+    expect(layers[1]).toBeInstanceOf(Norm);
+    expect(() => io.unflatten(flat, { layers })).toThrow('no place for ["heads.text"]');
+    expect(() => io.unflatten(flat, { layers, heads: { text: sw.ones([2]) } })).toThrow("its place holds [2]");
+  });
+
   it("refuse what the format cannot hold", async () => {
     const x = sw.ones([1], { dtype: "bfloat16" });
     await expectRefusal(() => io.writeNpy(x), /no bfloat16/);
     await expectRefusal(() => io.writeNpz(x as never), /object of tensors/);
     await expectRefusal(() => io.writeNpy({ x } as never), /for several, use .npz/);
-    await expectRefusal(() => io.writeSafetensors({ layer: { x } as never }), /"layer".*one flat list/);
+    await expectRefusal(() => io.writeSafetensors({ layers: [{ x, step: 3 }] }), /"layers.0.step" must be a tensor/);
+    await expectRefusal(() => io.writeSafetensors({ late: Promise.resolve(x) }), /"late".*await it/);
+    await expectRefusal(() => io.writeSafetensors({ all: new Set([x]) }), /"all" must be a tensor, but is a Set/);
+    await expectRefusal(() => io.writeSafetensors({ a: { b: x }, "a.b": x }), /two tensors have the path "a.b"/);
     await expectRefusal(() => io.writeNpz({ x: 1 as never }), /"x" must be a tensor/);
     await expectRefusal(() => io.writeSafetensors({ __metadata__: x }), /reserves/);
     await expectRefusal(() => io.writeSafetensors({ x }, { metadata: { step: 1 as never } }), /strings/);
