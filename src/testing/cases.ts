@@ -5,9 +5,8 @@ import { DTYPE_NAMES, isFloat } from "../core/dtypes.js";
 import * as sw from "../index.js";
 import type { BasicKind } from "../kernels/program.js";
 import type { Shape } from "../views/shape.js";
-import { countOf } from "../views/shape.js";
-import type { Values } from "./inputs.js";
-import { among, edges, fractions, noise } from "./inputs.js";
+import type { Arrangement, Values } from "./inputs.js";
+import { among, edges, fractions, indices, noise, rotations } from "./inputs.js";
 import type { Trial } from "./trial.js";
 
 /** A computation, and the inputs that it is tried on. */
@@ -23,6 +22,8 @@ export interface Case extends Pick<Trial, "compute" | "slack" | "cancels"> {
   readonly values?: Values;
   /** Whether it is about values alone, and so is tried on dense inputs only. */
   readonly dense?: boolean;
+  /** The only ways in which its inputs lie. By default, all that suit the dtype. */
+  readonly layouts?: readonly (readonly Arrangement[])[];
 }
 
 const NUMBERS = DTYPE_NAMES.filter((dtype) => dtype !== "bool");
@@ -51,21 +52,6 @@ const product = (m: number, n: number, k: number): Shape[] => [
 ];
 const PRODUCTS = [product(5, 7, 3), product(1, 1, 1), product(3, 2, 0), product(1, 19, 33), product(19, 1, 33)];
 
-/** Indices into `size` places, with repeats, half of them counted from the end. */
-function indices(shape: Shape, size: number): sw.Tensor {
-  const values = Int32Array.from({ length: countOf(shape) }, (_, i) => Math.floor((2 * noise(9, i) - 1) * size));
-  return sw.tensor(values, { shape });
-}
-
-/** Indices that turn each row of `shape` by one more place than the last, so that none collide. */
-function rotations(shape: Shape): sw.Tensor {
-  const size = shape[shape.length - 1];
-  return sw.tensor(
-    Int32Array.from({ length: countOf(shape) }, (_, i) => (i + Math.floor(i / size)) % size),
-    { shape },
-  );
-}
-
 const pair = ({ values, indices }: { values: sw.Tensor; indices: sw.Tensor }): sw.Tensor[] => [values, indices];
 
 /** Calls a compiled `fn` on each slice of its inputs, so that one plan meets several buffers and offsets. */
@@ -82,6 +68,14 @@ const MAP: readonly Case[] = [
   { name: "adds", sizes: each(ANY_SHAPES, 2), compute: (x, y) => x.add(y) },
   { name: "selects", sizes: each(ANY_SHAPES, 2), dtypes: WORDS, compute: (x, y) => sw.where(x.lt(y), x, 9) },
   { name: "takes new scalars", sizes: each([[5, 7]]), dtypes: WORDS, compute: (x) => [2, 3, -5].map((k) => x.mul(k)) },
+  {
+    name: "rounds scalars to float32",
+    sizes: each([[67]]),
+    dtypes: FLOAT32,
+    values: fractions,
+    dense: true,
+    compute: (x) => x.mul(0.3),
+  },
   { name: "counts cells", sizes: each(ROWS), dtypes: FLOAT32, compute: (x) => x.tril({ diagonal: 1 }) },
   { name: "gathers", sizes: each(ROWS), compute: (x) => x.gather(-1, indices(x.shape, x.size(-1))) },
   { name: "loads out of range", sizes: each([[5, 7]]), dtypes: FLOAT32, compute: (x) => x.pad([2, 1, 0, 3]) },

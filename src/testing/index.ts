@@ -12,9 +12,11 @@ import * as sw from "../index.js";
 import type { BasicKind } from "../kernels/program.js";
 import { KERNEL_KINDS } from "../kernels/program.js";
 import { atLeast, flag, optional, parseOptions, parser, text } from "../ops/framework/parsers.js";
+import type { Shape } from "../views/shape.js";
 import type { Case } from "./cases.js";
 import { CASES, PLAIN_USES } from "./cases.js";
 import { ARRANGEMENTS, DENSE, SCATTERED, small } from "./inputs.js";
+import { LARGE_CASES } from "./large.js";
 import { LIFETIME_CHECKS } from "./lifetimes.js";
 import { SCALAR_CASES } from "./scalars.js";
 import type { Subject, Trial } from "./trial.js";
@@ -37,6 +39,23 @@ export interface BackendTestOptions {
   readonly nonFinite?: boolean;
   /** Whether subnormal floats are kept. If false, they are neither given nor expected. */
   readonly subnormals?: boolean;
+  /** Computations of your own, for a kernel that accepts only launches which the suite does not make. */
+  readonly cases?: readonly BackendCase[];
+}
+
+/**
+ * A computation that is compared with `cpu`'s, on small whole numbers in several layouts.
+ * @category Testing
+ */
+export interface BackendCase {
+  /** The kind of kernel that it is about. Its test is named `kind: name`. */
+  readonly kind: BasicKind;
+  readonly name: string;
+  /** The shapes of its inputs. */
+  readonly shapes: readonly Shape[];
+  /** The dtype of its inputs. By default, `float32`. */
+  readonly dtype?: DType;
+  readonly compute: (...inputs: sw.Tensor[]) => sw.Tensor | sw.Tensor[];
 }
 
 /**
@@ -51,6 +70,14 @@ export interface BackendTest {
 }
 
 const NEEDED: readonly DType[] = ["float32", "int32", "bool"];
+
+const isCase = ({ kind, name, shapes, dtype = "float32", compute }: BackendCase): boolean =>
+  KERNEL_KINDS.includes(kind) &&
+  typeof name === "string" &&
+  Array.isArray(shapes) &&
+  shapes.every(Array.isArray) &&
+  isDType(dtype) &&
+  typeof compute === "function";
 
 const OPTIONS = {
   dtypes: optional(
@@ -70,14 +97,24 @@ const OPTIONS = {
   ulps: optional(atLeast(0), 5),
   nonFinite: optional(flag, true),
   subnormals: optional(flag, true),
+  cases: optional(
+    parser<readonly BackendCase[]>(
+      "an array of { kind, name, shapes, compute }",
+      (list) => Array.isArray(list) && list.every((item) => item && isCase(item)),
+    ),
+    [],
+  ),
 };
 
 /** `float32` meets every size in every arrangement. Other dtypes meet the first size, dense and scattered. */
-function* trialsOf({ sizes, values = small, dense, ...rest }: Case, dtypes: readonly DType[]): Generator<Trial> {
+function* trialsOf(
+  { sizes, values = small, dense, layouts, ...rest }: Case,
+  dtypes: readonly DType[],
+): Generator<Trial> {
   for (const dtype of dtypes) {
     const fully = dtype === "float32" || dtypes.length === 1;
     for (const shapes of fully ? sizes : sizes.slice(0, 1)) {
-      for (const arrangements of dense ? [[DENSE]] : fully ? ARRANGEMENTS : [[DENSE], [SCATTERED]]) {
+      for (const arrangements of dense ? [[DENSE]] : (layouts ?? (fully ? ARRANGEMENTS : [[DENSE], [SCATTERED]]))) {
         yield { ...rest, dtype, shapes, arrangements, values };
       }
     }
@@ -92,9 +129,23 @@ async function runsNatively({ device }: Subject, kind: BasicKind): Promise<void>
   if (left) throw new Error(`the ${kind} for ${left.operation} on float32 [8, 8] was left to the fallback`);
 }
 
+/** A kernel that declines every launch would pass every other test. So `trials` run until each has taken one. */
+async function runsRegistered(subject: Subject, names: readonly string[], trials: Iterable<Trial>): Promise<void> {
+  const idle = new Set<string | undefined>(names);
+  for (const trial of trials) {
+    if (idle.size === 0) return;
+    const { kernels } = await sw.profile(() => runTrial(subject, trial));
+    for (const { registered } of kernels) idle.delete(registered);
+  }
+  if (idle.size === 0) return;
+  const remedy = "check what they accept, or pass { cases } with a computation that they take";
+  throw new Error(`the registered kernels ${show([...idle])} never ran, and so are untested; ${remedy}`);
+}
+
 /**
  * The tests for the backend registered as `backend`, with any kernels that are registered on it when they run. They
- * compare it with `cpu` over layouts, dtypes, edge values, overlap and lifetimes. Run them one at a time.
+ * compare it with `cpu` over sizes, layouts, dtypes, edge values, overlap and lifetimes, and fail if a registered
+ * kernel never runs. Run them one at a time.
  *
  * @example
  * ```ts
@@ -110,7 +161,7 @@ async function runsNatively({ device }: Subject, kind: BasicKind): Promise<void>
 export function backendTests(backend: string, options?: BackendTestOptions): BackendTest[] {
   const op = "backendTests";
   text(op, "the backend's name", backend);
-  const { native, ...promises } = parseOptions(op, OPTIONS, options);
+  const { native, cases, ...promises } = parseOptions(op, OPTIONS, options);
   const test = (name: string, check: (subject: Subject) => Promise<void>): BackendTest => ({
     name,
     async run() {
@@ -124,19 +175,38 @@ export function backendTests(backend: string, options?: BackendTestOptions): Bac
       }
     },
   });
-  const testsOf = (kind: BasicKind, tried: Case): BackendTest[] => {
-    const dtypes = (tried.dtypes ?? DTYPE_NAMES).filter((dtype) => promises.dtypes.includes(dtype));
-    const check = async (subject: Subject): Promise<void> => {
-      for (const trial of trialsOf(tried, dtypes)) await runTrial(subject, trial);
-    };
-    return tried.needs === undefined || promises.dtypes.includes(tried.needs)
-      ? [test(`${kind}: ${tried.name}`, check)]
-      : [];
+  const has = (dtype: DType): boolean => promises.dtypes.includes(dtype);
+  const trialsFor = (tried: Case): Trial[] => [...trialsOf(tried, (tried.dtypes ?? DTYPE_NAMES).filter(has))];
+  const testsOf = (kind: BasicKind): BackendTest[] => {
+    const own = cases
+      .filter((given) => given.kind === kind)
+      .map(
+        ({ name, shapes, dtype = "float32", compute }): Case => ({
+          name,
+          compute,
+          sizes: [shapes],
+          dtypes: [dtype],
+          slack: 1,
+        }),
+      );
+    const all = [...own, ...(kind === "map" ? SCALAR_CASES : []), ...CASES[kind], ...LARGE_CASES[kind]].filter(
+      ({ needs }) => needs === undefined || has(needs),
+    );
+    const registered = (): string[] =>
+      entryNamed(op, backend).overrides.flatMap((kernel) => (kernel.kind === kind ? [kernel.name] : []));
+    return [
+      ...all.map((tried) =>
+        test(`${kind}: ${tried.name}`, async (subject) => {
+          for (const trial of trialsFor(tried)) await runTrial(subject, trial);
+        }),
+      ),
+      test(`${kind}: runs every registered kernel`, (subject) =>
+        runsRegistered(subject, registered(), all.flatMap(trialsFor))),
+    ];
   };
   return [
     ...Object.entries(LIFETIME_CHECKS).map(([name, check]) => test(name, check)),
-    ...SCALAR_CASES.flatMap((tried) => testsOf("map", tried)),
-    ...KERNEL_KINDS.flatMap((kind) => CASES[kind].flatMap((tried) => testsOf(kind, tried))),
+    ...KERNEL_KINDS.flatMap(testsOf),
     ...native.map((kind) => test(`${kind}: is native`, (subject) => runsNatively(subject, kind))),
   ];
 }

@@ -2,9 +2,11 @@
 
 import type { DType, Scalar } from "../core/dtypes.js";
 import { DTYPES, rangeOf } from "../core/dtypes.js";
+import type { Tensor } from "../core/tensor.js";
+import { tensor } from "../index.js";
 import { extentOf, Layout } from "../views/layout.js";
 import type { Shape } from "../views/shape.js";
-import { upTo } from "../views/shape.js";
+import { countOf, upTo } from "../views/shape.js";
 
 /** Gives the element at `place` in the buffer of the input numbered `input`. */
 export type Values = (dtype: DType, input: number, place: number) => Scalar;
@@ -89,4 +91,19 @@ export function arrange(shape: Shape, arrangement: Arrangement): { layout: Layou
   }
   const { first, last } = shape.includes(0) ? { first: 0, last: -1 } : extentOf(new Layout(shape, strides, 0));
   return { layout: new Layout(shape, strides, gap - first), length: last - first + 1 + 2 * gap };
+}
+
+/** Indices into `size` places, with repeats, half of them counted from the end. */
+export function indices(shape: Shape, size: number): Tensor {
+  const values = Int32Array.from({ length: countOf(shape) }, (_, i) => Math.floor((2 * noise(9, i) - 1) * size));
+  return tensor(values, { shape });
+}
+
+/** Indices that turn each row of `shape` by one more place than the last, so that none collide. */
+export function rotations(shape: Shape): Tensor {
+  const size = shape[shape.length - 1];
+  return tensor(
+    Int32Array.from({ length: countOf(shape) }, (_, i) => (i + Math.floor(i / size)) % size),
+    { shape },
+  );
 }

@@ -13,7 +13,7 @@ import { defineProgram } from "../kernels/program.js";
 import { uninitialized } from "../ops/framework/fresh.js";
 import { denseLayout } from "../views/layout.js";
 import type { Case } from "./cases.js";
-import { EDGE_PAIRS, edges, fractions, small } from "./inputs.js";
+import { EDGE_PAIRS, edges, fractions, noise, small } from "./inputs.js";
 
 const FLOATS: readonly DType[] = ["float32", "float64"];
 const INTEGERS: readonly DType[] = ["int32", "int64"];
@@ -61,6 +61,17 @@ function widely(tried: Case): Case {
   return { ...tried, values, sizes: [tried.sizes[0].map(() => [2 * EDGE_PAIRS])] };
 }
 
+/**
+ * A backend that computes in doubles may round only as it stores. So the result of `step` is compared with what its own
+ * 32 bits mean, which asks for no accuracy, and leaves a compiler free to fuse a multiply and an add.
+ */
+function rounding(name: string, step: (x: Expr, y: Expr) => Expr): Case {
+  const isRounded = (value: Expr): Expr => value.eq(value.bitcast().bitcast());
+  const tried = expression(name, ["float32"], (x, y) => isRounded(step(x, y)));
+  const values: Case["values"] = (_, input, place) => 0.1 + 4 * noise(input, place) ** 2;
+  return { ...tried, name: `rounds to float32 after ${name}`, values };
+}
+
 export const SCALAR_CASES: readonly Case[] = [
   ...binary(["add", "sub", "mul", "rem", "min", "max"], NUMBERS),
   ...binary(["div"], NUMBERS, 1),
@@ -77,6 +88,10 @@ export const SCALAR_CASES: readonly Case[] = [
   { ...expression("bitcast", FLOATS, (x) => x.bitcast().xor(1).bitcast()), values: fractions },
   { ...expression("rarely", NUMBERS, (x, y) => rarely(x.eq(y), x.neg(), y)), values: small },
   ...[...unary(UNARY_FUNCTIONS, FLOATS, 1), ...binary(BINARY_FUNCTIONS, FLOATS, 1)].map(widely),
+  ...(["add", "sub", "mul", "div", "pow"] as const).map((op) => rounding(op, (x, y) => x.apply(op, y))),
+  ...(["sqrt", "exp"] as const).map((op) => rounding(op, (x) => x.apply(op))),
+  rounding("mulAdd", (x, y) => x.mulAdd(y, x)),
+  rounding("cast", (x) => x.bitcast().cast("float32")),
   ...DTYPE_NAMES.map((target) => ({
     name: `casts to ${target}`,
     sizes: [[[67]]],

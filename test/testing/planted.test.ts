@@ -1,6 +1,6 @@
 // Backends that are right but for one fault each, of the kinds that authors make. The suite must catch and name each.
 
-import { afterEach, describe, expect, it } from "vitest";
+import { afterEach, describe, expect, it, onTestFinished } from "vitest";
 import * as sw from "../../src/index.js";
 import * as contract from "../../src/plugin.js";
 import { backendTests } from "../../src/testing/index.js";
@@ -95,6 +95,18 @@ function reusingTooSoon() {
 
 const { select, constant } = contract;
 
+/** Compares the result of a float32 `op` as the double that it was computed in. */
+const unrounded = (op) =>
+  mistaking("eq", (a, b) => {
+    if (a.op !== op || a.type !== "float32") return undefined;
+    const [x, y] = a.args.map((arg) => arg.cast("float64"));
+    return x.apply(op, y).eq(b.cast("float64"));
+  });
+
+/** A backend that does nothing for launches of `kind` with `cells` or more in their loop. */
+const idleFrom = (kind, cells) =>
+  running(kind, (kernel) => (kernel.shape.reduce((a, b) => a * b, 1) < cells ? referenceKernels[kind](kernel) : 0));
+
 // biome-ignore format: one fault a line
 const FAULTS = [
   ["ignores offsets", "map: adds", withInputs("map", () => ({ offset: 0 }))],
@@ -108,6 +120,14 @@ const FAULTS = [
   ["shifts without the sign", "map: computes shiftRight", mistaking("shiftRight", (a, b) => a.shiftRightUnsigned(b))],
   ["has a rough exp", "map: computes exp", mistaking("exp", (_, node) => node.mul(1.00001))],
   ["overflows in tanh", "map: computes tanh", mistaking("tanh", (a) => a.apply("sinh").div(a.apply("cosh")))],
+  ["adds without rounding", "map: rounds to float32 after add", unrounded("add")],
+  ["multiplies without rounding", "map: rounds to float32 after mul", unrounded("mul")],
+  ["skips a large map", "map: adds, large", idleFrom("map", 2 ** 17)],
+  ["skips a large reduction", "reduce: sums, large", idleFrom("reduce", 2 ** 17)],
+  ["skips a large scan", "scan: sums, large", idleFrom("scan", 2 ** 17)],
+  ["skips a large product", "gemm: multiplies, large", idleFrom("gemm", 2 ** 20)],
+  ["skips a large scatter", "scatter: stores, large", idleFrom("scatter", 2 ** 17)],
+  ["skips a large sort", "sort: orders one row", idleFrom("sort", 2 ** 17)],
   ["keeps a plan's offsets", "map: replays", { prepare: staleReplay }],
   ["starts a maximum at 0", "reduce: finds extremes", withProgram("reduce", ({ fold }) => ({ fold: fold.name === "max" ? { ...fold, identity: [constant(0, fold.identity[0].type)] } : fold }))],
   ["writes nothing for an empty fold", "reduce: sums into", running("reduce", (kernel) => (kernel.shape.includes(0) ? 0 : referenceKernels.reduce(kernel)))],
@@ -156,6 +176,29 @@ describe("stridewise/testing", () => {
     plant({});
     const undo = sw.registerKernel("cpu", "gemm", { contract: CONTRACT_VERSION, name: "idle", run() {} });
     await expect(runSuite("gemm: ", {}, "cpu").finally(undo)).rejects.toThrow('kernel: gemm for mm in "idle"');
+  });
+
+  describe("with a registered kernel that accepts only some launches,", () => {
+    function register(kind, accepts, run) {
+      plant({});
+      onTestFinished(sw.registerKernel("planted", kind, { contract: CONTRACT_VERSION, name: "choosy", accepts, run }));
+    }
+
+    it("catches a gemm for sides of 32 or more that does nothing", async () => {
+      register(
+        "gemm",
+        ({ shape }) => shape.slice(-3).every((side) => side >= 32),
+        () => {},
+      );
+      await expect(runSuite("gemm: multiplies")).rejects.toThrow('kernel: gemm for matmul in "choosy"');
+    });
+
+    it("fails if it never ran, until it is given a case that it takes", async () => {
+      register("sort", ({ shape }) => shape.includes(123), referenceKernels.sort);
+      await expect(runSuite("sort: runs every")).rejects.toThrow('["choosy"] never ran');
+      const cases = [{ kind: "sort", name: "sorts 123", shapes: [[2, 123]], compute: (x) => x.sort(1).values }];
+      for (const prefix of ["sort: sorts 123", "sort: runs every"]) await runSuite(prefix, { cases });
+    });
   });
 
   it("holds a backend to the kinds that it claims", async () => {
