@@ -70,6 +70,11 @@ describe.each(TYPES)("in %s", (type) => {
     expectAccurate(name, type, [[...quarters, ...nearest]]);
   });
 
+  test.each(["sin", "tan"] as const)("%s keeps them there at the phases of a long sound", (name) => {
+    const quarters = Array.from({ length: type === "float32" ? 20_000 : 100 }, (_, k) => 4001 + 6007 * k);
+    expectAccurate(name, type, [quarters.map((k) => round((k * Math.PI) / 2))]);
+  });
+
   describe.each(ALL_ENGINES)("on %s", (engine) => {
     const run = (name: FunctionName, ...columns: number[][]) => [...evaluate(engine, name, type, columns)];
     const wholes = (count: number) => Array.from({ length: count }, (_, i) => i);

@@ -147,6 +147,15 @@ export function describeDevice() {
     expect(await sw.tensor(squares).sqrt().data()).toEqual(squares.map(Math.sqrt));
   });
 
+  it.each([0.9999997, 1.0000003])(
+    "saturates at exactly 1 on a GPU whose quotients are %f times the truth",
+    async (error) => {
+      rewriteShaders((code) => code.replace("= dividend / divisor;", `= dividend / divisor * ${error};`));
+      const x = sw.arange(20, 120);
+      expect(new Set(await sw.cat([x.tanh(), x.sigmoid()]).data())).toEqual(new Set([1]));
+    },
+  );
+
   describe("tensors that nobody frees", () => {
     it("are reclaimed over 5,000 steps that await", async () => {
       let peak = 0;

@@ -2,6 +2,9 @@
 
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import * as sw from "../../src/index.js";
+import { REFERENCES } from "../../src/kernels/functions/reference.js";
+import { argumentsOf, ulps } from "../functions/sweep.js";
+import { seeded } from "../wasm/kit.js";
 
 const SPECIAL = [NaN, -Infinity, -500, -3, -2, -0.5, 0, 0.5, 1, 3, 95, 1e9, Infinity];
 
@@ -20,12 +23,29 @@ export function describeOperations() {
   beforeAll(() => sw.setBackend("webgpu"));
   afterAll(() => sw.closeBackend("webgpu"));
 
-  it.each(["tanh", "exp", "log", "sin", "sigmoid", "sign", "rsqrt"] as const)("%s of special values", (name) =>
-    expectLikeCpu(() => sw.tensor(SPECIAL)[name](), 2e-6),
+  it.each(["tanh", "exp", "log", "sin", "sigmoid", "gelu", "erf", "atanh", "cosh", "sign", "rsqrt"] as const)(
+    "%s of special values",
+    (name) => expectLikeCpu(() => sw.tensor(SPECIAL)[name](), 2e-6),
   );
 
-  it.each(["pow", "div", "remainder", "maximum", "ne"] as const)("%s of all pairs of special values", (name) =>
+  it.each(["pow", "atan2", "div", "remainder", "maximum", "ne"] as const)("%s of all pairs of special values", (name) =>
     expectLikeCpu(() => sw.tensor(SPECIAL).unsqueeze(1)[name](sw.tensor(SPECIAL)), 2e-6),
+  );
+
+  it.each(["tanh", "sigmoid", "gelu", "silu", "erf", "log", "tan", "atan2", "pow"] as const)(
+    "keeps %s within 5 ulp",
+    async (name) => {
+      const columns = argumentsOf(name, "float32", 4000, seeded(1));
+      const [x, y] = columns.map((column) => sw.tensor(column));
+      const results = await (y ? x[name as "pow"](y) : x[name as "tanh"]()).data();
+      // A GPU may take tiny numbers as 0, also on the way.
+      const isTiny = (value = 1) => Math.abs(value) < 2 ** -100;
+      const errors = columns[0].map((a, i) => {
+        const [b, wanted] = [columns[1]?.[i], REFERENCES[name](a, columns[1]?.[i])];
+        return [a, b, wanted].some(isTiny) ? 0 : ulps("float32", Number(results[i]), wanted);
+      });
+      expect(Math.max(...errors)).toBeLessThan(5);
+    },
   );
 
   it("reduces huge angles exactly", () =>

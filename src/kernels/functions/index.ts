@@ -19,9 +19,12 @@ export interface Target {
 }
 
 /** Each is within 4 ulp over the whole range of both float types, whether or not `mulAdd` is fused. */
-const EXPANSIONS: Readonly<Record<FunctionName, (x: Expr, y: Expr) => Expr>> = {
+const EXPANSIONS: Readonly<Record<FunctionName, (x: Expr, y: Expr, hasFloat64: boolean) => Expr>> = {
   ...{ exp, exp2, expm1, log, log2, log10, log1p, pow, fmod, hypot },
-  ...{ sin, cos, tan, asin, acos, atan, atan2 },
+  sin: (x, _, hasFloat64) => sin(x, hasFloat64),
+  cos: (x, _, hasFloat64) => cos(x, hasFloat64),
+  tan: (x, _, hasFloat64) => tan(x, hasFloat64),
+  ...{ asin, acos, atan, atan2 },
   ...{ sinh, cosh, tanh, asinh, acosh, atanh },
   ...{ erf, sigmoid, silu, gelu, geluTanh },
 };
@@ -57,6 +60,6 @@ export function expandFunctions(roots: readonly Expr[], { hasFloat64 }: Target):
     if (node.op === "fmod" && !hasFloat64) return x.rem(y);
     const power = node.op === "pow" && y.op === "constant" ? Number(y.value) : 0;
     if (power % 1 === 0 && power !== 0 && Math.abs(power) <= MOST_SQUARED) return wholePower(x, power, hasFloat64);
-    return isFunction(node.op) ? EXPANSIONS[node.op](x, y) : node;
+    return isFunction(node.op) ? EXPANSIONS[node.op](x, y, hasFloat64) : node;
   });
 }

@@ -70,32 +70,49 @@ function reduceHuge(x: Expr): Angle {
   return [quarters.mul(0.25).round().mulAdd(-4, quarters), rest.add(restLow)];
 }
 
+/** A `float32` angle reduced in `float64`, where half of π/2's digits multiply exactly up to {@link WIDE_LIMIT}. */
+function reduceWide(x: Expr): Angle {
+  const wide = x.cast("float64");
+  const quarters = wide.mul(2 / Math.PI).round();
+  const { high, low } = splitConstant(HALF_PI, wide);
+  const rest = quarters.mulAdd(-Number(low.value), quarters.mulAdd(-Number(high.value), wide));
+  return [lowBits(quarters).cast("int32").and(3).cast(x.type), rest.cast(x.type)];
+}
+
+const WIDE_LIMIT = 2 ** 27;
+
 /** `combine` of the quarter turns in the positive `x`, and of the sine and cosine of what is left. */
-function circular(x: Expr, combine: (quarters: Expr, sine: Expr, cosine: Expr) => Expr): Expr {
+function circular(x: Expr, hasFloat64: boolean, combine: (quarters: Expr, sine: Expr, cosine: Expr) => Expr): Expr {
   const from = ([quarters, rest]: Angle): Expr =>
     combine(quarters, oddPolynomial(rest, "sin"), polynomial(rest.mul(rest), [1, ...fitted("cos", x)]));
-  return rarely(x.gt(x.type === "float32" ? 6400 : 1.6e6), from(reduceHuge(x)), from(reduceModerate(x)));
+  const isLarge = x.gt(x.type === "float32" ? 6400 : 1.6e6);
+  const moderate = reduceModerate(x);
+  if (x.type === "float64" || !hasFloat64) return rarely(isLarge, from(reduceHuge(x)), from(moderate));
+  // The phase of a sound passes the moderate range within seconds.
+  const either = reduceWide(x).map((wide, i) => rarely(isLarge, wide, moderate[i])) as Angle;
+  return rarely(x.gt(WIDE_LIMIT), from(reduceHuge(x)), from(either));
 }
 
 /** The sine of `x` and `ahead` quarter turns more. */
-function shiftedSine(x: Expr, ahead: number): Expr {
-  return circular(x, (quarters, sine, cosine) => {
+function shiftedSine(x: Expr, ahead: number, hasFloat64: boolean): Expr {
+  return circular(x, hasFloat64, (quarters, sine, cosine) => {
     const bits = lowBits(quarters, ahead);
     // Shift counts wrap at the width, so this moves bit 1 to the sign.
     return flipSign(select(bits.and(1).eq(0), sine, cosine), bits.shiftLeft(62).bitcast());
   });
 }
 
-export const sin = odd((x) => shiftedSine(x, 0));
+export const sin = (x: Expr, hasFloat64: boolean): Expr => flipSign(shiftedSine(x.abs(), 0, hasFloat64), x);
 
-export const cos = (x: Expr): Expr => shiftedSine(x.abs(), 1);
+export const cos = (x: Expr, hasFloat64: boolean): Expr => shiftedSine(x.abs(), 1, hasFloat64);
 
-export const tan = odd((x) =>
-  circular(x, (quarters, sine, cosine) => {
+export function tan(x: Expr, hasFloat64: boolean): Expr {
+  const size = circular(x.abs(), hasFloat64, (quarters, sine, cosine) => {
     const isEven = lowBits(quarters).and(1).eq(0);
     return select(isEven, sine, cosine.neg()).div(select(isEven, cosine, sine));
-  }),
-);
+  });
+  return flipSign(size, x);
+}
 
 /** For a positive `x` up to ½ the angle is asin(x). Above, where that is steep, it is acos(x)/2. */
 function arc(x: Expr): [isSteep: Expr, angle: Expr] {

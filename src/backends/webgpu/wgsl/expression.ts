@@ -1,7 +1,7 @@
 // Scalar expressions as WGSL statements, one `let` for each node.
 
-import type { Expr, Primitive, Value, ValueType } from "../../../plugin.js";
-import { expandFunctions, schedule } from "../../../plugin.js";
+import type { Operator, Primitive, Value, ValueType } from "../../../plugin.js";
+import { Expr, expandFunctions, rewrite, schedule } from "../../../plugin.js";
 
 const TYPES: Partial<Record<ValueType, string>> = { bool: "bool", int32: "i32", int64: "vec2u", float32: "f32" };
 
@@ -108,6 +108,29 @@ const PRIMITIVES: Partial<Record<ValueType, Templates>> = {
   },
 };
 
+/** The `value` that marks a quotient as a program's own, and not a step inside a scalar function. */
+const ROUNDED = 1;
+
+/** `roots` in primitives. */
+function expanded(roots: readonly Expr[]): readonly Expr[] {
+  const marked = rewrite(roots, (node) => (node.op === "div" ? new Expr("div", node.type, node.args, ROUNDED) : node));
+  return schedule(expandFunctions(marked, { hasFloat64: false })).roots;
+}
+
+const COMPARISONS: Partial<Record<Operator, string>> = { eq: "==", lt: "<", le: "<=" };
+
+/** A cheaper form of a float primitive, if there is one. Beside a constant, only one argument can be NaN. */
+function shortcutFor({ op, args, value }: Expr): Template | undefined {
+  if (args[0].type !== "float32") return undefined;
+  if (op === "div") return value === ROUNDED ? undefined : call("quick_div_f32");
+  const fixed = args.findIndex((arg) => arg.op === "constant" && !Number.isNaN(arg.value));
+  if (fixed < 0) return undefined;
+  if (op in COMPARISONS) return (a, b) => `!is_nan(${fixed === 0 ? b : a}) & (${a} ${COMPARISONS[op]} ${b})`;
+  // The built-ins may pick either of two zeros.
+  if ((op !== "min" && op !== "max") || fixed === 0 || args[1].value === 0) return undefined;
+  return (a, b) => `select(${op}(${a}, ${b}), ${a}, is_nan(${a}))`;
+}
+
 /** From the first type to the second. */
 const CASTS: Partial<Record<ValueType, Partial<Record<ValueType, Template>>>> = {
   bool: { int32: call("i32"), int64: (a) => `vec2u(u32(${a}), 0u)`, float32: (a) => `opaque(f32(${a}))` },
@@ -179,7 +202,8 @@ export function evaluate(roots: readonly Expr[], surroundings: Surroundings, pre
     }
     if (op === "select") return define(`select(${c}, ${b}, ${a})`);
     if (op === "load" || args.length === 0) return define(surroundings.read(node, texts));
-    const template = op === "cast" ? CASTS[args[0].type]?.[node.type] : PRIMITIVES[args[0].type]?.[op as Primitive];
+    const general = op === "cast" ? CASTS[args[0].type]?.[node.type] : PRIMITIVES[args[0].type]?.[op as Primitive];
+    const template = shortcutFor(node) ?? general;
     if (template === undefined) throw new TypeError(`${op} is not defined on ${args[0].type}`);
     return define(template(...(texts as [string, string, string])));
   };
@@ -190,6 +214,6 @@ export function evaluate(roots: readonly Expr[], surroundings: Surroundings, pre
   };
 
   const names = new Map<Expr, string>();
-  const values = schedule(expandFunctions(roots, { hasFloat64: false })).roots.map((root) => visit(root, names));
+  const values = expanded(roots).map((root) => visit(root, names));
   return { code: lines.join("\n"), values };
 }

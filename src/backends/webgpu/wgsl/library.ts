@@ -42,6 +42,17 @@ fn div_f32(a: f32, b: f32) -> f32 {
   return select(special, rounded, all((exponents > vec2i(0)) & (exponents < vec2i(255))) & (exponent >= 0));
 }
 
+// Inside a function, a quotient need only be about as good as a product. One step of Newton's method sees to that, and
+// makes x / x exactly 1, at a third of the cost. It spoils zeros and infinities, which are right already.
+fn quick_div_f32(a: f32, b: f32) -> f32 {
+  let shrink = select(1.0, 0.25, abs(b) > 0x1p126f);
+  let dividend = opaque(a * shrink);
+  let divisor = opaque(b * shrink);
+  let rough = dividend / divisor;
+  let refined = fma(fma(-rough, divisor, dividend), 1.0 / divisor, rough);
+  return select(rough, refined, magnitude(refined) - 1u < 0x7f7fffffu);
+}
+
 // A GPU's root is as loose as its quotient, and is mended in the same way.
 fn sqrt_f32(x: f32) -> f32 {
   let bits = bitcast<u32>(x);
