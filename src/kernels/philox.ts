@@ -3,6 +3,7 @@
 import type { DType } from "../core/dtypes.js";
 import type { Expr } from "./expr.js";
 import { constant, select } from "./expr.js";
+import { pointOnCircle } from "./functions/trigonometric.js";
 
 /** Philox4x32-10, of Salmon, Moraes, Dror and Shaw: four random words from a counter of four and a key of two. */
 export function philox(counter: readonly Expr[], key: readonly Expr[]): Expr[] {
@@ -58,8 +59,7 @@ export function positive(word: Expr): Expr {
 export function normals(words: readonly Expr[], dtype: DType): Expr[] {
   const pair = (height: Expr, turn: Expr): Expr[] => {
     const radius = height.apply("log").mul(-2).sqrt();
-    const angle = turn.sub(0.5).mul(2 * Math.PI);
-    return [radius.mul(angle.apply("cos")), radius.mul(angle.apply("sin"))];
+    return pointOnCircle(turn.sub(0.5)).map((coordinate) => radius.mul(coordinate));
   };
   if (dtype === "float64") return pair(uniform(words, dtype).add(2 ** -54), uniform(words.slice(2), dtype));
   return [0, 2].flatMap((i) => pair(positive(words[i]), uniform([words[i + 1]], "float32")));

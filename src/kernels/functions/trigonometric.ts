@@ -81,10 +81,23 @@ function reduceWide(x: Expr): Angle {
 
 const WIDE_LIMIT = 2 ** 27;
 
+const sineNearZero = (rest: Expr): Expr => oddPolynomial(rest, "sin");
+const cosineNearZero = (rest: Expr): Expr => polynomial(rest.mul(rest), [1, ...fitted("cos", rest)]);
+
+/** The cosine and sine of an angle of at most half a turn either way. Given in turns, it is reduced by one subtraction. */
+export function pointOnCircle(turns: Expr): [cosine: Expr, sine: Expr] {
+  const quarters = turns.mul(4).round();
+  const rest = quarters.mulAdd(-0.25, turns).mul(2 * Math.PI);
+  const [cosine, sine] = [cosineNearZero(rest), sineNearZero(rest)];
+  // The point of the whole quarters, whose coordinates are 0 or ±1, turns that of the rest.
+  const x = quarters.like(1).sub(quarters.abs());
+  const y = quarters.mulAdd(x, quarters);
+  return [x.mul(cosine).sub(y.mul(sine)), x.mulAdd(sine, y.mul(cosine))];
+}
+
 /** `combine` of the quarter turns in the positive `x`, and of the sine and cosine of what is left. */
 function circular(x: Expr, hasFloat64: boolean, combine: (quarters: Expr, sine: Expr, cosine: Expr) => Expr): Expr {
-  const from = ([quarters, rest]: Angle): Expr =>
-    combine(quarters, oddPolynomial(rest, "sin"), polynomial(rest.mul(rest), [1, ...fitted("cos", x)]));
+  const from = ([quarters, rest]: Angle): Expr => combine(quarters, sineNearZero(rest), cosineNearZero(rest));
   const isLarge = x.gt(x.type === "float32" ? 6400 : 1.6e6);
   const moderate = reduceModerate(x);
   if (x.type === "float64" || !hasFloat64) return rarely(isLarge, from(reduceHuge(x)), from(moderate));
