@@ -3,7 +3,7 @@
 import type { Kernel, Operand, ProgramBase } from "../../../plugin.js";
 import type { Plan } from "../runtime/plan.js";
 import { wordOf } from "../wgsl/expression.js";
-import { FAULTS, type GpuKernel, operandAt, range, type Slot, type Source, unroll } from "../wgsl/module.js";
+import { FAULTS, type GpuKernel, operandAt, range, type Slot, type Source, THREADS, unroll } from "../wgsl/module.js";
 import { type Access, ATOMIC, type Port } from "../wgsl/port.js";
 import type { Shader } from "../wgsl/shader.js";
 
@@ -64,7 +64,7 @@ function declareRaise(shader: Shader): void {
 }
 
 function write(shader: Shader, kernel: GpuKernel): Source {
-  const { operands, integers, floats, declarations, body, threads, subgroups, canFault } = customOf(kernel);
+  const { operands, integers, floats, declarations, body, threads = THREADS, subgroups, canFault } = customOf(kernel);
   const word = (index: number, type: "int32" | "float32"): string =>
     shader.parameter(`scalar${index}`, () => (launch) => wordOf(launch.scalars[index], type, 0));
   if (canFault) declareRaise(shader);
