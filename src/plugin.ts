@@ -15,6 +15,7 @@ export { DTYPES, isFloat, rangeOf } from "./core/dtypes.js";
 export { messageOf, TensorError } from "./core/errors.js";
 export * from "./kernels/backend.js";
 export * from "./kernels/cache.js";
+export * from "./kernels/collisions.js";
 export { decodeHalf, encodeHalf, type HalfDType, isHalf, roundTo } from "./kernels/conversions.js";
 export * from "./kernels/expr.js";
 export * from "./kernels/folds.js";

@@ -100,7 +100,7 @@ export interface GemmProgram extends ProgramBase {
 /**
  * For each cell, stores or adds `value` in the output at `coordinates` along its lookup axes, unless one
  * is out of range. Cells collide only along dims where the output's stride is 0; of colliding stores, the last
- * wins on `cpu` and `wasm`, and any may elsewhere. Adding booleans is `or`.
+ * wins on `cpu` and `wasm`, and any may elsewhere. Adding booleans is `or`. Float sums must not drift.
  * @category Programs
  */
 export interface ScatterProgram extends ProgramBase {

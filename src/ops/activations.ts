@@ -227,7 +227,7 @@ export const lerp: <X extends Operand, Y extends Operand, Z extends Operand, E e
     const blend = step.mul(end.sub(x)).add(from);
     // The difference may overflow where the blend does not.
     const halved = step.mul(end.mul(0.5).sub(x.mul(0.5))).add(from.mul(0.5));
-    return rarely(blend.sub(blend).isNaN(), halved.mul(2), blend);
+    return rarely(blend.abs().lt(Infinity).not(), halved.mul(2), blend);
   },
   gradient: {
     x:

@@ -178,7 +178,7 @@ export const indexAdd: <D extends DType>(
       call.refuse(`source has shape ${show(source.shape)}; for this index and x it needs ${show(loop.shape)}`);
     }
     if (alpha !== undefined) factorOf(call.op, "alpha", alpha, x.dtype, DTYPES[x.dtype].valueType);
-    return loop.write(x, scaled(source, x.dtype === "bool" && alpha !== undefined ? !!alpha : alpha), true);
+    return loop.write(x, source, true, x.dtype === "bool" && alpha !== undefined ? !!alpha : alpha);
   },
   gradient: {
     x: () => unchanged,

@@ -201,10 +201,15 @@ export const avgPool2d: <D extends DType>(
     const isWhole = slides.every((slide) => Math.max(slide.before, slide.after) <= marginOf(slide));
     const [rows, columns] = isWhole ? [] : slides.map((slide) => countsOf(slide, marginOf(slide)));
     const means = pooled(padded(x, slides), slides, (windows, dims) => {
-      const sums = tapsOf(windows, dims)?.reduce((sum, tap) => widened(sum).add(tap));
-      if (!isWhole) return sums ?? windows.sum(dims, { dtype });
-      return sums?.mul(1 / windows.size(-1)) ?? windows.mean(dims, { dtype });
+      const taps = tapsOf(windows, dims);
+      if (taps === undefined) return windows.mean(dims, { dtype });
+      // Quarters, or halves, add up without overflow.
+      const alpha = taps.length === 2 ? 0.5 : 0.25;
+      const sum = taps.slice(1).reduce((total, tap) => total.add(tap, { alpha }), widened(taps[0]).mul(alpha));
+      return taps.length === 2 ? sum : sum.mul(4 / 3);
     });
-    return typed(isWhole ? means : means.div(rows.outer(columns)), x.dtype);
+    if (isWhole) return typed(means, x.dtype);
+    const counts = rows.outer(columns).astype(dtype);
+    return typed(means.div(counts.div(slides[0].taps * slides[1].taps)), x.dtype);
   },
 });

@@ -13,9 +13,13 @@ import { defineProgram } from "../kernels/program.js";
 import { scaledMean, scaledTerms } from "../kernels/scaled.js";
 import { inverseOf } from "../views/reordering.js";
 import type { Call } from "./framework/call.js";
+import { chain } from "./framework/chain.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
 import type { Dims, DTypeOptions, KeepdimOptions, OutOptions, Promoted, Totalled } from "./framework/types.js";
+import { typed, widened } from "./framework/widening.js";
+import { cat } from "./joining.js";
+import { exponentOf, mantissaOf, timesPowerOfTwo } from "./lowering/binade.js";
 import { Reduction, totalType } from "./lowering/reduction.js";
 import { productsBefore } from "./scans.js";
 
@@ -168,15 +172,49 @@ export const mean: Total = operation({
   },
 });
 
-/** For each cell, the product of the others that fold with it. Dividing the whole by the cell would fail at a zero. */
-function productOfOthers(x: Tensor, over: Reduction): Tensor {
-  const lines = x.permute(over.order).reshape([...over.resultShape(false), over.count]);
-  const others = productsBefore(lines, -1).mul(productsBefore(lines.flip(-1), -1).flip(-1));
-  return others.reshape(over.shape).permute(inverseOf(over.order));
+/** For each cell, the product of the others in its row. Dividing the whole by the cell would fail at a zero. */
+function productOfOthers(rows: Tensor): Tensor {
+  return productsBefore(rows, -1).mul(productsBefore(rows.flip(-1), -1).flip(-1));
+}
+
+/** The product of each row, where that stays in range. */
+const rowProduct: (rows: Tensor) => Tensor = operation({
+  name: "prod",
+  positional: { rows: arg.tensor },
+  run: ({ rows }, call) =>
+    reduce(call, folding("prod", rows.dtype, rows.dtype), rows, new Reduction(call.op, rows.shape, -1), true),
+  gradient: {
+    rows:
+      ({ rows }) =>
+      (grad) =>
+        grad.mul(productOfOthers(rows)),
+  },
+});
+
+/** So many mantissas keep their product within float32. */
+const SAFE_FACTORS = 120;
+
+/** The product of each row as a float and a power of two, with the roundings of a plain product and no overflow. */
+function scaledProduct(rows: Tensor): [Tensor, Tensor] {
+  const exponent = exponentOf(rows).sum(-1, { keepdim: true });
+  const length = rows.size(-1);
+  if (length <= SAFE_FACTORS) return [rowProduct(mantissaOf(rows)), exponent];
+  const [whole, rest] = rows.split([length - (length % SAFE_FACTORS), length % SAFE_FACTORS], -1);
+  const groups = rowProduct(mantissaOf(whole.unflatten(-1, [-1, SAFE_FACTORS]))).squeeze(-1);
+  const [mantissa, more] = scaledProduct(cat([groups, rowProduct(mantissaOf(rest))], -1));
+  return [mantissa, exponent.add(more)];
+}
+
+/** `x` as floats of `dtype` or wider, with the cells that fold together in each row. */
+function rowsOf(x: Tensor, over: Reduction, dtype: DType): Tensor {
+  return widened(typed(x, dtype))
+    .permute(over.order)
+    .reshape([...over.resultShape(false), over.count]);
 }
 
 /**
- * The product over `dim`, by default over all dims. Integers and booleans multiply as `int64`.
+ * The product over `dim`, by default over all dims. Integers and booleans multiply as `int64`. A float product
+ * neither overflows nor vanishes on the way.
  *
  * @example
  * ```ts
@@ -188,20 +226,27 @@ function productOfOthers(x: Tensor, over: Reduction): Tensor {
 export const prod: Total = operation({
   name: "prod",
   ...TOTAL,
-  run: ({ x, dim, keepdim, dtype }, call) =>
-    reduce(
-      call,
-      folding("prod", x.dtype, dtype ?? totalType(x.dtype, call.target)),
-      x,
-      new Reduction(call.op, x.layout.shape, dim),
-      keepdim,
-    ),
+  repeatable: false,
+  fuse: true,
+  run({ x, dim, keepdim, dtype: named }, call) {
+    const dtype = named ?? totalType(x.dtype, call.target);
+    const over = new Reduction(call.op, x.layout.shape, dim);
+    if (!isFloat(dtype) || over.count <= 2) return reduce(call, folding("prod", x.dtype, dtype), x, over, keepdim);
+    return typed(timesPowerOfTwo(...scaledProduct(rowsOf(x, over, dtype))), dtype).view(over.resultShape(keepdim));
+  },
   gradient: {
     x:
       ({ x, dim }) =>
       (grad) => {
         const over = new Reduction("prod", x.shape, dim);
-        return over.spread(grad).mul(productOfOthers(x.astype(grad.dtype), over));
+        const rows = rowsOf(x, over, grad.dtype);
+        // Only the cells that can be divided out again go into the scaled product.
+        const divides = rows.ne(0).mul(rows.isfinite());
+        const divisors = rows.where(divides, 1);
+        const [mantissa, exponent] = scaledProduct(divisors);
+        const quotients = mantissa.div(mantissaOf(divisors)).mul(productOfOthers(rows.where(divides.logicalNot(), 1)));
+        const others = timesPowerOfTwo(quotients, exponent.sub(exponentOf(divisors)));
+        return chain(over.spread(grad), others.reshape(over.shape).permute(inverseOf(over.order)));
       },
   },
 });

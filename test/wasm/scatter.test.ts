@@ -69,13 +69,15 @@ describe("scatter on wasm", () => {
   it.each([0, 1])("adds in tiles, with collisions along dim %i", (dim) => {
     const [random, shape] = [seeded(1), [70, 1001]];
     const dense = { layout: "dense" } as const;
+    // Sums of these are exact, however a backend keeps them from drifting.
+    const fill = () => below(random, 1024) / 1024;
     for (const still of [[], [1 - dim]]) {
       const index = operandOf("int32", shape, random, { ...dense, still, fill: () => below(random, 9) });
       expectLikeReference({
         program: scatterOf("float32", true, ["int32"]),
         shape,
-        inputs: [operandOf("float32", shape, random, { ...dense, fill: random }), index],
-        outputs: [operandOf("float32", shape, random, { ...dense, fill: random, still: [dim], lookup: [9] })],
+        inputs: [operandOf("float32", shape, random, { ...dense, fill }), index],
+        outputs: [operandOf("float32", shape, random, { ...dense, fill, still: [dim], lookup: [9] })],
       });
     }
   });

@@ -4,6 +4,7 @@
 import type { StoredArray, ValueType } from "../../core/dtypes.js";
 import { DTYPES } from "../../core/dtypes.js";
 import { upTo } from "../../views/shape.js";
+import { canDrift } from "../collisions.js";
 import type { Value } from "../expr.js";
 import { scalar } from "../expr.js";
 import type { KernelOf } from "../kernel.js";
@@ -125,17 +126,44 @@ function gemm(kernel: KernelOf<"gemm", StoredArray>): number {
   return frame.fault;
 }
 
+/** Totals for the places of a buffer, in doubles and with the error of each addition, as in Neumaier's sum. */
+class RunningSums {
+  readonly #totals: Float64Array;
+  readonly #errors: Float64Array;
+  readonly #started: Uint8Array;
+
+  constructor(length: number) {
+    this.#totals = new Float64Array(length);
+    this.#errors = new Float64Array(length);
+    this.#started = new Uint8Array(length);
+  }
+
+  /** Adds `term` at `place`, whose total begins as `start`, and gives the total so far. */
+  add(place: number, start: number, term: number): number {
+    const before = this.#started[place] ? this.#totals[place] : start;
+    const total = before + term;
+    this.#started[place] = 1;
+    this.#totals[place] = total;
+    if (!Number.isFinite(total)) return total;
+    this.#errors[place] += Math.abs(before) >= Math.abs(term) ? before - total + term : term - total + before;
+    return total + this.#errors[place];
+  }
+}
+
 function scatter(kernel: KernelOf<"scatter", StoredArray>): number {
   const { value, coordinates, accumulate } = kernel.program;
   const frame = new Frame(kernel);
   const evaluate = frame.evaluator([...coordinates, value]);
   const add = arithmetic(value.type === "bool" ? "or" : "add", value.type);
   const [output] = frame.outputs;
+  const sums = canDrift(kernel) ? new RunningSums(kernel.outputs[0].buffer.length) : undefined;
   frame.eachOuter(() => {
     const values = evaluate();
     const place = lookUp(frame.outputPlace(0), kernel.outputs[0].lookup, values);
     const stored = values[coordinates.length];
-    if (place !== undefined) output.set(place, accumulate ? add(output.get(place), stored, 0) : stored);
+    if (place === undefined) return;
+    if (sums) output.set(place, sums.add(place, output.get(place) as number, stored as number));
+    else output.set(place, accumulate ? add(output.get(place), stored, 0) : stored);
   });
   return frame.fault;
 }

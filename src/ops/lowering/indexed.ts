@@ -3,7 +3,7 @@
 import { keepStored } from "../../core/context.js";
 import type { Region } from "../../core/dispatch.js";
 import { operandOf } from "../../core/dispatch.js";
-import type { DType } from "../../core/dtypes.js";
+import type { DType, Scalar } from "../../core/dtypes.js";
 import { DTYPES } from "../../core/dtypes.js";
 import { show } from "../../core/errors.js";
 import { elementOf } from "../../core/host.js";
@@ -21,7 +21,10 @@ import { replaced, resolveDim } from "../../views/shape.js";
 import type { Call } from "../framework/call.js";
 import { stepping } from "../framework/call.js";
 import type { Operand } from "../framework/formula.js";
+import { scaled } from "../framework/rules.js";
+import { widened } from "../framework/widening.js";
 import { checkedIndex } from "./indices.js";
+import { launchScatter } from "./scattering.js";
 
 /** Input 0 holds the indices, and scalar 0 is the size of the dim that they index. */
 function place(indexType: DType): Expr {
@@ -44,12 +47,12 @@ const reading = memoize(
 );
 
 const writing = memoize(
-  (indexType: DType, dtype: DType, accumulate: boolean, fromTensor: boolean): ScatterProgram =>
+  (indexType: DType, dtype: DType, accumulate: boolean, from: DType | undefined): ScatterProgram =>
     defineProgram({
       kind: "scatter",
-      inputs: fromTensor ? [indexType, dtype] : [indexType],
+      inputs: from ? [indexType, from] : [indexType],
       outputs: [dtype],
-      value: fromTensor ? load(1, dtype) : scalar(1, DTYPES[dtype].valueType),
+      value: from ? load(1, from) : scalar(1, DTYPES[dtype].valueType),
       coordinates: [place(indexType)],
       accumulate,
     }),
@@ -140,8 +143,8 @@ export class IndexedLoop {
     return places;
   }
 
-  /** `x`, with `source` stored in or added to the indexed cells. */
-  write(x: Tensor, source: Operand, accumulate: boolean): Tensor {
+  /** `x`, with `source` stored in or added to the indexed cells, after `alpha` has multiplied it. */
+  write(x: Tensor, source: Operand, accumulate: boolean, alpha?: Scalar): Tensor {
     const call = this.#call;
     const { dtype } = x;
     const fromTensor = source instanceof Tensor;
@@ -150,11 +153,12 @@ export class IndexedLoop {
     const index = call.target && x.storage.device.synchronous ? this.#checkedIndex() : this.#index;
     const places = stepping(index, this.#indexStrides(index));
     const values = fromTensor ? [] : [toValue(elementOf(call.op, source, dtype), DTYPES[dtype].valueType)];
+    const terms = fromTensor ? scaled(alpha === undefined ? source : widened(source), alpha) : undefined;
     const result = call.editable(x);
-    call.launch({
-      program: writing(index.dtype, dtype, accumulate, fromTensor),
+    launchScatter(call, {
+      program: writing(index.dtype, dtype, accumulate, terms?.dtype),
       shape: this.shape,
-      inputs: fromTensor ? [places, operandOf(lifted(source))] : [places],
+      inputs: terms ? [places, operandOf(lifted(terms))] : [places],
       outputs: [this.#indexed(result)],
       scalars: [this.#size, ...values],
       faults: this.#faults(),

@@ -19,6 +19,7 @@ import type { Call } from "../framework/call.js";
 import { stepping } from "../framework/call.js";
 import type { Operand } from "../framework/formula.js";
 import { checkedIndex } from "./indices.js";
+import { launchScatter } from "./scattering.js";
 
 /** The first inputs hold the indices, and the first scalars are the sizes of the dims that they index. */
 function placesOf(indexTypes: readonly DType[]): Expr[] {
@@ -111,7 +112,7 @@ export class Lookup {
   write(x: Tensor, values: Operand, accumulate: boolean): void {
     const { shape } = this;
     const fromTensor = values instanceof Tensor;
-    this.#call.launch({
+    launchScatter(this.#call, {
       program: writing(x.dtype, accumulate, fromTensor, ...this.#types),
       shape,
       inputs: fromTensor ? [...this.#inputs, operandOf(values, shape)] : this.#inputs,

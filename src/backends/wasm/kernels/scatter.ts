@@ -1,13 +1,26 @@
 // The scatter kernel. Cells collide only along dims where the output stands still, so a chunk takes those dims
 // whole and in order: the last store wins, and sums come out the same on any number of threads.
+// A float sum that could drift keeps each cell's rounding error in a second output, as in Kahan's sum.
 
-import type { ScatterProgram } from "../../../plugin.js";
-import { folded, load, memoizeWeakly, schedule } from "../../../plugin.js";
-import type { Arguments, Dim } from "../arguments.js";
+import type { DType, Expr, KernelOf, ScatterProgram } from "../../../plugin.js";
+import {
+  canDrift,
+  DTYPES,
+  defineProgram,
+  folded,
+  load,
+  memoizeWeakly,
+  roundTo,
+  schedule,
+  select,
+  shadowOf,
+} from "../../../plugin.js";
+import type { Arguments, Dim, WasmKernel } from "../arguments.js";
 import { cellsOf, dimsOf, widthsOf } from "../arguments.js";
 import type { Int } from "../assembler/index.js";
 import { blend, forRange, i32, i32x4, local, stepped, times, when } from "../assembler/index.js";
-import type { Planner, Share } from "../runtime.js";
+import { WasmBuffer } from "../memory/heap.js";
+import type { Job, Planner, Runtime, Share } from "../runtime.js";
 import type { Run, Step } from "../vector/access.js";
 import { storeLane } from "../vector/access.js";
 import { instructionsFor, nanosecondsPerCell } from "../vector/cost.js";
@@ -15,6 +28,7 @@ import { Emitter, runsOf } from "../vector/emitter.js";
 import { addressesOf } from "../vector/lookup.js";
 import type { Extent } from "./boxes.js";
 import { countBoxes, cut, enterBox, extentsOf, forCells, movedTo, stepsAlong } from "./boxes.js";
+import { zerosWithin } from "./composing.js";
 
 const TILE_CELLS = 8 * 1024;
 /** A tile is at least this many columns wide, so that threads seldom write to one cache line. */
@@ -33,53 +47,79 @@ interface Form {
   readonly byRows: boolean;
 }
 
+/** The new cell and its new error, from the old ones in inputs 0 and 1. */
+function compensated(incoming: Expr, dtype: DType): Expr[] {
+  const [stored, error] = [load(0, dtype), load(1, incoming.type)];
+  const fits = (x: Expr): Expr => x.abs().lt(Infinity);
+  // A float16 total may come back into range, so while it is beyond that the error holds all of it.
+  const isShort = dtype === "float16";
+  const cell = isShort ? select(fits(stored).or(error.eq(0)), stored, 0) : stored;
+  const term = incoming.add(error);
+  const sum = cell.add(term);
+  const total = roundTo(sum, dtype);
+  const beyond = isShort ? select(fits(sum), sum, 0) : 0;
+  return [sum, select(fits(total), term.sub(total.sub(cell)), beyond)];
+}
+
+/** What the outputs' cells become, from their old values as inputs and the incoming value as a folded state. */
+function updateOf({ value: { type }, accumulate, outputs }: ScatterProgram): Expr[] {
+  const incoming = folded(0, type);
+  if (outputs.length > 1) return compensated(incoming, outputs[0]);
+  return [accumulate ? load(0, outputs[0]).apply(type === "bool" ? "or" : "add", incoming) : incoming];
+}
+
 function emitScatter(
   program: ScatterProgram,
   form: Form,
   args: Arguments<Extent>,
   { begin, end, scratch }: Share,
 ): void {
-  const { value, coordinates, accumulate, outputs } = program;
-  const output = program.inputs.length;
-  const width = form.widths[output];
+  const { value, coordinates, inputs, outputs } = program;
   const emitter = new Emitter(program, args);
-  const axes = args.axes[output].map(({ size, stride }) => ({ size: local(size), stride: local(stride) }));
+  const axes = args.axes
+    .slice(inputs.length)
+    .map((lookup) => lookup.map(({ size, stride }) => ({ size: local(size), stride: local(stride) })));
   const columns = runsOf(args.starts(), form.steps, args.strides(0), form.widths);
+  const targetsOf = (runs: readonly Run[] = []): Run[] => runs.slice(inputs.length, inputs.length + outputs.length);
 
   // The update is a small map of its own, from the target's cell and the value to the target's cell.
   const updater = new Emitter({ inputs: outputs, outputs }, args);
-  const incoming = folded(0, value.type);
-  const update = [accumulate ? load(0, outputs[0]).apply(value.type === "bool" ? "or" : "add", incoming) : incoming];
+  const update = updateOf(program);
   const [values, cell] = [[value], [value, ...coordinates]];
 
   const scatterRow = (runs: Run[], size: Int): void => {
-    const [inRange, at] = [local(1), local(runs[output].at)];
+    const inRange = local(1);
+    const moved = targetsOf(runs).map((run) => ({ ...run, at: local(run.at) }));
     for (const [axis, [register]] of emitter.evaluate(coordinates, { lanes: 4, runs }).entries()) {
       const coordinate = local(i32x4.extract_lane(register, 0));
-      inRange.set(i32.and(inRange, i32.lt_u(coordinate, axes[axis].size)));
-      at.set(stepped(at, coordinate, axes[axis].stride));
+      inRange.set(i32.and(inRange, i32.lt_u(coordinate, axes[0][axis].size)));
+      for (const [i, { at }] of moved.entries()) at.set(stepped(at, coordinate, axes[i][axis].stride));
     }
-    const moved = runs.map((run, c) => (c === output ? { ...run, at } : run));
-    emitter.sweep(moved, size, 16, (strip) => {
+    emitter.sweep(runs.toSpliced(inputs.length, outputs.length, ...moved), size, 16, (strip) => {
       const left = emitter.evaluate(values, strip);
-      const target = (strip.runs as Run[])[output];
-      when(inRange, () => updater.store(update, { ...strip, left, runs: [target, target], row: undefined }));
+      const targets = targetsOf(strip.runs);
+      when(inRange, () => updater.store(update, { ...strip, left, runs: [...targets, ...targets], row: undefined }));
     });
   };
 
   const scatterCells = (runs: Run[], size: Int): void =>
     emitter.sweep(runs, size, 8, (strip) => {
-      const [vector, ...places] = emitter.evaluate(cell, strip);
-      const { addresses, inRange } = addressesOf((strip.runs as Run[])[output], axes, places, strip);
-      const perQuad = vector.length / addresses.length;
-      for (const [quad, register] of addresses.entries()) {
+      const [vector, ...at] = emitter.evaluate(cell, strip);
+      const places = targetsOf(strip.runs).map((run, i) => addressesOf(run, axes[i], at, strip));
+      const { inRange } = places[0];
+      const perQuad = (4 * vector.length) / strip.lanes;
+      for (let quad = 0; quad < strip.lanes / 4; quad++) {
         const left = [vector.slice(quad * perQuad, (quad + 1) * perQuad)];
         // A lane that lands nowhere updates scratch memory, which is cheaper than a branch.
-        const safe = inRange ? local(blend(inRange[quad], register, i32x4.splat(scratch))) : register;
+        const safe = places.map(({ addresses }) =>
+          inRange ? local(blend(inRange[quad], addresses[quad], i32x4.splat(scratch))) : addresses[quad],
+        );
         for (let lane = 0; lane < 4; lane++) {
-          const at = local(i32x4.extract_lane(safe, lane));
-          const target: Run = { at, step: "broadcast", stride: 0 };
-          storeLane(at, updater.encode(update, { lanes: 4, left, runs: [target] })[0], width, lane);
+          const targets = safe.map(
+            (register): Run => ({ at: local(i32x4.extract_lane(register, lane)), step: "broadcast", stride: 0 }),
+          );
+          for (const [i, updated] of updater.encode(update, { lanes: 4, left, runs: targets }).entries())
+            storeLane(targets[i].at, updated, DTYPES[outputs[i]].bytes, lane);
         }
       }
     });
@@ -94,15 +134,14 @@ function emitScatter(
 }
 
 /** What a program's value costs, and the cursors that its coordinates read. */
-const traitsOf = memoizeWeakly(({ value, coordinates, inputs }: ScatterProgram) => ({
+const traitsOf = memoizeWeakly(({ value, coordinates, inputs, outputs }: ScatterProgram) => ({
   instructions: instructionsFor([value], inputs),
   addressing: schedule(coordinates).nodes.flatMap(({ op, value }) =>
-    op === "load" ? [Number(value)] : op === "counter" ? [inputs.length + 1 + Number(value)] : [],
+    op === "load" ? [Number(value)] : op === "counter" ? [inputs.length + outputs.length + Number(value)] : [],
   ),
 }));
 
-/** Plans a `scatter`. */
-export const planScatter: Planner<"scatter"> = (runtime, kernel) => {
+function jobOf(runtime: Runtime, kernel: KernelOf<"scatter", WasmBuffer>): Job {
   const { program } = kernel;
   const widths = widthsOf(kernel);
   const dims = dimsOf(kernel, 1);
@@ -118,14 +157,39 @@ export const planScatter: Planner<"scatter"> = (runtime, kernel) => {
 
   const bytes = widths.reduce((a, b) => a + b);
   const form: Form = { rank: dims.length, widths, steps: stepsAlong(dims[0], widths), byRows };
-  const job = runtime.job(kernel, {
+  return runtime.job(kernel, {
     variant: JSON.stringify(form),
     dims: tile,
     values: extentsOf(tile),
     chunks: countBoxes(tile),
-    nanoseconds: cellsOf(dims) * nanosecondsPerCell(instructions + (byRows ? ROW_COST : LANES_COST), bytes),
+    nanoseconds:
+      cellsOf(dims) *
+      nanosecondsPerCell(instructions + program.outputs.length * (byRows ? ROW_COST : LANES_COST), bytes),
     scratch: byRows ? 0 : 8,
     generate: (args, share) => emitScatter(program, form, args, share),
   });
-  return (next) => runtime.run(job, next);
+}
+
+const withErrors = memoizeWeakly((program: ScatterProgram) =>
+  defineProgram<"scatter">({ ...program, outputs: [...program.outputs, program.value.type] }),
+);
+
+/** Plans a `scatter`. */
+export const planScatter: Planner<"scatter"> = (runtime, kernel) => {
+  if (!canDrift(kernel)) {
+    const job = jobOf(runtime, kernel);
+    return (next) => runtime.run(job, next);
+  }
+  const program = withErrors(kernel.program);
+  const { length, ...steps } = shadowOf(kernel);
+  const [, type] = program.outputs;
+  const outputsOf = ({ outputs }: WasmKernel, buffer: WasmBuffer): WasmKernel["outputs"] => [
+    ...outputs,
+    { buffer, offset: 0, ...steps },
+  ];
+  const job = jobOf(runtime, { ...kernel, program, outputs: outputsOf(kernel, new WasmBuffer(type, 0)) });
+  return (next) => {
+    const errors = zerosWithin(runtime, type, length);
+    runtime.run(job, { ...next, outputs: outputsOf(next, errors) });
+  };
 };

@@ -210,6 +210,11 @@ export class Port extends Track<Operand<Slot>> {
     return this.#statement("low", body, at, value);
   }
 
+  /** Raises an `int32` cell to a value that is not negative. */
+  raise(at: string, value: string): string {
+    return this.#statement("raise", `atomicMax(&${this.#array()}[at], u32(value));`, at, value);
+  }
+
   /** Adds to a cell that other threads may add to. */
   add(at: string, value: string): string {
     return this.#statement("add", this.#addition(this.#array()), at, value);
