@@ -8,15 +8,15 @@ import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
 import type { Floated } from "./framework/types.js";
 import { typed } from "./framework/widening.js";
+import { centerOf, halfDeviations } from "./lowering/moments.js";
 import { floated, lengthened } from "./lowering/operands.js";
+import { Reduction } from "./lowering/reduction.js";
 
-/** The rows of `x` less their means, times a `scale` of at most 1/2 under which no difference overflows. */
-function deviations(call: Call, x: Tensor, scale: number): Tensor {
+/** Half of each row of `x` less its mean. */
+function deviations(call: Call, x: Tensor): Tensor {
   if (x.ndim > 2) call.refuse(`x has shape ${show(x.shape)}; give a row for each variable`);
-  const rows = floated(x).view(lengthened(x.shape, 2)).mul(scale);
-  // The mean of large and close values would round, so it is taken of their distances from the first.
-  const shifted = rows.sub(rows.slice(":", ":1"));
-  return shifted.sub(shifted.mean(1, { keepdim: true }));
+  const rows = floated(x).view(lengthened(x.shape, 2));
+  return halfDeviations(rows, centerOf(call, rows, new Reduction(call.op, rows.shape, 1)), [1]);
 }
 
 /**
@@ -48,7 +48,7 @@ export const cov: <X extends Tensor>(x: X, options?: CovOptions) => Tensor<Float
     const divisor = Math.max((x.shape.at(-1) ?? 1) - correction, 0);
     // Most of the division comes first, as a power of two, so that the sums are no greater than the result.
     const scale = 2 ** -Math.ceil(Math.log2(divisor + 2) / 2);
-    const rows = deviations(call, x, scale);
+    const rows = deviations(call, x).mul(2 * scale);
     return typed(rows.mm(rows.T).div(divisor * scale * scale), asFloat(x.dtype)).squeeze();
   },
 });
@@ -68,7 +68,7 @@ export const corrcoef: <X extends Tensor>(x: X) => Tensor<Floated<X>> = operatio
   positional: { x: arg.tensor },
   fuse: true,
   run({ x }, call) {
-    const rows = deviations(call, x, 0.25);
+    const rows = deviations(call, x);
     // A row's scale does not matter, and with sizes up to 1 its squares neither overflow nor vanish.
     const units = rows.numel > 0 ? rows.div(rows.detach().abs().amax(1, { keepdim: true })) : rows;
     const products = units.mm(units.T);

@@ -83,7 +83,7 @@ function skippingNaN(which: "max" | "min"): Binary {
   return elementwise({
     name: `f${which}`,
     operands: ["x", "other"],
-    formula: ({ x, other }) => select(x.isNaN(), other, select(other.isNaN(), x, x[which](other))),
+    formula: ({ x, other }) => select(x[which === "max" ? "lt" : "gt"](other).or(x.isNaN()), other, x),
     gradient: {
       x:
         ({ x, result }) =>

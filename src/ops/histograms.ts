@@ -4,29 +4,47 @@ import type { DType } from "../core/dtypes.js";
 import { show } from "../core/errors.js";
 import { asFloat } from "../core/promotion.js";
 import type { Tensor } from "../core/tensor.js";
-import { where } from "./comparison.js";
+import { select } from "../kernels/expr.js";
 import type { Call } from "./framework/call.js";
+import { elementwise } from "./framework/elementwise.js";
+import type { Operand } from "./framework/formula.js";
 import { filled } from "./framework/fresh.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
 import type { Floated } from "./framework/types.js";
 import { typed } from "./framework/widening.js";
-import { bisect } from "./lowering/bisection.js";
-import { assured, asTensor, floated, headroom, values } from "./lowering/operands.js";
+import { bisect, type SearchKind } from "./lowering/bisection.js";
+import { assured, asTensor, floated, values } from "./lowering/operands.js";
 import { arange } from "./ranges.js";
 
 /** With fewer equal bins than this, a division finds a value's bin to within one. */
 const MOST_GUESSED_BINS = 2 ** 20;
 
-/** The sum of `weights` in each bin. The last bin includes its upper edge. `guess` is for {@link bisect}. */
-function tally(call: Call, cells: Tensor, edges: Tensor, weights?: Tensor, guess?: Tensor): Tensor {
-  // Place 0 collects what lies outside.
-  const places = where(cells.le(edges.slice("-1:")), bisect(call, edges.slice(":-1"), cells, true, guess), 0);
+/** The sum of `weights` in each bin. */
+function tally(call: Call, kind: SearchKind, cells: Tensor, edges: Tensor, weights?: Tensor): Tensor {
   const totals = filled(call.op, edges.layout.shape, weights?.dtype ?? "int32", 0);
-  return totals.scatterAdd(0, places, weights ?? 1).slice("1:");
+  return totals.scatterAdd(0, bisect(call, kind, edges, cells), weights ?? 1).slice("1:");
 }
 
-/** The totals and the edges of equal bins over `range`, or over the values' own. An empty range grows by `margin`. */
+/** Edge number `step` of equal bins. An empty range grows by `margin` on each side. */
+const edgeAt: (step: Tensor, least: Operand, most: Operand, options: { bins: number; margin: number }) => Tensor =
+  elementwise({
+    name: "histogram",
+    operands: ["step", "least", "most"],
+    factors: ["bins", "margin"],
+    faults: ["the range is not finite and ascending; give one that is"],
+    formula({ step, least, most, bins = step, margin = step }) {
+      const extra = select(least.eq(most), margin, 0);
+      const [low, high] = [least.sub(extra), most.add(extra)];
+      const scale = select(high.sub(low).mul(bins).lt(Infinity), step.like(1), 2 ** -32);
+      // Multiplying before dividing keeps an edge exact wherever the type can hold it.
+      const edge = high.mul(scale).sub(low.mul(scale)).mul(step).div(bins).add(low.mul(scale)).div(scale);
+      const isSound = low.le(high).and(high.max(low.neg()).lt(Infinity));
+      return select(step.eq(bins), high, select(step.eq(0), low, edge)).guard(isSound);
+    },
+  });
+
+/** The totals and the edges of equal bins over `range`, or over the values' own. */
 function tallyEvenly(
   call: Call,
   cells: Tensor,
@@ -35,19 +53,9 @@ function tallyEvenly(
   margin: number,
   weights?: Tensor,
 ): [Tensor, Tensor] {
-  const data = cells.detach();
-  const given = range ?? (cells.numel === 0 ? [0, 1] : undefined);
-  const [least, most] = given?.map((end) => asTensor(call.op, end, data)) ?? [data.amin(), data.amax()];
-  const isSound = least.le(most).mul(least.isfinite()).mul(most.isfinite());
-  const extra = assured(call, least.eq(most), isSound, "the range is not finite and ascending; give one that is");
-  const [low, high] = [-margin, margin].map((alpha, i) => (i ? most : least).add(extra, { alpha }));
-  const room = headroom(call.op, low.abs().maximum(high.abs()));
-  const [start, steps] = [low.mul(room), arange(bins + 1, { dtype: data.dtype })];
-  const width = high.mul(room).sub(start);
-  // Multiplying before dividing keeps an edge exact wherever the type can hold it.
-  const edges = where(steps.eq(bins), high, steps.mul(width).div(bins).add(start).div(room));
-  const guess = data.mul(room).sub(start).div(width).mul(bins).clamp(0, bins).astype("int32");
-  return [tally(call, data, edges, weights, bins < MOST_GUESSED_BINS ? guess : undefined), edges];
+  const [least, most] = range ?? (cells.numel === 0 ? [0, 1] : [cells.amin(), cells.amax()]);
+  const edges = edgeAt(arange(bins + 1, { dtype: cells.dtype }), least, most, { bins, margin });
+  return [tally(call, bins < MOST_GUESSED_BINS ? "evenBin" : "bin", cells, edges, weights), edges];
 }
 
 /**
@@ -81,7 +89,9 @@ export const histc: <X extends Tensor>(x: X, options?: HistcOptions) => Tensor<F
   options: { bins: arg.optional(arg.atLeast(1), 100), min: end, max: end },
   fuse: true,
   run: ({ x, bins, min, max }, call) =>
-    tallyEvenly(call, floated(x).flatten(), bins, min === max ? undefined : [min, max], 1)[0].astype(asFloat(x.dtype)),
+    tallyEvenly(call, floated(x.detach()).flatten(), bins, min === max ? undefined : [min, max], 1)[0].astype(
+      asFloat(x.dtype),
+    ),
 });
 
 /**
@@ -134,15 +144,15 @@ export const histogram: <X extends Tensor>(x: X, options?: HistogramOptions) => 
   fuse: true,
   run({ x, bins, range, weight, density }, call): Histogram {
     if (weight?.isSameSizeAs(x) === false) call.refuse(`weight has shape ${show(weight.shape)}; give that of x`);
-    const [cells, weights] = [floated(x).flatten(), weight && floated(weight).flatten()];
+    const [cells, weights] = [floated(x.detach()).flatten(), weight && floated(weight).flatten()];
     let totals: Tensor;
     let edges: Tensor;
     if (typeof bins === "object") {
-      const given = floated(asTensor(call.op, bins, cells));
+      const given = floated(asTensor(call.op, bins, cells).detach());
       const remedy = "bins must be a vector of at least two ascending edges, given without a range";
       if (given.ndim !== 1 || given.numel < 2 || range) call.refuse(remedy);
       edges = assured(call, given, given.slice(":-1").le(given.slice("1:")).all(), remedy);
-      totals = tally(call, cells, edges, weights);
+      totals = tally(call, "bin", cells, edges, weights);
     } else [totals, edges] = tallyEvenly(call, cells, arg.atLeast(1)(call.op, "bins", bins), range, 0.5, weights);
     const hist = typed(totals, cells.dtype);
     const dtype = asFloat(x.dtype);

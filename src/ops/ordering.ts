@@ -2,24 +2,22 @@
 
 import type { DType } from "../core/dtypes.js";
 import { isFloat } from "../core/dtypes.js";
-import { show } from "../core/errors.js";
 import type { Tensor } from "../core/tensor.js";
 import { memoize } from "../kernels/cache.js";
 import { counter, load, select } from "../kernels/expr.js";
 import { extremeFold, folded } from "../kernels/folds.js";
-import type { ReduceProgram, SortProgram } from "../kernels/program.js";
+import type { ReduceProgram } from "../kernels/program.js";
 import { defineProgram } from "../kernels/program.js";
 import { areSmall } from "../tracing/composite.js";
 import type { Shape } from "../views/shape.js";
-import { replaced } from "../views/shape.js";
 import type { Call } from "./framework/call.js";
-import { stepping } from "./framework/call.js";
 import { filled } from "./framework/fresh.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
 import type { Pullback } from "./framework/rules.js";
 import type { KeepdimOptions } from "./framework/types.js";
 import { Reduction } from "./lowering/reduction.js";
+import { sorted } from "./lowering/sorting.js";
 
 /**
  * Cells picked along a dim, and where along it they were.
@@ -28,34 +26,6 @@ import { Reduction } from "./lowering/reduction.js";
 export interface Picked<D extends DType = DType> {
   readonly values: Tensor<D>;
   readonly indices: Tensor<"int32">;
-}
-
-const sorting = memoize(
-  (dtype: DType, descending: boolean): SortProgram =>
-    defineProgram({ kind: "sort", inputs: [dtype], outputs: [dtype, "int32"], descending }),
-);
-
-/** The first `k` cells along `dim` in sorted order; by default all. With `onlyLast`, the others may be in any order. */
-function sorted(call: Call, x: Tensor, dim: number, descending: boolean, k?: number, onlyLast = false): Picked {
-  const line = Reduction.line(call.op, x.layout.shape, dim);
-  const count = k ?? line.count;
-  if (count > line.count) call.refuse(`dim ${dim} of shape ${show(x.shape)} has no ${k} cells; ask for fewer`);
-  const shape = x.ndim === 0 && count === 1 ? [] : replaced(x.layout.shape, line.dims[0], count);
-  const outputs = [call.empty(shape, x.dtype), call.empty(shape, "int32")];
-  call.launch({
-    program: sorting(x.dtype, descending),
-    shape: line.shape,
-    inner: 1,
-    inputs: [line.along(x)],
-    outputs: outputs.map((output) =>
-      stepping(
-        output,
-        line.order.map((d) => output.layout.strides[d] ?? 0),
-      ),
-    ),
-    scalars: onlyLast ? [count, 1] : [count],
-  });
-  return { values: outputs[0], indices: outputs[1] };
 }
 
 function unsorted({

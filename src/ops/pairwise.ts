@@ -7,6 +7,7 @@ import { scope } from "../core/scope.js";
 import type { Tensor } from "../core/tensor.js";
 import { broadcastShapes, countOf } from "../views/shape.js";
 import { where } from "./comparison.js";
+import { ratio } from "./framework/chain.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
 import type { Floated } from "./framework/types.js";
@@ -25,7 +26,7 @@ const ofPairs: (p: number, parts: Tensor[]) => Tensor = operation({
   run({ p, parts: [a, b, distances, grad] }) {
     const differences = a.sub(b);
     if (!grad) return differences.norm(-1, { ord: p });
-    const shares = differences.div(where(distances.eq(0), 1, distances));
+    const shares = ratio(differences, distances);
     if (p === 2) return shares.mul(grad).sum(-2);
     const sizes = shares.abs();
     const slopes = p === Infinity ? differences.abs().eq(distances) : p && where(sizes.eq(0), 1, sizes).pow(p - 1);

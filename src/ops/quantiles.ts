@@ -4,18 +4,20 @@ import type { DType } from "../core/dtypes.js";
 import { show } from "../core/errors.js";
 import { asFloat } from "../core/promotion.js";
 import { Tensor } from "../core/tensor.js";
+import type { Shape } from "../views/shape.js";
 import { where } from "./comparison.js";
 import type { Call } from "./framework/call.js";
-import { filled } from "./framework/fresh.js";
+import type { Operand } from "./framework/formula.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
+import { isTracked } from "./framework/rules.js";
 import type { Dims, Floated, KeepdimOptions } from "./framework/types.js";
 import { typed } from "./framework/widening.js";
 import { cat } from "./joining.js";
-import { blend } from "./lowering/blend.js";
+import { blend } from "./lowering/interpolation.js";
 import { assured, asTensor, floated, type Values, values } from "./lowering/operands.js";
 import { Reduction } from "./lowering/reduction.js";
-import { placesOfRanks } from "./lowering/selection.js";
+import { atRanks } from "./lowering/selection.js";
 import type { Picked, Ranked } from "./ordering.js";
 
 const keepdim = arg.optional(arg.flag, false);
@@ -30,9 +32,9 @@ function lastRanks(rows: Tensor): Tensor {
   return rows.eq(rows).sum(-1, { keepdim: true, dtype: "int32" }).sub(1);
 }
 
-function pick(rows: Tensor, ranks: Tensor, over: Reduction, keep: boolean): Picked {
-  const [places, shape] = [placesOfRanks(rows.detach(), ranks), over.resultShape(keep)];
-  return { values: rows.gather(-1, places).view(shape), indices: places.view(shape) };
+function pick(rows: Tensor, ranks: Tensor | number[], shape: Shape): Picked {
+  const { values, indices } = atRanks(rows, ranks, false);
+  return { values: values.view(shape), indices: indices.view(shape) };
 }
 
 /**
@@ -57,7 +59,7 @@ export const kthvalue: {
   run({ x, k, dim, keepdim }, call) {
     const over = new Reduction(call.op, x.layout.shape, dim);
     if (k > over.count) call.refuse(`dim ${dim} of shape ${show(x.shape)} has no ${k} cells; ask for fewer`);
-    return pick(rowsOf(x, over), filled(call.op, [1], "int32", k - 1), over, keepdim);
+    return pick(rowsOf(x, over), [k - 1], over.resultShape(keepdim));
   },
 });
 
@@ -80,11 +82,11 @@ export const nanmedian: Ranked = operation({
     if (dim === undefined && x.numel === 0) return x.median({ keepdim });
     const over = new Reduction(call.op, x.layout.shape, dim);
     const rows = rowsOf(x, over);
-    const middle = pick(rows, lastRanks(rows).div(2, { roundingMode: "trunc" }), over, keepdim);
+    const middle = pick(rows, lastRanks(rows).div(2, { roundingMode: "trunc" }), over.resultShape(keepdim));
     if (dim !== undefined) return middle;
     // Without a dim, the cells that equal the median share its gradient, as those of `amax` do.
     const median = middle.values;
-    return call.tracked
+    return isTracked(x)
       ? where(x.le(median), x, median.detach().clamp(undefined, -Infinity)).amax({ keepdim })
       : median;
   },
@@ -110,22 +112,44 @@ export type Quantile = {
   <X extends Tensor>(x: X, q: number | readonly number[] | Tensor, options: QuantileOptions): Tensor<Floated<X>>;
 };
 
+/** How each interpolation rounds a rank, to find the one or two cells that it needs. */
+const ROUNDINGS = {
+  linear: ["floor", "ceil"],
+  midpoint: ["floor", "ceil"],
+  lower: ["floor"],
+  higher: ["ceil"],
+  nearest: ["round"],
+} as const;
+
+type Rounding = "floor" | "ceil" | "round";
+
+/** Whole ranks for each rounding in turn, and the fractions that rounding down drops. */
+type Ranks = [whole: Tensor | number[], fractions: Values];
+
 const SHARES = "q must be a number or a vector of numbers, from 0 to 1";
 
-/** `q·last`, as an even whole number and a float to add to it, so that a long row's rank keeps its fraction. */
-function ranksOf(call: Call, q: Values, last: Tensor | number, rows: Tensor): [Tensor | number, Tensor] {
-  if (typeof q === "number" && typeof last === "number" && q >= 0 && q <= 1) {
-    const rest = (q * last) % 2;
-    return [q * last - rest, filled(call.op, [1], rows.dtype, rest)];
-  }
-  const shares = typed(asTensor(call.op, q, rows), rows.dtype);
+/** In doubles, so that the rank in a long row keeps its fraction. */
+function plainRanks(call: Call, shares: readonly unknown[], last: number, roundings: readonly Rounding[]): Ranks {
+  const ranks = shares.map((share) =>
+    typeof share === "number" && share >= 0 && share <= 1 ? share * last : call.refuse(SHARES),
+  );
+  // A half goes to the even rank.
+  const whole = roundings.flatMap((way) =>
+    ranks.map((rank) => Math[way === "round" && rank % 2 === 0.5 ? "floor" : way](rank)),
+  );
+  return [whole, ranks.length === 1 ? ranks[0] % 1 : ranks.map((rank) => rank % 1)];
+}
+
+function computedRanks(call: Call, shares: Tensor, last: Tensor | number, roundings: readonly Rounding[]): Ranks {
   if (shares.ndim > 1) call.refuse(SHARES);
-  return [
-    0,
-    assured(call, shares, shares.ge(0).mul(shares.le(1)), SHARES)
-      .flatten()
-      .mul(last),
-  ];
+  const ranks = assured(call, shares, shares.ge(0).mul(shares.le(1)), SHARES)
+    .flatten()
+    .mul(last);
+  const whole = cat(
+    roundings.map((way) => ranks[way]()),
+    -1,
+  );
+  return [whole.astype("int32").minimum(last), ranks.frac()];
 }
 
 function quantiles(name: string, skipsNaN: boolean): Quantile {
@@ -134,24 +158,23 @@ function quantiles(name: string, skipsNaN: boolean): Quantile {
     positional: { x: arg.tensor, q: values, dim: arg.optional(arg.dims) },
     options: {
       keepdim,
-      interpolation: arg.optional(arg.oneOf("linear", "lower", "higher", "midpoint", "nearest"), "linear"),
+      interpolation: arg.optional(arg.oneOf(...(Object.keys(ROUNDINGS) as (keyof typeof ROUNDINGS)[])), "linear"),
     },
     fuse: true,
-    run({ x, q, dim, keepdim, interpolation: way }, call) {
+    run({ x, q, dim, keepdim, interpolation }, call) {
       const over = new Reduction(call.op, x.layout.shape, dim);
-      const rows = rowsOf(floated(x), over);
-      const [last, lastOfAll] = [lastRanks(rows), over.count - 1];
-      const [base, rest] = ranksOf(call, q, skipsNaN ? last.clamp(0) : lastOfAll, rows);
-      const below = way === "higher" ? rest.ceil() : way === "nearest" ? rest.round() : rest.floor();
-      const blends = way === "linear" || way === "midpoint";
-      const ranks = (blends ? cat([below, rest.ceil()], -1) : below).astype("int32").add(base).minimum(last.clamp(0));
-      const found = rows.gather(-1, placesOfRanks(rows.detach(), ranks));
-      const count = rest.size(-1);
-      const [low, high] = [0, found.size(-1) - count].map((start) => found.narrow(-1, start, count));
-      const result = blends ? blend(low, high, way === "linear" ? rest.sub(below) : 0.5) : found;
-      const marked = typed(skipsNaN ? result : where(last.lt(lastOfAll), NaN, result), asFloat(x.dtype));
+      const [rows, roundings] = [rowsOf(floated(x), over), ROUNDINGS[interpolation]];
+      const last = skipsNaN ? lastRanks(rows).clamp(0) : over.count - 1;
+      const [ranks, fractions] =
+        q instanceof Tensor || typeof last !== "number"
+          ? computedRanks(call, typed(asTensor(call.op, q, rows), rows.dtype), last, roundings)
+          : plainRanks(call, [q].flat(), last, roundings);
+      const [low, high] = atRanks(rows, ranks, !skipsNaN).values.unflatten(-1, [roundings.length, -1]).unbind(-2);
+      const weight =
+        interpolation === "midpoint" ? 0.5 : Array.isArray(fractions) ? asTensor(call.op, fractions, rows) : fractions;
+      const result = typed(high ? blend(low, high, weight as Operand) : low, asFloat(x.dtype)).movedim(-1, 0);
       const isList = q instanceof Tensor ? q.ndim > 0 : Array.isArray(q);
-      return marked.movedim(-1, 0).reshape([...(isList ? [count] : []), ...over.resultShape(keepdim)]);
+      return result.reshape([...(isList ? [result.size(0)] : []), ...over.resultShape(keepdim)]);
     },
   });
 }

@@ -1,13 +1,11 @@
 // Finding where values belong in a sorted row.
 
 import { show } from "../core/errors.js";
-import { promote } from "../core/promotion.js";
 import type { Tensor } from "../core/tensor.js";
 import { sameList } from "../views/shape.js";
 import type { Call } from "./framework/call.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
-import { typed } from "./framework/widening.js";
 import { bisect } from "./lowering/bisection.js";
 import { asTensor, type Values, values } from "./lowering/operands.js";
 
@@ -30,7 +28,7 @@ function search(call: Call, sorted: Tensor, x: Tensor, right: boolean): Tensor {
   if (sorted.ndim !== 1 && (sorted.ndim === 0 || !sameList(sorted.shape.slice(0, -1), x.shape.slice(0, -1)))) {
     call.refuse(`cannot look for ${show(x.shape)} in ${show(sorted.shape)}; give one sorted row, or one for each row`);
   }
-  return bisect(call, sorted, x, right);
+  return bisect(call, right ? "right" : "left", sorted, x);
 }
 
 /**
@@ -48,7 +46,7 @@ export const searchsorted: Search = operation({
   name: "searchsorted",
   ...SEARCH,
   options: { right: off },
-  fuse: true,
+  repeatable: true,
   run: ({ x, other, right }, call) => search(call, x, asTensor(call.op, other, x), right),
 });
 
@@ -66,7 +64,7 @@ export const bucketize: Search = operation({
   name: "bucketize",
   ...SEARCH,
   options: { right: off },
-  fuse: true,
+  repeatable: true,
   run: ({ x, other, right }, call) => search(call, asTensor(call.op, other, x), x, right),
 });
 
@@ -95,10 +93,7 @@ export const isin: (x: Tensor, other: Values, options?: IsinOptions) => Tensor<"
   options: { invert: off },
   fuse: true,
   run({ x, other, invert }, call) {
-    const sorted = asTensor(call.op, other, x).flatten().sort().values;
-    if (sorted.numel === 0) return call.empty(x.layout.shape, "bool").fill_(invert);
-    // Without the last cell, every place that the search can give is in range.
-    const nearest = sorted.take(bisect(call, sorted.slice(":-1"), x, false));
-    return typed(x, promote(x.dtype, sorted.dtype))[invert ? "ne" : "eq"](nearest);
+    const found = bisect(call, "found", asTensor(call.op, other, x).flatten().sort().values, x);
+    return invert ? found.logicalNot() : found;
   },
 });

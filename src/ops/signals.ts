@@ -13,7 +13,7 @@ import * as arg from "./framework/parsers.js";
 import { typed, widened } from "./framework/widening.js";
 import { cat } from "./joining.js";
 import { bisect } from "./lowering/bisection.js";
-import { blend } from "./lowering/blend.js";
+import { blend, fraction } from "./lowering/interpolation.js";
 import { asTensor, type Values, values } from "./lowering/operands.js";
 
 const lastDim = arg.optional(arg.integer, -1);
@@ -157,17 +157,12 @@ export const interp: (x: Tensor, xp: Values, fp: Values, options?: InterpOptions
     if (places.ndim !== 1 || places.numel === 0 || !heights.isSameSizeAs(places)) {
       call.refuse(`xp has shape ${show(places.shape)} and fp ${show(heights.shape)}; give vectors of one size above 0`);
     }
-    const count = bisect(call, places, at, true);
-    const ends = [count.sub(1).clamp(0), count.clamp(0, places.numel - 1)];
-    // Halves have a difference that cannot overflow.
-    const halves = places.mul(0.5);
-    const [low, high] = ends.map((end) => halves.take(end));
-    const weight = at
-      .mul(0.5)
-      .clamp(low, high)
-      .sub(low)
-      .div(where(low.eq(high), 1, high.sub(low)));
-    let result = blend(heights.take(ends[0]), heights.take(ends[1]), weight);
+    const segments = bisect(call, "right", places.slice("1:-1"), at).flatten();
+    // A lone point is both ends of the one segment.
+    const [low, high, start, end] = [places, heights].flatMap((all) =>
+      [all, all.slice(all.numel > 1 ? "1:" : ":")].map((ends) => ends.gather(0, segments).view(at.shape)),
+    );
+    let result = blend(start, end, fraction(at, low, high));
     if (left !== undefined) result = where(at.lt(places.select(0, 0)), left, result);
     if (right !== undefined) result = where(at.gt(places.select(0, -1)), right, result);
     return typed(result, dtype);

@@ -10,7 +10,7 @@ import { scaledMean, scaledTerms } from "../kernels/scaled.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
 import type { Dims, DTypeOptions, KeepdimOptions, Totalled } from "./framework/types.js";
-import { floats, typed, widened } from "./framework/widening.js";
+import { floats, typed } from "./framework/widening.js";
 import { Reduction } from "./lowering/reduction.js";
 
 const OVER_DIMS = { x: arg.tensor, dim: arg.optional(arg.dims) };
@@ -52,7 +52,7 @@ const averaging = memoize((dtype: DType): ReduceProgram => {
     kind: "reduce",
     inputs: [dtype],
     outputs: [dtype],
-    element: [...scaledTerms(select(x.eq(x), x, 0)), x.eq(x).cast(x.type)],
+    element: [...scaledTerms(select(x.eq(x), x, 0)), select(x.eq(x), x.like(1), 0)],
     fold: sumFold(x.type, x.type, x.type),
     finish: [scaledMean(folded(2, x.type))],
   });
@@ -85,7 +85,7 @@ export const nanmean: NanTotal = operation({
       (grad) => {
         const isNumber = x.eq(x);
         const counts = isNumber.sum(dim, { keepdim: true, dtype: "int32" });
-        return widened(grad).reshape(counts.shape).div(counts.clamp(1)).where(isNumber, 0);
+        return grad.reshape(counts.shape).div(counts.clamp(1)).where(isNumber, 0);
       },
   },
 });

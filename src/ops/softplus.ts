@@ -7,7 +7,6 @@ import { elementwise } from "./framework/elementwise.js";
 import type { Operand } from "./framework/formula.js";
 import { scaled } from "./framework/rules.js";
 import type { Floated, OutOptions } from "./framework/types.js";
-import { widened } from "./framework/widening.js";
 
 /**
  * The options of {@link softplus}.
@@ -49,7 +48,7 @@ export const softplus: <X extends Operand, E extends DType = Floated<X>>(
     x:
       ({ x, beta, threshold }) =>
       (grad) => {
-        const sharp = scaled(widened(x as Tensor), beta);
+        const sharp = scaled(x as Tensor, beta);
         const slope = sharp.sigmoid();
         return grad.mul(threshold === undefined ? slope : where(sharp.gt(threshold), 1, slope));
       },

@@ -8,11 +8,11 @@ import type { Expr } from "../kernels/expr.js";
 import { rarely, select } from "../kernels/expr.js";
 import * as formulas from "../kernels/functions/special.js";
 import { eq, le, where } from "./comparison.js";
+import { chain } from "./framework/chain.js";
 import { elementwise } from "./framework/elementwise.js";
 import type { Operand } from "./framework/formula.js";
 import { floatFunction } from "./framework/functions.js";
 import type { FloatBinary, Floated, FloatUnary, OutOptions } from "./framework/types.js";
-import { widened } from "./framework/widening.js";
 
 const HALF_ROOT_PI = Math.sqrt(Math.PI) / 2;
 
@@ -23,7 +23,7 @@ const derivative: (name: string, formula: (x: Expr, order: number) => Expr, orde
       name,
       ({ x }) =>
         (grad) =>
-          grad.mul(derivative(name, formula, order + 1)(widened(x))),
+          chain(grad, derivative(name, formula, order + 1)(x)),
       (x) => formula(x, order),
     ),
 );
@@ -42,7 +42,7 @@ export const erfc: FloatUnary = floatFunction(
   "erfc",
   ({ x }) =>
     (grad) =>
-      widened(x).square().neg().exp().div(-HALF_ROOT_PI).mul(grad),
+      chain(grad, x.square().neg().exp().div(-HALF_ROOT_PI)),
   formulas.erfc,
 );
 
@@ -60,7 +60,7 @@ export const erfinv: FloatUnary = floatFunction(
   "erfinv",
   ({ x }) =>
     (grad) =>
-      erfinv(widened(x)).square().exp().mul(HALF_ROOT_PI).mul(grad),
+      chain(grad, erfinv(x).square().exp().mul(HALF_ROOT_PI)),
   formulas.erfinv,
 );
 
@@ -78,7 +78,7 @@ export const lgamma: FloatUnary = floatFunction(
   "lgamma",
   ({ x }) =>
     (grad) =>
-      grad.mul(digamma(widened(x))),
+      chain(grad, digamma(x)),
   formulas.lgamma,
 );
 
@@ -144,10 +144,10 @@ export const logit: <X extends Operand, E extends DType = Floated<X>>(
     x:
       ({ x, eps }) =>
       (grad) => {
-        const share = widened(x as Tensor);
+        const share = x as Tensor;
         const rest = share.neg().add(1);
         const isOutside = share.minimum(rest).lt(eps ?? 0);
-        return grad.div(where(isOutside, eps === undefined ? NaN : Infinity, share.mul(rest)));
+        return chain(grad, where(isOutside, eps === undefined ? NaN : Infinity, share.mul(rest)).reciprocal());
       },
   },
 });
@@ -177,10 +177,10 @@ export const xlogy: FloatBinary = elementwise({
     x:
       ({ x, other }) =>
       (grad) =>
-        xlogy(widened(grad), masked(x, other)),
+        xlogy(grad, masked(x, other)),
     other:
       ({ x, other }) =>
       (grad) =>
-        widened(grad).mul(x).div(masked(x, other)),
+        grad.mul(x).div(masked(x, other)),
   },
 });
