@@ -29,14 +29,8 @@ export interface HostArray extends ItemType {
 }
 
 /**
- * The options of a routine, by their names.
- * @category Routines
- */
-export type RoutineOptions = Readonly<Record<string, boolean | number | string | readonly number[]>>;
-
-/**
  * A `T` for each of the names `I`, and for those of `P` that were given.
- * @inline @hidden
+ * @category Routines
  */
 export type Named<T, I extends string, P extends string = never> = Readonly<Record<I, T> & Partial<Record<P, T>>>;
 
@@ -75,7 +69,7 @@ export interface Implementations<T, A> {
 export interface RoutineDeclaration<
   I extends string,
   R extends string,
-  O extends RoutineOptions,
+  O extends object,
   S extends string,
   P extends string,
 > {
@@ -86,7 +80,7 @@ export interface RoutineDeclaration<
   readonly optionalInputs?: Readonly<Record<P, number>>;
   /** The inputs whose core dims the implementations need row-major and without gaps. Results always are. */
   readonly dense?: readonly NoInfer<I | P>[];
-  /** Options with their defaults. They may decide shapes and code. */
+  /** Options with their defaults: booleans, numbers, strings or arrays of numbers. They may decide shapes and code. */
   readonly options?: O;
   /** Numbers among the options, with their defaults, that reach it only when it runs. */
   readonly scalars?: Readonly<Record<S, number>>;
@@ -120,7 +114,7 @@ export interface RoutineDeclaration<
 }
 
 /** A declaration, whatever its names. */
-export type AnyRoutine = Omit<RoutineDeclaration<string, string, RoutineOptions, string, string>, keyof Callbacks> &
+export type AnyRoutine = Omit<RoutineDeclaration<string, string, Args, string, string>, keyof Callbacks> &
   Callbacks;
 
 /** Values by their names. */

@@ -7,6 +7,14 @@ import type { Parser } from "../ops/framework/parsers.js";
 import { isOptions, parser } from "../ops/framework/parsers.js";
 import type { Shape } from "../views/shape.js";
 import { broadcastsTo } from "../views/shape.js";
+import type { Args } from "./declaration.js";
+
+/** `record` with each value put through `change`. */
+export function mapValues<T, U>(record: Args<T>, change: (value: T, name: string) => U): Args<U> {
+  const changed: Record<string, U> = {};
+  for (const name in record) changed[name] = change(record[name], name);
+  return changed;
+}
 
 export const callable: Parser<(...args: never[]) => unknown> = parser(
   "a function",

@@ -20,7 +20,7 @@ export type {
   ItemType,
   Results,
   RoutineDeclaration,
-  RoutineOptions,
+  Named,
 } from "./declaration.js";
 export { defineFormula, type FormulaDeclaration, type FormulaFunction } from "./formula.js";
 export { defineRoutine, type Routine } from "./routine.js";

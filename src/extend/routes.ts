@@ -6,6 +6,7 @@ import type { StoredArray } from "../core/dtypes.js";
 import { deviceNamed } from "../core/registry.js";
 import { checkSynchronous } from "../core/scope.js";
 import type { Backend, Fault, Outcome } from "../kernels/backend.js";
+import { BoundedCache } from "../kernels/cache.js";
 import type { Kernel } from "../kernels/kernel.js";
 import type { RoutineProgram } from "../kernels/routine.js";
 import type { Shape } from "../views/shape.js";
@@ -13,6 +14,7 @@ import type { AnyRoutine, Args, Implementation, ItemType } from "./declaration.j
 import { runAway, runItems } from "./host.js";
 import { Steps } from "./steps.js";
 import type { View } from "./view.js";
+import { callKey, keyOf } from "./tables.js";
 import { viewOf } from "./view.js";
 import { WasmSteps } from "./wasm.js";
 import { GpuSteps, limitsOf } from "./webgpu.js";
@@ -69,8 +71,7 @@ export interface Signature {
   readonly empty: Args<ItemType>;
 }
 
-/** The program that computes `routine` for launches of `signature`. */
-export function programOf(routine: AnyRoutine, signature: Signature, key: string): RoutineProgram {
+function createProgram(routine: AnyRoutine, signature: Signature, key: string): RoutineProgram {
   const { name: op, faults = [], scalars = {} } = routine;
   const { route, options, empty } = signature;
   const names = { inputs: Object.keys(signature.inputs), outputs: Object.keys(signature.results) };
@@ -78,21 +79,25 @@ export function programOf(routine: AnyRoutine, signature: Signature, key: string
     Object.values(types).map(({ dtype }) => dtype),
   );
 
-  const viewsOf = <B>(kernel: Kernel<B>, side: "inputs" | "outputs"): Args<View<B>> =>
-    Object.fromEntries(
-      names[side].map((name, i) => [name, viewOf(kernel[side][i], kernel.program[side][i], kernel.shape)]),
-    );
-  const plainOf = (kernel: Kernel<unknown>): Args => ({
-    ...options,
-    ...Object.fromEntries(Object.keys(scalars).map((name, i) => [name, kernel.scalars[i]])),
-  });
+  const scalarNames = Object.keys(scalars);
+
+  const viewsOf = <B>(kernel: Kernel<B>, side: "inputs" | "outputs"): Args<View<B>> => {
+    const views: Record<string, View<B>> = {};
+    for (const [i, name] of names[side].entries()) views[name] = viewOf(kernel[side][i], kernel.program[side][i], kernel.shape);
+    return views;
+  };
+  const plainOf = (kernel: Kernel<unknown>): Record<string, unknown> => {
+    const plain: Record<string, unknown> = Object.assign({}, options);
+    for (const [i, name] of scalarNames.entries()) plain[name] = kernel.scalars[i];
+    return plain;
+  };
 
   const launch = (kernel: Kernel<unknown>, backend: Backend): Outcome => {
     const implementation = routine.backends?.[route === "wasm" ? route : signature.backend] as Implementation<
       Args,
       Args
     >;
-    const args = { ...plainOf(kernel), ...viewsOf(kernel, "inputs"), ...viewsOf(kernel, "outputs") };
+    const args = Object.assign(plainOf(kernel), viewsOf(kernel, "inputs"), viewsOf(kernel, "outputs"));
     const steps = stepsOn(backend, kernel.shape);
     // Only a backend that waits for a launch can wait for an implementation.
     const run = (): Outcome => implementation.run(args, steps);
@@ -109,4 +114,15 @@ export function programOf(routine: AnyRoutine, signature: Signature, key: string
 
   const code = route === "native" ? { launch } : { run: route === "wasm" ? viaWasm : onHost };
   return { kind: "routine", key, canFault: faults.length > 0, inputs, outputs, ...code };
+}
+
+const programs = new BoundedCache<string, RoutineProgram>(1024);
+
+/** The program that computes `routine` for launches of `signature`. */
+export function programOf(routine: AnyRoutine, signature: Signature): RoutineProgram {
+  const { route, backend, options, inputs, results, empty } = signature;
+  const dtypes = Object.entries({ ...inputs, ...results }).map(([name, { dtype }]) => [name, dtype]);
+  const absent = Object.entries(empty).map(([name, { shape, dtype }]) => [name, dtype, shape]);
+  const key = `routine ${callKey(routine, [route, backend, Object.values(options)])} ${keyOf([dtypes, absent])}`;
+  return programs.obtain(key, () => createProgram(routine, signature, key));
 }

@@ -70,8 +70,9 @@ export class View<B = unknown> implements Placement {
    * ```
    */
   with(changes: Partial<Placement>): View<B> {
-    const { offset, batch, batchStrides, shape, strides } = this;
-    return new View(this.buffer, this.dtype, { offset, batch, batchStrides, shape, strides, ...changes });
+    const { offset = this.offset, batch = this.batch, batchStrides = this.batchStrides } = changes;
+    const { shape = this.shape, strides = this.strides } = changes;
+    return new View(this.buffer, this.dtype, { offset, batch, batchStrides, shape, strides });
   }
 
   /**
@@ -142,9 +143,8 @@ export function viewOf<B>({ buffer, offset, strides, lookup }: Operand<B>, dtype
 
 /** `view` for generated code that finds its own cells: it has a lookup axis for each batch dim and each core dim. */
 export function indexedOperand<B>(view: View<B>, loopStrides: readonly number[]): Operand<B> {
-  const axes = (sizes: Shape, strides: readonly number[]): Axis[] =>
-    sizes.map((size, d) => ({ size, stride: strides[d] }));
-  const lookup = [...axes(view.batch, view.batchStrides), ...axes(view.shape, view.strides)];
+  const lookup: Axis[] = view.batch.map((size, d) => ({ size, stride: view.batchStrides[d] }));
+  for (let d = 0; d < view.shape.length; d++) lookup.push({ size: view.shape[d], stride: view.strides[d] });
   return { buffer: view.buffer, offset: view.offset, strides: loopStrides, lookup };
 }
 

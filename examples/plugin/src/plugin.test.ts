@@ -13,7 +13,7 @@ const samples = () => [[sw.randn([3, 4], { seed: 1 })], [sw.randn([2, 50, 8], { 
 const backends = ["cpu", "wasm", "rows"];
 
 describe("softsign", () => {
-  for (const { name, run } of operationTests(softsign, { samples, backends })) it(name, run);
+  for (const { name, run } of operationTests((x) => softsign(x), { samples, backends })) it(name, run);
 });
 
 describe("smooth", () => {
