@@ -94,7 +94,11 @@ class CallPlan {
       return { shape: shape.slice(outer), dtype };
     });
     const types = { ...this.#inputTypes, ...this.#options };
-    this.#resultTypes = RESULT_TYPES(call.op, "results()", routine.results(types, (reason) => call.refuse(reason)));
+    this.#resultTypes = RESULT_TYPES(
+      call.op,
+      "results()",
+      routine.results(types, (reason) => call.refuse(reason)),
+    );
     this.#isSingle = isSingle(this.#resultTypes);
     const names = Object.keys(this.#resultTypes);
     if (names.length === 0) call.refuse("results() names no result; give at least one");
@@ -118,7 +122,8 @@ class CallPlan {
     const inputs = mapValues(this.#inputTypes, ({ shape, dtype }, name) => {
       const { layout } = given[name];
       const isDense = sameSteps(shape, layout.strides.slice(layout.shape.length - shape.length), denseStrides(shape));
-      const isNew = computed(dtype) !== dtype || (route !== "host" && !isDense && !!this.#routine.dense?.includes(name));
+      const isNew =
+        computed(dtype) !== dtype || (route !== "host" && !isDense && !!this.#routine.dense?.includes(name));
       return portOf(isNew ? denseLayout(layout.shape) : layout, shape, computed(dtype), batch, isNew);
     });
     const results = mapValues(this.#resultTypes, ({ shape, dtype }) =>

@@ -114,8 +114,7 @@ export interface RoutineDeclaration<
 }
 
 /** A declaration, whatever its names. */
-export type AnyRoutine = Omit<RoutineDeclaration<string, string, Args, string, string>, keyof Callbacks> &
-  Callbacks;
+export type AnyRoutine = Omit<RoutineDeclaration<string, string, Args, string, string>, keyof Callbacks> & Callbacks;
 
 /** Values by their names. */
 export type Args<T = unknown> = Readonly<Record<string, T>>;

@@ -18,9 +18,9 @@ export type {
   Implementation,
   Implementations,
   ItemType,
+  Named,
   Results,
   RoutineDeclaration,
-  Named,
 } from "./declaration.js";
 export { defineFormula, type FormulaDeclaration, type FormulaFunction } from "./formula.js";
 export { defineRoutine, type Routine } from "./routine.js";

@@ -13,8 +13,8 @@ import type { Shape } from "../views/shape.js";
 import type { AnyRoutine, Args, Implementation, ItemType } from "./declaration.js";
 import { runAway, runItems } from "./host.js";
 import { Steps } from "./steps.js";
-import type { View } from "./view.js";
 import { callKey, keyOf } from "./tables.js";
+import type { View } from "./view.js";
 import { viewOf } from "./view.js";
 import { WasmSteps } from "./wasm.js";
 import { GpuSteps, limitsOf } from "./webgpu.js";
@@ -83,7 +83,8 @@ function createProgram(routine: AnyRoutine, signature: Signature, key: string): 
 
   const viewsOf = <B>(kernel: Kernel<B>, side: "inputs" | "outputs"): Args<View<B>> => {
     const views: Record<string, View<B>> = {};
-    for (const [i, name] of names[side].entries()) views[name] = viewOf(kernel[side][i], kernel.program[side][i], kernel.shape);
+    for (const [i, name] of names[side].entries())
+      views[name] = viewOf(kernel[side][i], kernel.program[side][i], kernel.shape);
     return views;
   };
   const plainOf = (kernel: Kernel<unknown>): Record<string, unknown> => {

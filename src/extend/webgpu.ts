@@ -38,9 +38,14 @@ export interface GpuPass {
   readonly floats?: Readonly<Record<string, number>>;
   /** How many workgroups run. */
   readonly groups: number;
-  /** The threads of each; 256 by default. */
-  readonly threads?: number;
-  /** Enables subgroups, numbers each one's threads consecutively, and defines `subgroup_size`. */
+  /** The threads of each. Every device allows 128. */
+  readonly threads: number;
+  /** Roughly the instructions of one workgroup. Given this, a long pass runs in pieces that no watchdog ends. */
+  readonly cost?: number;
+  /**
+   * Enables subgroups, numbers each one's threads consecutively, and defines `subgroup_size`. Where that is 1, the shader
+   * must leave subgroups unused.
+   */
   readonly subgroups?: boolean;
 }
 
@@ -65,7 +70,7 @@ export const limitsOf = memoizeWeakly(
   }),
 );
 
-const STANDING = [0];
+const STANDING = [0, 0];
 
 const programs = new BoundedCache<string, CustomProgram>(512);
 
@@ -118,18 +123,21 @@ export class GpuSteps extends Steps {
    * ```ts
    * import type { GpuSteps, View } from "stridewise/extend";
    *
-   * const body = "let item = 256 * group + thread; if (item < x_items) { set_y(item, gain * get_x(item)); }";
+   * const body = "let item = 64 * group + thread; if (item < x_items) { set_y(item, gain * get_x(item)); }";
    * const amplify = (gpu: GpuSteps, y: View, x: View, gain: number) =>
-   *   gpu.dispatch({ body, inputs: { x }, outputs: { y }, floats: { gain }, groups: Math.ceil(x.items / 256) });
+   *   gpu.dispatch({ body, inputs: { x }, outputs: { y }, floats: { gain }, threads: 64, groups: Math.ceil(x.items / 64) });
    * ```
    */
   dispatch(pass: GpuPass): void {
-    const { inputs = {}, outputs, integers = {}, floats = {}, groups } = pass;
+    const { inputs = {}, outputs, integers = {}, floats = {}, groups, threads, cost = threads } = pass;
     if (!Number.isInteger(groups) || groups < 0) throw new RangeError(`a pass cannot have ${show(groups)} workgroups`);
+    if (!Number.isInteger(threads) || threads < 1 || threads > this.limits.threads) {
+      throw new RangeError(`a workgroup cannot have ${show(threads)} threads; give from 1 to ${this.limits.threads}`);
+    }
     if (groups === 0) return;
     const kernel = {
       program: programOf(pass),
-      shape: [groups],
+      shape: [groups, cost >= 1 ? Math.ceil(cost) : 1],
       inner: 0,
       inputs: Object.values(inputs).map((view) => indexedOperand(view, STANDING)),
       outputs: Object.values(outputs).map((view) => indexedOperand(view, STANDING)),

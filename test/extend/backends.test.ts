@@ -44,7 +44,9 @@ describeOn("lavapipe", "routines", () => {
       results: ({ x }) => ({ result: x }),
       host() {},
       backends: {
-        webgpu: { run: ({ result }, gpu) => gpu.dispatch({ body: "mistyped();", outputs: { result }, groups: 1 }) },
+        webgpu: {
+          run: ({ result }, gpu) => gpu.dispatch({ body: "mistyped();", outputs: { result }, groups: 1, threads: 1 }),
+        },
       },
     });
     await expect(broken(sw.ones([2])).data()).rejects.toThrow("mistyped");

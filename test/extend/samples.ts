@@ -51,7 +51,7 @@ export const smooth = defineRoutine({
     webgpu: {
       accepts: ({ x }) => x.shape[0] <= 100,
       run({ x, result, decay, reverse }, gpu) {
-        const body = `let item = 256 * group + thread;
+        const body = `let item = 64 * group + thread;
           if (item >= x_items) { return; }
           var level = 0.0;
           for (var k = 0u; k < x_shape[0]; k++) {
@@ -59,7 +59,14 @@ export const smooth = defineRoutine({
             level = decay * level + get_x(item, i);
             set_result(item, i, level);
           }`;
-        gpu.dispatch({ body, inputs: { x }, outputs: { result }, floats: { decay }, groups: Math.ceil(x.items / 256) });
+        gpu.dispatch({
+          body,
+          inputs: { x },
+          outputs: { result },
+          floats: { decay },
+          threads: 64,
+          groups: Math.ceil(x.items / 64),
+        });
       },
     },
   },
@@ -162,10 +169,11 @@ export const exponentials = defineRoutine({
       },
     },
     webgpu: {
-      accepts: ({ x, bias }, limits) => x.shape[0] % 4 === 0 && x.shape[0] <= limits.threads && bias === undefined,
+      accepts: ({ x, bias }, limits) =>
+        x.shape[0] % 4 === 0 && x.shape[0] <= Math.min(512, limits.threads) && bias === undefined,
       run({ x, values, total }, gpu) {
         gpu.dispatch({
-          declarations: "var<workgroup> sums: array<f32, 256>;",
+          declarations: "var<workgroup> sums: array<f32, 128>;",
           body: `if (thread < quads) {
               let quad = exp(get_x(group, 4 * thread) + get_ramp(0, 4 * thread));
               for (var i = 0u; i < 4; i++) { set_values(group, 4 * thread + i, quad[i]); }
@@ -182,6 +190,9 @@ export const exponentials = defineRoutine({
           quads: ["x", "ramp"],
           integers: { quads: x.shape[0] / 4 },
           groups: x.items,
+          threads: 128,
+          // So dear that each workgroup is a dispatch of its own.
+          cost: 2 ** 40,
         });
       },
     },

@@ -28,8 +28,8 @@ function smoothQuads(
 /** Each thread takes one channel of one item. */
 function smoothOnGpu({ x, result, decay, reverse }: Operands, gpu: GpuSteps) {
   const body = /* wgsl */ `
-    let item = (256 * group + thread) / x_shape[1];
-    let channel = (256 * group + thread) % x_shape[1];
+    let item = (64 * group + thread) / x_shape[1];
+    let channel = (64 * group + thread) % x_shape[1];
     if (item >= x_items) { return; }
     var level = 0.0;
     for (var i = 0u; i < x_shape[0]; i++) {
@@ -37,8 +37,8 @@ function smoothOnGpu({ x, result, decay, reverse }: Operands, gpu: GpuSteps) {
       level = decay * level + get_x(item, t, channel);
       set_result(item, t, channel, level);
     }`;
-  const groups = Math.ceil((x.items * x.shape[1]) / 256);
-  gpu.dispatch({ body, inputs: { x }, outputs: { result }, floats: { decay }, groups });
+  const groups = Math.ceil((x.items * x.shape[1]) / 64);
+  gpu.dispatch({ body, inputs: { x }, outputs: { result }, floats: { decay }, groups, threads: 64 });
 }
 
 interface Operands {

@@ -53,11 +53,28 @@ export class Local<T extends Type = "i32"> implements Code<T> {
     this.bytes = [0x20, this.#index];
   }
 
+  /**
+   * Assigns to it.
+   * @example
+   * ```ts
+   * import { asm } from "stridewise/extend";
+   *
+   * const double = (count: asm.Local) => count.set(asm.i32.mul(count, 2));
+   * ```
+   */
   set(value: T extends "i32" ? Int : Code<T>): void {
     emit(code<Type>(value).bytes, 0x21, this.#index);
   }
 
-  /** Adds to an `i32` variable. */
+  /**
+   * Adds to an `i32` variable.
+   * @example
+   * ```ts
+   * import { asm } from "stridewise/extend";
+   *
+   * const nextVector = (address: asm.Local) => address.add(16);
+   * ```
+   */
   add(this: Local, step: Int): void {
     emit(this.bytes, code(step).bytes, 0x6a, 0x21, this.#index);
   }

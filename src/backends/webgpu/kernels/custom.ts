@@ -15,7 +15,10 @@ export interface CustomOperand {
   readonly isQuad: boolean;
 }
 
-/** The program of a kernel whose one dim counts its workgroups. Its scalars are `integers` and then `floats`. */
+/**
+ * The program of a kernel whose two dims count its workgroups and the instructions of each. Its scalars are `integers`
+ * and then `floats`.
+ */
 export interface CustomProgram extends ProgramBase {
   readonly kind: "routine";
   readonly operands: readonly CustomOperand[];
@@ -23,7 +26,7 @@ export interface CustomProgram extends ProgramBase {
   readonly floats: readonly string[];
   readonly declarations: string;
   readonly body: string;
-  readonly threads: number | undefined;
+  readonly threads: number;
   readonly subgroups: boolean;
 }
 
@@ -88,5 +91,5 @@ export function custom(plan: Plan, kernel: GpuKernel): void {
   const access = customOf(kernel).operands.map(
     ({ isQuad }, i): Access => (isQuad && liesInQuads(operandAt(kernel, i)) ? "quad" : "cells"),
   );
-  plan.dispatch(kernel, { groups: kernel.shape[0], access }, write);
+  plan.dispatch(kernel, { groups: kernel.shape[0], access, overhead: 1 }, write);
 }
