@@ -24,6 +24,13 @@ export type Attempt = { way: string; results: Float64Array[]; micros: number } |
 const toDoubles = (values: ArrayLike<number | bigint>): Float64Array =>
   values instanceof BigInt64Array ? Float64Array.from(values, Number) : new Float64Array(values as ArrayLike<number>);
 
+const readingEach = (job: Job): Job => ({
+  ...job,
+  async repeat(calls) {
+    for (let i = 0; i < calls; i++) await job.read();
+  },
+});
+
 export class Runner {
   #library: Library = () => [];
   #workloads: Workload[] = [];
@@ -58,7 +65,7 @@ export class Runner {
     for (const { name, load } of ways) {
       try {
         const job = await load(inputs);
-        this.#jobs.set(name, job);
+        this.#jobs.set(name, this.#workloads[index].readsEach ? readingEach(job) : job);
         const begin = performance.now();
         const results = await job.read();
         attempts.push({ way: name, micros: 1000 * (performance.now() - begin), results: results.map(toDoubles) });

@@ -11,7 +11,7 @@ export async function start({ backend, threads }: Settings): Promise<Library> {
   await sw.setBackend(backend);
 
   function load(way: string, recipe: OurRecipe | OurAsyncRecipe, inputs: Input[]): Job {
-    const tensors = inputs.map(({ data, shape }) => sw.tensor(data, { shape }));
+    const tensors = inputs.map(({ data, shape, storedAs }) => sw.tensor(data, { shape, dtype: storedAs }));
     const bound = (recipe as OurRecipe).bind(undefined, sw);
     const direct = (way === "compiled" ? sw.compile(bound) : bound).bind(undefined, ...tensors);
     const call = way === "in a scope" ? () => sw.scope(direct) : direct;

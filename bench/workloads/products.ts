@@ -25,7 +25,7 @@ export const addmm = (name: string, m: number, k: number, n: number): Task => ({
   onnx: (g, c, a, b) => g.node("Gemm", [a, b, c]),
 });
 
-function addmmTransposed(name: string, side: "left" | "right", m: number, k: number, n: number) {
+export function addmmTransposed(name: string, side: "left" | "right", m: number, k: number, n: number) {
   const left = side === "left";
   return {
     name,
@@ -44,7 +44,7 @@ function addmmTransposed(name: string, side: "left" | "right", m: number, k: num
   } satisfies Task;
 }
 
-const addmv = (m: number, n: number): Task => ({
+export const addmv = (m: number, n: number): Task => ({
   name: "addmv",
   inputs: [[m], [m, n], [n]],
   stridewise: (sw, y, a, x) => sw.addmv(y, a, x),

@@ -7,6 +7,7 @@ const ARRAYS = { float32: Float32Array, float64: Float64Array, int32: Int32Array
 export interface Input {
   shape: number[];
   dtype: keyof typeof ARRAYS;
+  storedAs?: "float16";
   data: InstanceType<(typeof ARRAYS)[keyof typeof ARRAYS]>;
 }
 
@@ -35,9 +36,9 @@ export function sizer(seed: number | undefined, scale: number): Size {
 
 export function inputsOf(workload: Workload): Input[] {
   const random = generator(1);
-  return specsOf(workload).map(({ shape, range: [low, high] = [-1, 1], dtype = "float32", sorted }) => {
+  return specsOf(workload).map(({ shape, range: [low, high] = [-1, 1], dtype = "float32", sorted, storedAs }) => {
     const data = new ARRAYS[dtype](countOf(shape));
     for (let i = 0; i < data.length; i++) data[i] = low + (high - low) * random();
-    return { shape, dtype, data: sorted ? data.sort() : data };
+    return { shape, dtype, storedAs, data: sorted ? data.sort() : data };
   });
 }

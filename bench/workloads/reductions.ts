@@ -14,7 +14,7 @@ export const sumOver = (name: string, shape: number[], dim: number): Task => ({
   onnx: (g, x) => g.node("ReduceSum", [x, g.integers([dim])]),
 });
 
-const cumsumOver = (shape: number[], dim: number): Task => ({
+export const cumsumOver = (shape: number[], dim: number): Task => ({
   name: `cumsum over dim ${dim}`,
   inputs: [shape],
   stridewise: (sw, x) => sw.cumsum(x, dim),

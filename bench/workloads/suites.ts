@@ -3,6 +3,7 @@
 import { add, maps, viewChain } from "./elementwise.js";
 import { families, scaling } from "./families/index.js";
 import { fused } from "./fused.js";
+import { gpu } from "./gpu.js";
 import { addmm, peakProducts, products } from "./products.js";
 import { type Size, sizer } from "./random.js";
 import { reductions, sumOver } from "./reductions.js";
@@ -24,6 +25,7 @@ export const SUITES = {
   families,
   scaling,
   training,
+  gpu,
   peak: peakProducts,
   startup: () => inGroup("start-up", [add("add", [4, 4]), addmm("addmm", 256, 256, 256)]),
 } satisfies Record<string, (size: Size) => Workload[]>;

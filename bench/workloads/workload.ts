@@ -29,6 +29,8 @@ export interface InputSpec {
   shape: number[];
   range?: [low: number, high: number];
   dtype?: "float32" | "float64" | "int32" | "uint8";
+  /** What we convert it to, off the clock. */
+  storedAs?: "float16";
   /** Whether the values ascend. */
   sorted?: boolean;
 }
@@ -41,6 +43,8 @@ export interface Workload {
   compare?: "equal" | "moments";
   /** The result may stay a view. Otherwise lazy libraries are made to compute it. */
   view?: boolean;
+  /** Each result is read before the next call, as each token is when text is generated. */
+  readsEach?: boolean;
   /** Floating-point operations in one call, to set it against the SIMD peak. */
   flops?: number;
   /** The name of the workload that this one is ten times the size of. */

@@ -3,14 +3,8 @@
 import type { Tensor4D } from "@tensorflow/tfjs-core";
 import { CHANNELS_LAST, FILTER_LAST, type Task } from "../workload.js";
 
-export function windows(rows: number, columns: number): Task[] {
-  // About as many values as the other families have.
-  const channels = rows * columns > 4096 ? 16 : 2;
-  const image = [1, channels, Math.ceil(rows / Math.sqrt(channels)), Math.ceil(columns / Math.sqrt(channels))];
-  const pooling = { inputs: [image], tfjsLayouts: { inputs: [CHANNELS_LAST], results: [CHANNELS_LAST] } };
-  const window = { kernel_shape: [2, 2], strides: [2, 2] };
-  const even = [[], [], [0, image[2] & ~1], [0, image[3] & ~1]] satisfies ([] | [number, number])[];
-  const blocks = [1, channels, image[2] >> 1, 2, image[3] >> 1, 2];
+export function convolutions(image: number[]): Task[] {
+  const channels = image[1];
   return [
     {
       name: "conv2d, 3×3",
@@ -30,6 +24,19 @@ export function windows(rows: number, columns: number): Task[] {
       jax: (np, x, weight) => np.lax.convGeneralDilated(x, weight, [1, 1], "SAME", { featureGroupCount: channels }),
       onnx: (g, x, weight) => g.node("Conv", [x, weight], { pads: [1, 1, 1, 1], group: channels }),
     },
+  ];
+}
+
+export function windows(rows: number, columns: number): Task[] {
+  // About as many values as the other families have.
+  const channels = rows * columns > 4096 ? 16 : 2;
+  const image = [1, channels, Math.ceil(rows / Math.sqrt(channels)), Math.ceil(columns / Math.sqrt(channels))];
+  const pooling = { inputs: [image], tfjsLayouts: { inputs: [CHANNELS_LAST], results: [CHANNELS_LAST] } };
+  const window = { kernel_shape: [2, 2], strides: [2, 2] };
+  const even = [[], [], [0, image[2] & ~1], [0, image[3] & ~1]] satisfies ([] | [number, number])[];
+  const blocks = [1, channels, image[2] >> 1, 2, image[3] >> 1, 2];
+  return [
+    ...convolutions(image),
     {
       ...pooling,
       name: "maxPool2d, 2×2",
