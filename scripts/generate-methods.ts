@@ -9,7 +9,7 @@ import { infoOf } from "../src/ops/framework/methods.js";
 const OUTPUT = "src/methods.generated.ts";
 
 const statements = readdirSync("src", { recursive: true, encoding: "utf8" })
-  .filter((path) => /^(ops|autograd|compile)[/\\].*\.ts$/.test(path))
+  .filter((path) => /^(ops|autograd|transforms)[/\\].*\.ts$/.test(path))
   .flatMap((path) => [
     ...ts.createSourceFile(path, readFileSync(`src/${path}`, "utf8"), ts.ScriptTarget.Latest, true).statements,
   ]);

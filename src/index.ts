@@ -8,14 +8,13 @@ import * as gradients from "./autograd/index.js";
 import { cpuPlugin } from "./backends/cpu/index.js";
 import { wasmPlugin } from "./backends/wasm/index.js";
 import { webgpuPlugin } from "./backends/webgpu/index.js";
-import * as compiling from "./compile/index.js";
 import { register } from "./core/registry.js";
 import type { BackendPlugin } from "./kernels/backend.js";
 import { installMethods } from "./ops/framework/methods.js";
 import * as operations from "./ops/index.js";
+import * as transforms from "./transforms/index.js";
 
 export * from "./autograd/index.js";
-export * from "./compile/index.js";
 export * from "./core/backends.js";
 export type { DataArrays, DType, Scalar } from "./core/dtypes.js";
 export { TensorError } from "./core/errors.js";
@@ -32,7 +31,8 @@ export * from "./ops/defaults.js";
 export { canCast, type FloatInfo, finfo, type IntegerInfo, iinfo, isdtype, resultType } from "./ops/dtypes.js";
 export * from "./ops/index.js";
 export { defaultGenerator, Generator } from "./ops/lowering/generator.js";
+export * from "./transforms/index.js";
 export { LIMITS, type Shape } from "./views/shape.js";
 
-installMethods({ ...operations, ...gradients, ...compiling });
+installMethods({ ...operations, ...gradients, ...transforms });
 for (const plugin of [cpuPlugin, wasmPlugin, webgpuPlugin]) register("import", plugin as BackendPlugin, true);

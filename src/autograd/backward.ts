@@ -1,16 +1,16 @@
 // Gradients as PyTorch gives them: marked leaves, `backward`, and ways to step outside the graph.
 
-import { context, within } from "../core/context.js";
+import { within } from "../core/context.js";
 import type { DType } from "../core/dtypes.js";
 import { show, TensorError } from "../core/errors.js";
-import { checkFunction, checkSynchronous, scope } from "../core/scope.js";
-import type { Leaf } from "../core/tape.js";
+import { checkFunction, checkSynchronous } from "../core/scope.js";
+import { isLeaf } from "../core/tape.js";
 import { checkTensor, Tensor } from "../core/tensor.js";
 import { filled } from "../ops/framework/fresh.js";
 import { published } from "../ops/framework/methods.js";
 import { operation } from "../ops/framework/operation.js";
 import * as arg from "../ops/framework/parsers.js";
-import { exclusive, isLeaf, propagate } from "./engine.js";
+import { accumulateFrom } from "./engine.js";
 
 /**
  * The options of {@link backward}.
@@ -21,15 +21,6 @@ export interface BackwardOptions {
   readonly createGraph?: boolean;
   /** Whether the graph keeps what it saved, for another pass. By default, only with `createGraph`. */
   readonly retainGraph?: boolean;
-}
-
-function accumulate(leaf: Leaf, grad: Tensor): void {
-  if (leaf.marked === null) return;
-  context.tracer?.usedStep(leaf);
-  const before = leaf.grad;
-  // The old gradient is the user's to read until now, so it is not released here.
-  if (before !== null && !context.gradEnabled) before.add_(grad);
-  else leaf.grad = before === null ? exclusive(grad) : before.add(grad);
 }
 
 /**
@@ -63,9 +54,7 @@ export const backward: {
       );
     }
     const seed = { edge, grad: gradient ?? filled(call.op, x.shape, x.dtype, 1) };
-    propagate([seed], { op: call.op, isGoal: isLeaf, createGraph, retainGraph }, (leaf, grad) =>
-      scope(() => accumulate(leaf as Leaf, grad)),
-    );
+    accumulateFrom(seed, { op: call.op, createGraph, retainGraph });
   },
 });
 
@@ -124,4 +113,20 @@ export const requiresGrad_: <D extends DType>(x: Tensor<D>, requiresGrad?: boole
 export function noGrad<R>(fn: () => R): R {
   checkFunction("noGrad", fn);
   return checkSynchronous("noGrad", within({ gradEnabled: false }, fn));
+}
+
+/**
+ * Calls `fn` with gradients recorded, even inside {@link noGrad} or a gradient rule, and returns its result.
+ *
+ * @example
+ * ```ts
+ * const w = sw.ones([2], { requiresGrad: true });
+ * console.log(sw.noGrad(() => sw.enableGrad(() => w.mul(2))).requiresGrad); // true
+ * ```
+ * @throws {@link TensorError} if `fn` returns a promise.
+ * @category Gradients
+ */
+export function enableGrad<R>(fn: () => R): R {
+  checkFunction("enableGrad", fn);
+  return checkSynchronous("enableGrad", within({ gradEnabled: true }, fn));
 }

@@ -1,11 +1,12 @@
-import { within } from "../core/context.js";
+import { context } from "../core/context.js";
 import { isFloat } from "../core/dtypes.js";
 import { show, TensorError } from "../core/errors.js";
 import { checkFunction, checkSynchronous, scope } from "../core/scope.js";
 import type { Backward } from "../core/tape.js";
-import { GradNode } from "../core/tape.js";
+import { GradNode, sectionBehind } from "../core/tape.js";
 import { checkTensor, Tensor } from "../core/tensor.js";
-import { tensorsIn } from "../core/tree.js";
+import { Tree, tensorsIn } from "../core/tree.js";
+import { filled } from "../ops/framework/fresh.js";
 import { copied, edgeTo, isTracked } from "../ops/framework/rules.js";
 import { broadcastsTo } from "../views/shape.js";
 
@@ -16,32 +17,67 @@ const OP = "customGradient";
  * argument. `undefined` stands for zeros, and an only argument's needs no array.
  * @category Gradients
  */
-export type CustomBackward<A extends unknown[]> = (
-  grad: Tensor,
-  result: Tensor,
+export type CustomBackward<A extends unknown[], R = Tensor> = (
+  grad: R,
+  result: R,
   ...args: A
 ) => Tensor | readonly (Tensor | undefined)[];
 
-function backwardOf<A extends unknown[]>(backward: CustomBackward<A>, result: Tensor, args: A): Backward {
-  return ([grad], wanted) => {
-    const given = checkSynchronous(OP, backward(grad as Tensor, result, ...args));
-    const grads = Array.isArray(given) ? given : [given];
-    return args.map((arg, i) => {
-      if (!wanted[i] || grads[i] == null) return undefined;
-      const { shape, storage, summary } = checkTensor(OP, `gradient ${i}`, grads[i]);
-      const input = arg as Tensor;
-      if (broadcastsTo(input.shape, shape) && storage.device === input.storage.device) return grads[i];
-      throw new TensorError(
-        OP,
-        `gradient ${i} (${summary}) does not suit its argument; give shape ${show(input.shape)} on ${input.backend}`,
-      );
-    });
+function checkedGradient(given: unknown, input: Tensor, index: number): Tensor {
+  const grad = checkTensor(OP, `gradient ${index}`, given);
+  if (broadcastsTo(input.shape, grad.shape) && grad.storage.device === input.storage.device) return grad;
+  const remedy = `give shape ${show(input.shape)} on ${input.backend}`;
+  throw new TensorError(OP, `gradient ${index} (${grad.summary}) does not suit its argument; ${remedy}`);
+}
+
+/** The node's inputs are the arguments, and then the results as `forward` computed them of the tensors that it captured. */
+function backwardOf<A extends unknown[], R>(backward: CustomBackward<A, R>, result: Tree<R>, args: A): Backward {
+  return (grads, wanted) => {
+    if (!wanted.slice(0, args.length).includes(true)) return [...args.map(() => undefined), ...grads];
+    const all = result.tensors.map(({ shape, dtype }, i) => grads[i] ?? filled(OP, shape, dtype, 0));
+    const given = [checkSynchronous(OP, backward(result.with(all), result.with(result.tensors), ...args))].flat();
+    const own = args.map((x, i) =>
+      wanted[i] && given[i] != null ? checkedGradient(given[i], x as Tensor, i) : undefined,
+    );
+    return [...own, ...grads];
   };
 }
 
+function callWithRule<A extends unknown[], R>(forward: (...args: A) => R, backward: CustomBackward<A, R>, args: A): R {
+  if (tensorsIn(args.filter((x) => !(x instanceof Tensor))).some(isTracked))
+    throw new TensorError(OP, "a tensor inside an array or object would get no gradient; pass it as an argument");
+  const firstNode = GradNode.count;
+  const returned = checkSynchronous(OP, forward(...(args.map((x) => (isTracked(x) ? x.detach() : x)) as A)));
+  const tree = new Tree(returned);
+  const values = tree.tensors.map((value) => value.check(OP));
+  if (values.length === 0) checkTensor(OP, "the result", returned);
+  const ofCaptured = values.map(({ edge }) =>
+    context.gradEnabled && edge && sectionBehind([edge], ({ serial }) => serial < firstNode).exits.length > 0
+      ? edge
+      : undefined,
+  );
+  const inputs = [...args.map((x) => (isTracked(x) ? x.edge : undefined)), ...ofCaptured];
+  if (!inputs.some(Boolean) || !values.some(({ dtype }) => isFloat(dtype)))
+    return tree.with(values.map((x) => x.detach()));
+
+  // A write to a result that shares memory would change another tensor behind its history's back.
+  const taken = new Set(tensorsIn(args).map(({ storage }) => storage));
+  const results = values.map((value, i) => {
+    const isShared = taken.has(value.storage) || ofCaptured[i] !== undefined;
+    taken.add(value.storage);
+    return isShared ? copied(OP, value.detach()) : value.detach();
+  });
+  const node = new GradNode(OP, inputs);
+  for (const [i, result] of results.entries()) if (isFloat(result.dtype)) result.setEdge(edgeTo(node, result, i));
+  const save = (x: unknown): unknown => (x instanceof Tensor ? node.save(x.check(OP), x.edge) : x);
+  node.backward = backwardOf(backward, new Tree(tree.with(results.map(save))), args.map(save) as A);
+  return tree.with(results);
+}
+
 /**
- * `forward`, with `backward` as its gradient. Gradients flow to the arguments that are tensors, and not to tensors that
- * `forward` captures.
+ * `forward`, with `backward` as its gradient by the arguments that are tensors. `forward` may give several tensors, in
+ * an array or an object; `backward` then gets their gradients in the same form. A tensor that `forward` captures gets
+ * its gradient by the ordinary rules of the operations in `forward`.
  *
  * @example
  * ```ts
@@ -51,40 +87,17 @@ function backwardOf<A extends unknown[]>(backward: CustomBackward<A>, result: Te
  * );
  * console.log(sw.grad((x: sw.Tensor) => steep(x).sum())(sw.tensor([0.5, 2])).toArray()); // [1, 0]
  * ```
- * @throws {@link TensorError} from a call, if `forward` gives no tensor or a nested tensor requires a gradient;
- * from a backward pass, if a gradient does not
- * suit its argument.
+ * @throws {@link TensorError} from a call, if `forward` gives no tensor or a nested argument requires a gradient;
+ * from a backward pass, if a gradient does not suit its argument.
  * @category Gradients
  */
-export function customGradient<A extends unknown[]>(
-  forward: (...args: A) => Tensor,
-  backward: CustomBackward<A>,
-): (...args: A) => Tensor {
+export function customGradient<A extends unknown[], R = Tensor>(
+  forward: (...args: A) => R,
+  backward: CustomBackward<A, NoInfer<R>>,
+): (...args: A) => R {
   checkFunction(OP, forward);
   checkFunction(OP, backward);
-  return (...args) =>
-    scope(() => {
-      if (tensorsIn(args.filter((arg) => !(arg instanceof Tensor))).some(isTracked))
-        throw new TensorError(OP, "a tensor inside an array or object would get no gradient; pass it as an argument");
-      const value = checkTensor(
-        OP,
-        "the result",
-        checkSynchronous(
-          OP,
-          within({ gradEnabled: false }, () => forward(...args)),
-        ),
-      );
-      if (!args.some(isTracked) || !isFloat(value.dtype)) return value.detach();
-      // A write to a view of an argument would change that behind its history's back.
-      const shares = args.some((arg) => arg instanceof Tensor && arg.storage === value.storage);
-      const result = shares ? copied(OP, value.detach()) : value.detach();
-      const node = new GradNode(
-        OP,
-        args.map((arg) => (isTracked(arg) ? arg.edge : undefined)),
-      );
-      result.setEdge(edgeTo(node, result));
-      const save = (arg: unknown): unknown => (arg instanceof Tensor ? node.save(arg.check(OP), arg.edge) : arg);
-      node.backward = backwardOf(backward, save(result) as Tensor, args.map(save) as A);
-      return result;
-    });
+  return function (this: unknown, ...args) {
+    return scope(() => callWithRule(forward.bind(this), backward.bind(this), args));
+  };
 }

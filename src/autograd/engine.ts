@@ -3,10 +3,12 @@
 import { context, within } from "../core/context.js";
 import { TensorError } from "../core/errors.js";
 import { Owner } from "../core/lifetime.js";
-import { scope } from "../core/scope.js";
-import type { Edge, GradNode, Patch } from "../core/tape.js";
-import { Leaf } from "../core/tape.js";
-import { Tensor } from "../core/tensor.js";
+import { checkSynchronous, scope } from "../core/scope.js";
+import type { Edge, Gradients, GradNode, Leaf, Patch } from "../core/tape.js";
+import { isLeaf, nodesBehind } from "../core/tape.js";
+import { Tensor, watching } from "../core/tensor.js";
+import { fusing } from "../graph/lazy.js";
+import { Pacer } from "../graph/pacer.js";
 import { copied } from "../ops/framework/rules.js";
 import { isAlone, spread } from "../ops/framework/spreading.js";
 import { countOf, sameList, upTo } from "../views/shape.js";
@@ -20,23 +22,14 @@ export interface Seed {
 /** How to walk. */
 export interface Walk {
   readonly op: string;
-  /** Whether the gradient of this node's results is asked for. The walk goes no further there. */
-  isGoal(node: GradNode): boolean;
   /** Whether the gradients get histories of their own. */
   readonly createGraph: boolean;
   /** Whether nodes keep what they saved. */
   readonly retainGraph: boolean;
 }
 
-/** The nodes that `roots` lead to, in the order that they were made, and so each after its inputs' nodes. */
-export function nodesBehind(roots: readonly GradNode[], stopsAt: (node: GradNode) => boolean): GradNode[] {
-  const nodes = new Set(roots);
-  for (const node of nodes) if (!stopsAt(node)) for (const edge of node.inputs) if (edge) nodes.add(edge.node);
-  return [...nodes].sort((a, b) => a.serial - b.serial);
-}
-
 /** Why no pass can go through `node` any more, if none can. */
-export function obstacleIn(node: GradNode): string | undefined {
+function obstacleIn(node: GradNode): string | undefined {
   if (node.backward === undefined)
     return `an earlier pass freed what ${node.operation} saved; give that pass { retainGraph: true }`;
   for (const { tensor, version } of node.saved) {
@@ -92,6 +85,20 @@ class Totals {
     return this.#byNode.get(node);
   }
 
+  /** Lets the hooks of `node` see its totals, and replace them. */
+  applyHooks(node: GradNode): void {
+    const totals = this.#byNode.get(node) ?? [];
+    for (const { slot, hook } of node.hooks ?? []) {
+      const before = totals[slot];
+      const after = before && checkSynchronous("registerHook", hook(twinOf(before, Owner.scope)));
+      if (!(before && after instanceof Tensor)) continue;
+      if (!after.check("registerHook").isSameSizeAs(before) || after.storage.device !== before.storage.device)
+        throw new TensorError("registerHook", `a hook gave ${after.summary} for a gradient of ${before.summary}`);
+      totals[slot] = twinOf(after.astype(before.dtype), Owner.user);
+      before.dispose();
+    }
+  }
+
   release(node: GradNode): void {
     for (const total of this.#byNode.get(node) ?? []) total?.dispose();
     this.#byNode.delete(node);
@@ -102,28 +109,36 @@ class Totals {
   }
 }
 
-/** Sends `seeds` back through the graph, and hands the gradient of each goal that they reach to `receive`. */
-export function propagate(
-  seeds: readonly Seed[],
-  walk: Walk,
-  receive: (goal: GradNode, grad: Tensor, slot: number) => void,
-): void {
-  const { op, isGoal, createGraph, retainGraph } = walk;
+/** Where a backward pass ends. */
+interface Goals {
+  /** Whether the gradients of this node's results are asked for. The pass goes no further there. */
+  includes(node: GradNode): boolean;
+  /** Called for each goal that the pass leads to, before it starts. */
+  expect?(goal: GradNode): void;
+  /** Called for each node that has got its gradients, once its hooks have run. */
+  pass?(node: GradNode, totals: Gradients): void;
+  /** Called last, for each goal. */
+  receive(goal: GradNode, totals: Totals): void;
+}
+
+const pacer = new Pacer();
+
+/** Sends `seeds` back through the graph to `goals`. */
+function propagate(seeds: readonly Seed[], goals: Goals, { op, createGraph, retainGraph }: Walk): void {
   const leading = new Set<GradNode>();
   const leads = (edge: Edge | undefined): boolean => edge !== undefined && leading.has(edge.node);
-  for (const node of nodesBehind(
-    seeds.map(({ edge }) => edge.node),
-    isGoal,
-  )) {
-    if (isGoal(node) || node.inputs.some(leads)) leading.add(node);
-  }
-  const goals = [...leading].filter(isGoal);
-  const nodes = [...leading].filter((node) => !isGoal(node)).reverse();
+  const roots = seeds.map(({ edge }) => edge);
+  for (const node of nodesBehind(roots, goals.includes))
+    if (goals.includes(node) || node.inputs.some(leads)) leading.add(node);
+  const reached = [...leading].filter(goals.includes);
+  const nodes = [...leading].filter((node) => !goals.includes(node)).reverse();
   // All is checked first, and goals are served last, so that a refused pass changes nothing.
   for (const node of nodes) {
+    watching.trace?.walked(node);
     const obstacle = obstacleIn(node);
     if (obstacle !== undefined) throw new TensorError(op, obstacle);
   }
+  for (const goal of reached) goals.expect?.(goal);
 
   const totals = new Totals();
   const run = (node: GradNode): void => {
@@ -131,36 +146,78 @@ export function propagate(
     if (results === undefined) return;
     const wanted = node.inputs.map(leads);
     context.device = results.find(Boolean)?.storage.device;
+    if (node.hooks !== undefined) totals.applyHooks(node);
+    goals.pass?.(node, results);
     const grads = node.backward?.(results, wanted) ?? [];
     for (const [i, grad] of grads.entries()) if (wanted[i] && grad) totals.add(node.inputs[i] as Edge, grad);
   };
-  try {
-    within({ gradEnabled: createGraph }, () => {
+  const walk = (): void => {
+    try {
       scope(() => {
         for (const { edge, grad } of seeds) totals.add(edge, grad);
       });
       for (const node of nodes) {
-        context.tracer?.usedStep(node);
         scope(() => run(node));
         totals.release(node);
-        if (!retainGraph && node.saved.length > 0) node.free();
+        if (!retainGraph && (node.saved.length > 0 || node.enclosed !== undefined)) node.free();
       }
-      for (const goal of goals) {
-        totals.at(goal)?.forEach((grad, slot) => void receive(goal, grad as Tensor, slot));
+      for (const goal of reached) {
+        goals.receive(goal, totals);
         totals.release(goal);
       }
-    });
-  } finally {
-    totals.releaseAll();
-  }
+    } finally {
+      totals.releaseAll();
+    }
+  };
+  const isCompiled = nodes.some(({ wasCaptured }) => wasCaptured);
+  within({ gradEnabled: createGraph }, isCompiled ? () => fusing(op, pacer, walk) : walk);
+}
+
+/** The gradient at each of `edges`, if any of `seeds` reaches it. `own` makes the tensor that is returned of each. */
+export function gradientsAt(
+  edges: readonly (Edge | undefined)[],
+  seeds: readonly Seed[],
+  walk: Walk,
+  own = (grad: Tensor): Tensor => twinOf(grad, Owner.scope),
+): (Tensor | undefined)[] {
+  const results = new Map(edges.map((edge) => [edge?.node, [] as Gradients]));
+  const receive = (goal: GradNode, totals: Totals): void =>
+    void results.set(goal, totals.at(goal)?.map((grad) => own(grad as Tensor)) ?? []);
+  propagate(seeds, { includes: (node) => results.has(node), receive }, walk);
+  return edges.map((edge) => edge && results.get(edge.node)?.[edge.slot]);
+}
+
+function accumulate(leaf: Leaf, grad: Tensor | undefined): void {
+  if (leaf.marked === null || grad === undefined) return;
+  watching.trace?.touched(leaf, true);
+  const before = leaf.grad;
+  // The old gradient is the user's to read until now, so it is not released here.
+  if (before !== null && !context.gradEnabled) before.add_(grad);
+  else leaf.grad = before === null ? exclusive(grad) : before.add(grad);
+}
+
+/** Adds the gradients that follow from `seed` to the `.grad` of each leaf, and of each tensor that retains its own. */
+export function accumulateFrom(seed: Seed, walk: Walk): void {
+  const goals: Goals = {
+    includes: isLeaf,
+    expect: (leaf) => (leaf as Leaf).marked && watching.trace?.touched(leaf as Leaf, true),
+    pass(node, totals) {
+      for (const leaf of node.retainers ?? []) {
+        const edge = leaf.marked?.history;
+        if (edge?.node === node)
+          accumulate(leaf, totals[edge.slot] && twinOf(totals[edge.slot] as Tensor, Owner.scope));
+      }
+    },
+    receive: (leaf, totals) =>
+      scope(() => {
+        totals.applyHooks(leaf);
+        accumulate(leaf as Leaf, totals.at(leaf)?.[0]);
+      }),
+  };
+  propagate([seed], goals, walk);
 }
 
 /** A new tensor object with `grad`'s values, whose memory nothing else shares, so that users may write to it. */
 export function exclusive(grad: Tensor): Tensor {
   return isAlone(grad) ? twinOf(grad, Owner.scope) : copied("backward", grad);
-}
-
-/** Whether `node` collects gradients for a tensor. */
-export function isLeaf(node: GradNode): node is Leaf {
-  return node instanceof Leaf;
 }

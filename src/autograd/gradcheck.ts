@@ -65,7 +65,7 @@ export function gradcheck<A extends unknown[]>(
   const evaluate = (points: readonly Tensor[]): Tensor[] => {
     const copyOf = (x: Tensor): Tensor =>
       copied(OP, points[varied.indexOf(x)] ?? x.detach(), undefined, isFloat(x.dtype) ? "float64" : x.dtype);
-    const results = tensorsIn(checkSynchronous(OP, fn(...(mapTensors(OP, args, copyOf) as A)))).filter((y) =>
+    const results = tensorsIn(checkSynchronous(OP, fn(...(mapTensors(args, copyOf) as A)))).filter((y) =>
       isFloat(y.dtype),
     );
     if (results.length === 0) throw new TensorError(OP, "no result is a float tensor; return at least one");

@@ -4,11 +4,11 @@ import type { Kernel } from "../kernels/kernel.js";
 import { plan } from "../kernels/planner.js";
 import type { KernelKind } from "../kernels/program.js";
 import { asRoutine } from "../kernels/routine.js";
-import { profiling } from "./context.js";
 import type { DType, StoredArray } from "./dtypes.js";
 import { messageOf, show, TensorError } from "./errors.js";
 import { Accounts } from "./ledger.js";
 import { Pending } from "./pending.js";
+import { PlanTable } from "./plans.js";
 import { OrderedQueue } from "./queue.js";
 
 /** Runs planned kernels on a device. */
@@ -25,8 +25,16 @@ export interface Override extends KernelPlugin {
   readonly kind: KernelKind;
 }
 
-/** How many shortcuts a device keeps: a power of two. */
-export const SHORTCUT_SLOTS = 1024;
+/** Times the kernels that devices run. */
+export interface Profiler {
+  /** The operation that launches the next kernels. */
+  op: string;
+  /** Takes note that `kernel` is about to be launched. Returns what to call once it has been. */
+  begin(device: Device, kernel: Kernel<unknown>, fallback: boolean, registered?: string): (outcome: Outcome) => void;
+}
+
+/** Set while a profile is open, which may be across an `await`. */
+export const profiling: { profiler: Profiler | undefined } = { profiler: undefined };
 
 /** Whether no registered kernel and no profile need see a launch. As a private getter, it would slow tiny calls. */
 const isPlain = (overrides: readonly Override[]): boolean => overrides.length === 0 && profiling.profiler === undefined;
@@ -42,8 +50,7 @@ export class Device {
   readonly backend: Backend;
   readonly synchronous: boolean;
   readonly accounts: Accounts = new Accounts();
-  /** A hash table of launches that operations have prepared here. Emptying it is always safe. */
-  readonly shortcuts: unknown[] = new Array(SHORTCUT_SLOTS).fill(undefined);
+  readonly plans: PlanTable = new PlanTable();
   closed = false;
   /** Whether it had been lost by the time that it was closed. */
   lost = false;
@@ -192,7 +199,7 @@ export class Device {
   async close(): Promise<void> {
     this.closed = true;
     this.lost = this.backend.isLost?.() === true;
-    this.shortcuts.fill(undefined);
+    this.plans.clear();
     // A failure belongs to the reads that it spoils, and must not keep a broken backend from closing.
     await this.synchronize().catch(() => {});
     await this.backend.close?.();

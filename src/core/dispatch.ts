@@ -1,4 +1,4 @@
-// The one road from a kernel's description to a backend: overlap, planning, write counts and faults.
+// The one road from a kernel's description to a backend: overlap, capture, planning, version counters and faults.
 
 import { memoize } from "../kernels/cache.js";
 import { castForStore } from "../kernels/conversions.js";
@@ -12,22 +12,17 @@ import type { MapProgram } from "../kernels/program.js";
 import { defineProgram } from "../kernels/program.js";
 import { broadcastStrides, denseLayout, extentOf, Layout, sortByStride } from "../views/layout.js";
 import type { Shape } from "../views/shape.js";
-import { upTo } from "../views/shape.js";
-import { context, profiling } from "./context.js";
-import type { Device, FaultReport } from "./device.js";
+import { sameList, upTo } from "../views/shape.js";
+import type { Launch } from "./context.js";
+import { context } from "./context.js";
+import type { Device, FaultReport, Runner } from "./device.js";
+import { profiling } from "./device.js";
 import type { DType, Scalar } from "./dtypes.js";
 import { DTYPES } from "./dtypes.js";
-import { TensorError } from "./errors.js";
 import { Pending } from "./pending.js";
 import { Storage } from "./storage.js";
 
-/** A kernel on storages, before planning. */
-export interface Launch extends Kernel<Storage> {
-  /** What each fault of the program means, in order from fault 1. */
-  readonly faults?: readonly FaultReport[];
-  /** Gives the scalars afresh at each run, as a random generator does. */
-  readonly draw?: () => readonly Value[];
-}
+export type { Launch };
 
 /** Cells of a storage. A tensor is one. */
 export interface Region {
@@ -37,10 +32,9 @@ export interface Region {
 
 /** A storage with any contents, which nothing holds yet. */
 export function allocate(op: string, device: Device, dtype: DType, length: number): Storage {
-  const storage = new Storage(op, device, dtype, length, context.tracer !== undefined);
-  if (context.tracer === undefined) return storage.allocate(op);
-  context.tracer.allocated(storage);
-  return storage;
+  const { capture } = context;
+  const storage = new Storage(op, device, dtype, length, capture !== undefined);
+  return capture === undefined ? storage.allocate(op) : capture.own(storage);
 }
 
 /** `region` as an operand of a loop over `shape`, to which it must broadcast. */
@@ -48,22 +42,28 @@ export function operandOf({ storage, layout }: Region, shape: Shape = layout.sha
   return { buffer: storage, offset: layout.offset, strides: broadcastStrides(layout, shape), lookup: NONE };
 }
 
-/** The backend's handle on a storage. */
-export function bufferOf(storage: Storage): unknown {
+function bufferOf(storage: Storage): unknown {
   return storage.buffer;
 }
 
-/** Runs `kernel`, as if it read all its inputs before it wrote anything. */
+function isOverwrittenEarly(kernel: Launch, input: number): boolean {
+  const { capture } = context;
+  if (clobbers(kernel, input)) return true;
+  if (capture === undefined || !capture.isTrace) return false;
+  return kernel.outputs.some(({ buffer }) => capture.aliases(kernel.inputs[input].buffer, buffer));
+}
+
+/** Runs `kernel`, or hands it to the open capture. It behaves as if it read all its inputs before it wrote anything. */
 export function launch(op: string, kernel: Launch): void {
   if (isIdle(kernel)) {
-    if (kernel.draw !== undefined) context.tracer ? context.tracer.deferred(kernel.draw) : kernel.draw();
+    if (kernel.draw !== undefined) whenRun(kernel.draw);
     return;
   }
   const { inputs, outputs } = kernel;
   for (let i = 0; i < inputs.length; i++) {
-    const hollow = inputs[i].lookup.length > 0 && inputs[i].lookup.some((axis) => axis.size === 0);
-    if (hollow || clobbers(kernel, i) || context.tracer?.aliases(inputs[i].buffer, outputs[0].buffer)) {
-      const input = hollow ? zeroFor(op, inputs[i]) : snapshot(op, kernel, inputs[i]);
+    const isEmpty = inputs[i].lookup.length > 0 && inputs[i].lookup.some((axis) => axis.size === 0);
+    if (isEmpty || isOverwrittenEarly(kernel, i)) {
+      const input = isEmpty ? zeroFor(op, inputs[i]) : snapshot(op, kernel, inputs[i]);
       try {
         launch(op, { ...kernel, inputs: inputs.with(i, input) });
       } finally {
@@ -72,23 +72,95 @@ export function launch(op: string, kernel: Launch): void {
       return;
     }
   }
-  context.tracer?.launched(op, kernel);
+  context.capture?.record(op, kernel);
   for (let i = 0; i < outputs.length; i++) outputs[i].buffer.version++;
-  if (context.tracer !== undefined) return;
-  const { device } = outputs[0].buffer;
-  const planned = plan(kernel.draw ? { ...kernel, scalars: kernel.draw() } : kernel, bufferOf);
-  const pending = execute(op, device, planned, kernel.faults);
+  if (context.capture === undefined) run(op, kernel.draw ? { ...kernel, scalars: kernel.draw() } : kernel);
+}
+
+/** Plans and runs a launch that {@link launch} has checked and counted. */
+export function run(op: string, kernel: Launch): void {
+  const { device } = kernel.outputs[0].buffer;
+  const pending = execute(op, device, plan(kernel, bufferOf), kernel.faults);
   if (!device.synchronous) passOn(kernel, pending);
 }
 
-/** Hands a planned kernel to its device, or to a runner that the device has prepared. */
+/** Does `effect` now or, in a trace, at each run of it: as the draw of a launch that has no cells. */
+export function whenRun(effect: () => unknown): void {
+  if (context.capture?.isTrace) {
+    const [program, draw] = [fillProgram("bool", true), effect as Launch["draw"]];
+    const nothing = { inputs: NONE, outputs: NONE, counters: NONE, scalars: NONE };
+    context.capture.record("", { program, shape: [0], inner: 0, ...nothing, draw });
+  } else effect();
+}
+
+/** The operands of an elementwise operation. Only the regions among them are inputs of its kernel. */
+type Terms = readonly (Region | Scalar | undefined)[];
+
+/** Whether a map from `terms` to `target` is one flat run of cells, in which no write comes too early. */
+function isFlat(terms: Terms, { storage, layout }: Region): boolean {
+  if (!layout.contiguous || layout.numel < 2 || !storage.device.synchronous) return false;
+  for (let i = 0; i < terms.length; i++) {
+    const x = terms[i];
+    if (typeof x !== "object") continue;
+    if (x.layout !== layout && !(x.layout.contiguous && sameList(x.layout.shape, layout.shape))) return false;
+    if (x.storage === storage && x.layout.offset !== layout.offset) return false;
+  }
+  return true;
+}
+
+const UNIT_STRIDE = [1];
+
+function flatOperand({ storage, layout }: Region): Operand<unknown> {
+  return { buffer: storage.buffer, offset: layout.offset, strides: UNIT_STRIDE, lookup: NONE };
+}
+
+/** Launches a map whose inputs broadcast to `target`. A flat one needs no planner, which would treble a tiny call. */
+export function launchMap(
+  op: string,
+  { program, faults }: { readonly program: MapProgram; readonly faults?: readonly FaultReport[] },
+  terms: Terms,
+  scalars: readonly Value[],
+  target: Region,
+): void {
+  const { shape, numel } = target.layout;
+  const flat = context.capture === undefined && isFlat(terms, target);
+  const inputs = new Array<Operand<unknown>>(program.inputs.length);
+  for (let i = 0, count = 0; i < terms.length; i++) {
+    const x = terms[i];
+    if (typeof x === "object") inputs[count++] = flat ? flatOperand(x) : operandOf(x, shape);
+  }
+  if (flat) {
+    const outputs = [flatOperand(target)];
+    const kernel = { program, shape: [numel], inner: 0, inputs, outputs, counters: NONE, scalars };
+    target.storage.version++;
+    execute(op, target.storage.device, kernel, faults);
+  } else {
+    const outputs = [operandOf(target)];
+    launch(op, {
+      program,
+      shape,
+      inner: 0,
+      inputs: inputs as Launch["inputs"],
+      outputs,
+      counters: NONE,
+      scalars,
+      faults,
+    });
+  }
+}
+
+/** How many kernels have been handed to devices, up to a multiple of 2³⁰. */
+export const executed = { count: 0 };
+
+/** Hands a planned kernel to its device, or to a runner that the device has prepared. Every kernel passes here. */
 export function execute(
   op: string,
   device: Device,
   kernel: Kernel<unknown>,
   faults: readonly FaultReport[] | undefined,
-  runner?: (kernel: Kernel<unknown>) => ReturnType<Device["run"]>,
+  runner?: Runner,
 ): Pending | undefined {
+  executed.count = (executed.count + 1) & (2 ** 30 - 1);
   let outcome: ReturnType<Device["run"]>;
   if (profiling.profiler !== undefined) profiling.profiler.op = op;
   try {
@@ -196,10 +268,4 @@ export function fill(op: string, { storage, layout }: Region, value: Scalar): vo
     counters: NONE,
     scalars: zero ? NONE : [toValue(value, DTYPES[storage.dtype].valueType)],
   });
-}
-
-/** Refuses what needs real data while a function is being traced. */
-export function checkNotTracing(op: string): void {
-  if (context.tracer === undefined) return;
-  throw new TensorError(op, "tensors have no values while a function is traced; do this outside of compile or infer");
 }

@@ -32,6 +32,7 @@ export class Accounts implements Tally {
   bytes = 0;
   #open: Cohort | undefined;
   #joined = 0;
+  #least = 0;
   readonly #finalizers = new FinalizationRegistry((ledger: Ledger) => {
     this.tensors -= ledger.tensors;
     this.bytes -= ledger.bytes;
@@ -57,6 +58,13 @@ export class Accounts implements Tally {
     return this.#open;
   }
 
+  /** Whether the live bytes are more than `bytes` above their least since this was last true. */
+  hasGrownBy(bytes: number): boolean {
+    const hasGrown = this.bytes > this.#least + bytes;
+    if (hasGrown || this.bytes < this.#least) this.#least = this.bytes;
+    return hasGrown;
+  }
+
   /** The totals. Asking lets go of the open cohort, so that a later answer can see it collected. */
   report(): Tally {
     this.#open = undefined;
@@ -69,5 +77,22 @@ export class Accounts implements Tally {
     this.bytes += bytes;
     ledger.tensors += tensors;
     ledger.bytes += bytes;
+  }
+}
+
+/** Counts the storages that a scope has left to the garbage collector, until that scope closes. */
+export class Lease {
+  #cohorts: Map<Accounts, Cohort> | undefined = new Map();
+
+  post(accounts: Accounts, tensors: number, bytes: number): void {
+    if (this.#cohorts === undefined) return;
+    const cohort = this.#cohorts.get(accounts) ?? { ledger: { tensors: 0, bytes: 0, cleanUp: undefined } };
+    this.#cohorts.set(accounts, cohort);
+    accounts.post(cohort, tensors, bytes);
+  }
+
+  close(): void {
+    for (const [accounts, { ledger }] of this.#cohorts ?? []) this.post(accounts, -ledger.tensors, -ledger.bytes);
+    this.#cohorts = undefined;
   }
 }

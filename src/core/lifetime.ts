@@ -1,6 +1,7 @@
 // The tensors that open scopes will release: one stack, of which the innermost scope owns the top.
 
-import type { Tensor } from "./tensor.js";
+import { Lease } from "./ledger.js";
+import type { Storage } from "./storage.js";
 
 /** Who releases a tensor. */
 export const Owner = {
@@ -15,47 +16,114 @@ export const Owner = {
 } as const;
 export type Owner = (typeof Owner)[keyof typeof Owner];
 
-const LEAST_SWEEP = 1024;
+/** A tensor, as a scope sees it. */
+export interface Scoped {
+  readonly storage: Storage;
+  readonly released: boolean;
+  owner: Owner;
+  /** Whether the scope that is closing hands it on. */
+  escaping: boolean;
+  dispose(): void;
+}
 
-const made: Tensor[] = [];
-/** Where the innermost scope's tensors start, or −1 outside any scope. */
-let floor = -1;
-let nextSweep = LEAST_SWEEP;
+/** Where the garbage collector can free memory, scopes hold this much at most, and leave older tensors to it. */
+const HELD_BYTES = 96 * 2 ** 20;
+/** A backward pass frees what it saved at once only if the scope still holds that too, so such tensors stay longer. */
+const HELD_SAVED_BYTES = 2 ** 30;
+/** The latest few stay whatever their size, so that a short scope always frees at once. */
+const HELD_STORAGES = 4;
+/** Scopes look at what they hold each time that it may have grown by this much. */
+const SWEEP_BYTES = HELD_BYTES / 4;
+/** About what a tensor costs beside its data. */
+const TENSOR_BYTES = 1024;
+
+const made: Scoped[] = [];
+/** Where each open scope's tensors start. */
+const starts: number[] = [];
+/** By depth, the account of the storages that a scope has left to the collector. */
+const leases: (Lease | undefined)[] = [];
+let sweepAtLength = SWEEP_BYTES / TENSOR_BYTES;
+let isClosing = false;
 
 /** Gives `tensor` to the innermost scope, if there is one. */
-export function track(tensor: Tensor): void {
-  if (floor < 0) return;
-  if (made.length >= nextSweep) sweep();
+export function track(tensor: Scoped): void {
+  if (starts.length === 0) return;
+  if (tensor.storage.device.accounts.hasGrownBy(SWEEP_BYTES) || made.length >= sweepAtLength) sweep(tensor.storage);
   made.push(tensor);
 }
 
-/** Forgets tensors that were released by hand, so that a long loop inside one scope takes no room. */
-function sweep(): void {
-  let count = floor;
-  for (let i = floor; i < made.length; i++) {
-    if (!made[i].released && made[i].owner === Owner.scope) made[count++] = made[i];
+function isCollectable({ buffer, device }: Storage): boolean {
+  return buffer !== undefined && device.backend.garbageCollected === true;
+}
+
+/** Of the tensors of the scope at `depth`, those that it goes on holding. `newer` counts what it and later ones hold. */
+function heldAmong(tensors: Scoped[], depth: number, newer: { bytes: number; storages: number }): Scoped[] {
+  const counts = new Map<Storage, number>();
+  for (const { storage } of tensors.toReversed()) counts.set(storage, (counts.get(storage) ?? 0) + 1);
+  for (const [storage, count] of counts) {
+    if (!isCollectable(storage) || storage.tensors > count) continue;
+    newer.bytes += storage.bytes + count * TENSOR_BYTES;
+    const most = storage.references > count ? HELD_SAVED_BYTES : HELD_BYTES;
+    if (++newer.storages <= HELD_STORAGES || newer.bytes <= most) continue;
+    leases[depth] ??= new Lease();
+    storage.lapse(leases[depth]);
+    counts.delete(storage);
   }
-  made.length = count;
-  nextSweep = Math.max(LEAST_SWEEP, 2 * count);
+  return tensors.filter(({ storage }) => counts.has(storage));
 }
 
-/** Opens a scope. The result is for {@link closeScope}. */
+/** Forgets tensors that were released by hand, and the oldest of too many, so that a long scope takes no room. */
+function sweep(latest: Storage): void {
+  if (isClosing || (!isCollectable(latest) && made.length < sweepAtLength)) return;
+  const newer = { bytes: 0, storages: 0 };
+  const scopes: Scoped[][] = [];
+  for (let depth = starts.length - 1; depth >= 0; depth--) {
+    const live = made.splice(starts[depth]).filter(({ released, owner }) => !released && owner === Owner.scope);
+    scopes[depth] = heldAmong(live, depth, newer);
+  }
+  for (const [depth, tensors] of scopes.entries()) {
+    starts[depth] = made.length;
+    for (const tensor of tensors) made.push(tensor);
+  }
+  sweepAtLength = Math.max(SWEEP_BYTES / TENSOR_BYTES, 2 * made.length);
+}
+
+/** Opens a scope, and returns its depth. */
 export function openScope(): number {
-  const outer = floor;
-  floor = made.length;
-  return outer;
+  return starts.push(made.length) - 1;
 }
 
-/** Releases the innermost scope's tensors, and hands those that are `escaping` to the scope around it. */
-export function closeScope(outer: number): void {
-  let count = floor;
-  // Releasing a leaf may add its escaping gradient to the stack, so the length is read anew each time.
-  for (let i = floor; i < made.length; i++) {
+/** Releases the tensors of the innermost scope, at `depth`, and hands those that are `escaping` to the one around it. */
+export function closeScope(depth: number): void {
+  let count = starts[depth];
+  // Releasing a leaf may add its escaping gradient to the stack, so the length is read anew, and no sweep may move it.
+  isClosing = true;
+  for (let i = count; i < made.length; i++) {
     const tensor = made[i];
     if (tensor.owner !== Owner.scope) continue;
     if (!tensor.escaping) tensor.dispose();
-    else if (outer >= 0) made[count++] = tensor;
+    else if (depth > 0) made[count++] = tensor;
   }
   while (made.length > count) made.pop();
-  floor = outer;
+  starts.pop();
+  isClosing = false;
+  if (leases.length > depth) for (const lease of leases.splice(depth)) lease?.close();
+}
+
+/** The scope that a compiled call opens, which releases only what the call made. */
+export const callScope: {
+  depth: number;
+  /** Counts calls. */
+  serial: number;
+  /** Tensors from before the call, which have passed to its scope. */
+  inherited: Scoped[] | undefined;
+} = { depth: -1, serial: 0, inherited: undefined };
+
+/** Gives the innermost scope a tensor that its owner has had since `callScope.serial` was `since`. */
+export function handOver(tensor: Scoped, since: number): void {
+  tensor.owner = Owner.scope;
+  track(tensor);
+  if (callScope.depth < 0 || callScope.depth !== starts.length - 1 || since === callScope.serial) return;
+  callScope.inherited ??= [];
+  callScope.inherited.push(tensor);
 }

@@ -6,10 +6,10 @@ import type { Kernel, Operand } from "../kernels/kernel.js";
 import type { KernelKind } from "../kernels/program.js";
 import { isPromise } from "../kernels/promises.js";
 import type { Shape } from "../views/shape.js";
-import type { Profiler } from "./context.js";
-import { profiling } from "./context.js";
-import type { Device } from "./device.js";
-import { checkNotTracing, copyProgram } from "./dispatch.js";
+import { endCapture } from "./context.js";
+import type { Device, Profiler } from "./device.js";
+import { profiling } from "./device.js";
+import { copyProgram } from "./dispatch.js";
 import type { DType } from "./dtypes.js";
 import { checkFunction } from "./scope.js";
 
@@ -119,7 +119,7 @@ const profiler: Profiler = {
  */
 export async function profile<R>(fn: () => R): Promise<Profile<Awaited<R>>> {
   checkFunction("profile", fn);
-  checkNotTracing("profile");
+  endCapture("profile");
   const recording: Recording = [];
   open.add(recording);
   profiling.profiler = profiler;

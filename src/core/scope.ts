@@ -1,22 +1,44 @@
 import { isPromise } from "../kernels/promises.js";
 import { show, TensorError } from "./errors.js";
-import { closeScope, Owner, openScope } from "./lifetime.js";
+import type { Scoped } from "./lifetime.js";
+import { callScope, closeScope, Owner, openScope } from "./lifetime.js";
 import { Tensor } from "./tensor.js";
-import { tensorsIn } from "./tree.js";
+import { isBranch, Tree } from "./tree.js";
 
-/** Closes the innermost scope, sparing the tensors in `result`. */
-export function closeScopeAround(outer: number, result: unknown): void {
+const closedOver = new WeakMap<object, readonly Tensor[]>();
+
+/** Returns `fn`, which from now on takes `tensors` along when a scope returns it or it is kept. */
+export function closingOver<F extends object>(tensors: readonly Tensor[], fn: F): F {
+  closedOver.set(fn, tensors);
+  return fn;
+}
+
+function tensorsHeldBy(value: unknown): Tensor[] {
+  const tree = new Tree(value);
+  for (const fn of tree.functions) tree.tensors.push(...(closedOver.get(fn) ?? []));
+  return tree.tensors;
+}
+
+function closeScopeSparing(depth: number, spared: readonly Scoped[]): void {
+  for (const tensor of spared) {
+    tensor.escaping = true;
+    tensor.storage.renew();
+  }
+  closeScope(depth);
+  for (const tensor of spared) tensor.escaping = false;
+}
+
+/** Closes the innermost scope, at `depth`, sparing the tensors in `result`. */
+export function closeScopeAround(depth: number, result: unknown): void {
   if (result instanceof Tensor) {
     result.escaping = true;
-    closeScope(outer);
+    result.storage.renew();
+    closeScope(depth);
     result.escaping = false;
-  } else if (typeof result !== "object") {
-    closeScope(outer);
+  } else if (typeof result === "object" || typeof result === "function") {
+    closeScopeSparing(depth, tensorsHeldBy(result));
   } else {
-    const spared = tensorsIn(result);
-    for (const tensor of spared) tensor.escaping = true;
-    closeScope(outer);
-    for (const tensor of spared) tensor.escaping = false;
+    closeScope(depth);
   }
 }
 
@@ -29,13 +51,42 @@ export function checkFunction(op: string, fn: unknown): void {
 export function checkSynchronous<R>(op: string, result: R): R {
   if (!isPromise(result)) return result;
   // Its later steps are apt to fail too, and that must not end the process.
-  result.catch(() => {});
+  result.then(undefined, () => {});
   throw new TensorError(op, "the function returned a promise; make it synchronous, and await outside of it");
 }
 
+/** A function of any arguments, and of any `this`. */
+export type Callable = (this: unknown, ...args: unknown[]) => unknown;
+
 /**
- * Calls `fn`, and then releases every tensor that it made, except those that it returns (also inside arrays and
- * plain objects) or passes to {@link keep}. Returned tensors pass to the scope around this one.
+ * Calls `fn` in a scope that the user did not ask for. So it also spares what `fn` has put into its arguments or into
+ * a field of `self`, and gradients from before the call.
+ */
+export function callInScope(op: string, fn: Callable, self: unknown, args: unknown[]): unknown {
+  const { depth: outerDepth, inherited: outerInherited } = callScope;
+  const depth = openScope();
+  callScope.depth = depth;
+  callScope.inherited = undefined;
+  callScope.serial++;
+  let result: unknown;
+  try {
+    result = checkSynchronous(op, fn.apply(self, args));
+    return result;
+  } finally {
+    const { inherited } = callScope;
+    callScope.depth = outerDepth;
+    callScope.inherited = outerInherited;
+    if (inherited === undefined && !isBranch(self) && !args.some(isBranch)) closeScopeAround(depth, result);
+    else {
+      const fields = isBranch(self) ? Object.values(self).filter((field) => field instanceof Tensor) : [];
+      closeScopeAround(depth, [result, args, fields, inherited]);
+    }
+  }
+}
+
+/**
+ * Calls `fn`, and then releases every tensor that it made, except those that it returns or passes to {@link keep}.
+ * Returned tensors may lie in arrays, objects, `Map`s and the fields of instances. They pass to the scope around this one.
  *
  * @example
  * ```ts
@@ -48,18 +99,19 @@ export function checkSynchronous<R>(op: string, result: R): R {
  */
 export function scope<R>(fn: () => R): R {
   checkFunction("scope", fn);
-  const outer = openScope();
+  const depth = openScope();
   let result: R | undefined;
   try {
     result = checkSynchronous("scope", fn());
     return result;
   } finally {
-    closeScopeAround(outer, result);
+    closeScopeAround(depth, result);
   }
 }
 
 /**
- * Takes a tensor, or all those in nested arrays and plain objects, out of every scope. Returns its argument.
+ * Takes a tensor out of every scope, or all those in arrays, objects, `Map`s and the fields of instances. Returns its
+ * argument.
  *
  * @example
  * ```ts
@@ -71,8 +123,11 @@ export function scope<R>(fn: () => R): R {
  * @category Memory
  */
 export function keep<T>(tensors: T): T {
-  const all = tensorsIn(tensors);
+  const all = tensorsHeldBy(tensors);
   for (const tensor of all) tensor.check("keep");
-  for (const tensor of all) if (tensor.owner !== Owner.library) tensor.owner = Owner.user;
+  for (const tensor of all) {
+    if (tensor.owner !== Owner.library) tensor.owner = Owner.user;
+    tensor.storage.renew();
+  }
   return tensors;
 }

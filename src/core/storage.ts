@@ -3,7 +3,7 @@ import type { Device } from "./device.js";
 import type { DType } from "./dtypes.js";
 import { DTYPE_NAMES, DTYPES } from "./dtypes.js";
 import { TensorError } from "./errors.js";
-import type { Cohort } from "./ledger.js";
+import type { Cohort, Lease } from "./ledger.js";
 import type { Pending } from "./pending.js";
 
 const DTYPE_INDICES = Object.fromEntries(DTYPE_NAMES.map((dtype, index) => [dtype, index]));
@@ -39,24 +39,35 @@ export class Storage {
   readonly dtypeIndex: number;
   /** @internal */
   readonly device: Device;
-  /** @internal The backend's handle. A storage that only stands for one while tracing has none. */
+  /** @internal The backend's handle, which a captured storage lacks. */
   buffer: unknown = undefined;
   /** @internal How often it has been written, so that gradients notice a value that is gone. */
   version = 0;
   /** @internal What must succeed for its values to be right. */
   pending: Pending | undefined = undefined;
-  #references = 0;
-  #tensors = 0;
+  /** @internal The open capture that made it, or the trace in which it is a stand-in. It then needs no buffer. */
+  capture: object | undefined = undefined;
+  /** @internal Whether fusion must store its values. */
+  mustBeStored = false;
+  /** @internal Whether code has looked at where tensors lie in it. */
+  offsetsSeen = false;
+  /** @internal Its place in the list that a matcher is making, if that list has it there. */
+  mark = 0;
+  /** @internal How many tensors, graphs and plans hold it. */
+  references = 0;
+  /** @internal How many of those are users' tensors. */
+  tensors = 0;
   #cohort: Cohort | undefined = undefined;
+  #lease: Lease | undefined = undefined;
 
   /** @internal A storage without a buffer. */
-  constructor(op: string, device: Device, dtype: DType, length: number, isTraced = false) {
+  constructor(op: string, device: Device, dtype: DType, length: number, isCaptured = false) {
     this.device = device;
     this.dtype = dtype;
     this.dtypeIndex = DTYPE_INDICES[dtype];
     this.length = length;
-    // Fusion may do away with what is traced, so its plan checks what is left.
-    if (this.bytes > LIMITS.bytes && !isTraced) checkBytes(op, dtype, length);
+    // Fusion may do away with what is captured, so its plan checks what is left.
+    if (this.bytes > LIMITS.bytes && !isCaptured) checkBytes(op, dtype, length);
   }
 
   /** Its size in bytes. */
@@ -75,13 +86,14 @@ export class Storage {
     const { accounts, backend } = device;
     this.buffer = buffer;
     this.#cohort = backend.garbageCollected ? accounts.shared(bytes) : accounts.single(freeing(device, buffer));
-    accounts.post(this.#cohort, this.#tensors, bytes);
+    accounts.post(this.#cohort, this.tensors, bytes);
     return this;
   }
 
   /** @internal Frees its buffer, and takes `other`'s instead. */
   replaceWith(other: Storage): void {
     const buffer = other.#disown();
+    this.renew();
     this.#free();
     this.length = other.length;
     this.pending = other.pending;
@@ -90,7 +102,7 @@ export class Storage {
 
   /** @internal Adds a reference; `tensors` is 1 if a user's tensor holds it. */
   retain(tensors: 0 | 1 = 0): this {
-    this.#references++;
+    this.references++;
     this.#count(tensors);
     return this;
   }
@@ -98,23 +110,46 @@ export class Storage {
   /** @internal Drops a reference, and with the last one the buffer. */
   release(tensors: 0 | 1 = 0): void {
     this.#count(-tensors);
-    if (--this.#references === 0) this.#free();
+    if (--this.references === 0) this.#free();
+  }
+
+  /** @internal Frees its buffer, whose values are wrong. Its tensors can no longer be used. */
+  discard(): void {
+    this.#free();
   }
 
   /** @internal Whether anything but one reference holds it. */
   get isShared(): boolean {
-    return this.#references > 1;
+    return this.references > 1;
+  }
+
+  /** @internal Says that its scope has let go of its tensors, and counts it as live only until `lease` closes. */
+  lapse(lease: Lease): void {
+    this.renew();
+    this.buffer = this.#disown();
+    this.#lease = lease;
+    lease.post(this.device.accounts, this.tensors, this.bytes);
+  }
+
+  /** @internal Undoes {@link lapse}, because it has turned out to be in use. */
+  renew(): void {
+    if (this.#lease === undefined) return;
+    this.#lease.post(this.device.accounts, -this.tensors, -this.bytes);
+    this.#lease = undefined;
+    this.adopt(this.buffer);
   }
 
   #count(tensors: number): void {
-    this.#tensors += tensors;
+    this.renew();
+    if (tensors === 0) return;
+    this.tensors += tensors;
     if (this.#cohort !== undefined) this.device.accounts.post(this.#cohort, tensors, 0);
   }
 
   #disown(): unknown {
     const { buffer } = this;
     if (this.#cohort !== undefined) {
-      this.device.accounts.post(this.#cohort, -this.#tensors, -this.bytes);
+      this.device.accounts.post(this.#cohort, -this.tensors, -this.bytes);
       this.#cohort.ledger.cleanUp = undefined;
     }
     this.#cohort = undefined;

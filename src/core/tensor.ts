@@ -6,17 +6,17 @@ import { sameSteps } from "../views/layout.js";
 import type { Shape } from "../views/shape.js";
 import { checkIntegers, resolveRealDim, sameList, upTo } from "../views/shape.js";
 import { cellAt } from "../views/slicing.js";
-import { context } from "./context.js";
+import { dependOnOffsets, isTracing } from "./context.js";
 import type { DataArrays, DType, StoredArray } from "./dtypes.js";
 import { isFloat } from "./dtypes.js";
 import { show, TensorError } from "./errors.js";
+import type { Edge, GradNode } from "./gradnode.js";
+import { Family, Leaf } from "./gradnode.js";
 import type { Nested } from "./host.js";
 import { nest, plainValue } from "./host.js";
 import { Owner, track } from "./lifetime.js";
 import { grid } from "./print.js";
 import type { Storage } from "./storage.js";
-import type { Edge } from "./tape.js";
-import { Family, Leaf } from "./tape.js";
 import { download, hostType } from "./transfer.js";
 
 /**
@@ -24,6 +24,21 @@ import { download, hostType } from "./transfer.js";
  * @category Tensors
  */
 export type Item<D extends DType> = [D] extends ["bool"] ? boolean : number;
+
+/** @internal What a trace must learn of tensors and gradients, beside the launches. */
+export interface Watcher {
+  /** An operation was given `tensor`. */
+  used(tensor: Tensor): void;
+  /** A leaf's gradient is about to be read or changed. */
+  touched(leaf: Leaf<Tensor>, changes: boolean): void;
+  /** A backward pass is about to go through `node`. */
+  walked(node: GradNode<Tensor>): void;
+  /** A write is about to change the history of `target`. */
+  rewrote(target: Tensor): void;
+}
+
+/** @internal The innermost open trace. */
+export const watching: { trace: Watcher | undefined } = { trace: undefined };
 
 declare const dtypeHint: unique symbol;
 
@@ -57,11 +72,13 @@ export class Tensor<D extends DType = DType> {
   /** @internal Whether the scope that is closing returns it. */
   escaping = false;
   /** @internal Where its gradient went when it last looked; {@link edge} is up to date. */
-  history: Edge | undefined = undefined;
+  history: Edge<Tensor> | undefined = undefined;
   /** @internal Shared with its views, once it has any. */
-  family: Family | undefined = undefined;
+  family: Family<Tensor> | undefined = undefined;
   /** @internal The family's `derive` when `history` was set. */
-  derivedBy: Family["derive"] = undefined;
+  derivedBy: Family<Tensor>["derive"] = undefined;
+  /** @internal Where its gradient adds up, if it is no leaf but retains that. */
+  retained: Leaf<Tensor> | undefined = undefined;
 
   /** @internal */
   constructor(storage: Storage, layout: Layout, owner: Owner = Owner.scope) {
@@ -84,7 +101,7 @@ export class Tensor<D extends DType = DType> {
 
   /** The place of its first cell in its storage, in elements. */
   get offset(): number {
-    context.tracer?.located(this.storage);
+    dependOnOffsets(this.storage);
     return this.layout.offset;
   }
 
@@ -133,8 +150,9 @@ export class Tensor<D extends DType = DType> {
   }
 
   /**
-   * The gradient that `backward` has added up for this leaf, or `null`. It belongs to the leaf, so no scope
-   * releases it. Set it to `null` to start afresh; the old gradient then passes to the open scope.
+   * The gradient that `backward` has added up for this leaf, or `null`. A tensor that is no leaf has one only
+   * after {@link retainGrad}. It belongs to the tensor, so no scope releases it.
+   * Set it to `null` to start afresh; the old gradient then passes to the open scope.
    * @example
    * ```ts
    * const x = sw.tensor([1, 2], { requiresGrad: true });
@@ -146,24 +164,30 @@ export class Tensor<D extends DType = DType> {
    * @category Gradients
    */
   get grad(): Tensor<D> | null {
-    const node = this.history?.node;
-    if (!(node instanceof Leaf)) return null;
-    context.tracer?.usedStep(node);
-    return node.grad;
+    const leaf = this.accumulator;
+    if (leaf === undefined) return null;
+    watching.trace?.touched(leaf, false);
+    return leaf.grad;
   }
 
   set grad(grad: Tensor | null) {
-    const node = this.history?.node;
+    const leaf = this.accumulator;
     if (grad != null) {
       checkTensor("grad", "the gradient", grad);
-      const fits = grad.isSameSizeAs(this) && grad.dtype === this.dtype && grad.storage.device === this.storage.device;
-      if (!fits || !(node instanceof Leaf)) {
-        throw new TensorError("grad", `${grad.summary} cannot be the gradient of ${this.summary}; use a leaf's like`);
+      if (leaf === undefined) throw new TensorError("grad", "only a leaf has a gradient to set; call requiresGrad_");
+      if (!grad.isSameSizeAs(this) || grad.dtype !== this.dtype || grad.storage.device !== this.storage.device) {
+        const remedy = "give one of the same shape, dtype and backend";
+        throw new TensorError("grad", `${grad.summary} cannot be the gradient of ${this.summary}; ${remedy}`);
       }
     }
-    if (!(node instanceof Leaf)) return;
-    context.tracer?.usedStep(node);
-    node.grad = grad ?? null;
+    if (leaf === undefined) return;
+    watching.trace?.touched(leaf, true);
+    leaf.grad = grad ?? null;
+  }
+
+  private get accumulator(): Leaf<Tensor> | undefined {
+    const node = this.history?.node;
+    return node instanceof Leaf ? node : this.retained;
   }
 
   /**
@@ -347,9 +371,9 @@ export class Tensor<D extends DType = DType> {
    * @category Reading
    */
   toString(): string {
-    const { device, buffer } = this.storage;
+    const { device, buffer, capture } = this.storage;
     if (this.released || device.closed) return `Tensor(released, ${this.summary})`;
-    if (!device.synchronous || buffer === undefined || context.tracer) return `Tensor(${this.summary})`;
+    if (!device.synchronous || (buffer ?? capture) === undefined || isTracing()) return `Tensor(${this.summary})`;
     const read = (index: number[]): number | bigint => this.readNow("toString", "", cellAt("", this.layout, index))[0];
     return `Tensor(${grid(this.layout.shape, this.dtype, "Tensor(".length, read)}, ${this.summary})`;
   }
@@ -408,8 +432,8 @@ export class Tensor<D extends DType = DType> {
     this.storage.release(1);
     if (this.history === undefined && this.family === undefined) return;
     // Its gradient goes now, and not with the last graph that leads here: the gradient may be such a graph.
-    const node = this.history?.node;
-    if (node instanceof Leaf && node.marked === this) node.free();
+    const leaf = this.accumulator;
+    if (leaf?.marked === this) leaf.free();
     this.disown();
   }
 
@@ -435,17 +459,19 @@ export class Tensor<D extends DType = DType> {
   check(op: string): this {
     const { storage } = this;
     if (this.released) {
-      throw new TensorError(
-        op,
-        `a tensor (${this.summary}) was released; return it from its scope, alone or in arrays and plain objects, or keep it`,
-      );
+      const remedy = "return it from the scope or compiled function that made it, or pass it to keep";
+      throw new TensorError(op, `a tensor (${this.summary}) was released; ${remedy}`);
     }
     if (storage.device.closed) {
       const why = storage.device.lost ? ", which was lost; make it anew" : "; move it before closeBackend";
       throw new TensorError(op, `a tensor (${this.summary}) went with its backend${why}`);
     }
-    if (context.tracer !== undefined) context.tracer.used(this);
-    else if (storage.buffer === undefined) throw leakError(op, this);
+    if (storage.buffer === undefined && storage.capture === undefined) {
+      const cause = "it was made while tracing, as under vmap, or by a compiled call that failed";
+      const remedy = "return it from the function, since keep cannot give it values there";
+      throw new TensorError(op, `a tensor (${this.summary}) has no data: ${cause}; ${remedy}`);
+    }
+    watching.trace?.used(this);
     return this;
   }
 
@@ -466,25 +492,29 @@ export class Tensor<D extends DType = DType> {
     const view = new Tensor(this.storage, layout);
     // The library never writes to what it holds, and a family would hold the edge that a saved result only borrows.
     if (this.owner === Owner.library) return view;
-    this.family ??= new Family(this.layout, this.history);
+    this.family ??= new Family<Tensor>(this.layout, this.history);
     view.family = this.family.join();
     view.derivedBy = this.family.derive;
     return view;
   }
 
   /** @internal Where its gradient goes, after any writes through its family. */
-  get edge(): Edge | undefined {
+  get edge(): Edge<Tensor> | undefined {
     const derive = this.family?.derive;
     if (derive !== this.derivedBy) this.setEdge(derive?.(this.layout));
     return this.history;
   }
 
   /** @internal */
-  setEdge(edge: Edge | undefined): void {
+  setEdge(edge: Edge<Tensor> | undefined): void {
     edge?.node.retain();
     this.history?.node.release();
     this.history = edge;
     this.derivedBy = this.family?.derive;
+    if (this.retained === undefined || edge === undefined) return;
+    // Its views must now send their gradients by way of it.
+    this.history = { ...edge, derived: false };
+    edge.node.retainers = [...(edge.node.retainers ?? []), this.retained];
   }
 
   /** @internal Forgets its history and its family. */
@@ -499,7 +529,7 @@ export class Tensor<D extends DType = DType> {
     const { dtype, layout } = this;
     if (!isFloat(dtype)) throw new TensorError(op, `only floats have gradients, and this is ${dtype}; use astype`);
     this.disown();
-    this.setEdge({ node: new Leaf(this), slot: 0, shape: layout.shape, dtype });
+    this.setEdge({ node: new Leaf<Tensor>(this), slot: 0, shape: layout.shape, dtype });
     return this;
   }
 
@@ -522,7 +552,7 @@ export class Tensor<D extends DType = DType> {
   }
 
   private readNow(op: string, asynchronous: string, layout = this.layout): StoredArray {
-    if (this.storage.device.synchronous || context.tracer) return this.read(op, layout) as StoredArray;
+    if (this.storage.device.synchronous || isTracing()) return this.read(op, layout) as StoredArray;
     throw new TensorError(op, `backend ${show(this.backend)} is asynchronous; use await ${asynchronous}()`);
   }
 }
@@ -530,11 +560,10 @@ export class Tensor<D extends DType = DType> {
 /** Returns `value` if it is a tensor that can be used. `wanted` names all that the caller would have taken. */
 export function checkTensor(op: string, name: string, value: unknown, wanted = "a tensor"): Tensor {
   if (value instanceof Tensor) return value.check(op);
+  if ((value as Tensor | undefined)?.[Symbol.toStringTag] === "Tensor" && "storage" in (value as object)) {
+    const remedy = "install one copy, as with npm dedupe, and make it a peer dependency of plugins";
+    throw new TensorError(op, `${name} is a tensor of another copy of stridewise; ${remedy}`);
+  }
   const remedy = isPromise(value) ? "await it" : "make one with tensor()";
   throw new TensorError(op, `${name} must be ${wanted}, but is ${show(value)}; ${remedy}`);
-}
-
-/** @internal The refusal of a tensor that has outlived the trace which made it. */
-export function leakError(op: string, tensor: Tensor): TensorError {
-  return new TensorError(op, `a tensor (${tensor.summary}) was made while tracing and has no data; return it instead`);
 }

@@ -2,10 +2,10 @@
 
 import { isHalf } from "../kernels/conversions.js";
 import { denseLayout } from "../views/layout.js";
-import { context } from "./context.js";
+import { isTracing, withValues } from "./context.js";
 import type { Device } from "./device.js";
 import type { Region } from "./dispatch.js";
-import { checkNotTracing, copyOf } from "./dispatch.js";
+import { copyOf } from "./dispatch.js";
 import type { DType, StoredArray } from "./dtypes.js";
 import { DTYPES } from "./dtypes.js";
 import { Storage } from "./storage.js";
@@ -17,7 +17,10 @@ export function hostType(dtype: DType): DType {
 
 /** `region`'s present values in row-major order, as `dtype`; a promise of them unless its backend is synchronous. */
 export function download(op: string, region: Region, dtype: DType): StoredArray | Promise<StoredArray> {
-  checkNotTracing(op);
+  return withValues(op, () => read(op, region, dtype));
+}
+
+function read(op: string, region: Region, dtype: DType): StoredArray | Promise<StoredArray> {
   const direct = region.layout.contiguous && region.storage.dtype === dtype;
   const { storage, layout } = direct ? region : copyOf(op, region, undefined, dtype);
   const { device } = storage;
@@ -59,7 +62,7 @@ export function upload(op: string, device: Device, data: HostData, dtype: DType 
       storage.pending = device.write(op, storage.buffer, own);
     }
     // A traced function gets a copy, which it may change without spoiling its next run.
-    if (dtype === data.dtype && context.tracer === undefined) return storage.retain();
+    if (dtype === data.dtype && !isTracing()) return storage.retain();
     return copyOf(op, { storage, layout: denseLayout([elements.length]) }, undefined, dtype).storage;
   } catch (thrown) {
     throw device.blame(op, thrown);

@@ -66,15 +66,18 @@ function liesIn(place: Place, branch: Place): boolean {
 export class Tree<T = unknown> {
   /** In the order of the walk: depth first, and each branch in its own order. */
   readonly tensors: Tensor[] = [];
+  readonly functions: object[] = [];
   readonly #places: Place[] = [];
 
-  constructor(root: T) {
+  /** `convert` may give a tensor for an item of a plain array or object, which then counts as that tensor. */
+  constructor(root: T, convert?: (value: unknown) => unknown) {
     let seen: Map<unknown, Place> | undefined;
     // No recursion, because a linked list may be deeper than the stack.
     const waiting = [placeOf(root)];
     for (let place = waiting.pop(); place !== undefined; place = waiting.pop()) {
       const { value } = place;
       place.index = this.#places.push(place) - 1;
+      if (typeof value === "function") this.functions.push(value);
       if (value instanceof Tensor) this.tensors.push(value);
       else if (!isBranch(value)) continue;
       else {
@@ -88,7 +91,8 @@ export class Tree<T = unknown> {
           for (let i = (keys ?? (value as unknown[])).length - 1; i >= 0; i--) {
             const child = keys ? childOf(value, keys[i]) : (value as unknown[])[i];
             const isObject = typeof child === "function" || (typeof child === "object" && child !== null);
-            if (isObject) waiting.push(placeOf(child, place, keys ? keys[i] : i));
+            if (isObject)
+              waiting.push(placeOf(convert && !place.isShared ? convert(child) : child, place, keys ? keys[i] : i));
           }
         }
         if (!place.first?.holdsTensor) continue;
@@ -98,9 +102,11 @@ export class Tree<T = unknown> {
     }
   }
 
-  /** Every object and function in it. */
-  get values(): unknown[] {
-    return this.#places.map(({ value }) => value);
+  /** For each tensor, the key under which the root holds it. */
+  get rootKeys(): unknown[] {
+    const keys: unknown[] = [];
+    for (const { parent, key } of this.#places) keys.push(parent?.parent ? keys[parent.index] : key);
+    return keys.filter((_, i) => this.#places[i].value instanceof Tensor);
   }
 
   /** For each tensor, the keys that lead to it, joined by dots. */
@@ -113,6 +119,7 @@ export class Tree<T = unknown> {
 
   /** A copy with `leaves` in the places of its tensors. An instance that holds none is not copied. */
   with(leaves: readonly unknown[]): T {
+    if (this.#places[0].value instanceof Tensor) return leaves[0] as T;
     return this.#rebuild(leaves, (place) => !place.isShared || place.holdsTensor, setChild);
   }
 
@@ -148,7 +155,7 @@ export class Tree<T = unknown> {
       if (value instanceof Tensor) rebuilt[i] = leaves[next++];
       else if (first !== undefined) rebuilt[i] = rebuilt[first.index];
       else rebuilt[i] = isBranch(value) && isCopied(place) ? shallowCopy(value) : value;
-      if (parent !== undefined && rebuilt[i] !== value && (parent.holdsTensor || !parent.isShared))
+      if (parent !== undefined && (!parent.isShared || (parent.holdsTensor && rebuilt[i] !== value)))
         put(rebuilt[parent.index] as object, place.key, rebuilt[i], place);
     }
     return rebuilt[0] as T;
@@ -166,44 +173,8 @@ export function namedTensors(tree: unknown): [path: string, tensor: Tensor][] {
   return tensors.map((tensor, i) => [paths[i], tensor]);
 }
 
-const DEEPEST = 100;
-
-/** Whether two trees have the same form, and the very same leaves. */
-export function isSameTree(a: unknown, b: unknown): boolean {
-  if (!isBranch(a) || !isBranch(b)) return Object.is(a, b);
-  const keys = Object.keys(a);
-  return keys.length === Object.keys(b).length && keys.every((key) => isSameTree(childOf(a, key), childOf(b, key)));
-}
-
-/** Where each item of `list` first comes. */
-export function placesOf<T>(list: readonly T[]): Map<T, number> {
-  const places = new Map<T, number>();
-  for (let i = list.length - 1; i >= 0; i--) places.set(list[i], i);
-  return places;
-}
-
-/** A copy of `tree` in which `replace` has chosen what stands for each tensor. Other leaves must pass `check`. */
-export function mapTensors<T>(
-  op: string,
-  tree: T,
-  replace: (tensor: Tensor) => unknown,
-  check?: (leaf: unknown) => void,
-  depth = 0,
-): T {
-  if (tree instanceof Tensor) return replace(tree) as T;
-  checkDepth(op, depth);
-  if (Array.isArray(tree)) return tree.map((item) => mapTensors(op, item, replace, check, depth + 1)) as T;
-  if (!isPlainObject(tree)) {
-    check?.(tree);
-    return tree;
-  }
-  const copy: Record<string, unknown> = { ...tree };
-  for (const key in copy) copy[key] = mapTensors(op, copy[key], replace, check, depth + 1);
-  return copy as T;
-}
-
-/** Refuses a tree that is so deep that it probably holds itself. */
-export function checkDepth(op: string, depth: number): void {
-  if (depth > DEEPEST)
-    throw new TensorError(op, `values are nested over ${DEEPEST} deep, or in a circle; flatten them`);
+/** A copy of `tree` in which `replace` has chosen what stands for each tensor. */
+export function mapTensors<T>(tree: T, replace: (tensor: Tensor, index: number) => unknown): T {
+  const walked = new Tree(tree);
+  return walked.with(walked.tensors.map(replace));
 }

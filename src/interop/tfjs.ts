@@ -9,8 +9,9 @@ import type { WebGPUBackend } from "@tensorflow/tfjs-backend-webgpu";
 import * as tf from "@tensorflow/tfjs-core";
 import { isShared, type SharedDType } from "../backends/tfjs/engine.js";
 import { copyBuffer } from "../backends/tfjs/webgpu/engine.js";
+import { endCapture } from "../core/context.js";
 import type { Device } from "../core/device.js";
-import { checkNotTracing, copyOf } from "../core/dispatch.js";
+import { copyOf } from "../core/dispatch.js";
 import type { DType } from "../core/dtypes.js";
 import { DTYPES } from "../core/dtypes.js";
 import { show, TensorError } from "../core/errors.js";
@@ -101,7 +102,7 @@ export async function fromTfjs<D extends DType = DType>(
   const op = "fromTfjs";
   const { dtype: own, isDisposed, dataId } = tfjsTensor(op, "x", x);
   const parsed = arg.parseOptions(op, CREATION, options);
-  checkNotTracing(op);
+  endCapture(op);
   if (isDisposed) throw new TensorError(op, "x is disposed; convert it before dispose or the end of its tidy");
   if (!isShared(own)) throw new TensorError(op, `x is ${own}, which no tensor holds; give float32, int32 or bool`);
   const layout = denseLayout(arg.shape(op, "x's shape", x.shape));
@@ -174,7 +175,7 @@ export async function toTfjs(x: Tensor): Promise<tf.Tensor> {
   const op = "toTfjs";
   const { storage, shape, numel } = arg.tensor(op, "x", x);
   const dtype = tfjsTypeOf(op, storage.dtype);
-  checkNotTracing(op);
+  endCapture(op);
   const theirs = activeBackend(op);
   if (numel > 0 && sharesGpu(storage.device, theirs)) return toGpu(op, theirs, x, dtype);
   const values = (await download(op, x, dtype)) as Float32Array | Int32Array | Uint8Array;

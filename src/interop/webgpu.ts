@@ -8,8 +8,8 @@ import { webgpuPlugin } from "../backends/webgpu/index.js";
 import type { DeviceBuffer } from "../backends/webgpu/runtime/memory.js";
 import { TENSOR_USAGE } from "../backends/webgpu/runtime/pool.js";
 import { setBackend } from "../core/backends.js";
+import { endCapture } from "../core/context.js";
 import type { Device } from "../core/device.js";
-import { checkNotTracing } from "../core/dispatch.js";
 import { DTYPES, type DType } from "../core/dtypes.js";
 import { show, TensorError } from "../core/errors.js";
 import { deviceNamed, entryNamed, register, stop } from "../core/registry.js";
@@ -120,7 +120,7 @@ export function fromGPUBuffer<D extends DType = "float32">(
     throw new TensorError(op, `${dtype}${show(layout.shape)} needs ${needed} bytes, not ${size}; give a larger buffer`);
   }
   if (mapState !== "unmapped") throw new TensorError(op, "the buffer is mapped; call unmap() first");
-  checkNotTracing(op);
+  endCapture(op);
   const device = deviceNamed(op, NAME);
   const storage = new Storage(op, device, dtype, layout.numel);
   try {
@@ -149,9 +149,9 @@ export function fromGPUBuffer<D extends DType = "float32">(
  */
 export async function toGPUBuffer(x: Tensor): Promise<GPUBuffer> {
   const op = "toGPUBuffer";
+  endCapture(op);
   const { device, buffer, pending } = arg.tensor(op, "x", x).storage;
   const backend = backendOf(op, device);
-  checkNotTracing(op);
   try {
     const lent = await device.enqueue(() => backend.lend(buffer as DeviceBuffer));
     const failure = await pending?.failure;

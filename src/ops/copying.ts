@@ -1,13 +1,14 @@
 // The same values again: in new memory, in another dtype, or on another backend.
 
-import { checkNotTracing, copyProgram, operandOf, orderOf } from "../core/dispatch.js";
+import { endCapture } from "../core/context.js";
+import { copyProgram, operandOf, orderOf } from "../core/dispatch.js";
 import type { DType, StoredArray } from "../core/dtypes.js";
 import { isDType } from "../core/dtypes.js";
 import { TensorError } from "../core/errors.js";
 import { entryNamed, start } from "../core/registry.js";
 import { keep } from "../core/scope.js";
 import type { GradNode } from "../core/tape.js";
-import { Leaf } from "../core/tape.js";
+import { isLeaf } from "../core/tape.js";
 import type { Tensor } from "../core/tensor.js";
 import { checkTensor } from "../core/tensor.js";
 import { download } from "../core/transfer.js";
@@ -102,22 +103,22 @@ export const to: <D extends DType>(x: Tensor<D>, backend: string) => Promise<Ten
     const op = "to";
     arg.checkNoMore(op, extra);
     const { dtype, layout, storage, edge } = checkTensor(op, "x", x);
-    checkNotTracing(op);
+    endCapture(op);
     if (isDType(backend)) throw new TensorError(op, `${backend} is a dtype, and no backend; use astype`);
-    const isLeaf = edge?.node instanceof Leaf && edge.node.marked === x;
+    const isMarked = isLeaf(edge?.node) && edge.node.marked === x;
     const starting = start(op, entryNamed(op, backend));
     if (starting === storage.device) {
       const copy = keep(copied(op, x));
-      return isLeaf ? copy.becomeLeaf(op) : copy;
+      return isMarked ? copy.becomeLeaf(op) : copy;
     }
     // The node keeps the history alive, in case `x` is released while its values travel.
-    const node = !isLeaf && isTracked(x) ? moveNode(x) : undefined;
+    const node = !isMarked && isTracked(x) ? moveNode(x) : undefined;
     node?.retain();
     try {
       const [device, elements] = await Promise.all([starting, download(op, x, dtype)]);
       const result = uploaded(op, { elements, dtype, borrowed: false }, denseLayout(layout.shape), dtype, device);
       if (node) result.setEdge(edgeTo(node, result));
-      return isLeaf ? result.becomeLeaf(op) : result;
+      return isMarked ? result.becomeLeaf(op) : result;
     } finally {
       node?.release();
     }

@@ -4,7 +4,7 @@ import type { DType, Scalar } from "../core/dtypes.js";
 import { DTYPES } from "../core/dtypes.js";
 import { show } from "../core/errors.js";
 import { Tensor } from "../core/tensor.js";
-import { areSmall } from "../tracing/composite.js";
+import { areSmall } from "../graph/replay.js";
 import { sameList } from "../views/shape.js";
 import { factorOf } from "./framework/elementwise.js";
 import type { Operand } from "./framework/formula.js";

@@ -6,7 +6,7 @@ import { show } from "../core/errors.js";
 import { promote } from "../core/promotion.js";
 import { checkBytes } from "../core/storage.js";
 import { Tensor } from "../core/tensor.js";
-import { areSmall } from "../tracing/composite.js";
+import { areSmall } from "../graph/replay.js";
 import { denseLayout, Layout } from "../views/layout.js";
 import type { Shape } from "../views/shape.js";
 import {

@@ -3,12 +3,12 @@
 import type { DType } from "../core/dtypes.js";
 import { isFloat } from "../core/dtypes.js";
 import type { Tensor } from "../core/tensor.js";
+import { areSmall } from "../graph/replay.js";
 import { memoize } from "../kernels/cache.js";
 import { counter, load, select } from "../kernels/expr.js";
 import { extremeFold, folded } from "../kernels/folds.js";
 import type { ReduceProgram } from "../kernels/program.js";
 import { defineProgram } from "../kernels/program.js";
-import { areSmall } from "../tracing/composite.js";
 import type { Shape } from "../views/shape.js";
 import type { Call } from "./framework/call.js";
 import { filled } from "./framework/fresh.js";

@@ -3,7 +3,7 @@
 import type { DType } from "../core/dtypes.js";
 import { show } from "../core/errors.js";
 import { Tensor } from "../core/tensor.js";
-import { areSmall } from "../tracing/composite.js";
+import { areSmall } from "../graph/replay.js";
 import { broadcastShapes, replaced, resolveDim } from "../views/shape.js";
 import { where } from "./comparison.js";
 import type { Call } from "./framework/call.js";

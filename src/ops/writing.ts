@@ -1,12 +1,12 @@
 // Operations that only write: to a tensor's cells, or to which cells it has.
 
-import { context, isTracing } from "../core/context.js";
+import { context, isTracing, withValues } from "../core/context.js";
 import { allocate, copy, fill } from "../core/dispatch.js";
 import type { DType, Scalar } from "../core/dtypes.js";
 import { show, TensorError } from "../core/errors.js";
 import { elementOf } from "../core/host.js";
 import type { Storage } from "../core/storage.js";
-import { Leaf } from "../core/tape.js";
+import { isLeaf } from "../core/tape.js";
 import { checkTensor, Tensor } from "../core/tensor.js";
 import { denseLayout, denseStrides, Layout } from "../views/layout.js";
 import { overlapsItself } from "../views/overlap.js";
@@ -156,7 +156,7 @@ function resize(op: string, x: Tensor, shape: Shape): Tensor {
   if (x.requiresGrad) throw new TensorError(op, "cannot resize a tensor that requires a gradient; detach it first");
   const layout = new Layout(shape, denseStrides(shape), Math.max(x.layout.offset, 0));
   if (layout.numel > 0 && layout.offset + layout.numel > x.storage.length)
-    grow(op, x.storage, layout.offset + layout.numel);
+    withValues(op, () => grow(op, x.storage, layout.offset + layout.numel));
   x.disown();
   x.layout = layout;
   return x;
@@ -215,7 +215,7 @@ export const setTo_: <D extends DType>(x: Tensor<D>, other: Tensor) => Tensor<D>
     checkTogether(op, checkMovable(op, x, extra), checkTensor(op, "other", other));
     if (x.dtype !== other.dtype)
       throw new TensorError(op, `${x.summary} cannot become a view of ${other.dtype}; use astype`);
-    const wasLeaf = x.history?.node instanceof Leaf;
+    const wasLeaf = isLeaf(x.history?.node);
     if (wasLeaf) checkNotLeaf(op, x);
     if (wasLeaf && x.isSameSizeAs(other)) {
       x.becomeLike({ storage: other.storage, layout: other.layout, family: undefined, edge: x.edge });

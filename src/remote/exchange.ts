@@ -1,8 +1,9 @@
 // Moving tensors between backends: straight from worker to worker where they can reach each other.
 
 import { RemoteBackend, type RemoteBuffer } from "../backends/remote/backend.js";
+import { endCapture } from "../core/context.js";
 import type { Device } from "../core/device.js";
-import { checkNotTracing, copy } from "../core/dispatch.js";
+import { copy } from "../core/dispatch.js";
 import type { DType } from "../core/dtypes.js";
 import { reasonOf, show, TensorError } from "../core/errors.js";
 import { Owner } from "../core/lifetime.js";
@@ -27,7 +28,7 @@ export class Exchange {
   }
 
   static async run(op: string, body: (exchange: Exchange) => Promise<Tensor[]>): Promise<Tensor[]> {
-    checkNotTracing(op);
+    endCapture(op);
     const exchange = new Exchange(op);
     try {
       const results = await body(exchange);

@@ -201,14 +201,7 @@ describe("grad and valueAndGrad", () => {
   it("refuse a result that is not one float", () => {
     expect(() => sw.grad((x: sw.Tensor) => x)(sw.ones([2]))).toThrow(/\[grad\].*\[2\].*one float/);
     expect(() => sw.grad(() => sw.ones([]))(2)).toThrow(/no tensor/);
-    class Layer {
-      weight = sw.ones([2]);
-    }
-    for (const layers of [[new Layer()], new Map([["a", sw.ones([2])]])]) {
-      expect(() => sw.grad(({ bias }) => bias.sum())({ bias: sw.ones([2]), layers })).toThrow(
-        /instance.*plain objects/,
-      );
-    }
+    expect(() => sw.grad((x) => [x.sum(), x])(sw.ones([2]))).toThrow(/hasAux/);
     expect(() => sw.noGrad(async () => {})).toThrow(/promise/);
   });
 });

@@ -6,6 +6,7 @@ const leaf = (values) => sw.tensor(values, { requiresGrad: true });
 describe.each([
   ["eagerly", (fn) => fn],
   ["compiled", sw.compile],
+  ["compiled as pure", (fn) => sw.compile(fn, { pure: true })],
 ])("%s", (_, prepare) => {
   it.each([
     ["rounded", (y) => y.round()],

@@ -2,15 +2,16 @@ import { describe, expect, it, vi } from "vitest";
 import * as sw from "../../src/index.js";
 
 const leaf = (values) => sw.tensor(values, { requiresGrad: true });
+const PURE = { pure: true };
 const totals = () => [sw.memory().tensors, sw.memory().bytes];
 
 function counted(fn) {
   const spy = vi.fn(fn);
-  return { compiled: sw.compile(spy as (...args) => sw.Tensor), traces: () => spy.mock.calls.length };
+  return { compiled: sw.compile(spy as (...args) => sw.Tensor, PURE), traces: () => spy.mock.calls.length };
 }
 
-describe("tracing", () => {
-  it("happens once for each signature, of which offsets are no part", () => {
+describe("a pure function", () => {
+  it("is traced once for each signature, of which offsets are no part", () => {
     const { compiled, traces } = counted((x, y, k) => x.mul(k).add(y));
     const data = sw.arange(10);
     for (let i = 0; i < 8; i++)
@@ -31,46 +32,65 @@ describe("tracing", () => {
     expect(traces()).toBe(1 + others.length);
   });
 
-  it("happens again for another offset only if the function looked at one", () => {
-    const fromStart = sw.compile((x: sw.Tensor) => x.asStrided([1], [1], 0).add(x.offset));
+  it("is traced again for another offset only if it looked at one", () => {
+    const fromStart = sw.compile((x: sw.Tensor) => x.asStrided([1], [1], 0).add(x.offset), PURE);
     const data = sw.arange(10, 20);
     expect([2, 5, 2].map((i) => fromStart(data.narrow(0, i, 2)).item())).toEqual([12, 15, 12]);
   });
 
   it("keeps a bounded number of plans, and frees their constants", () => {
     const before = totals();
-    const compiled = sw.compile((k: number) => sw.tensor([1, 2, 3]).mul(k));
+    const compiled = sw.compile((k: number) => sw.tensor([1, 2, 3]).mul(k), PURE);
     for (let k = 0; k < 300; k++) sw.scope(() => expect(compiled(k).toArray()).toEqual([k, 2 * k, 3 * k]));
     expect(sw.memory().bytes - before[1]).toBe(64 * 12);
     compiled.dispose();
     expect(totals()).toEqual(before);
   });
 
-  it("refuses an argument whose changes it could not see", () => {
+  it("sees the tensors and numbers in instances, Maps and this", () => {
     class Model {
-      weight = sw.ones([2]);
+      #offset = 1;
+      scale = 2;
+      weights = new Map([["w", sw.ones([1])]]);
+      self = this;
+      apply(x) {
+        return x.mul(this.weights.get("w")).mul(this.scale).add(this.#offset);
+      }
     }
-    const compiled = sw.compile((_) => sw.ones([]));
-    for (const argument of [new Model(), { state: new Map() }]) expect(() => compiled(argument)).toThrow(/instance/);
+    const spy = vi.fn(Model.prototype.apply);
+    const [compiled, model, x] = [sw.compile(spy, PURE), new Model(), sw.ones([1])];
+    expect(compiled.call(model, x).item()).toBe(3);
+    model.weights.set("w", sw.full([1], 5));
+    expect([compiled.call(model, x).item(), spy.mock.calls.length]).toEqual([11, 1]);
+    model.scale = 3;
+    expect([compiled.call(model, x).item(), model.weights.get("w").item()]).toEqual([16, 5]);
   });
 
-  it("refuses to read values, to await, and to let a tensor out by a side door", async () => {
+  it("may make its state on the first call", () => {
+    let total: sw.Tensor;
+    const spy = vi.fn((x) => {
+      total ??= sw.keep(sw.zeros([1]));
+      return total.add_(x).clone();
+    });
+    const compiled = sw.compile(spy, PURE);
+    expect([1, 2, 3, 4].map((k) => compiled(sw.full([1], k)).item())).toEqual([1, 3, 6, 10]);
+    expect(spy).toHaveBeenCalledTimes(2);
+  });
+
+  it("refuses to read values and to await", () => {
     const x = sw.ones([1]);
-    expect(() => sw.compile((t: sw.Tensor) => t.add(1).item())(x)).toThrow(/\[item\].*traced/);
-    expect(() => sw.compile(() => x.toArray())()).toThrow(/traced/);
-    expect(() => sw.compile(async (t: sw.Tensor) => t.data())(x)).toThrow(/promise/);
-    let escaped: sw.Tensor;
-    sw.compile((t: sw.Tensor) => {
-      escaped = sw.keep(t.add(1));
-    })(x);
-    expect(() => escaped.add(1)).toThrow(/made while tracing/);
+    expect(() => sw.compile((t: sw.Tensor) => t.add(1).item(), PURE)(x)).toThrow(/\[item\].*traced/);
+    expect(() => sw.compile(() => x.toArray(), PURE)()).toThrow(/traced/);
+    expect(() => sw.compile(async (t: sw.Tensor) => t.data(), PURE)(x)).toThrow(/promise/);
     expect(x.add(1).item()).toBe(2);
   });
 });
 
-describe("a compiled function", () => {
+describe.each([{}, PURE])("a function compiled with %o", (options) => {
+  const compile = (fn) => sw.compile(fn, options);
+
   it("takes and gives nested values", () => {
-    const compiled = sw.compile(({ pair: [a, b], name }) => ({ name, sums: [a.add(b), { again: a }], none: null }));
+    const compiled = compile(({ pair: [a, b], name }) => ({ name, sums: [a.add(b), { again: a }], none: null }));
     for (const start of [0, 5]) {
       const a = sw.full([1], start);
       const { name, sums, none } = compiled({ pair: [a, sw.ones([1])], name: "n" });
@@ -81,7 +101,7 @@ describe("a compiled function", () => {
 
   it("sees captured tensors change, in value or in shape", () => {
     const w = sw.ones([2]);
-    const compiled = sw.compile((x: sw.Tensor) => x.mul(w));
+    const compiled = compile((x: sw.Tensor) => x.mul(w));
     const two = sw.tensor(2);
     expect(compiled(two).toArray()).toEqual([2, 2]);
     w.add_(1);
@@ -90,19 +110,18 @@ describe("a compiled function", () => {
     expect(compiled(two).toArray()).toEqual([4, 4, 0]);
   });
 
-  it("holds what it captured past a scope, and takes up a replacement for what was released", () => {
+  it("refuses a captured tensor that was released, and takes up a replacement", () => {
     let w: sw.Tensor;
-    const compiled = sw.compile((x: sw.Tensor) => x.mul(w));
+    const compiled = compile((x: sw.Tensor) => x.mul(w));
     const x = sw.ones([1]);
     sw.scope(() => {
       w = sw.full([1], 3);
       compiled(x);
     });
-    sw.full([1], 9);
-    expect([compiled(x).item(), compiled(x).item()]).toEqual([3, 3]);
+    expect(() => compiled(x)).toThrow(/released.*keep/);
 
     let v = sw.full([1], 4);
-    const other = sw.compile((y: sw.Tensor) => y.mul(v));
+    const other = compile((y: sw.Tensor) => y.mul(v));
     other(x);
     v.dispose();
     v = sw.full([1], 5);
@@ -111,14 +130,14 @@ describe("a compiled function", () => {
 
   it("is right when an argument comes to alias a captured tensor that it writes to", () => {
     const state = sw.arange(4);
-    const compiled = sw.compile((x: sw.Tensor) => void state.copy_(x.flip(0)));
+    const compiled = compile((x: sw.Tensor) => void state.copy_(x.flip(0)));
     compiled(sw.arange(4).flip(0).contiguous());
     compiled(state);
     expect(state.toArray()).toEqual([3, 2, 1, 0]);
   });
 
   it("starts each call from its constants afresh", () => {
-    const compiled = sw.compile((x: sw.Tensor) => sw.tensor([1, 2]).add_(x));
+    const compiled = compile((x: sw.Tensor) => sw.tensor([1, 2]).add_(x));
     expect([1, 2].map(() => compiled(sw.ones([2])).toArray())).toEqual([
       [2, 3],
       [2, 3],
@@ -130,7 +149,7 @@ describe("a compiled function", () => {
       sw.rand([3]);
       return [x.add(sw.rand([5])), sw.randn([5]).sub(sw.randn([5])), sw.rand([5], { seed: 1 })];
     };
-    const [eager, compiled] = [noisy, sw.compile(noisy)].map((fn) => {
+    const [eager, compiled] = [noisy, compile(noisy)].map((fn) => {
       sw.manualSeed(7);
       return [...fn(sw.ones([5])), ...fn(sw.ones([5])), sw.rand([2])].map((x) => x.toArray());
     });
@@ -151,7 +170,7 @@ describe("a compiled function", () => {
         { value: -0.01 },
       );
     };
-    const compiled = sw.compile(adam);
+    const compiled = compile(adam);
     const [a, b] = [0, 1].map(() => ({ w: sw.ones([50]), m: sw.zeros([50]), v: sw.zeros([50]) }));
     const modules = vi.spyOn(WebAssembly, "Module");
     for (let step = 1; step <= 20; step++) {
@@ -159,7 +178,8 @@ describe("a compiled function", () => {
       adam(a, g, step);
       compiled(b, g, step);
       if (step === 1) {
-        expect(modules).toHaveBeenCalled();
+        // The second run of this test finds its kernels compiled.
+        expect(modules.mock.calls.length > 0).toBe(options !== PURE);
         modules.mockClear();
       }
     }
@@ -174,7 +194,7 @@ describe("a compiled function", () => {
       const keys = cache.narrow(0, 0, at + 1);
       return keys.mv(key).softmax(0).matmul(keys);
     };
-    const compiled = sw.compile(attend);
+    const compiled = compile(attend);
     const [a, b] = [sw.zeros([12, 8]), sw.zeros([12, 8])];
     for (let at = 0; at < 12; at++) {
       const key = sw.randn([8], { seed: at });
@@ -184,18 +204,21 @@ describe("a compiled function", () => {
   });
 
   it("runs inside another, and after its backend was restarted", async () => {
-    const inner = sw.compile((x: sw.Tensor) => x.mul(2));
-    const outer = sw.compile(() => inner(sw.ones([2], { backend: "cpu" })).add(1));
+    const inner = compile((x: sw.Tensor) => x.mul(2));
+    const outer = compile(() => inner(sw.ones([2], { backend: "cpu" })).add(1));
     expect(outer.explain().kernels).toHaveLength(1);
     await sw.closeBackend("cpu");
     expect(outer().toArray()).toEqual([3, 3]);
   });
 });
 
-describe("gradients", () => {
-  it("flow through a compiled function, traced once, to arguments and captured leaves", () => {
+describe.each([{}, PURE])("gradients with %o", (options) => {
+  const compile = (fn) => sw.compile(fn, options);
+
+  it("flow through a compiled function to arguments and captured leaves", () => {
     const w = leaf([2, 3]);
-    const { compiled, traces } = counted((x) => x.mul(w).pow(2).sum());
+    const spy = vi.fn((x) => x.mul(w).pow(2).sum());
+    const compiled = compile(spy);
     for (const value of [1, 2]) {
       const x = leaf([value, value]);
       w.grad = null;
@@ -205,16 +228,16 @@ describe("gradients", () => {
         [4 * value ** 2, 6 * value ** 2],
       ]);
     }
-    expect(traces()).toBe(1);
+    expect(spy).toHaveBeenCalledTimes(options === PURE ? 1 : 2);
   });
 
   it("of higher order flow through it too", () => {
-    const cube = sw.compile((x: sw.Tensor) => x.pow(3));
+    const cube = compile((x: sw.Tensor) => x.pow(3));
     expect(sw.grad(sw.grad(cube))(sw.tensor(2)).item()).toBe(12);
   });
 
   it("use the random numbers of the forward pass", () => {
-    const dropout = sw.compile((x: sw.Tensor) => x.mul(sw.rand([64]).gt(0.5)));
+    const dropout = compile((x: sw.Tensor) => x.mul(sw.rand([64]).gt(0.5)));
     const x = sw.ones([64], { requiresGrad: true });
     const y = dropout(x);
     y.sum().backward();
@@ -223,7 +246,7 @@ describe("gradients", () => {
 
   it("refuse a value that was overwritten after the call", () => {
     const x = sw.ones([2]);
-    const y = sw.compile((a: sw.Tensor, b: sw.Tensor) => a.mul(b).sum())(x, leaf([1, 2]));
+    const y = compile((a: sw.Tensor, b: sw.Tensor) => a.mul(b).sum())(x, leaf([1, 2]));
     x.add_(1);
     expect(() => y.backward()).toThrow(/written to/);
   });
@@ -250,7 +273,7 @@ describe("gradients", () => {
       [functional, false],
       [imperative, true],
     ] as const) {
-      const compiled = sw.compile(step);
+      const compiled = compile(step);
       const w = train(compiled, requiresGrad);
       expect(sw.allclose(w, expected, { atol: 1e-6 })).toBe(true);
       expect(compiled.explain(w)).toMatchObject({
@@ -259,8 +282,8 @@ describe("gradients", () => {
     }
   });
 
-  it("that a plan cannot repeat make the function run eagerly, and explain says why", () => {
-    const compiled = sw.compile((target: sw.Tensor, source: sw.Tensor) => void target.copy_(source));
+  it("that no trace can stand for are right, and explain says why it has no kernels", () => {
+    const compiled = compile((target: sw.Tensor, source: sw.Tensor) => void target.copy_(source));
     const [target, source] = [sw.zeros([2]), leaf([1, 2])];
     expect(compiled.explain(target, source).eager).toMatch(/write/);
     compiled(target, source);

@@ -1,6 +1,7 @@
 // Random programs of views, arithmetic, reductions and writes in place, over a growing pool of tensors.
 
 import fc from "fast-check";
+import { expect } from "vitest";
 import * as sw from "../../src/index.js";
 
 type Pick = (count: number) => number;
@@ -100,4 +101,30 @@ export function functionOf(steps: number[][], { smooth = false, captured = [] as
 export function sample(shape: number[], phase: number, options = {}) {
   const values = Array.from({ length: shape.reduce((a, b) => a * b, 1) }, (_, i) => Math.sin(phase + 1.7 * i));
   return sw.tensor(values, { shape, dtype: "float64", ...options });
+}
+
+export const settings = (numRuns) => ({
+  seed: Number(process.env.SEED ?? 5),
+  numRuns: numRuns * Number(process.env.RUNS ?? 1),
+});
+
+export function expectSame(actual: sw.Tensor[], expected: sw.Tensor[]) {
+  expect(actual.map((x) => x && [x.shape, x.dtype, x.requiresGrad])).toEqual(
+    expected.map((x) => x && [x.shape, x.dtype, x.requiresGrad]),
+  );
+  for (const [i, x] of expected.entries()) {
+    if (x === null) continue;
+    const [got, want] = [actual[i].dataSync(), x.dataSync()];
+    const gaps = Array.from(
+      want,
+      (value, cell) => Math.abs(Number(got[cell]) - Number(value)) / (1 + Math.abs(Number(value))),
+    );
+    expect(Math.max(0, ...gaps), `tensor ${i}`).toBeLessThan(1e-12);
+  }
+}
+
+export function withoutLeaks(body: () => void) {
+  const before = sw.memory();
+  sw.scope(body);
+  expect(sw.memory()).toMatchObject({ tensors: before.tensors, bytes: before.bytes });
 }

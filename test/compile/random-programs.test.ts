@@ -1,33 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import * as sw from "../../src/index.js";
-import { functionOf, programs, sample } from "./programs.js";
-
-const settings = (numRuns) => ({
-  seed: Number(process.env.SEED ?? 5),
-  numRuns: numRuns * Number(process.env.RUNS ?? 1),
-});
-
-function expectSame(actual: sw.Tensor[], expected: sw.Tensor[]) {
-  expect(actual.map((x) => x && [x.shape, x.dtype, x.requiresGrad])).toEqual(
-    expected.map((x) => x && [x.shape, x.dtype, x.requiresGrad]),
-  );
-  for (const [i, x] of expected.entries()) {
-    if (x === null) continue;
-    const [got, want] = [actual[i].dataSync(), x.dataSync()];
-    const gaps = Array.from(
-      want,
-      (value, cell) => Math.abs(Number(got[cell]) - Number(value)) / (1 + Math.abs(Number(value))),
-    );
-    expect(Math.max(0, ...gaps), `tensor ${i}`).toBeLessThan(1e-12);
-  }
-}
-
-function withoutLeaks(body: () => void) {
-  const before = sw.memory();
-  sw.scope(body);
-  expect(sw.memory()).toMatchObject({ tensors: before.tensors, bytes: before.bytes });
-}
+import { expectSame, functionOf, programs, sample, settings, withoutLeaks } from "./programs.js";
 
 /** The results and gradients of one call, or the error of its backward pass. */
 function gradientsOf(fn, leaves: sw.Tensor[], both: boolean) {
@@ -51,12 +25,12 @@ describe.each(["cpu", "wasm"])("random programs on %s", (backend) => {
 
   it("give the same results and writes, eagerly and compiled, at any offset and with any aliasing", async () => {
     await sw.setBackend(backend);
-    const property = fc.property(programs, fc.boolean(), (steps, aliased) =>
+    const property = fc.property(programs, fc.boolean(), fc.boolean(), (steps, aliased, pure) =>
       withoutLeaks(() => {
         const worlds = [false, true].map((compiled) => {
           const [first, second, state] = [sample([7, 4], 0), sample([7, 4], 1), sample([4, 4], 2)];
           const fn = functionOf(steps, { captured: [state] });
-          return { first, second: aliased ? first : second, state, fn: compiled ? sw.compile(fn) : fn };
+          return { first, second: aliased ? first : second, state, fn: compiled ? sw.compile(fn, { pure }) : fn };
         });
         for (const [a, b] of [
           [0, 0],
@@ -79,14 +53,14 @@ describe.each(["cpu", "wasm"])("random programs on %s", (backend) => {
 
   it("give the same gradients, eagerly, through a compiled function and inside one", async () => {
     await sw.setBackend(backend);
-    const property = fc.property(programs, fc.boolean(), (steps, both) =>
+    const property = fc.property(programs, fc.boolean(), fc.boolean(), (steps, both, pure) =>
       withoutLeaks(() => {
         const leaves = [0, 1, 2].map((phase) => sample([4, 4], phase, { requiresGrad: true }));
         const fn = functionOf(steps, { captured: [leaves[2]] });
         const expected = gradientsOf(fn, leaves, both);
         if (expected === undefined) return;
-        using through = sw.compile(fn);
-        using inside = sw.compile(() => gradientsOf(fn, leaves, both).map((x) => x.detach()));
+        using through = sw.compile(fn, { pure });
+        using inside = sw.compile(() => gradientsOf(fn, leaves, both).map((x) => x.detach()), { pure });
         for (let call = 0; call < 2; call++) {
           expectSame(gradientsOf(through, leaves, both), expected);
           expectSame(

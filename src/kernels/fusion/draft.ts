@@ -22,6 +22,8 @@ export interface Draft<B> extends Kernel<B> {
   readonly faults: readonly object[];
   /** The operations that it does the work of, in order. */
   readonly operations: readonly string[];
+  /** Whether it repeats an earlier kernel to save memory, so that the two must not be merged. */
+  readonly recomputes?: boolean;
   /** Of a gemm: a map over its product, in place, whose input 0 is that product. */
   readonly epilogue?: Draft<B>;
 }

@@ -76,7 +76,7 @@ export function mergeEqual<B>(drafts: readonly Draft<B>[], buffers: Buffers<B>, 
   return drafts.flatMap((given, index) => {
     const { inputs, outputs } = given;
     const draft = inputs.some(({ buffer }) => replaced.has(buffer)) ? { ...given, inputs: inputs.map(current) } : given;
-    const key = outputs.every(({ buffer }) => values.has(buffer)) ? keyOf(draft) : undefined;
+    const key = !draft.recomputes && outputs.every(({ buffer }) => values.has(buffer)) ? keyOf(draft) : undefined;
     for (const { buffer } of outputs) lastWrite.set(buffers.homeOf(buffer), index);
     if (key === undefined) return draft;
     const twin = known.get(key);

@@ -4,12 +4,13 @@ import { context } from "../../core/context.js";
 import type { Launch, Region } from "../../core/dispatch.js";
 import { copy, launch } from "../../core/dispatch.js";
 import type { DType } from "../../core/dtypes.js";
+import { isFloat } from "../../core/dtypes.js";
 import { TensorError } from "../../core/errors.js";
 import type { Storage } from "../../core/storage.js";
 import { Tensor } from "../../core/tensor.js";
+import { tensorsIn } from "../../core/tree.js";
 import type { Cursor, Operand } from "../../kernels/kernel.js";
 import { NONE } from "../../kernels/kernel.js";
-import type { Replay } from "../../tracing/composite.js";
 import { denseLayout } from "../../views/layout.js";
 import type { Shape } from "../../views/shape.js";
 import { uninitialized } from "./fresh.js";
@@ -31,11 +32,12 @@ export class Call {
   target: Tensor | undefined = undefined;
   /** Whether an argument needs a gradient. */
   tracked = false;
-  /** The body's latest launch. */
-  launched: Launch | undefined = undefined;
-  /** The plan that stood in for the body, if one did. */
-  replayed: Replay | undefined = undefined;
-  #first: Tensor | undefined = undefined;
+  /** Whether its body's launches are fused, if that is a composite one. */
+  fuses: boolean | undefined = undefined;
+  /** Its first tensor. */
+  first: Tensor | undefined = undefined;
+  /** What its own launches wrote while gradients were being recorded. No node knows of those. */
+  readonly #unrecorded: Storage[] = [];
 
   constructor(op: string) {
     this.op = op;
@@ -44,9 +46,9 @@ export class Call {
   /** Takes note of an argument. New tensors go where the first tensor is, and the others must be there too. */
   admit(argument: unknown): void {
     if (argument instanceof Tensor) {
-      if (this.#first !== undefined) checkTogether(this.op, this.#first, argument);
+      if (this.first !== undefined) checkTogether(this.op, this.first, argument);
       else context.device = argument.storage.device;
-      this.#first ??= argument;
+      this.first ??= argument;
       if (argument.edge !== undefined) this.tracked = context.gradEnabled;
     } else if (Array.isArray(argument) && argument[0] instanceof Tensor) {
       for (const item of argument) this.admit(item);
@@ -56,6 +58,13 @@ export class Call {
   /** Refuses the call. `reason` gives the cause, with shapes or values, and after a semicolon the remedy. */
   refuse(reason: string): never {
     throw new TensorError(this.op, reason);
+  }
+
+  /** Returns `result`, unless a launch computed it of a tracked tensor with no rule: its gradient would be lost. */
+  checkRecorded<R>(result: R): R {
+    const isLost = (x: Tensor): boolean => isFloat(x.dtype) && !x.requiresGrad && this.#unrecorded.includes(x.storage);
+    if (this.#unrecorded.length === 0 || !tensorsIn(result).some(isLost)) return result;
+    return this.refuse("it has no gradient rule, but an argument requires a gradient; detach that, or use noGrad");
   }
 
   /** A new tensor with any contents, whose dims lie in memory as in `order`; row-major by default. */
@@ -90,9 +99,9 @@ export class Call {
     faults,
     draw,
   }: LaunchSpec): void {
+    if (this.tracked && context.gradEnabled) this.#unrecorded.push(...outputs.map(({ buffer }) => buffer));
     const reports = faults?.map((reason) => ({ operation: this.op, reason }));
-    this.launched = { program, shape, inner, inputs, outputs, counters, scalars, faults: reports, draw };
-    launch(this.op, this.launched);
+    launch(this.op, { program, shape, inner, inputs, outputs, counters, scalars, faults: reports, draw });
   }
 }
 

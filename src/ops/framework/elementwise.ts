@@ -1,19 +1,18 @@
 // Calls an elementwise formula. A tiny call lives or dies by this file, so the common case allocates little.
 
 import { context } from "../../core/context.js";
-import type { Launch } from "../../core/dispatch.js";
-import { allocate, execute, launch, operandOf } from "../../core/dispatch.js";
+import { allocate, launchMap, operandOf } from "../../core/dispatch.js";
 import type { DType, Scalar, ValueType } from "../../core/dtypes.js";
 import { isFloat } from "../../core/dtypes.js";
 import { show, TensorError } from "../../core/errors.js";
 import { isScalar } from "../../core/host.js";
 import { scalarType } from "../../core/promotion.js";
 import { scope } from "../../core/scope.js";
-import type { Storage } from "../../core/storage.js";
+import { settings as chosen } from "../../core/settings.js";
 import { checkTensor, Tensor } from "../../core/tensor.js";
+import { Replays } from "../../graph/replay.js";
 import type { Value } from "../../kernels/expr.js";
 import { toValue } from "../../kernels/expr.js";
-import type { Operand as KernelOperand } from "../../kernels/kernel.js";
 import { NONE } from "../../kernels/kernel.js";
 import type { Layout } from "../../views/layout.js";
 import { denseLayout, sortByStride } from "../../views/layout.js";
@@ -27,12 +26,9 @@ import { published } from "./methods.js";
 import type { Parsers } from "./parsers.js";
 import { isOptions, optional, parseOptions, scalar, tensor } from "./parsers.js";
 import { recordRules } from "./rules.js";
-import { Shortcuts } from "./shortcuts.js";
 import { checkShape, checkTogether, checkWritable, deliver, spared } from "./writes.js";
 
 type Operands = readonly (Operand | undefined)[];
-
-const UNIT_STRIDE = [1];
 
 /** A factor such as `alpha` as a value of `type`, for arithmetic in `dtype`. It does not promote. */
 export function factorOf(op: string, name: string, factor: Scalar, dtype: DType, type: ValueType): Value {
@@ -51,50 +47,9 @@ function scalarsOf(op: string, variant: Variant, operands: Operands, options: Op
   return values;
 }
 
-/** Whether `x` can be read as one flat run beside a flat result of `layout`, which may lie in `target`. */
-function runsAlong(x: Tensor, layout: Layout, target: Tensor | undefined): boolean {
-  const own = x.layout;
-  if (!own.contiguous || !sameList(own.shape, layout.shape)) return false;
-  return target === undefined || target.storage !== x.storage || own.offset === layout.offset;
-}
-
-function flatOperand(storage: Storage, offset: number): KernelOperand<unknown> {
-  return { buffer: storage.buffer, offset, strides: UNIT_STRIDE, lookup: NONE };
-}
-
-/** Runs a variant whose tensors are all one flat run, which needs no planner. */
-function launchFlat(op: string, variant: Variant, operands: Operands, scalars: readonly Value[], result: Tensor): void {
-  const { program } = variant;
-  const { storage, layout } = result;
-  const inputs = new Array<KernelOperand<unknown>>(program.inputs.length);
-  for (let i = 0, count = 0; i < operands.length; i++) {
-    const x = operands[i];
-    if (typeof x === "object") inputs[count++] = flatOperand(x.storage, x.layout.offset);
-  }
-  const outputs = [flatOperand(storage, layout.offset)];
-  storage.version++;
-  execute(
-    op,
-    storage.device,
-    { program, shape: [layout.numel], inner: 0, inputs, outputs, counters: NONE, scalars },
-    variant.faults,
-  );
-}
-
-function launchStrided(
-  op: string,
-  variant: Variant,
-  operands: Operands,
-  scalars: readonly Value[],
-  result: Tensor,
-): Launch {
-  const { program, faults } = variant;
-  const { shape } = result.layout;
-  const inputs: KernelOperand<Storage>[] = [];
-  for (const x of operands) if (typeof x === "object") inputs.push(operandOf(x, shape));
-  const kernel = { program, shape, inner: 0, inputs, outputs: [operandOf(result)], counters: NONE, scalars, faults };
-  launch(op, kernel);
-  return kernel;
+/** Whether `x` has `layout`'s shape, and lies in row-major order. */
+function isDenseLike({ layout: own }: Tensor, layout: Layout): boolean {
+  return own.contiguous && (own === layout || sameList(own.shape, layout.shape));
 }
 
 function shapeOf(op: string, operands: Operands): Shape {
@@ -128,7 +83,8 @@ export function elementwise<
   const functionOptions = { ...inPlaceOptions, out: optional(tensor) };
   const defaults: Options = parseOptions(name, functionOptions, undefined);
   const variants = new Map<number | string, Variant>();
-  const shortcuts = new Shortcuts();
+  let epoch = chosen.epoch;
+  const replays = new Replays(name, (...operands: Operands) => apply(name, operands, defaults, undefined));
 
   function keyWith(kinds: number, options: Options): string {
     let key = `${kinds}`;
@@ -140,7 +96,7 @@ export function elementwise<
   function apply(op: string, operands: Operands, options: Options, target: Tensor | undefined): Tensor {
     let kinds = target === undefined ? 0 : target.storage.dtypeIndex + 1;
     let first = target;
-    let flat = context.tracer === undefined && (target === undefined || target.layout.contiguous);
+    let dense = true;
     let tracked = target?.edge !== undefined;
     for (let i = 0; i < count; i++) {
       const x = operands[i];
@@ -157,12 +113,21 @@ export function elementwise<
       kinds = kinds * KINDS + kindOfTensor(operand);
       if (first === undefined) first = operand;
       else checkTogether(op, first, operand);
-      flat &&= runsAlong(operand, first.layout, target);
+      dense &&= isDenseLike(operand, first.layout);
       tracked ||= operand.edge !== undefined;
     }
     tracked &&= context.gradEnabled;
     if (target !== undefined) checkWritable(op, target);
 
+    // Broadcasting and strides take planning, which a replay saves.
+    if (!dense && !tracked && target === undefined && options === defaults && context.capture === undefined) {
+      const replayed = replays.take(first, operands);
+      if (replayed !== undefined) return replayed as Tensor;
+      if (replays.isDue()) return replays.learn(first as Tensor, operands, false, true) as Tensor;
+    }
+
+    if (epoch !== chosen.epoch) variants.clear();
+    epoch = chosen.epoch;
     const key = options === defaults ? kinds : keyWith(kinds, options);
     let variant = variants.get(key);
     if (variant === undefined) {
@@ -173,26 +138,23 @@ export function elementwise<
     const scalars = scalarsOf(op, variant, operands, options);
     const device = first === undefined ? presentDevice(op) : first.storage.device;
     const dtype = variant.program.outputs[0];
-    flat &&= first !== undefined && first.layout.numel > 1 && device.synchronous;
 
     if (target !== undefined) {
       // A fault must leave the target as it was.
       if (tracked || (variant.program.canFault && device.synchronous))
         return applyAside(op, operands, options, target, tracked);
-      if (!flat || variant.program.inputs.length === 0) checkShape(op, target, shapeOf(op, operands));
-      (flat ? launchFlat : launchStrided)(op, variant, operands, scalars, target);
+      if (!dense || variant.program.inputs.length === 0) checkShape(op, target, shapeOf(op, operands));
+      launchMap(op, variant, operands, scalars, target);
       return target;
     }
 
-    const like = (first as Tensor)?.layout;
+    const like = first?.layout;
     const result =
-      flat && like.offset === 0
+      dense && like?.offset === 0
         ? new Tensor(allocate(op, device, dtype, like.numel), like)
         : uninitialized(op, layoutFor(shapeOf(op, operands), operands), dtype, device);
     try {
-      if (!tracked && options === defaults && shortcuts.isDue())
-        shortcuts.learn(operands, launchStrided(op, variant, operands, scalars, result), result);
-      else (flat ? launchFlat : launchStrided)(op, variant, operands, scalars, result);
+      launchMap(op, variant, operands, scalars, result);
     } catch (error) {
       result.dispose();
       throw error;
@@ -234,8 +196,6 @@ export function elementwise<
     for (let i = required; i < count && given === undefined; i++) {
       if (isOptions(operands[i])) [given] = operands.splice(i, 1, undefined);
     }
-    const repeated = given === undefined && !inPlace ? shortcuts.take(op, operands) : undefined;
-    if (repeated !== undefined) return repeated;
     const options: Options =
       given === undefined ? defaults : parseOptions(op, inPlace ? inPlaceOptions : functionOptions, given);
     const target = inPlace ? checkTensor(op, "x", operands[names.indexOf("x")]) : (options.out as Tensor | undefined);

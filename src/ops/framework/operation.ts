@@ -1,11 +1,12 @@
 // The general way to declare an operation. Views and elementwise formulas have shorter and faster ways of their own.
 
-import { context } from "../../core/context.js";
+import { context, isCapturing } from "../../core/context.js";
 import { asErrorOf } from "../../core/errors.js";
 import { openScope } from "../../core/lifetime.js";
 import { closeScopeAround } from "../../core/scope.js";
 import { Tensor } from "../../core/tensor.js";
-import { composite } from "../../tracing/composite.js";
+import { tensorsIn } from "../../core/tree.js";
+import { isWorthFusing, Replays } from "../../graph/replay.js";
 import { Call } from "./call.js";
 import type { Implementation } from "./methods.js";
 import { published } from "./methods.js";
@@ -13,7 +14,6 @@ import type { Parsed, Parsers } from "./parsers.js";
 import { checkOptions, isOptions, optional, tensor } from "./parsers.js";
 import type { GradientRules } from "./rules.js";
 import { recordRules } from "./rules.js";
-import { Shortcuts } from "./shortcuts.js";
 import { checkWritable, deliver, spared } from "./writes.js";
 
 /** Everything about one operation. */
@@ -30,7 +30,7 @@ export interface Declaration<P extends Parsers, O extends Parsers, R> {
   readonly out?: boolean;
   /** Whether, or when, its launches are to be fused as under `compile`. Its body must then read no values. */
   readonly fuse?: boolean | ((args: Parsed<P & O>) => boolean);
-  /** Whether its body looks at nothing but shapes, strides, dtypes and plain arguments. A lone launch is then reused. */
+  /** Whether its body looks at nothing but shapes, strides, dtypes and plain arguments. Its launches are then replayed. */
   readonly repeatable?: boolean;
   /** Checks what the parsers cannot, and computes the result: a new tensor object, or `call.output`. */
   run(args: Parsed<P & O>, call: Call): R;
@@ -50,13 +50,15 @@ export function operation<P extends Parsers, O extends Parsers = Record<never, n
   const parsers = Object.entries<Parsers[string]>({ ...positional, ...options });
   const withOut = out ? { ...options, out: optional(tensor) } : options;
   const blank = Object.fromEntries(parsers.map(([key]) => [key, undefined]));
-  const shortcuts = declaration.repeatable || fuse ? new Shortcuts() : undefined;
   type Args = Parsed<P & O>;
-  const fused = fuse ? composite(name, (args: Args) => declaration.run(args, new Call(name))) : undefined;
+  // Replays of whole calls spare the parsing too. Those of the body also serve calls that record a gradient.
+  const calls =
+    declaration.repeatable || fuse ? new Replays(name, (...given) => invoke(name, given, false, undefined)) : undefined;
+  const bodies = new Replays(name, (args: Args) => declaration.run(args, new Call(name)));
 
-  function parse(given: unknown[], call: Call, inPlace: boolean): Args {
+  function parse(all: unknown[], call: Call, inPlace: boolean): Args {
     const { op } = call;
-    if (variadic) given.push(given.splice(parameters.length - 1));
+    const given = variadic ? [...all.slice(0, parameters.length - 1), all.slice(parameters.length - 1)] : all;
     let count = given.length;
     while (count > 0 && given[count - 1] === undefined) count--;
     const hasOptions = count > parameters.length || (count > 0 && isOptions(given[count - 1]));
@@ -79,12 +81,21 @@ export function operation<P extends Parsers, O extends Parsers = Record<never, n
   }
 
   function run(args: Args, call: Call): R {
-    const fuses = call.target === undefined && (typeof fuse === "function" ? fuse(args) : fuse);
-    return fuses && fused ? fused(args, call) : declaration.run(args, call);
+    const { first } = call;
+    const isComposite = call.target === undefined && (typeof fuse === "function" ? fuse(args) : fuse);
+    if (!isComposite || first === undefined || (call.tracked && context.gradEnabled))
+      return declaration.run(args, call);
+    call.fuses = tensorsIn(args).some(isWorthFusing);
+    const replayed = bodies.take(first, [args]);
+    if (replayed !== undefined) return replayed as R;
+    // A capture fuses the body in any case.
+    const isDue = bodies.isDue() || (call.fuses && !isCapturing());
+    return isDue ? (bodies.learn(first, [args], call.fuses, true) as R) : declaration.run(args, call);
   }
 
   function compute(args: Args, call: Call): R {
-    if (gradient === undefined || !call.tracked) return run(args, call);
+    if (!call.tracked) return run(args, call);
+    if (gradient === undefined) return call.checkRecorded(run(args, call));
     context.gradEnabled = false;
     const result = run(args, call);
     context.gradEnabled = true;
@@ -102,27 +113,25 @@ export function operation<P extends Parsers, O extends Parsers = Record<never, n
     return deliver(call.op, target, compute(Object.fromEntries(safe), call) as Tensor);
   }
 
-  function invoke(op: string, given: unknown[], inPlace: boolean): unknown {
+  function invoke(op: string, given: unknown[], inPlace: boolean, replays: Replays | undefined): unknown {
     const { device, gradEnabled } = context;
-    const outer = openScope();
+    const depth = openScope();
     let result: unknown;
     try {
       const call = new Call(op);
       const args = parse(given, call, inPlace);
       if (call.target !== undefined) return computeInto(call.target, args, call);
       result = compute(args, call);
-      if (shortcuts?.isDue() && !call.tracked) {
-        if (call.replayed) shortcuts.learnReplay(given, call.replayed, result);
-        else if (declaration.repeatable && call.launched && result instanceof Tensor)
-          shortcuts.learn(given, call.launched, result);
-      }
+      const isRepeatable = (declaration.repeatable || call.fuses !== undefined) && !call.tracked;
+      if (isRepeatable && given[0] instanceof Tensor && replays?.isDue())
+        replays.learn(given[0], given, call.fuses === true);
       return result;
     } catch (error) {
       throw asErrorOf(op, error);
     } finally {
       context.device = device;
       context.gradEnabled = gradEnabled;
-      closeScopeAround(outer, result);
+      closeScopeAround(depth, result);
     }
   }
 
@@ -132,10 +141,10 @@ export function operation<P extends Parsers, O extends Parsers = Record<never, n
       name,
       parameters,
       variadic,
-      inPlace: declaration.inPlace ? (...given) => invoke(inPlaceName, given, true) : undefined,
+      inPlace: declaration.inPlace ? (...given) => invoke(inPlaceName, given, true, undefined) : undefined,
       takesOut: out,
       differentiable: gradient === undefined || Object.keys(gradient).length > 0,
     },
-    (...given: unknown[]) => (shortcuts?.take(name, given) ?? invoke(name, given, false)) as never,
+    (...given: unknown[]) => (calls?.take(given[0], given) ?? invoke(name, given, false, calls)) as never,
   );
 }

@@ -7,7 +7,7 @@ import { show, TensorError } from "../../core/errors.js";
 import { checkHolds } from "../../core/promotion.js";
 import type { Edge, Family } from "../../core/tape.js";
 import { GradNode } from "../../core/tape.js";
-import { Tensor } from "../../core/tensor.js";
+import { Tensor, watching } from "../../core/tensor.js";
 import { denseLayout } from "../../views/layout.js";
 import { overlapsItself } from "../../views/overlap.js";
 import type { Shape } from "../../views/shape.js";
@@ -64,7 +64,7 @@ export function recordWrite(op: string, target: Tensor, source?: Tensor): void {
   if (!context.gradEnabled || !isFloat(target.dtype)) return;
   const value = source?.edge;
   if (value === undefined && target.edge === undefined) return;
-  context.tracer?.rewrote(target);
+  watching.trace?.rewrote(target);
   if (target.family !== undefined) {
     rewriteFamily(op, target.family, target, value);
     return;

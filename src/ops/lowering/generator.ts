@@ -1,8 +1,8 @@
 // The state behind random numbers, and the launches that draw on it. A number depends only on the seed, on how many
 // launches came before, and on its cell, so backends and thread counts cannot change it.
 
-import { whenRun } from "../../core/context.js";
-import { checkNotTracing } from "../../core/dispatch.js";
+import { withValues } from "../../core/context.js";
+import { whenRun } from "../../core/dispatch.js";
 import type { DType } from "../../core/dtypes.js";
 import { show, TensorError } from "../../core/errors.js";
 import { deviceNamed } from "../../core/registry.js";
@@ -85,13 +85,12 @@ export class Generator {
    * ```ts
    * console.log(sw.defaultGenerator.getState().shape); // [16]
    * ```
-   * @throws {@link TensorError} inside `compile`.
+   * @throws {@link TensorError} while a function is traced, as under `vmap`.
    */
   getState(): Tensor<"uint8"> {
     const op = "getState";
-    checkNotTracing(op);
     const data = { elements: new Uint8Array(this.#state.buffer), dtype: "uint8", borrowed: true } as const;
-    return uploaded(op, data, denseLayout([STATE_BYTES]), "uint8", deviceNamed(op, "cpu"));
+    return withValues(op, () => uploaded(op, data, denseLayout([STATE_BYTES]), "uint8", deviceNamed(op, "cpu")));
   }
 
   /**

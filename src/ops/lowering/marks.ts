@@ -1,6 +1,7 @@
 // From a mask to the positions of its marks. How many there are decides a shape, so that number must be read back.
 
-import { checkNotTracing, operandOf } from "../../core/dispatch.js";
+import { endCapture } from "../../core/context.js";
+import { operandOf } from "../../core/dispatch.js";
 import type { StoredArray } from "../../core/dtypes.js";
 import { keep, scope } from "../../core/scope.js";
 import type { Tensor } from "../../core/tensor.js";
@@ -68,7 +69,7 @@ export async function whenMarked<R>(
   capture: () => [masks: Tensor[], others: Tensor[]],
   finish: (positions: Tensor[], others: Tensor[]) => R,
 ): Promise<R> {
-  checkNotTracing(op);
+  endCapture(op);
   const held = scope(() => {
     const [masks, others] = capture();
     const waits = masks.some(({ storage }) => !storage.device.synchronous);

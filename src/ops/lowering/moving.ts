@@ -1,6 +1,6 @@
 // Launches in which each cell reads the input at a place that is computed from its own.
 
-import { isTracing } from "../../core/context.js";
+import { isCapturing } from "../../core/context.js";
 import { copy, fill, operandOf } from "../../core/dispatch.js";
 import type { DType, Scalar } from "../../core/dtypes.js";
 import { DTYPES } from "../../core/dtypes.js";
@@ -64,7 +64,7 @@ const CELLS_WORTH_CUTTING = 2 ** 14;
 
 /** Whether a result of `shape` is better made of plain copies. A traced one stays one launch, which can be fused. */
 export function prefersCopies(shape: Shape): boolean {
-  return !isTracing() && countOf(shape) >= CELLS_WORTH_CUTTING;
+  return !isCapturing() && countOf(shape) >= CELLS_WORTH_CUTTING;
 }
 
 /** A tensor of `shape` whose cells come from `x` as `all` and `rule` say. Other dims stay as they are. */

@@ -1,14 +1,12 @@
-import { within } from "../core/context.js";
 import type { DType } from "../core/dtypes.js";
-import { TensorError } from "../core/errors.js";
-import { checkFunction, checkSynchronous, scope } from "../core/scope.js";
-import { Tensor } from "../core/tensor.js";
-import { checkDepth, isPlainObject, mapTensors } from "../core/tree.js";
+import { checkFunction, checkSynchronous } from "../core/scope.js";
+import type { Tensor } from "../core/tensor.js";
+import { isPlainObject, mapTensors, Tree } from "../core/tree.js";
 import { uninitialized } from "../ops/framework/fresh.js";
 import * as arg from "../ops/framework/parsers.js";
-import { Trace, Untraceable } from "../tracing/trace.js";
 import { denseLayout } from "../views/layout.js";
 import type { Shape } from "../views/shape.js";
+import { RepeatableTrace } from "./pure.js";
 
 /**
  * What is known of a tensor without its data.
@@ -33,16 +31,13 @@ export type WithSpecs<T, S> = T extends Tensor
 const OP = "infer";
 const SPEC = { shape: arg.shape, dtype: arg.optional(arg.dtype, "float32") };
 
-function standIns(trace: Trace, value: unknown, depth = 0): unknown {
-  checkDepth(OP, depth);
-  if (value instanceof Tensor) return trace.standInFor(value.check(OP));
-  if (Array.isArray(value)) return value.map((item) => standIns(trace, item, depth + 1));
-  if (!isPlainObject(value)) return value;
-  if (Array.isArray(value.shape)) {
-    const { shape, dtype } = arg.parseOptions(OP, SPEC, value);
-    return uninitialized(OP, denseLayout(shape), dtype);
-  }
-  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, standIns(trace, item, depth + 1)]));
+function isSpec(value: unknown): boolean {
+  return isPlainObject(value) && Array.isArray(value.shape);
+}
+
+function tensorLike(spec: unknown): Tensor {
+  const { shape, dtype } = arg.parseOptions(OP, SPEC, spec);
+  return uninitialized(OP, denseLayout(shape), dtype);
 }
 
 /**
@@ -62,15 +57,20 @@ export function infer<A extends unknown[], R>(
   ...specs: NoInfer<WithSpecs<A, TensorSpec>> & unknown[]
 ): WithSpecs<R, Required<TensorSpec>> {
   checkFunction(OP, fn);
-  const trace = new Trace(OP);
+  const trace = new RepeatableTrace(OP);
+  let result: unknown;
+  const call = (args: unknown[]): void => {
+    result = mapTensors(checkSynchronous(OP, fn(...(args as A))), ({ shape, dtype }) => ({ shape: [...shape], dtype }));
+  };
+  const body = (): void => {
+    const tree = new Tree<unknown[]>(specs, (value) => (isSpec(value) ? tensorLike(value) : value));
+    const standIns = tree.tensors.map((x) => (trace.locals.has(x.storage) ? x : trace.standInFor(x.check(OP))));
+    tree.lend(OP, standIns, call, true);
+  };
   try {
-    return scope(() => {
-      const result = within({ tracer: trace }, () => checkSynchronous(OP, fn(...(standIns(trace, specs) as A))));
-      return mapTensors(OP, result, ({ shape, dtype }) => ({ shape: [...shape], dtype })) as never;
-    });
-  } catch (error) {
-    throw error instanceof Untraceable ? new TensorError(OP, `the function cannot be traced: ${error.message}`) : error;
+    trace.closing(() => trace.run(body));
+    return result as never;
   } finally {
-    trace.close();
+    trace.release();
   }
 }

@@ -1,11 +1,11 @@
 import { describe, expect, it, vi } from "vitest";
+import { Replays } from "../../src/graph/replay.js";
 import * as sw from "../../src/index.js";
-import { Shortcuts } from "../../src/ops/framework/shortcuts.js";
 import { below, forSeeds, pick, type Random } from "../wasm/kit.js";
 
 /** Often enough for an operation to learn the call. */
 const often = (call: () => sw.Tensor) => {
-  for (let i = 0; i < 100; i++) call().dispose();
+  for (let i = 0; i < 150; i++) call().dispose();
 };
 
 /** A 3×3 view whose dtype, backend, strides and offset each come from a small set, so that near misses are common. */
@@ -42,10 +42,11 @@ const CALLS: ((a: sw.Tensor, b: sw.Tensor, choice: number) => sw.Tensor)[] = [
 
 const described = (x: sw.Tensor) => [x.dtype, x.backend, x.shape, x.strides, x.toArray()];
 
-describe("shortcuts", () => {
+describe("replays", () => {
   it("give what working a call out afresh gives", () => {
-    const take = vi.spyOn(Shortcuts.prototype, "take");
-    const isDue = vi.spyOn(Shortcuts.prototype, "isDue").mockReturnValue(true);
+    const take = vi.spyOn(Replays.prototype, "take");
+    const isDue = vi.spyOn(Replays.prototype, "isDue").mockReturnValue(true);
+    let replayed = 0;
     forSeeds(2000, (random) => {
       const backend = pick(random, ["wasm", "cpu"]);
       const [call, a, b, choice] = [
@@ -55,10 +56,14 @@ describe("shortcuts", () => {
         below(random, 2),
       ];
       const actual = call(a, b, choice);
-      take.mockReturnValueOnce(undefined);
+      take.mockReturnValue(undefined);
+      isDue.mockReturnValue(false);
       expect(described(actual)).toEqual(described(call(a, b, choice)));
+      replayed += take.mock.results.filter(({ value }) => value !== undefined).length;
+      take.mockReset();
+      isDue.mockReturnValue(true);
     });
-    expect(take.mock.results.filter(({ value }) => value !== undefined).length).toBeGreaterThan(300);
+    expect(replayed).toBeGreaterThan(300);
     for (const spy of [take, isDue]) spy.mockRestore();
   });
 
@@ -66,7 +71,7 @@ describe("shortcuts", () => {
     const [scores, labels] = [sw.zeros([2, 4]), sw.tensor([1, 3], { dtype: "int32" })];
     often(() => scores.crossEntropy(labels));
     scores.select(1, 0).fill_(-Infinity);
-    const take = vi.spyOn(Shortcuts.prototype, "take");
+    const take = vi.spyOn(Replays.prototype, "take");
     const loss = scores.crossEntropy(labels);
     expect(take.mock.results[0].value).toBe(loss);
     take.mockRestore();

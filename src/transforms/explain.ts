@@ -2,10 +2,11 @@
 
 import type { DType } from "../core/dtypes.js";
 import { show } from "../core/errors.js";
-import type { Storage } from "../core/storage.js";
+import { fused } from "../graph/fuse.js";
+import type { Graph, Slot } from "../graph/graph.js";
+import { Plan } from "../graph/plan.js";
 import { readsOf } from "../kernels/fusion/index.js";
 import type { KernelKind } from "../kernels/program.js";
-import type { Plan } from "../tracing/plan.js";
 import type { Shape } from "../views/shape.js";
 
 /**
@@ -34,7 +35,7 @@ export interface Explanation {
   readonly temporaryBytes: number;
   /** The kernels and the storages between them, in Graphviz's DOT language. */
   readonly graphviz: string;
-  /** Why the function runs eagerly for these arguments, if it does. It then has no kernels to list. */
+  /** Why no trace can stand for the function, if none can. It then has no kernels to list, and runs anew even if pure. */
   readonly eager?: string;
 }
 
@@ -50,8 +51,14 @@ function quoted(...lines: string[]): string {
     .join("\\n")}"`;
 }
 
-/** Describes `plan`. */
-export function explanationOf({ drafts, slots, given, made, temporaryBytes }: Plan): Explanation {
+/** Describes the plan of `graph`. A string says why there is none. */
+export function explanationOf(graph: Graph | string): Explanation {
+  if (typeof graph === "string") return { kernels: [], temporaryBytes: 0, graphviz: "digraph {}\n", eager: graph };
+  const fusion = fused(graph);
+  const drafts = fusion.kernels;
+  const { temporaryBytes } = new Plan("explain", fusion);
+  const operands = drafts.flatMap((draft) => [...readsOf(draft), ...draft.outputs]);
+  const used = [...new Set(operands.map(({ buffer }) => buffer))];
   const kernels = drafts.map(({ program, operations, shape, outputs: [{ buffer }] }) => ({
     kind: program.kind,
     operations,
@@ -59,15 +66,12 @@ export function explanationOf({ drafts, slots, given, made, temporaryBytes }: Pl
     dtype: buffer.dtype,
     backend: buffer.device.name,
   }));
-  const names = new Map(slots.map((storage, slot) => [storage, `storage${slot}`]));
-  const namesOf = (operands: readonly { buffer: Storage }[]): unknown[] => [
-    ...new Set(operands.map(({ buffer }) => names.get(buffer))),
+  const numbers = new Map(used.map((slot, i) => [slot, i]));
+  const namesOf = (operands: readonly { buffer: Slot }[]): string[] => [
+    ...new Set(operands.map(({ buffer }) => `storage${numbers.get(buffer)}`)),
   ];
   const lines = [
-    ...slots.map(({ dtype, length }, slot) => {
-      const role = slot < given ? "input" : slot < given + made ? "result" : "temporary";
-      return `storage${slot} [label=${quoted(role, `${length} ${dtype}`)}]`;
-    }),
+    ...used.map(({ role, dtype, length }, index) => `storage${index} [label=${quoted(role, `${length} ${dtype}`)}]`),
     ...kernels.flatMap(({ kind, operations, shape, backend }, i) => [
       `kernel${i} [shape=box, label=${quoted(`${kind} ${show(shape)} on ${backend}`, operations.join(", "))}]`,
       ...namesOf(readsOf(drafts[i]).filter((read) => read !== drafts[i].epilogue?.inputs[0])).map(
