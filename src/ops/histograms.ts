@@ -137,7 +137,12 @@ export const histogram: <X extends Tensor>(x: X, options?: HistogramOptions) => 
   positional: { x: arg.tensor },
   options: {
     bins: arg.optional(values, 100),
-    range: arg.optional(arg.parser<number[]>("two numbers", (value) => Array.isArray(value) && value.length === 2)),
+    range: arg.optional(
+      arg.parser<number[]>(
+        "two numbers",
+        (value) => Array.isArray(value) && `${value.map((end) => typeof end)}` === "number,number",
+      ),
+    ),
     weight: arg.optional(arg.tensor),
     density: arg.optional(arg.flag, false),
   },

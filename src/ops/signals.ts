@@ -102,11 +102,9 @@ const integrate = operation({
       call.refuse(`x has shape ${show(x.shape)}; give either dx, or ${y.size(dim)} places along the dim`);
     }
     const [before, after] = neighbours(heights, dim);
-    const areas = before
-      .mul(0.5)
-      .add(after, { alpha: 0.5 })
-      .mul(along?.diff(dim) ?? dx ?? 1);
-    return typed(areas.sum(dim), dtype);
+    // Halves of the heights add up, and halves of the places subtract, with no overflow.
+    const halfWidths = along?.mul(0.5).diff(dim) ?? (dx ?? 1) / 2;
+    return typed(before.mul(0.5).add(after, { alpha: 0.5 }).mul(halfWidths).sum(dim).mul(2), dtype);
   },
 });
 

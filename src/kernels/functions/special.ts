@@ -56,7 +56,9 @@ export function erfinv(x: Expr): Expr {
 
 /** A fit with the zeros at 1 and 2 as factors, Stirling's series beyond it, and reflection below 0. */
 export function lgamma(x: Expr): Expr {
-  const y = select(x.lt(0), x.like(1).sub(x), x);
+  // Just below 0 it is −log|x|, as it is just above, and π·x could be subnormal.
+  const reflects = x.lt(-(2 ** -60));
+  const y = select(reflects, x.like(1).sub(x), x.abs());
   const [log, t, isSmall] = [y.apply("log"), inverse(y), y.lt(1)];
   // Below 1 it is lgamma(y + 1) − log(y).
   const zeros = y.sub(1).mul(select(isSmall, y, y.sub(2)));
@@ -65,7 +67,7 @@ export function lgamma(x: Expr): Expr {
   const series = polynomial(t.mul(t), terms).mulAdd(t, (Math.log(2 * PI) - 1) / 2);
   const positive = select(y.lt(terms.length + 2), near, y.sub(0.5).mulAdd(log.sub(1), series));
   const reflected = x.like(Math.log(PI)).sub(halfTurns(x)[0].abs().apply("log")).sub(positive);
-  return rarely(x.lt(0), select(x.eq(x.round()), Infinity, reflected), positive);
+  return rarely(reflects, select(x.eq(x.round()), Infinity, reflected), positive);
 }
 
 /** The zero of digamma, as the nearest double and what that leaves over. */
