@@ -94,6 +94,25 @@ function compiled(fn: Flat): Flat {
   };
 }
 
+/** `fn` under `vmap` over two examples, and the same by a loop. */
+function batching(fn: Flat): Comparison {
+  // Halving keeps a matrix regular or definite, and a value within most domains.
+  const halved = (x: Tensor): Tensor => (isFloat(x.dtype) ? x.mul(0.5) : x);
+  const looped: Flat = (...inputs) => {
+    const second = fn(...inputs.map(halved));
+    return fn(...inputs).map((first, i) => sw.stack([first, second[i]]));
+  };
+  return [(...inputs) => sw.vmap(fn)(...inputs.map((x) => sw.stack([x, halved(x)]))), looped];
+}
+
+/** The derivatives of `fn`'s float results along one direction of its float inputs. */
+function tangentOf(fn: Flat): Flat {
+  return (...inputs) => {
+    const floats = floatsOf(inputs);
+    return sw.jvp((...at: Tensor[]) => floatsOf(fn(...replacing(inputs, at))), floats, floats.map(weightsLike))[1];
+  };
+}
+
 /** Leaves NaN, or ones, in the memory that a backend is likely to reuse for results like these. */
 function soil(results: readonly Tensor[], backend: string): void {
   sw.scope(() => {
@@ -180,8 +199,8 @@ async function checkDerivatives(fn: Flat, { samples }: OperationTestOptions, ord
 
 /**
  * The tests for an operation, given as a function of tensors. They compare it with its own results on `cpu`: on each
- * backend, on views, and under `compile`. They check its derivatives with `gradcheck`, so it must take `float64` on
- * `cpu`. Run them one at a time.
+ * backend, on views, and under `compile`, `vmap`, `grad` and `jvp`. They check its derivatives with `gradcheck`, so it
+ * must take `float64` on `cpu`. Run them one at a time.
  *
  * @example
  * ```ts
@@ -207,6 +226,9 @@ export function operationTests(fn: (...inputs: Tensor[]) => unknown, options: Op
     comparisons[`${name} inputs`] = [(...inputs) => flat(...inputs.map(arrange)), flat];
   }
   comparisons.compile = [compiled(flat), flat];
+  comparisons.vmap = batching(flat);
+  // `jvp` differentiates the gradient rule.
+  if (derivatives > 1) comparisons.jvp = [tangentOf(flat), tangentOf(flat)];
   if (derivatives > 0) {
     comparisons.grad = [gradient, gradient];
     comparisons["grad under compile"] = [compiled(gradient), gradient];

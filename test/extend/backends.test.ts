@@ -20,7 +20,7 @@ describeOn("lavapipe", "routines", () => {
   beforeAll(() => sw.setBackend("webgpu"));
 
   describe.each(Object.entries(TRIALS))("%s", (_, { fn, samples }) => {
-    for (const { name, run } of operationTests(fn, { samples, backends: [], native: ["webgpu"], derivatives: 1 })) {
+    for (const { name, run } of operationTests(fn, { samples, backends: [], native: ["webgpu"] })) {
       if (name.startsWith("webgpu")) it(name, run);
     }
   });
