@@ -1,14 +1,14 @@
-// The row kernel. Each row goes through all the passes while it is in the cache, and what is too costly to compute
-// twice waits in scratch memory.
+// The row kernel. A strip of rows goes through all the passes while it is in the cache, and what is too costly to
+// compute twice waits in scratch memory.
 
 import type { Expr, RowPass, RowProgram } from "../../../../plugin.js";
-import { DTYPES } from "../../../../plugin.js";
+import { DTYPES, schedule } from "../../../../plugin.js";
 import type { Arguments } from "../../arguments.js";
-import { forRange, least, local, repeat, stepped, times, v128 } from "../../assembler/index.js";
+import type { Code } from "../../assembler/index.js";
+import { forRange, i32, least, local, stepped, v128 } from "../../assembler/index.js";
 import type { Share } from "../../runtime.js";
-import type { Step } from "../../vector/access.js";
+import type { Run, Span, Step } from "../../vector/access.js";
 import { loadRun, storeRun } from "../../vector/access.js";
-import type { Strip } from "../../vector/emitter.js";
 import { Emitter, runsOf } from "../../vector/emitter.js";
 import type { Vector } from "../../vector/lanes.js";
 import { widthOf } from "../../vector/lanes.js";
@@ -16,32 +16,84 @@ import { movedTo, walkAlong } from "../boxes.js";
 import { locateTile } from "../tiling.js";
 import { foldRows } from "./folding.js";
 import type { Cells, Sweep } from "./sweeps.js";
-import { sweepAcross, sweepAlong } from "./sweeps.js";
+import { leftOf, QUADS_BYTES, SLOT_BYTES, sweepAcross, sweepAlong } from "./sweeps.js";
 
 /** What the code depends on, beyond the program. The job's dims are the row, and then the outer ones. */
 export interface Form {
-  /** Whether the lanes run across rows, and not along one. */
-  readonly across: boolean;
-  readonly lanes: number;
+  /** The rows of a whole strip, or 0 if all strips are of `batch` rows, which is four at most. */
+  readonly rowLanes: number;
+  /** The lanes along a row, or 0 if each row has just one. */
+  readonly lineLanes: number;
   /** How many levels the tree of a fold has above its blocks. */
   readonly levels: number;
   readonly widths: readonly number[];
-  /** How each cursor moves from lane to lane. */
-  readonly steps: readonly Step[];
+  /** How each cursor moves from row to row, and along one. */
+  readonly rowSteps: readonly Step[];
+  readonly lineSteps: readonly Step[];
 }
 
-/** `height` is the rows of a chunk, and `keptCells` the room for each kept value. */
-type Value = "height" | "keptCells";
+/** `height` is the rows of a chunk. A kept value has room for `keptCells`, and a row of it for `pitch`. */
+type Value = "height" | "batch" | "keptCells" | "pitch";
 
-/** What stores those outputs that each row has one cell of, or else the others. */
-function storer(emitter: Emitter, program: RowProgram, { values }: RowPass, perRow: boolean): (strip: Cells) => void {
-  const { inputs, outputs } = program;
-  const isChosen = (output: number): boolean => program.perRow[inputs.length + output] === perRow;
-  const roots = values.map((value, i) => (isChosen(i) ? value : value.like(0)));
-  return (strip) => {
-    for (const [i, vector] of emitter.encode(roots, strip).entries())
-      if (isChosen(i)) storeRun(strip.runs[inputs.length + i], DTYPES[outputs[i]].bytes, strip, vector);
-  };
+/** Everything that the cells of `pass` compute. */
+export function rootsOf({ folds, kept, values }: RowPass): Expr[] {
+  return [...folds.flatMap(({ element }) => element), ...kept.values, ...values];
+}
+
+/** Where scratch memory holds the rows' slots, the lanes of their folds, and then the kept values. */
+export function scratchOf(passes: readonly RowPass[]): { quads: number; kept: number } {
+  const folded = passes.map(({ folds }) => folds.flatMap(({ element }) => element).length);
+  const quads = SLOT_BYTES * passes.reduce((slots, { shared }, p) => slots + shared.slots.length + folded[p], 0);
+  return { quads, kept: quads + QUADS_BYTES * Math.max(...folded) };
+}
+
+/** Emits all the passes over one strip of rows. `firstKept` is the cursor of the first kept value. */
+function emitPasses(
+  emitter: Emitter,
+  program: RowProgram,
+  passes: readonly RowPass[],
+  sweep: Sweep,
+  { length, levels, firstKept }: { length: Code<"i32">; levels: number; firstKept: number },
+): void {
+  const { inputs, outputs, perRow } = program;
+  const { heads } = sweep;
+  const keptSlots = passes.flatMap(({ kept }) => kept.slots);
+  const keptRun = ({ runs }: Cells, slot: number): Run => runs[firstKept + keptSlots.indexOf(slot)];
+  const known = new Map<number, Vector>();
+
+  for (const pass of passes) {
+    const { shared, folds, kept, recalled, values } = pass;
+    for (const [i, vector] of emitter.evaluate(shared.values, { ...heads, left: leftOf(known) }).entries())
+      known.set(shared.slots[i], vector);
+    const read = schedule(rootsOf(pass)).nodes.flatMap(({ op, value }) => (op === "left" ? value : []));
+    const slots = new Map([...known].filter(([slot]) => read.includes(slot)));
+    const whole = { at: heads.runs.map(({ at }) => at), count: length, slots };
+    const recalling = (strip: Cells): Cells => {
+      const left = [...(strip.left ?? [])];
+      for (const { value, type } of recalled)
+        left[Number(value)] = loadRun(keptRun(strip, Number(value)), widthOf(type), strip);
+      return { ...strip, left };
+    };
+
+    const keep = (vectors: readonly Vector[], strip: Cells): void => {
+      for (const [i, vector] of vectors.entries())
+        for (const [r, register] of vector.entries()) v128.store(keptRun(strip, kept.slots[i]).at, register, 16 * r);
+    };
+    const states = folds.length === 0 ? [] : foldRows({ emitter, sweep, pass, inputs, recalling, keep }, whole, levels);
+    for (const [f, state] of states.entries())
+      for (const [i, vector] of state.entries()) known.set(folds[f].slot + i, vector);
+
+    for (const isPerRow of new Set(values.map((_, i) => perRow[inputs.length + i]))) {
+      const isChosen = (output: number): boolean => perRow[inputs.length + output] === isPerRow;
+      const roots = values.map((value, i) => (isChosen(i) ? value : value.like(0)));
+      const store = (strip: Cells): void => {
+        for (const [i, vector] of emitter.encode(roots, strip).entries())
+          if (isChosen(i)) storeRun(strip.runs[inputs.length + i], DTYPES[outputs[i]].bytes, strip, vector);
+      };
+      if (isPerRow) store({ ...heads, left: leftOf(slots) });
+      else sweep.visit(whole, (strip) => store(recalling(strip)));
+    }
+  }
 }
 
 export function emitRows(
@@ -51,78 +103,49 @@ export function emitRows(
   args: Arguments<Value>,
   share: Share,
 ): void {
-  const { across, lanes, levels, widths, steps } = form;
-  const { inputs, outputs, perRow } = program;
+  const { rowLanes, lineLanes, levels, widths } = form;
+  const { height, batch, keptCells, pitch } = args.values;
   const emitter = new Emitter(program, args);
-  const last = passes[passes.length - 1];
-  const [storeCells, storeHeads] = [false, true].map((isPerRow) => storer(emitter, program, last, isPerRow));
   const length = local(args.size(0));
+  const starts = args.starts();
+  const rowRuns = runsOf(starts, form.rowSteps, args.strides(1), widths);
+  const lineRuns = runsOf(starts, form.lineSteps, args.strides(0), widths);
 
-  const keptSlots = passes.flatMap(({ kept }) => kept.slots);
-  const types = passes.flatMap(({ kept }) => kept.values.map(({ type }) => type));
-  const bytesBefore = (k: number): number => types.slice(0, k).reduce((sum, type) => sum + widthOf(type), 0);
-  const kept = {
-    types,
-    at: times(types.length, (k) => local(stepped(share.scratch, args.values.keptCells, bytesBefore(k)))),
-  };
-  const keptRun = ({ runs }: Cells, slot: number): Cells["runs"][number] =>
-    runs[args.cursors + keptSlots.indexOf(slot)];
+  const regions = scratchOf(passes);
+  const keptWidths = passes.flatMap(({ kept }) => kept.values.map(({ type }) => widthOf(type)));
+  const keptRuns = keptWidths.map((stride, k): Run => {
+    const before = keptWidths.slice(0, k).reduce((sum, width) => sum + width, 0);
+    return { at: local(stepped(i32.add(share.scratch, regions.kept), keptCells, before)), step: "unit", stride };
+  });
 
-  const runPasses = (sweep: Sweep): void => {
-    const { heads } = sweep;
-    const slots: Vector[] = [];
-    /** `strip`, with all that `pass` reads from earlier ones. */
-    const informed = (pass: RowPass, strip: Cells): Cells => {
-      const left: Vector[] = slots.map((vector) =>
-        Array<Vector>(strip.lanes / heads.lanes)
-          .fill(vector)
-          .flat(),
-      );
-      for (const { value, type } of pass.recalled)
-        left[Number(value)] = loadRun(keptRun(strip, Number(value)), widthOf(type), strip);
-      return { ...strip, left };
-    };
-
-    for (const pass of passes) {
-      for (const [i, vector] of emitter.evaluate(pass.shared.values, { ...heads, left: slots }).entries())
-        slots[pass.shared.slots[i]] = vector;
-      if (pass === last) break;
-      const access = {
-        evaluate: (roots: readonly Expr[], strip: Cells) => emitter.evaluate(roots, informed(pass, strip)),
-        keep(values: readonly Vector[], strip: Cells): void {
-          for (const [i, vector] of values.entries())
-            for (const [r, register] of vector.entries())
-              v128.store(keptRun(strip, pass.kept.slots[i]).at, register, 16 * r);
-        },
-      };
-      for (const [f, state] of foldRows(emitter, sweep, pass, inputs, access, { length, levels }).entries())
-        for (const [i, vector] of state.entries()) slots[pass.folds[f].slot + i] = vector;
+  /** Kept values lie as the lanes do: row after row, or with the cells of a strip's rows interleaved. */
+  const sweepOf = (span: Span, runs: readonly Run[]): Sweep => {
+    if (lineLanes === 0) {
+      const strides = [...lineRuns.map(({ stride }) => stride), ...keptWidths.map((width) => span.lanes * width)];
+      return sweepAcross(emitter, { ...span, runs: [...runs, ...keptRuns] }, strides);
     }
-    storeHeads({ ...heads, left: slots });
-    if (outputs.some((_, i) => !perRow[inputs.length + i]))
-      sweep.visit(
-        heads.runs.map(({ at }) => at),
-        length,
-        (strip) => storeCells(informed(last, strip)),
-      );
+    const keptRows = keptRuns.map(({ at, stride }): Run => ({ at, step: "general", stride: i32.mul(pitch, stride) }));
+    const [slotsAt, quadsAt] = [share.scratch, i32.add(share.scratch, regions.quads)];
+    const lines = { lanes: lineLanes, runs: [...lineRuns, ...keptRuns], slotsAt, quadsAt };
+    return sweepAlong(emitter, { ...span, runs: [...runs, ...keptRows] }, lines);
   };
 
   forRange(share.begin, share.end, 1, (chunk) => {
     const corner = args.starts();
-    const [rows] = locateTile(args, corner, chunk, [args.values.height], 1);
-    const runs = runsOf(corner, steps, args.strides(across ? 1 : 0), widths);
-    if (!across) {
-      repeat(rows, () => {
-        runPasses(sweepAlong(emitter, lanes, runs, kept));
-        args.advance(corner, 1);
+    const [rows] = locateTile(args, corner, chunk, [height], 1);
+    const walk = walkAlong(movedTo(rowRuns, corner), rows);
+    const emitStrip = (span: Span): void =>
+      emitPasses(emitter, program, passes, sweepOf(span, movedTo(rowRuns, walk.at)), {
+        length,
+        levels,
+        firstKept: args.cursors,
       });
-      return;
-    }
-    const strides = args.strides(0).map((stride, c) => (perRow[c] ? 0 : local(stride)));
-    const walk = walkAlong(runs, rows);
-    const runStrip = (span: Pick<Strip, "lanes" | "active">): void =>
-      walk.take(span.lanes, (at) => runPasses(sweepAcross(emitter, span, movedTo(runs, at), strides, kept)));
-    walk.whileAtLeast(lanes, () => runStrip({ lanes }));
-    walk.whileAtLeast(1, () => runStrip({ lanes: 4, active: local(least(walk.left, 4)) }));
+    if (rowLanes > 0) walk.whileAtLeast(rowLanes, () => walk.take(rowLanes, () => emitStrip({ lanes: rowLanes })));
+    walk.whileAtLeast(1, () => {
+      const active = local(least(walk.left, batch));
+      emitStrip({ lanes: 4, active });
+      args.advance(walk.at, 1, active);
+      walk.left.set(i32.sub(walk.left, active));
+    });
   });
 }

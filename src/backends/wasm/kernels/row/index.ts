@@ -8,10 +8,10 @@ import { instructionsFor, nanosecondsPerCell } from "../../vector/cost.js";
 import { widthOf } from "../../vector/lanes.js";
 import { DEPTH, stepsAlong } from "../boxes.js";
 import { extentOf } from "../tiling.js";
-import { emitRows } from "./emit.js";
+import { emitRows, rootsOf, scratchOf } from "./emit.js";
 import { FAN_IN } from "./folding.js";
 
-/** A value that costs this many instructions is kept for later passes. So is every one that had to be gathered. */
+/** A value that costs this many instructions is kept for later passes. So is any that is loaded against the grain. */
 const KEPT_COST = 8;
 /** Rows up to this long fill too few vectors, so each gets one lane. */
 const SHORT_ROW = 12;
@@ -21,6 +21,8 @@ const LONGEST_ACROSS = 256;
 const LONGEST_ALONE = 2 ** 16;
 const LONGEST = 2 ** 20;
 const SEVERAL_ROWS = 16;
+/** The cells of a strip of rows stay in the first-level cache from one pass to the next. */
+const STRIP_CELLS = 2048;
 const CHUNK_NANOSECONDS = 1000;
 
 /** Whether the lanes run across neighbouring rows, and not along one. */
@@ -38,11 +40,6 @@ export function fusesRows(loop: RowLoop): boolean {
 
 const schedulesOf = memoizeWeakly((_: RowProgram) => new Map<number, RowPass[]>());
 
-function instructionsOf({ folds, kept, values }: RowPass, { inputs }: RowProgram): number {
-  const perCell = [...folds.flatMap(({ element }) => element), ...kept.values, ...values];
-  return instructionsFor(perCell, inputs) + 2 * folds.length;
-}
-
 /** Plans a `row`. */
 export const planRows: Planner<"row"> = (runtime, kernel) => {
   const { program, shape, inputs, outputs } = kernel;
@@ -50,15 +47,18 @@ export const planRows: Planner<"row"> = (runtime, kernel) => {
   const dims = dimsOf(kernel, 2);
   const [{ size: length }, { size: breadth }] = dims;
   const widths = widthsOf(kernel);
-  const steps = stepsAlong(dims[across ? 1 : 0], widths);
-  const gathers = steps.filter((step, c) => step === "general" && !program.perRow[c]).length;
+  const [lineSteps, rowSteps] = [0, 1].map((dim) => stepsAlong(dims[dim], widths));
+  const gathers = (across ? rowSteps : lineSteps).filter((step, c) => step === "general" && !program.perRow[c]).length;
 
-  const leastKept = gathers > 0 ? 1 : KEPT_COST;
+  const leastKept = across || gathers > 0 ? 1 : KEPT_COST;
   const passes = schedulesOf(program).get(leastKept) ?? passesOf(program, leastKept);
   schedulesOf(program).set(leastKept, passes);
-  const costs = passes.map((pass) => instructionsOf(pass, program));
+  const costs = passes.map((pass) => instructionsFor(rootsOf(pass), program.inputs) + 2 * pass.folds.length);
   const lanes = Math.max(...costs) <= 100 ? 16 : 8;
-  const blocks = length / (across ? DEPTH : DEPTH * lanes);
+  const lineLanes = across ? 0 : lanes;
+  const rowLanes = breadth >= lanes && (across || length * lanes <= STRIP_CELLS) ? lanes : 0;
+  const batch = across || 4 * length <= STRIP_CELLS ? 4 : 1;
+  const blocks = length / DEPTH / (lineLanes || 1);
   const levels = blocks <= 1 ? 0 : Math.ceil(Math.log2(blocks) / Math.log2(FAN_IN));
 
   const bytes = widths.reduce((sum, width) => sum + width);
@@ -68,18 +68,19 @@ export const planRows: Planner<"row"> = (runtime, kernel) => {
       costs.reduce((sum, cost) => sum + cost, 6 * gathers),
       bytes,
     );
-  const height = extentOf(breadth, CHUNK_NANOSECONDS / perRow, across ? lanes : 1);
+  const height = extentOf(breadth, CHUNK_NANOSECONDS / perRow, rowLanes || batch);
   const rows = cellsOf(dims.slice(1));
-  const keptCells = across ? length * lanes : 16 * Math.ceil(length / 16);
+  const pitch = 4 * Math.ceil(length / 4);
+  const keptCells = pitch * (rowLanes || batch);
   const keptBytes = passes.flatMap(({ kept }) => kept.values).reduce((sum, { type }) => sum + widthOf(type), 0);
-  const form = { across, lanes, levels, widths, steps };
+  const form = { rowLanes, lineLanes, levels, widths, rowSteps, lineSteps };
   const job = runtime.job(kernel, {
-    variant: `${across} ${levels} ${steps}`,
+    variant: JSON.stringify(form),
     dims,
-    values: { height, keptCells },
+    values: { height, batch, keptCells, pitch },
     chunks: (rows / breadth) * Math.ceil(breadth / height),
     nanoseconds: rows * perRow,
-    scratch: keptCells * keptBytes,
+    scratch: scratchOf(passes).kept + keptCells * keptBytes,
     generate: (args, share) => emitRows(program, passes, form, args, share),
   });
   return (next) => runtime.run(job, next);

@@ -1,132 +1,153 @@
-// The two ways to lay lanes over rows: along one row at a time, or across several that lie side by side.
+// The two ways to go through a strip of rows: with a lane for each row, or with all lanes along one row at a time.
+// Either way, what each row has one of is computed for the whole strip at once.
 
-import type { Fold, ValueType } from "../../../../plugin.js";
+import type { Fold } from "../../../../plugin.js";
 import type { Code, Int } from "../../assembler/index.js";
-import { blend, i32, local, shuffle } from "../../assembler/index.js";
-import type { Run, Span } from "../../vector/access.js";
+import { forRange, local, stepped, times, v128 } from "../../assembler/index.js";
+import type { Run } from "../../vector/access.js";
+import { loadRun } from "../../vector/access.js";
 import type { Emitter, Strip } from "../../vector/emitter.js";
 import type { Vector } from "../../vector/lanes.js";
-import { resizeMask, widthOf } from "../../vector/lanes.js";
-import { activeMask } from "../../vector/lookup.js";
 import type { Position } from "../boxes.js";
-import { DEPTH, movedTo, Walk } from "../boxes.js";
+import { DEPTH, movedTo, Walk, walkAlong } from "../boxes.js";
+import { masked, mergeHalves, mergeNeighbours } from "../reduce/lanewise.js";
 import type { State } from "../states.js";
 import { StateVariable } from "../states.js";
 
-/** Cells with their cursors. */
+/** A strip with its cursors: the kernel's own, and then one for each value that is kept. */
 export type Cells = Strip & { readonly runs: readonly Run[] };
 
-/** The way through some rows. Cursors are the kernel's own, and then one for each value that is kept. */
+/** Some cells of each row of a strip. */
+export interface Stretch {
+  readonly at: Position;
+  readonly count: Int;
+  /** The slots of each row that its cells read. */
+  readonly slots: ReadonlyMap<number, Vector>;
+}
+
+/** The way through a strip of rows. */
 export interface Sweep {
-  /** The lanes of a value that each row has one of, and the cursors at the rows' first cells. */
+  /** The strip, with the cursors at the first cell of each row. */
   readonly heads: Cells;
   /** What each cursor gains from one cell of a row to the next. */
   readonly strides: readonly Int[];
-  /** The most cells that {@link fold} may be given, which bounds its rounding error. */
+  /** The most cells of a row that {@link fold} may be given, which bounds its rounding error. */
   readonly block: number;
-  /** Runs `body` on the strips of `count` cells from `at` on. */
-  visit(at: Position, count: Int, body: (strip: Cells) => void): void;
+  /** Runs `body` on strips that cover `stretch`. */
+  visit(stretch: Stretch, body: (strip: Cells) => void): void;
   /** Folds what `elements` gives for those strips, into the lanes of {@link heads}. */
-  fold(at: Position, count: Int, folds: readonly Fold[], elements: (strip: Cells) => State[]): State[];
+  fold(stretch: Stretch, folds: readonly Fold[], elements: (strip: Cells) => State[]): State[];
 }
 
-/** The runs of kept values in strips of `lanes`, which are always whole and consecutive. */
-function keptRuns(at: Position, types: readonly ValueType[]): Run[] {
-  return types.map((type, k) => ({ at: at[k], step: "unit", stride: widthOf(type) }));
+/** `slots`, each put through `change`, as a strip's `left`. */
+export function leftOf(
+  slots: ReadonlyMap<number, Vector>,
+  change = (vector: Vector, _: number): Vector => vector,
+): Vector[] {
+  const left: Vector[] = [];
+  for (const [i, [slot, vector]] of [...slots].entries()) left[slot] = change(vector, i);
+  return left;
 }
 
-/** Each lane has a row of its own. `runs` lead from row to row, and `strides` along one. */
-export function sweepAcross(
-  emitter: Emitter,
-  { lanes, active }: Span,
-  runs: readonly Run[],
-  strides: readonly Int[],
-  kept: { readonly at: Position; readonly types: readonly ValueType[] },
-): Sweep {
-  const heads = { lanes, active, runs: [...runs, ...keptRuns(kept.at, kept.types)] };
-  const all = [...strides, ...kept.types.map((type) => lanes * widthOf(type))];
-  const visit: Sweep["visit"] = (start, count, body) => {
-    const walk = new Walk(start, all, count);
-    walk.whileAtLeast(1, () => walk.take(1, (at) => body({ lanes, active, runs: movedTo(heads.runs, at) })));
+function identities(emitter: Emitter, folds: readonly Fold[], lanes: number): StateVariable[] {
+  return folds.map(({ identity }) => new StateVariable(emitter.evaluate(identity, { lanes })));
+}
+
+/** Each lane has a row of its own, and steps along it by `strides`. */
+export function sweepAcross(emitter: Emitter, heads: Cells, strides: readonly Int[]): Sweep {
+  const { lanes, runs } = heads;
+  const visit: Sweep["visit"] = ({ at: start, count, slots }, body) => {
+    const walk = new Walk(start, strides, count);
+    walk.whileAtLeast(1, () => walk.take(1, (at) => body({ ...heads, runs: movedTo(runs, at), left: leftOf(slots) })));
   };
-  return {
-    heads,
-    strides: all,
-    block: DEPTH,
-    visit,
-    fold(at, count, folds, elements) {
-      const states = folds.map(({ identity }) => new StateVariable(emitter.evaluate(identity, { lanes })));
-      visit(at, count, (strip) => {
-        for (const [f, right] of elements(strip).entries())
-          states[f].set(emitter.evaluate(folds[f].merge, { lanes, left: states[f].value, right }));
-      });
-      return states.map(({ value }) => value);
-    },
+  const fold: Sweep["fold"] = (stretch, folds, elements) => {
+    const states = identities(emitter, folds, lanes);
+    visit(stretch, (strip) => {
+      for (const [f, right] of elements(strip).entries())
+        states[f].set(emitter.evaluate(folds[f].merge, { lanes, left: states[f].value, right }));
+    });
+    return states.map(({ value }) => value);
   };
+  return { heads, strides, block: DEPTH, visit, fold };
 }
 
-/** Four lanes, with those whose numbers differ by `gap` changing places. */
-function swapped(vector: Vector, gap: 1 | 2): Vector {
-  if (vector.length === 2 && gap === 2) return vector.toReversed();
-  const order = vector.length === 2 ? [1, 0] : [0, 1, 2, 3].map((lane) => lane ^ gap);
-  return vector.map((register) => local(shuffle(register, register, order)));
+/** The bytes that one slot takes for a strip of 16 rows, and for the four lanes of each. */
+export const SLOT_BYTES = 16 * 8;
+export const QUADS_BYTES = 4 * SLOT_BYTES;
+
+/** How the lanes run along a row, and the scratch memory through which they meet the lanes of the strip of rows. */
+export interface Lines {
+  readonly lanes: number;
+  readonly runs: readonly Run[];
+  readonly slotsAt: Code<"i32">;
+  readonly quadsAt: Code<"i32">;
 }
 
-/** The lanes run along one row, by `own`. What the row has one of is repeated in four lanes. */
-export function sweepAlong(
-  emitter: Emitter,
-  lanes: number,
-  own: readonly Run[],
-  kept: { readonly at: Position; readonly types: readonly ValueType[] },
-): Sweep {
-  const runs = [...own, ...keptRuns(kept.at, kept.types)];
-  const visit: Sweep["visit"] = (at, count, body) =>
-    emitter.sweep(movedTo(runs, at), count, lanes, (strip) => body(strip as Cells));
-  const merge = ({ merge }: Fold, left: State, right: State, lanes = 4): State =>
-    emitter.evaluate(merge, { lanes, left, right });
-
-  /** `state`, with the identity in the lanes past `active`. */
-  const masked = (fold: Fold, state: State, active: Code<"i32">): State => {
-    const [mask, identity] = [activeMask(4, active), emitter.evaluate(fold.identity, { lanes: 4 })];
-    return state.map((vector, slot) =>
-      resizeMask(mask, 4, 4, 4 * vector.length).map((m, r) => local(blend(m, vector[r], identity[slot][r]))),
+/** The rows take turns. They are independent, so the processor overlaps the end of one with the start of the next. */
+export function sweepAlong(emitter: Emitter, heads: Cells, { lanes, runs, slotsAt, quadsAt }: Lines): Sweep {
+  type Cover = (body: (strip: Cells) => void) => void;
+  const eachRow = ({ at: start, count, slots }: Stretch, body: (cover: Cover, row: Int) => void): void => {
+    for (const [i, vector] of [...slots.values()].entries())
+      for (const [r, register] of vector.entries()) v128.store(slotsAt, register, i * SLOT_BYTES + 16 * r);
+    const walk = walkAlong(movedTo(heads.runs, start), 0);
+    forRange(0, heads.active ?? heads.lanes, 1, (row) =>
+      walk.take(1, (at) => {
+        const own = leftOf(slots, (vector, i) => {
+          const width = (16 * vector.length) / heads.lanes;
+          const place = stepped(stepped(slotsAt, i, SLOT_BYTES), row, width);
+          return loadRun({ at: place, step: "broadcast", stride: 0 }, width, { lanes });
+        });
+        const cover: Cover = (use) =>
+          emitter.sweep(movedTo(runs, at), count, lanes, (strip) =>
+            use({
+              ...(strip as Cells),
+              left: own.map((vector) => vector.slice(0, (vector.length * strip.lanes) / lanes)),
+            }),
+          );
+        body(cover, row);
+      }),
     );
   };
-  const halved = (fold: Fold, state: State, lanes: number): State => {
-    if (lanes === 4) return state;
-    const [low, high] = [0, 1].map((half) =>
-      state.map((v) => v.slice((half * v.length) / 2, ((half + 1) * v.length) / 2)),
-    );
-    return halved(fold, merge(fold, low, high, lanes / 2), lanes / 2);
-  };
 
-  return {
-    heads: { lanes: 4, active: i32.const(1), runs: runs.map(({ at }) => ({ at, step: "broadcast", stride: 0 })) },
-    strides: runs.map(({ stride }) => stride),
-    block: DEPTH * lanes,
-    visit,
-    fold(at, count, folds, elements) {
-      const [wide, tail] = [lanes, 4].map((lanes) =>
-        folds.map(({ identity }) => new StateVariable(emitter.evaluate(identity, { lanes }))),
-      );
-      visit(at, count, (strip) => {
+  const fold: Sweep["fold"] = (stretch, folds, elements) => {
+    const merge = (f: number, left: State, right: State, lanes: number): State =>
+      emitter.evaluate(folds[f].merge, { lanes, left, right });
+    const empty = folds.map(({ identity }) => emitter.evaluate(identity, { lanes: 4 }));
+    const planeOf = (f: number, slot: number): number => QUADS_BYTES * (empty.slice(0, f).flat().length + slot);
+    eachRow(stretch, (cover, row) => {
+      const [wide, tail] = [lanes, 4].map((lanes) => identities(emitter, folds, lanes));
+      cover((strip) => {
         const { active } = strip;
         for (const [f, element] of elements(strip).entries()) {
           const state = (active ? tail : wide)[f];
-          state.set(merge(folds[f], state.value, active ? masked(folds[f], element, active) : element, strip.lanes));
+          state.set(merge(f, state.value, active ? masked(emitter, folds[f], element, active) : element, strip.lanes));
         }
       });
-      return folds.map((fold, f) =>
-        ([2, 1] as const).reduce(
-          (state, gap) =>
-            merge(
-              fold,
-              state,
-              state.map((vector) => swapped(vector, gap)),
-            ),
-          merge(fold, halved(fold, wide[f].value, lanes), tail[f].value),
-        ),
+      for (const [f, each] of folds.entries()) {
+        for (const [slot, quad] of merge(
+          f,
+          mergeHalves(emitter, each, wide[f].value, lanes),
+          tail[f].value,
+          4,
+        ).entries()) {
+          const place = local(stepped(quadsAt, row, 16 * quad.length));
+          for (const [r, register] of quad.entries()) v128.store(place, register, planeOf(f, slot) + 16 * r);
+        }
+      }
+    });
+    return folds.map((each, f) => {
+      const quads = empty[f].map((quad, slot) =>
+        times(heads.lanes * quad.length, (r) => local(v128.load(quadsAt, planeOf(f, slot) + 16 * r))),
       );
-    },
+      return mergeNeighbours(emitter, each, mergeNeighbours(emitter, each, quads, 4 * heads.lanes), 2 * heads.lanes);
+    });
+  };
+
+  return {
+    heads,
+    strides: runs.map(({ stride }) => stride),
+    block: DEPTH * lanes,
+    visit: (stretch, body) => eachRow(stretch, (cover) => cover(body)),
+    fold,
   };
 }
