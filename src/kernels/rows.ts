@@ -19,24 +19,44 @@ export interface RowLoop {
   readonly breadth: number;
   /** Whether the largest operand's cells lie at least as close together across the rows as along them. */
   readonly isAcross: boolean;
+  /** Whether an output has a cell for each of a row's, and not just one for the row. */
+  readonly storesCells: boolean;
 }
 
 /**
- * The geometry of a loop over `shape`, whose last dim is the row.
+ * The geometry of a loop whose last dim is the row.
  * @example
  * ```ts
  * import { rowLoopOf } from "stridewise/plugin";
  *
- * console.log(rowLoopOf([8, 100], [{ offset: 0, strides: [1, 8] }]).isAcross); // true
+ * const columns = { offset: 0, strides: [1, 8] };
+ * console.log(rowLoopOf({ shape: [8, 100], inputs: [columns], outputs: [columns] }).isAcross); // true
  * ```
  * @category Kernels
  */
-export function rowLoopOf(shape: readonly number[], operands: readonly Cursor[]): RowLoop {
+export function rowLoopOf({
+  shape,
+  inputs,
+  outputs,
+}: {
+  readonly shape: readonly number[];
+  readonly inputs: readonly Cursor[];
+  readonly outputs: readonly Cursor[];
+}): RowLoop {
   const last = shape.length - 1;
   const cellsOf = ({ strides }: Cursor): number => countOf(shape.filter((_, d) => strides[d] !== 0));
-  const { strides } = operands.reduce((largest, each) => (cellsOf(each) > cellsOf(largest) ? each : largest));
+  const { strides } = [...inputs, ...outputs].reduce((largest, each) =>
+    cellsOf(each) > cellsOf(largest) ? each : largest,
+  );
   const isAcross = strides.some((stride, d) => d < last && stride !== 0 && Math.abs(stride) <= Math.abs(strides[last]));
-  return { rows: countOf(shape.slice(0, last)), length: shape[last], breadth: shape[last - 1] ?? 1, isAcross };
+  const storesCells = outputs.some((output) => output.strides[last] !== 0);
+  return {
+    rows: countOf(shape.slice(0, last)),
+    length: shape[last],
+    breadth: shape[last - 1] ?? 1,
+    isAcross,
+    storesCells,
+  };
 }
 
 /**

@@ -1,12 +1,13 @@
 // The `webgpu` backend: buffers on one GPUDevice, and kernels that are generated as WGSL when they are first needed.
 
-import type { Backend, BasicKind, DType, Kernel, KernelOf, KernelRunners, Outcome, StoredArray } from "../../plugin.js";
+import type { Backend, DType, Kernel, KernelKind, KernelOf, Outcome, RowLoop, StoredArray } from "../../plugin.js";
 import { DTYPES, defineProgram, load, NONE } from "../../plugin.js";
 import { findAdapter, hasSubgroups, isSoftware, requestDevice } from "../gpu/adapter.js";
 import { custom } from "./kernels/custom.js";
 import { gemm, multiply, withEpilogue } from "./kernels/gemm.js";
 import { map } from "./kernels/map.js";
 import { reduce } from "./kernels/reduce.js";
+import { fusesRows, row } from "./kernels/row.js";
 import { scan } from "./kernels/scan.js";
 import { scatter } from "./kernels/scatter.js";
 import { sort } from "./kernels/sort/index.js";
@@ -35,8 +36,8 @@ export interface WebgpuOptions {
   readonly burstBytes?: number;
 }
 
-type Planners = { readonly [K in BasicKind]: Planner<KernelOf<K, Slot>> };
-const PLANNERS: Planners = { map, reduce, scan, gemm, scatter, sort };
+type Planners = { readonly [K in KernelKind]: Planner<KernelOf<K, Slot>> };
+const PLANNERS: Planners = { map, reduce, scan, gemm, scatter, sort, row };
 
 const COPY_BYTES = defineProgram({ kind: "map", inputs: ["uint8"], outputs: ["uint8"], values: [load(0, "uint8")] });
 
@@ -54,7 +55,8 @@ export class WebgpuBackend implements Backend<DeviceBuffer> {
   readonly timing = "queued";
   readonly emulated: boolean;
   readonly device: GPUDevice;
-  readonly kernels: KernelRunners<DeviceBuffer>;
+  readonly kernels: Required<NonNullable<Backend<DeviceBuffer>["kernels"]>>;
+  readonly fusesRows: (loop: RowLoop) => boolean = fusesRows;
   readonly #ownsDevice: boolean;
   readonly #health: Health;
   readonly #machine: Machine;
@@ -79,7 +81,7 @@ export class WebgpuBackend implements Backend<DeviceBuffer> {
     };
     this.#plans = new Plans(this.#machine);
     const run = (kernel: Kernel<DeviceBuffer>): Outcome => this.#launch(kernel);
-    this.kernels = { map: run, reduce: run, scan: run, gemm: run, scatter: run, sort: run };
+    this.kernels = { map: run, reduce: run, scan: run, gemm: run, scatter: run, sort: run, row: run };
   }
 
   allocate(dtype: DType, length: number): DeviceBuffer {
@@ -172,7 +174,7 @@ export class WebgpuBackend implements Backend<DeviceBuffer> {
   }
 
   /** Runs `kernel`, unless an operand is known to be worthless, which its outputs then are too. */
-  #launch(kernel: Kernel<DeviceBuffer>, planner: Planner<never> = PLANNERS[kernel.program.kind as BasicKind]): Outcome {
+  #launch(kernel: Kernel<DeviceBuffer>, planner: Planner<never> = PLANNERS[kernel.program.kind]): Outcome {
     const operands = kernel.inputs.length + kernel.outputs.length;
     let failure: DeviceBuffer["failure"];
     let isShared = false;

@@ -156,7 +156,8 @@ function pays<B>(
 ): boolean {
   const outputs = stores.map(({ operand }) => operand);
   const operands = [...loads, ...outputs];
-  if (inner === 1 && !buffers.backendOf(outputs[0].buffer).fusesRows?.(rowLoopOf(shape, operands))) return false;
+  if (inner === 1 && !buffers.backendOf(outputs[0].buffer).fusesRows?.(rowLoopOf({ shape, inputs: loads, outputs })))
+    return false;
   if (countOf(shape) < FEW_CELLS) return true;
 
   // A map reads a transposed input through tiles. Nothing else goes well against the grain.

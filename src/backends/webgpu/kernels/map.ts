@@ -4,7 +4,7 @@
 import type { KernelOf, MapProgram } from "../../../plugin.js";
 import { countOf } from "../../../plugin.js";
 import type { Plan } from "../runtime/plan.js";
-import { type GpuKernel, range, type Slot, type Source, THREADS, unroll } from "../wgsl/module.js";
+import { type GpuKernel, range, type Slot, type Source, unroll } from "../wgsl/module.js";
 import type { Shader } from "../wgsl/shader.js";
 import { accessAlong, isSmall, runsIn, withDims, withUsualRank } from "./geometry.js";
 
@@ -20,7 +20,7 @@ function writeRuns(shader: Shader, { program }: GpuKernel, width: number): Sourc
   const { rank } = shader;
   const run = shader.evaluateRun((program as MapProgram).values, width, { indices: shader.indices() });
   return shader.finish(/* wgsl */ `
-    let run = group * ${THREADS}u + thread;
+    let run = group * ${shader.threads}u + thread;
     if (run >= ${shader.arg("runs")}) { return; }
     ${shader.unflatten("run", range(rank), { [rank - 1]: width })}
     ${run.code}
@@ -43,7 +43,7 @@ function writeTiles(shader: Shader, { program }: GpuKernel, ...staged: number[])
   };
   const loaded = shader.inputs.map((_, i) => (staged.includes(i) ? `${tileOf(i)}[far * ${PITCH}u + near]` : undefined));
   const run = shader.evaluateRun((program as MapProgram).values, 1, { indices: cellAt("far", "near"), loaded });
-  const eachLine = `for (var far = thread / ${TILE}u; far < ${TILE}u; far += ${THREADS / TILE}u)`;
+  const eachLine = `for (var far = thread / ${TILE}u; far < ${TILE}u; far += ${shader.threads / TILE}u)`;
   return shader.finish(/* wgsl */ `
     ${shader.unflatten("group", range(shader.rank), { [down]: TILE, [across]: TILE })}
     let near = thread % ${TILE}u;
@@ -91,6 +91,6 @@ export function map(plan: Plan, given: KernelOf<"map", Slot>): void {
   const access = isSmall(kernel) ? [] : accessAlong(kernel, () => last);
   const width = access.length > 0 && access.slice(inputs.length).every((way) => way === "quad") ? 4 : 1;
   const runs = runsIn(shape, width);
-  const pass = { groups: Math.ceil(runs / THREADS), access: width === 4 ? access : [], args: { runs } };
+  const pass = { groups: Math.ceil(runs / plan.machine.threads), access: width === 4 ? access : [], args: { runs } };
   plan.dispatch(kernel, pass, writeRuns, width);
 }

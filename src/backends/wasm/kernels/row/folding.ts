@@ -3,6 +3,7 @@
 
 import type { DType, Expr, RowPass } from "../../../../plugin.js";
 import { least, local } from "../../assembler/index.js";
+import { instructionsFor } from "../../vector/cost.js";
 import type { Emitter } from "../../vector/emitter.js";
 import type { Vector } from "../../vector/lanes.js";
 import { Walk } from "../boxes.js";
@@ -15,6 +16,7 @@ import type { Cells, Stretch, Sweep } from "./sweeps.js";
 
 /** The most states that merge one after another at a level of the tree. */
 export const FAN_IN = 32;
+const CHEAP_INSTRUCTIONS = 8;
 
 /** A pass over a strip of rows. */
 export interface Folding {
@@ -29,19 +31,20 @@ export interface Folding {
 }
 
 function accumulate(
-  { emitter, sweep, recalling, keep }: Folding,
+  { emitter, sweep, inputs, recalling, keep }: Folding,
   block: Stretch,
   accumulators: readonly Accumulator[],
   kept: readonly Expr[],
 ): State[] {
   const roots = [...accumulators.flatMap(({ element }) => element), ...kept];
   const folds = accumulators.map(({ fold }) => fold);
-  const states = sweep.fold(block, folds, (strip) => {
+  const elementsOf = (strip: Cells): State[] => {
     const values = emitter.evaluate(roots, recalling(strip));
     const elements = accumulators.map(({ element }) => values.splice(0, element.length));
     keep(values, strip);
     return elements;
-  });
+  };
+  const states = sweep.fold(block, folds, elementsOf, instructionsFor(roots, inputs) <= CHEAP_INSTRUCTIONS);
   return accumulators.map(({ finish }, f) => emitter.evaluate(finish, { lanes: sweep.heads.lanes, left: states[f] }));
 }
 

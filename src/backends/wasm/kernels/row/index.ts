@@ -14,9 +14,12 @@ import { FAN_IN } from "./folding.js";
 /** A value that costs this many instructions is kept for later passes. So is any that is loaded against the grain. */
 const KEPT_COST = 8;
 /** Rows up to this long fill too few vectors, so each gets one lane. */
-const SHORT_ROW = 12;
-/** Lanes that run across longer rows than this leave the cache, or meet themselves in its sets. */
-const LONGEST_ACROSS = 256;
+const SHORT_ROW = 23;
+/** Across longer rows than these, the lanes read, or write, in more places at once than the cache can follow. */
+const LONGEST_READ_ACROSS = 256;
+const LONGEST_WRITTEN_ACROSS = 8;
+/** So few cells stay in the first-level cache in any order, and their launches cost more than they do. */
+const FEW_CELLS = 4096;
 /** A longer row takes so long that there must be several to share among threads. The longest leaves the cache. */
 const LONGEST_ALONE = 2 ** 16;
 const LONGEST = 2 ** 20;
@@ -32,9 +35,12 @@ function goesAcross({ length, breadth, isAcross }: RowLoop): boolean {
 
 /** Whether one kernel beats a reduction and a map for each pass. */
 export function fusesRows(loop: RowLoop): boolean {
-  const { rows, length, isAcross } = loop;
-  if (goesAcross(loop)) return length <= LONGEST_ACROSS;
-  if (isAcross || length <= SHORT_ROW) return rows * length <= 1024;
+  const { rows, length, isAcross, storesCells } = loop;
+  if (rows * length <= FEW_CELLS) return true;
+  if (isAcross || length <= SHORT_ROW) {
+    const longest = isAcross && storesCells ? LONGEST_WRITTEN_ACROSS : LONGEST_READ_ACROSS;
+    return goesAcross(loop) && length <= longest;
+  }
   return length <= (rows < SEVERAL_ROWS ? LONGEST_ALONE : LONGEST);
 }
 
@@ -42,8 +48,8 @@ const schedulesOf = memoizeWeakly((_: RowProgram) => new Map<number, RowPass[]>(
 
 /** Plans a `row`. */
 export const planRows: Planner<"row"> = (runtime, kernel) => {
-  const { program, shape, inputs, outputs } = kernel;
-  const across = goesAcross(rowLoopOf(shape, [...inputs, ...outputs]));
+  const { program } = kernel;
+  const across = goesAcross(rowLoopOf(kernel));
   const dims = dimsOf(kernel, 2);
   const [{ size: length }, { size: breadth }] = dims;
   const widths = widthsOf(kernel);

@@ -3,8 +3,8 @@
 
 import type { Fold } from "../../../../plugin.js";
 import type { Code, Int } from "../../assembler/index.js";
-import { forRange, local, stepped, times, v128 } from "../../assembler/index.js";
-import type { Run } from "../../vector/access.js";
+import { forRange, least, local, stepped, times, v128 } from "../../assembler/index.js";
+import type { Run, Span } from "../../vector/access.js";
 import { loadRun } from "../../vector/access.js";
 import type { Emitter, Strip } from "../../vector/emitter.js";
 import type { Vector } from "../../vector/lanes.js";
@@ -36,7 +36,7 @@ export interface Sweep {
   /** Runs `body` on strips that cover `stretch`. */
   visit(stretch: Stretch, body: (strip: Cells) => void): void;
   /** Folds what `elements` gives for those strips, into the lanes of {@link heads}. */
-  fold(stretch: Stretch, folds: readonly Fold[], elements: (strip: Cells) => State[]): State[];
+  fold(stretch: Stretch, folds: readonly Fold[], elements: (strip: Cells) => State[], areCheap: boolean): State[];
 }
 
 /** `slots`, each put through `change`, as a strip's `left`. */
@@ -85,8 +85,11 @@ export interface Lines {
 
 /** The rows take turns. They are independent, so the processor overlaps the end of one with the start of the next. */
 export function sweepAlong(emitter: Emitter, heads: Cells, { lanes, runs, slotsAt, quadsAt }: Lines): Sweep {
-  type Cover = (body: (strip: Cells) => void) => void;
-  const eachRow = ({ at: start, count, slots }: Stretch, body: (cover: Cover, row: Int) => void): void => {
+  /** Runs `body` for each row, with a walk along it and what makes the strip where that stands. */
+  const eachRow = (
+    { at: start, count, slots }: Stretch,
+    body: (walk: Walk, stripOf: (span: Span) => Cells, row: Int) => void,
+  ): void => {
     for (const [i, vector] of [...slots.values()].entries())
       for (const [r, register] of vector.entries()) v128.store(slotsAt, register, i * SLOT_BYTES + 16 * r);
     const walk = walkAlong(movedTo(heads.runs, start), 0);
@@ -97,31 +100,50 @@ export function sweepAlong(emitter: Emitter, heads: Cells, { lanes, runs, slotsA
           const place = stepped(stepped(slotsAt, i, SLOT_BYTES), row, width);
           return loadRun({ at: place, step: "broadcast", stride: 0 }, width, { lanes });
         });
-        const cover: Cover = (use) =>
-          emitter.sweep(movedTo(runs, at), count, lanes, (strip) =>
-            use({
-              ...(strip as Cells),
-              left: own.map((vector) => vector.slice(0, (vector.length * strip.lanes) / lanes)),
-            }),
-          );
-        body(cover, row);
+        const line = walkAlong(movedTo(runs, at), count);
+        const hoisted = emitter.row(movedTo(runs, at));
+        const stripOf = (span: Span): Cells => ({
+          ...span,
+          runs: movedTo(runs, line.at),
+          row: hoisted,
+          left: own.map((vector) => vector.slice(0, (vector.length * span.lanes) / lanes)),
+        });
+        body(line, stripOf, row);
       }),
     );
   };
 
-  const fold: Sweep["fold"] = (stretch, folds, elements) => {
+  const fold: Sweep["fold"] = (stretch, folds, elements, areCheap) => {
     const merge = (f: number, left: State, right: State, lanes: number): State =>
       emitter.evaluate(folds[f].merge, { lanes, left, right });
     const empty = folds.map(({ identity }) => emitter.evaluate(identity, { lanes: 4 }));
     const planeOf = (f: number, slot: number): number => QUADS_BYTES * (empty.slice(0, f).flat().length + slot);
-    eachRow(stretch, (cover, row) => {
+    eachRow(stretch, (line, stripOf, row) => {
       const [wide, tail] = [lanes, 4].map((lanes) => identities(emitter, folds, lanes));
-      cover((strip) => {
-        const { active } = strip;
-        for (const [f, element] of elements(strip).entries()) {
-          const state = (active ? tail : wide)[f];
-          state.set(merge(f, state.value, active ? masked(emitter, folds[f], element, active) : element, strip.lanes));
-        }
+      const next = (): State[] => line.take(lanes, () => elements(stripOf({ lanes })));
+      const append = (states: StateVariable[], more: State[], lanes: number): void => {
+        for (const [f, state] of states.entries()) state.set(merge(f, state.value, more[f], lanes));
+      };
+      // Cheap elements come faster than one chain of merges takes them.
+      if (areCheap) {
+        line.whileAtLeast(2 * lanes, () => {
+          const [first, second] = [next(), next()];
+          append(
+            wide,
+            first.map((state, f) => merge(f, state, second[f], lanes)),
+            lanes,
+          );
+        });
+      }
+      line.whileAtLeast(lanes, () => append(wide, next(), lanes));
+      line.whileAtLeast(1, () => {
+        const active = local(least(line.left, 4));
+        const last = line.take(4, () => elements(stripOf({ lanes: 4, active })));
+        append(
+          tail,
+          last.map((state, f) => masked(emitter, folds[f], state, active)),
+          4,
+        );
       });
       for (const [f, each] of folds.entries()) {
         for (const [slot, quad] of merge(
@@ -147,7 +169,11 @@ export function sweepAlong(emitter: Emitter, heads: Cells, { lanes, runs, slotsA
     heads,
     strides: runs.map(({ stride }) => stride),
     block: DEPTH * lanes,
-    visit: (stretch, body) => eachRow(stretch, (cover) => cover(body)),
+    visit: (stretch, body) =>
+      eachRow(stretch, (line, stripOf) => {
+        line.whileAtLeast(lanes, () => line.take(lanes, () => body(stripOf({ lanes }))));
+        line.whileAtLeast(1, () => line.take(4, () => body(stripOf({ lanes: 4, active: local(least(line.left, 4)) }))));
+      }),
     fold,
   };
 }
