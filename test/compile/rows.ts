@@ -102,16 +102,19 @@ export function describeRows() {
     expect(await running.flatten().toArrayAsync()).toEqual([3000, 6000, 9000]);
   });
 
-  it.each([["float16", 37], ["int8", 1000]] as const)("rounds each %s step as the steps do apart", async (dtype, length) => {
+  it.each([
+    ["float16", 37],
+    ["int8", 1000],
+  ] as const)("rounds each %s step as the steps do apart", async (dtype, length) => {
     const steps = (x: sw.Tensor) => [x.mul(3).sub(x.amax(1, KEEP)), x.amin(1), x.lt(x.amax(1, KEEP))];
-      const x = sw
-        .tensor(sample([9, length], 0), { shape: [9, length] })
-        .mul(30)
-        .astype(dtype);
-      const compiled = sw.compile(steps);
-      const [got, want] = [compiled, steps].map((run) => Promise.all(run(x).map((result) => result.data())));
-      expect(await got).toEqual(await want);
-      expect(compiled.explain(x).kernels).toHaveLength(1);
+    const x = sw
+      .tensor(sample([9, length], 0), { shape: [9, length] })
+      .mul(30)
+      .astype(dtype);
+    const compiled = sw.compile(steps);
+    const [got, want] = [compiled, steps].map((run) => Promise.all(run(x).map((result) => result.data())));
+    expect(await got).toEqual(await want);
+    expect(compiled.explain(x).kernels).toHaveLength(1);
   });
 }
 

@@ -35,9 +35,12 @@ export function describeFusion() {
       [230, 37],
     ]));
 
-  it.each(["layerNorm", "logsumexp", "softmax's gradient", "a chain with results for cells and for rows"])("does %s in one kernel with no temporary", async (name) => {
-    expect(await planOfChain(name, [19, 67])).toEqual(ONE_ROW_KERNEL);
-  });
+  it.each(["layerNorm", "logsumexp", "softmax's gradient", "a chain with results for cells and for rows"])(
+    "does %s in one kernel with no temporary",
+    async (name) => {
+      expect(await planOfChain(name, [19, 67])).toEqual(ONE_ROW_KERNEL);
+    },
+  );
 
   it.each([
     ["as vectors", "softmax", [9, 1000], 1],

@@ -1,8 +1,8 @@
 import { describeOn } from "./drivers.js";
-import { describeFusion } from "./fusion.js";
+import { describeFusionBriefly } from "./fusion.js";
 import { describeKernels } from "./kernels.js";
 import { describeOperations } from "./operations.js";
 
 describeOn("SwiftShader", "kernels", describeKernels);
 describeOn("SwiftShader", "operations", describeOperations);
-describeOn("SwiftShader", "fusion", describeFusion);
+describeOn("SwiftShader", "fusion", describeFusionBriefly);

@@ -2,32 +2,17 @@
 // or along each output's own cells.
 
 import type { Arguments } from "../../arguments.js";
-import type { Code } from "../../assembler/index.js";
-import {
-  blend,
-  block,
-  choose,
-  forRange,
-  i32,
-  i32x4,
-  least,
-  local,
-  shuffle,
-  times,
-  v128,
-  when,
-} from "../../assembler/index.js";
+import { block, choose, forRange, i32, i32x4, least, local, v128, when } from "../../assembler/index.js";
 import type { Run } from "../../vector/access.js";
 import { loadRun } from "../../vector/access.js";
 import type { Emitter, Strip } from "../../vector/emitter.js";
 import type { Vector } from "../../vector/lanes.js";
-import { resizeMask } from "../../vector/lanes.js";
-import { activeMask } from "../../vector/lookup.js";
 import type { Box, Side } from "../boxes.js";
 import { forCells, movedTo, Walk, walkAlong } from "../boxes.js";
 import type { State } from "../states.js";
 import { StateVariable } from "../states.js";
 import type { Accumulator, Scout } from "./accumulator.js";
+import { checked, masked, mergeHalves, mergeNeighbours } from "./lanewise.js";
 
 /** A strip of outputs. */
 export type Outputs = Strip & { readonly runs: readonly Run[] };
@@ -42,12 +27,6 @@ export interface Lines {
 /** Joins `count` leaves in pairs, in order. `count` is a power of two. */
 function tree<T>(count: number, leaf: () => T, join: (left: T, right: T) => T): T {
   return count === 1 ? leaf() : join(tree(count / 2, leaf, join), tree(count / 2, leaf, join));
-}
-
-/** Every other lane of `vector`, from lane `first` on. */
-function alternate(vector: Vector, lanes: number, first: number): Vector {
-  const picks = times(lanes / vector.length, (i) => 2 * i + first);
-  return times(vector.length / 2, (r) => local(shuffle(vector[2 * r], vector[2 * r + 1], picks)));
 }
 
 export class BlockFolder {
@@ -94,19 +73,6 @@ export class BlockFolder {
     return this.#checked(state, outputs, (exact) => exact.along(outputs, sides, { ...lines, lanes: 4 }));
   }
 
-  /** `state`, or what `refold` gives if the accumulator has gone wrong for one of the outputs. */
-  #checked(state: State, { lanes, active }: Outputs, refold: (exact: BlockFolder) => State): State {
-    const { retry } = this.#accumulator;
-    if (retry === undefined) return state;
-    const result = new StateVariable(state);
-    const [wrong] = this.#emitter.evaluate(retry.isNeeded, { lanes, left: state });
-    const counted = active ? [v128.and(wrong[0], activeMask(4, active)[0])] : wrong;
-    when(v128.any_true(counted.reduce((a, b) => v128.or(a, b))), () =>
-      result.set(refold(new BlockFolder(this.#emitter, this.#args, retry.accumulator, 1))),
-    );
-    return result.value;
-  }
-
   /** Folds a box into the four lanes of `quad`. `trim` may shorten each line. */
   #foldLines(quad: StateVariable, box: Box, { runs, lanes }: Lines, trim?: (walk: Walk, strip: Strip) => void): void {
     const [{ size }, ...sides] = box.sides;
@@ -119,10 +85,11 @@ export class BlockFolder {
       if (wide !== quad) this.#foldWalk(quad, walk, 4, strip, 1);
       when(walk.left, () => {
         const last = this.#element({ ...strip, active: walk.left, runs: movedTo(runs, walk.at) });
-        quad.set(this.#append(quad.value, this.#masked(last, walk.left), 4));
+        quad.set(this.#append(quad.value, masked(this.#emitter, this.#accumulator.fold, last, walk.left), 4));
       });
     });
-    if (wide !== quad) quad.set(this.#merge(quad.value, this.#mergeHalves(wide.value, lanes), 4));
+    if (wide !== quad)
+      quad.set(this.#merge(quad.value, mergeHalves(this.#emitter, this.#accumulator.fold, wide.value, lanes), 4));
   }
 
   /** Finds the box's extreme first, and then folds only the first stretch of each line that reaches it. */
@@ -171,26 +138,15 @@ export class BlockFolder {
     }
   }
 
-  /** Four lanes of `state`, of which those past `active` become the identity. */
-  #masked(state: State, active: Code<"i32">): State {
-    const [mask, identity] = [activeMask(4, active), this.#identity(4)];
-    return state.map((vector, slot) =>
-      resizeMask(mask, 4, 4, 4 * vector.length).map((m, r) => local(blend(m, vector[r], identity[slot][r]))),
+  /** `state`, or what `refold` gives if the accumulator has gone wrong for one of the outputs. */
+  #checked(state: State, outputs: Outputs, refold: (exact: BlockFolder) => State): State {
+    return checked(this.#emitter, this.#accumulator, state, outputs, (exact) =>
+      refold(new BlockFolder(this.#emitter, this.#args, exact, 1)),
     );
   }
 
-  /** Brings `lanes` down to four. */
-  #mergeHalves(state: State, lanes: number): State {
-    if (lanes === 4) return state;
-    const low = state.map((vector) => vector.slice(0, vector.length / 2));
-    const high = state.map((vector) => vector.slice(vector.length / 2));
-    return this.#mergeHalves(this.#merge(low, high, lanes / 2), lanes / 2);
-  }
-
-  /** Merges each even lane with the next. */
   #mergeNeighbours(state: State, lanes: number): State {
-    const [even, odd] = times(2, (first) => state.map((vector) => alternate(vector, lanes, first)));
-    return this.#merge(even, odd, lanes / 2);
+    return mergeNeighbours(this.#emitter, this.#accumulator.fold, state, lanes);
   }
 
   #identity(lanes: number): State {
