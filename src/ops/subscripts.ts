@@ -12,6 +12,7 @@ import { memoize } from "../kernels/cache.js";
 import { load, scalar } from "../kernels/expr.js";
 import type { MapProgram } from "../kernels/program.js";
 import { defineProgram } from "../kernels/program.js";
+import { areSmall } from "../graph/replay.js";
 import { denseLayout } from "../views/layout.js";
 import type { Shape } from "../views/shape.js";
 import { broadcastsTo, sameList } from "../views/shape.js";
@@ -47,9 +48,9 @@ interface Selection {
   readonly arrays: readonly Tensor[];
 }
 
-const isMask = (array: Tensor): boolean => array.dtype === "bool";
+const isMask = (spec: unknown): spec is Tensor<"bool"> => spec instanceof Tensor && spec.dtype === "bool";
 const dimsCovered = (spec: unknown): number | undefined =>
-  spec instanceof Tensor ? (isMask(spec) ? spec.ndim : 1) : undefined;
+  isMask(spec) ? spec.ndim : spec instanceof Tensor ? 1 : undefined;
 
 const subscripted = view({
   name: "index",
@@ -72,8 +73,12 @@ function arrayOf(call: Call, x: Tensor, spec: object): Tensor {
   return array;
 }
 
-function select(call: Call, whole: Tensor, given: readonly unknown[]): Selection {
-  const specs = given.map((spec) => (typeof spec === "object" && spec !== null ? arrayOf(call, whole, spec) : spec));
+/** Specs as they are given, with a tensor beside `x` for each array. */
+function withTensors(call: Call, x: Tensor, specs: readonly unknown[]): unknown[] {
+  return specs.map((spec) => (typeof spec === "object" && spec !== null ? arrayOf(call, x, spec) : spec));
+}
+
+function select(call: Call, whole: Tensor, specs: readonly unknown[]): Selection {
   const subscript = subscriptOf(call.op, whole.layout.shape, specs, dimsCovered);
   const x: Tensor = subscripted(whole, subscript);
   const arrays = specs.filter((spec) => spec instanceof Tensor);
@@ -103,18 +108,13 @@ function unmasked(selection: Selection, positions: Tensor[]): Selection {
   return { x, dim: selection.dim, arrays };
 }
 
-/** Like {@link unmasked}, where marks can be counted at once. */
-function unmaskedNow(call: Call, selection: Selection, remedy: string): Selection {
-  const masks = selection.arrays.filter(isMask);
-  if (masks.length === 0) return selection;
-  if (isTracing()) call.refuse("a traced function cannot count a mask's marks; use where, or pass indices");
-  if (!selection.x.storage.device.synchronous) {
-    call.refuse(`backend ${show(selection.x.backend)} cannot count a mask's marks at once; ${remedy}`);
-  }
-  return unmasked(
-    selection,
-    masks.map((mask) => positionsOf(call.op, mask)),
-  );
+/** The positions of the marks of each mask among `specs`. It refuses a mask that cannot be read at once. */
+function positionsNow(call: Call, specs: readonly unknown[], remedy: string): Tensor[] {
+  return specs.filter(isMask).map((mask) => {
+    if (isTracing()) call.refuse("a traced function cannot count a mask's marks; use where, or pass indices");
+    if (mask.storage.device.synchronous) return positionsOf(call.op, mask);
+    return call.refuse(`backend ${show(mask.backend)} cannot count a mask's marks at once; ${remedy}`);
+  });
 }
 
 /** The specs that select the same cells of a tensor like the view. */
@@ -135,8 +135,22 @@ function read(call: Call, selection: Selection): Tensor {
   return result;
 }
 
-/** Specs as they are given. {@link select} checks each, once it knows `x`. */
+/** Specs as they are given. Each is checked once `x` is known. */
 const specs = arg.parser<readonly unknown[]>("an array with a spec for each dim", Array.isArray);
+
+/** The specs' tensors, if there are some and no plain array. Only then can a call be replayed. */
+function tensorsAlone(specs: readonly unknown[]): Tensor[] | undefined {
+  const arrays = specs.filter((spec) => typeof spec === "object" && spec !== null);
+  return arrays.length > 0 && arrays.every((array) => array instanceof Tensor) ? arrays : undefined;
+}
+
+/** What is left of {@link index} once the marks are counted. It reads no values, so it can be replayed. */
+const indexAt: (x: Tensor, specs: unknown[], positions: Tensor[]) => Tensor = operation({
+  name: "index",
+  positional: { x: arg.tensor, specs, positions: arg.tensors },
+  fuse: ({ x }) => areSmall([x]),
+  run: ({ x, specs, positions }, call) => read(call, unmasked(select(call, x, specs), [...positions])),
+});
 
 /**
  * NumPy's `x[...specs]`. Integers, slices and `null` alone give a view, and arrays a copy. Arrays of indices broadcast
@@ -157,7 +171,12 @@ export const index: <D extends DType>(x: Tensor<D>, ...specs: IndexSpec[]) => Te
   name: "index",
   positional: { x: arg.tensor, specs },
   variadic: true,
-  run: ({ x, specs }, call) => read(call, unmaskedNow(call, select(call, x, specs), "use await indexAsync")),
+  fuse: ({ specs }) => tensorsAlone(specs)?.every((array) => !isMask(array) && areSmall([array])) ?? false,
+  run({ x, specs: given }, call) {
+    const specs = withTensors(call, x, given);
+    const positions = positionsNow(call, specs, "use await indexAsync");
+    return positions.length > 0 ? indexAt(x, specs, positions) : read(call, select(call, x, specs));
+  },
 });
 
 /**
@@ -180,7 +199,8 @@ export const indexAsync: <D extends DType>(x: Tensor<D>, ...specs: IndexSpec[]) 
     return whenMarked(
       call.op,
       () => {
-        const selection = select(call, arg.tensor(call.op, "x", whole), given);
+        const x = arg.tensor(call.op, "x", whole);
+        const selection = select(call, x, withTensors(call, x, given));
         dim = selection.dim;
         return [selection.arrays.filter(isMask), [selection.x, ...selection.arrays]];
       },
@@ -293,14 +313,23 @@ function putting(name: string, inPlace: boolean): IndexPut {
     name,
     positional: { x: arg.tensor, specs, values: arg.parser("given", (value) => value !== undefined) },
     options: { accumulate: arg.optional(arg.flag, false) },
+    fuse({ x, specs, values }) {
+      const arrays = isScalar(values) || values instanceof Tensor ? tensorsAlone(specs) : undefined;
+      // Under a lone mask, the copy and the choice become one kernel.
+      if (arrays?.some(isMask)) return arrays.length === 1;
+      return arrays !== undefined && areSmall([x, ...arrays]);
+    },
     run({ x, specs, values: given, accumulate }, call) {
       const values = valuesFor(name, x, given);
       const target = inPlace ? x : x.clone();
-      const selection = select(call, target, specs);
+      const selection = select(call, target, withTensors(call, x, specs));
       const { x: cells, arrays } = selection;
       if (arrays.length === 0) cells[accumulate ? "add_" : "copy_"](fitted(call, values, cells.layout.shape));
       else if (arrays.length === 1 && isMask(arrays[0])) writeUnder(call, selection, values, accumulate);
-      else writeAt(call, unmaskedNow(call, selection, "pass the indices of nonzero"), values, accumulate, inPlace);
+      else {
+        const positions = positionsNow(call, arrays, "pass the indices of nonzero");
+        writeAt(call, unmasked(selection, positions), values, accumulate, inPlace);
+      }
       return target;
     },
   });

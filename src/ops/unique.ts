@@ -2,8 +2,8 @@
 
 import type { DType } from "../core/dtypes.js";
 import type { Tensor } from "../core/tensor.js";
+import { areSmall } from "../graph/replay.js";
 import { countOf, resolveRealDim } from "../views/shape.js";
-import { filled } from "./framework/fresh.js";
 import { published } from "./framework/methods.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
@@ -25,20 +25,39 @@ export interface Unique<D extends DType = DType> {
   readonly indices: Tensor<"int32">;
 }
 
-/** Sorts the rows of a matrix: where in that order each run starts, the order itself, and each row's run. */
-const runsOf: (rows: Tensor) => Tensor[] = operation({
+const optionalDim = arg.optional(arg.integer);
+
+/** Sorts the cells, or the slices along `dim`: where in that order each run starts, the order, and each item's run. */
+const runsOf: (x: Tensor, dim?: number) => Tensor[] = operation({
   name: "unique",
-  positional: { rows: arg.tensor },
+  positional: { x: arg.tensor, dim: optionalDim },
   fuse: true,
-  run({ rows }, { op }) {
-    const [count, width] = rows.layout.shape;
+  run({ x, dim }, call) {
+    const items = dim === undefined ? x.flatten() : x.movedim(resolveRealDim(call.op, dim, x.shape), 0);
+    const [count, ...others] = items.shape;
+    const rows = items.reshape([count, countOf(others)]);
+    const width = rows.size(1);
+    const last = width > 0 ? rows.select(1, -1).sort() : undefined;
+    let order = last?.indices ?? arange(count, { dtype: "int32" });
     // Stable sorts, from the last column to the first, put whole rows in order.
-    let order = width > 0 ? rows.select(1, -1).argsort() : arange(count, { dtype: "int32" });
     for (let column = width - 2; column >= 0; column--) order = order.index(rows.index(order, column).argsort());
-    const sorted = rows.index(order);
-    const starts = filled(op, [count], "bool", true);
-    starts.slice("1:").copy_(sorted.slice("1:").ne(sorted.slice(":-1")).any(1));
-    return [starts, order, filled(op, [count], "int32", 0).scatter_(0, order, ranksOf(starts).sub_(1))];
+    const sorted = last && width === 1 ? last.values : rows.index(order);
+    const differs = sorted.slice("1:").ne(sorted.slice(":-1"));
+    const starts = (width === 1 ? differs : differs.any(1)).pad([Math.min(count, 1), 0], { value: true });
+    const inverse = call.empty([count], "int32").scatter_(0, order, ranksOf(starts).sub_(1));
+    return [starts, order, dim === undefined ? inverse.view(x.shape) : inverse];
+  },
+});
+
+/** The first item of each run, given where the runs start in `order`. */
+const firstsOf: (x: Tensor, order: Tensor, starts: Tensor, dim?: number) => Tensor[] = operation({
+  name: "unique",
+  positional: { x: arg.tensor, order: arg.tensor, starts: arg.tensor, dim: optionalDim },
+  fuse: ({ x }) => areSmall([x]),
+  run({ x, order, starts, dim }) {
+    const indices = order.indexSelect(0, starts);
+    const ends = starts.pad([0, 1], { value: order.numel }).slice("1:");
+    return [(dim === undefined ? x.flatten() : x).indexSelect(dim ?? 0, indices), ends.sub(starts), indices];
   },
 });
 
@@ -56,25 +75,18 @@ const runsOf: (rows: Tensor) => Tensor[] = operation({
  */
 export const unique: <D extends DType>(x: Tensor<D>, dim?: number) => Promise<Unique<D>> = published(
   { name: "unique", parameters: ["x", "dim"] },
-  async (x: Tensor, dim?: unknown, extra?: unknown) => {
-    const op = "unique";
-    const { shape } = arg.tensor(op, "x", x).layout;
-    arg.checkNoMore(op, extra);
-    const along = dim === undefined ? 0 : resolveRealDim(op, dim, shape);
-    return whenMarked(
-      op,
+  (x: Tensor, dim?: number, extra?: unknown) =>
+    whenMarked(
+      "unique",
       () => {
-        const whole = dim === undefined ? x.detach().flatten() : x.detach();
-        const [count, ...others] = whole.movedim(along, 0).shape;
-        const [starts, order, inverse] = runsOf(whole.movedim(along, 0).reshape([count, countOf(others)]));
-        return [[starts], [whole, order, inverse]];
+        arg.checkNoMore("unique", extra);
+        const detached = arg.tensor("unique", "x", x).detach();
+        const [starts, order, inverse] = runsOf(detached, dim);
+        return [[starts], [detached, order, inverse]];
       },
-      ([starts], [whole, order, inverse]) => {
-        const indices = order.indexSelect(0, starts);
-        const counts = starts.pad([0, 1], { value: order.numel }).narrow(0, 1, starts.numel).sub(starts);
-        const values = whole.indexSelect(along, indices);
-        return { values, inverse: inverse.view(dim === undefined ? shape : [order.numel]), counts, indices };
+      ([starts], [detached, order, inverse]) => {
+        const [values, counts, indices] = firstsOf(detached, order, starts, dim);
+        return { values, inverse: inverse.detach(), counts, indices };
       },
-    );
-  },
+    ),
 );

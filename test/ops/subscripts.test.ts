@@ -1,6 +1,8 @@
 import fc from "fast-check";
 import { beforeAll, describe, expect, test } from "vitest";
 import * as sw from "../../src/index.js";
+import * as contract from "../../src/plugin.js";
+import { memoryPlugin } from "../support/memory-plugin.mjs";
 import { expectRefusal } from "../support/refusal.js";
 import { BACKENDS, expectCells, indicesOf, numbered } from "./cells.js";
 
@@ -238,4 +240,31 @@ describe.each(BACKENDS)("on %s", (backend) => {
       [2, 2],
     ]);
   });
+});
+
+test("an asynchronous backend takes the values at the call, and keeps nothing", async () => {
+  const plugin = memoryPlugin(contract);
+  sw.registerBackend(plugin);
+  await sw.setBackend(plugin.name);
+  const before = sw.memory().tensors;
+  const [picked, distinct] = sw.scope(() => {
+    const x = sw.arange(6).view([2, 3]);
+    const mask = x.gt(3);
+    expectRefusal("index", () => x.index(mask), "indexAsync");
+    expectRefusal("indexPut", () => x.indexPut([[true, false], [0]], 1), "nonzero");
+    const promises = [x.indexAsync(mask), x.indexPut_([mask], [1, 0]).unique()];
+    for (const each of [x, mask]) each.zero_();
+    return promises;
+  });
+  const results = [await picked, ...Object.values(await distinct)];
+  const values = await Promise.all(results.map(async (each) => [...(await each.data())]));
+  expect(values).toEqual([
+    [4, 5],
+    [0, 1, 2, 3],
+    [0, 1, 2, 3, 1, 0],
+    [2, 2, 1, 1],
+    [0, 1, 2, 3],
+  ]);
+  for (const each of results) each.dispose();
+  expect(sw.memory().tensors).toBe(before);
 });

@@ -35,6 +35,7 @@ export function wordsOf(value: bigint, count: number): number[] {
 
 /** Bytes in a generator's state. */
 const STATE_BYTES = 16;
+let generators = 0;
 
 /**
  * A stream of random numbers, for the option `generator`. Without a seed it starts anywhere. One generator serves every
@@ -49,6 +50,8 @@ const STATE_BYTES = 16;
  * @category Random
  */
 export class Generator {
+  /** @internal Traces are matched by their arguments' public fields, which must tell generators apart. */
+  readonly id = ++generators;
   /** Two words of key, and two that count the launches which have used it. */
   readonly #state = new Int32Array(4);
 

@@ -6,15 +6,15 @@ import type { StoredArray } from "../../core/dtypes.js";
 import { keep, scope } from "../../core/scope.js";
 import type { Tensor } from "../../core/tensor.js";
 import { download } from "../../core/transfer.js";
-import { tensorsIn } from "../../core/tree.js";
 import { memoize } from "../../kernels/cache.js";
 import { counter, load, select } from "../../kernels/expr.js";
 import type { ScatterProgram } from "../../kernels/program.js";
 import { defineProgram } from "../../kernels/program.js";
-import { denseLayout, Layout } from "../../views/layout.js";
+import { Layout } from "../../views/layout.js";
 import type { Shape } from "../../views/shape.js";
-import { Call, counterAlong, stepping } from "../framework/call.js";
-import { uninitialized } from "../framework/fresh.js";
+import { counterAlong, stepping } from "../framework/call.js";
+import { operation } from "../framework/operation.js";
+import * as arg from "../framework/parsers.js";
 
 /** Stores each marked cell's position at its rank among the marked, which input 1 counts from 1. */
 const listing = memoize(
@@ -39,25 +39,46 @@ function readCount(op: string, { storage, numel }: Tensor): StoredArray | Promis
   return download(op, { storage, layout: new Layout([Math.min(numel, 1)], [1], numel - 1) }, "int32");
 }
 
-function listed(op: string, marks: Tensor, ranks: Tensor, [count = 0]: StoredArray): Tensor {
-  const { shape } = marks.check(op).layout;
-  const positions = uninitialized(op, denseLayout([Number(count)]), "int32", marks.storage.device);
-  if (positions.numel === 0) return positions;
-  new Call(op).launch({
-    program: listing(),
-    shape,
-    inputs: [operandOf(marks), operandOf(ranks)],
-    outputs: [stepping(positions, [0], [0])],
-    counters: [counterAlong(shape, 0)],
-  });
-  return positions;
-}
+const listed: (marks: Tensor, ranks: Tensor, count: unknown) => Tensor = operation({
+  name: "nonzero",
+  positional: { marks: arg.tensor, ranks: arg.tensor, count: arg.optional(arg.integer, 0) },
+  repeatable: true,
+  run({ marks, ranks, count }, call) {
+    const { shape } = marks.layout;
+    const positions = call.empty([count], "int32");
+    if (count === 0) return positions;
+    call.launch({
+      program: listing(),
+      shape,
+      inputs: [operandOf(marks), operandOf(ranks)],
+      outputs: [stepping(positions, [0], [0])],
+      counters: [counterAlong(shape, 0)],
+    });
+    return positions;
+  },
+});
 
 /** The row-major positions of a mask's marks, on a synchronous backend. */
 export function positionsOf(op: string, mask: Tensor): Tensor {
   const marks = mask.flatten();
   const ranks = ranksOf(marks);
-  return listed(op, marks, ranks, readCount(op, ranks) as StoredArray);
+  return listed(marks, ranks, (readCount(op, ranks) as StoredArray)[0]);
+}
+
+type Finish<R> = (positions: Tensor[], others: Tensor[]) => R;
+
+/** Waits for the numbers of marks, with copies of all that the caller could change or release meanwhile. */
+async function finishLater<R>(op: string, masks: Tensor[], others: Tensor[], finish: Finish<R>): Promise<R> {
+  const marks = masks.map((mask) => mask.clone().flatten());
+  const held = keep([marks, marks.map(ranksOf), others.map((x) => x.clone())]);
+  try {
+    const [, ranks, copies] = held;
+    const counts = await Promise.all(ranks.map((each) => readCount(op, each)));
+    const positions = (): Tensor[] => marks.map((each, i) => listed(each, ranks[i], counts[i][0]));
+    return scope(() => finish(positions(), copies));
+  } finally {
+    for (const tensor of held.flat()) tensor.dispose();
+  }
 }
 
 /**
@@ -67,25 +88,17 @@ export function positionsOf(op: string, mask: Tensor): Tensor {
 export async function whenMarked<R>(
   op: string,
   capture: () => [masks: Tensor[], others: Tensor[]],
-  finish: (positions: Tensor[], others: Tensor[]) => R,
+  finish: Finish<R>,
 ): Promise<R> {
   endCapture(op);
-  const held = scope(() => {
+  let result: R | Promise<R> | undefined;
+  scope(() => {
     const [masks, others] = capture();
-    const waits = masks.some(({ storage }) => !storage.device.synchronous);
-    const present = (x: Tensor): Tensor => (waits ? x.clone() : x.view(x.layout.shape));
-    const marks = masks.map((mask) => present(mask).flatten());
-    return { waits, ...keep({ marks, ranks: marks.map(ranksOf), others: others.map(present) }) };
+    const positions = (): Tensor[] => masks.map((mask) => positionsOf(op, mask));
+    const isReadable = masks.every(({ storage }) => storage.device.synchronous);
+    result = isReadable ? keep(finish(positions(), others)) : finishLater(op, masks, others, finish);
   });
-  try {
-    const { waits, marks, ranks, others } = held;
-    const reads = ranks.map((each) => readCount(op, each));
-    const counts = waits ? await Promise.all(reads) : (reads as StoredArray[]);
-    const positions = (): Tensor[] => marks.map((each, i) => listed(op, each, ranks[i], counts[i]));
-    return scope(() => keep(finish(positions(), others)));
-  } finally {
-    for (const tensor of tensorsIn(held)) tensor.dispose();
-  }
+  return result as R;
 }
 
 /** Row-major positions in `shape`, as a tensor of indices for each dim. */
