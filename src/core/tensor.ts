@@ -138,6 +138,20 @@ export class Tensor<D extends DType = DType> {
   }
 
   /**
+   * A view with the last two dims swapped, which transposes each matrix of a batch.
+   * @example
+   * ```ts
+   * console.log(sw.zeros([5, 2, 3]).mT.shape); // [5, 3, 2]
+   * ```
+   * @throws {@link TensorError} if it has fewer than two dims.
+   * @category Views
+   */
+  get mT(): Tensor<D> {
+    if (this.ndim >= 2) return this.transpose(-2, -1);
+    throw new TensorError("mT", `shape ${show(this.layout.shape)} holds no matrix; give at least two dims`);
+  }
+
+  /**
    * Whether gradients flow to it or through it. Assigning to it calls {@link requiresGrad_}.
    * @category Gradients
    */

@@ -20,7 +20,7 @@ import * as arg from "./framework/parsers.js";
  * console.log(sw.tensor(0.1).item()); // 0.1
  * sw.setDefaultDtype("float32");
  * ```
- * @throws {@link TensorError} if the dtype is not a float, and inside `compile`.
+ * @throws {@link TensorError} if the dtype is not a float, and while a function is traced, as under `vmap`.
  * @category Data types
  */
 export function setDefaultDtype(dtype: DType): void {

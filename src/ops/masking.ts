@@ -137,7 +137,7 @@ export const triu: Triangle = triangle("triu", -1);
  * ```ts
  * console.log((await sw.tensor([[0, 5], [7, 0]]).nonzero()).toArray()); // [[0, 1], [1, 0]]
  * ```
- * @throws {@link TensorError} inside `compile`.
+ * @throws {@link TensorError} while a function is traced, as under `vmap`.
  * @category Indexing
  */
 export const nonzero: (x: Tensor) => Promise<Tensor<"int32">> = published(
@@ -167,7 +167,8 @@ export const nonzero: (x: Tensor) => Promise<Tensor<"int32">> = published(
  * const x = sw.tensor([3, -1, 4]);
  * console.log((await x.maskedSelect(x.gt(0))).toArray()); // [3, 4]
  * ```
- * @throws {@link TensorError} if the shapes do not broadcast or `mask` is not `bool`, and inside `compile`.
+ * @throws {@link TensorError} if the shapes do not broadcast or `mask` is not `bool`, and while a function is
+ * traced, as under `vmap`.
  * @category Indexing
  */
 export const maskedSelect: <D extends DType>(x: Tensor<D>, mask: Tensor) => Promise<Tensor<D>> = published(

@@ -8,11 +8,11 @@ import { show } from "../core/errors.js";
 import { elementOf, isScalar, parseValues } from "../core/host.js";
 import { checkHolds } from "../core/promotion.js";
 import { Tensor } from "../core/tensor.js";
+import { areSmall } from "../graph/replay.js";
 import { memoize } from "../kernels/cache.js";
 import { load, scalar } from "../kernels/expr.js";
 import type { MapProgram } from "../kernels/program.js";
 import { defineProgram } from "../kernels/program.js";
-import { areSmall } from "../graph/replay.js";
 import { denseLayout } from "../views/layout.js";
 import type { Shape } from "../views/shape.js";
 import { broadcastsTo, sameList } from "../views/shape.js";
@@ -164,7 +164,8 @@ const indexAt: (x: Tensor, specs: unknown[], positions: Tensor[]) => Tensor = op
  * console.log(x.index(x.gt(3)).toArray()); // [4, 5]
  * ```
  * @throws {@link TensorError} if an index is out of range, arrays do not broadcast, or a mask has not the shape of its
- * dims. A mask is also refused inside `compile`, and on an asynchronous backend, where {@link indexAsync} takes it.
+ * dims. A mask is also refused while a function is traced, as under `vmap`, and on an asynchronous backend, where
+ * {@link indexAsync} takes it.
  * @category Indexing
  */
 export const index: <D extends DType>(x: Tensor<D>, ...specs: IndexSpec[]) => Tensor<D> = operation({
@@ -188,7 +189,7 @@ export const index: <D extends DType>(x: Tensor<D>, ...specs: IndexSpec[]) => Te
  * const x = sw.arange(6).reshape([3, 2]);
  * console.log((await sw.indexAsync(x, [true, false, true])).toArray()); // [[0, 1], [4, 5]]
  * ```
- * @throws {@link TensorError} where `index` would, and inside `compile`.
+ * @throws {@link TensorError} where `index` would, and while a function is traced, as under `vmap`.
  * @category Indexing
  */
 export const indexAsync: <D extends DType>(x: Tensor<D>, ...specs: IndexSpec[]) => Promise<Tensor<D>> = published(
@@ -358,7 +359,7 @@ export const indexPut: IndexPut = putting("indexPut", false);
  * console.log(x.indexPut_([x.lt(5)], 0).toArray()); // [[7, 0, 8], [7, 0, 8]]
  * ```
  * @throws {@link TensorError} if the specs do not suit `x`, or the values do not fit its dtype or do not broadcast. A
- * mask beside another array is also refused inside `compile` and on an asynchronous backend.
+ * mask beside another array is also refused while a function is traced, and on an asynchronous backend.
  * @category Indexing
  */
 export const indexPut_: IndexPut = putting("indexPut_", true);

@@ -70,7 +70,7 @@ const firstsOf: (x: Tensor, order: Tensor, starts: Tensor, dim?: number) => Tens
  * const { values, inverse, counts } = await sw.unique(sw.tensor([7, 2, 7]));
  * console.log(values.toArray(), inverse.toArray(), counts.toArray()); // [2, 7] [1, 0, 1] [1, 2]
  * ```
- * @throws {@link TensorError} if there is no such dim, and inside `compile`.
+ * @throws {@link TensorError} if there is no such dim, and while a function is traced, as under `vmap`.
  * @category Statistics
  */
 export const unique: <D extends DType>(x: Tensor<D>, dim?: number) => Promise<Unique<D>> = published(

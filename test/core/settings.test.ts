@@ -1,8 +1,39 @@
 import fc from "fast-check";
-import { describe, expect, test } from "vitest";
+import { afterEach, describe, expect, test } from "vitest";
 import { DTYPE_NAMES, DTYPES } from "../../src/core/dtypes.js";
 import * as sw from "../../src/index.js";
 import { expectRefusal } from "../support/refusal.js";
+
+describe("the default dtype", () => {
+  afterEach(() => sw.setDefaultDtype("float32"));
+
+  test("decides every float that nothing else does", () => {
+    const whole = sw.tensor([1, 2], { dtype: "int16" });
+    sw.setDefaultDtype("float64");
+    const made = [
+      ...[sw.tensor(0.1), sw.tensor([true, 0.1]), sw.tensor([]), sw.full([1], 0.1), sw.zeros([1]), sw.empty([1])],
+      ...[sw.arange(2), sw.linspace(0, 1, 2), sw.logspace(0, 1, 2), sw.eye(1), sw.randn([1]), sw.normal(0, 1)],
+      ...[whole.sqrt(), whole.div(3), whole.mul(0.1), sw.add(0.1, 0.2), sw.poisson(whole)],
+    ];
+    expect(made.map((x) => x.dtype)).toEqual(made.map(() => "float64"));
+    expect(whole.mul(0.1).toArray()).toEqual([0.1, 0.2]);
+    expect([sw.getDefaultDtype(), sw.finfo().bits]).toEqual(["float64", 64]);
+    expect(sw.tensor(new Float32Array(1)).mul(0.1).dtype).toBe("float32");
+    expectRefusal("setDefaultDtype", () => sw.setDefaultDtype("int32"), "no float");
+  });
+
+  test("reaches calls that have been cached, compiled or replayed", () => {
+    const whole = sw.tensor([1, 2], { dtype: "int16" });
+    const third = (x: sw.Tensor) => x.div(3).add(sw.ones([2]));
+    const calls = [third, sw.compile(third), sw.compile(third, { pure: true }), (x) => x.unsqueeze(1).T.mul(0.1)];
+    for (const dtype of ["float32", "float64", "bfloat16", "float32"] as const) {
+      sw.setDefaultDtype(dtype);
+      for (const call of calls) {
+        expect(new Set(Array.from({ length: 150 }, () => call(whole).dtype))).toEqual(new Set([dtype]));
+      }
+    }
+  });
+});
 
 test("print options change what is shown, until they are restored", () => {
   const shown = (x: sw.Tensor) => `${x}`.slice("Tensor(".length, `${x}`.lastIndexOf(", float32"));
@@ -64,7 +95,7 @@ describe("questions about dtypes", () => {
   });
 });
 
-test("meshgrid, logspace and vecdot", () => {
+test("meshgrid, logspace, vecdot and mT", () => {
   const [xs, ys] = sw.meshgrid([sw.arange(3), sw.tensor([5, 6])], { indexing: "xy" });
   expect(xs.add(ys.mul(10)).toArray()).toEqual([
     [50, 51, 52],
@@ -73,4 +104,6 @@ test("meshgrid, logspace and vecdot", () => {
   expect(sw.logspace(3, 0, 4, { base: 2, dtype: "int32" }).toArray()).toEqual([8, 4, 2, 1]);
   expectRefusal("logspace", () => sw.logspace(0, 3, 4, { dtype: "uint8" }), "does not fit");
   expect(xs.vecdot(ys, 0).toArray()).toEqual([0, 11, 22]);
+  expect(xs.unsqueeze(0).mT.isSetTo(xs.T.unsqueeze(0))).toBe(true);
+  expectRefusal("mT", () => sw.ones([2]).mT, "two dims");
 });

@@ -145,12 +145,23 @@ describe.each(BACKENDS)("on %s", (backend) => {
   });
 
   test("compiled code draws as eager code does, from the generator that each call names", () => {
-    const [eager, compiled] = [(fn) => fn, sw.compile].map((wrap) => {
-      const [a, b] = [1, 2].map((seed) => wrap(drawAll.bind(null, new sw.Generator(seed))));
-      return [a, a, b, a, b].map((fn) => fn().toArray());
+    const [eager, ...compiled] = [drawAll, sw.compile(drawAll), sw.compile(drawAll, { pure: true })].map((fn) => {
+      const [a, b] = [new sw.Generator(1), new sw.Generator(2)];
+      return [a, a, b, a, b].map((generator) => fn(generator).toArray());
     });
-    expect(compiled).toEqual(eager);
+    expect(compiled).toEqual([eager, eager]);
     expect(new Set(eager.map(String)).size).toBe(5);
+  });
+
+  test("each example of vmap draws its own numbers", () => {
+    const generator = new sw.Generator(1);
+    const draw = (x: sw.Tensor) => [
+      sw.normal(0, 1, [7], { generator }),
+      sw.exponential(x, [7], { generator }),
+      sw.gamma(2, 1, [7], { generator }),
+      sw.gamma(x, 1, [7], { generator }),
+    ];
+    for (const draws of sw.vmap(draw)(sw.ones([5]))) expect(new Set(draws.dataSync()).size).toBe(35);
   });
 });
 

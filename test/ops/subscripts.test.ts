@@ -158,7 +158,27 @@ describe.each(BACKENDS)("on %s", (backend) => {
     expect(put(x, sw.tensor([true, false, true]), values).toArray()).toEqual([[5, 0, 6]]);
     expect(put(x, sw.tensor([false, true, true]), values).toArray()).toEqual([[0, 5, 6]]);
     expect(() => put(x, sw.tensor([true, true, true]), values)).toThrow("2 values");
-    expect(() => sw.compile((y) => y.index(y.gt(0)))(x)).toThrow("cannot count");
+    expect(() => sw.vmap((y) => y.index(y.gt(0)))(x)).toThrow("cannot count");
+  });
+
+  test("calls that are replayed or compiled see new indices and marks", () => {
+    const x = sw.arange(6);
+    const all = (y: sw.Tensor, at: sw.Tensor) => {
+      const mask = y.eq(at);
+      const written = y.clone().indexPut_([at], -1).indexPut_([mask], 8, { accumulate: true });
+      return sw.cat([y.index(at), y.index(mask), y.indexPut([mask], 9), written]);
+    };
+    for (const fn of [all, sw.compile(all)]) {
+      for (let i = 0; i < 200; i++) {
+        const k = i % 6;
+        const found = fn(x, sw.tensor([k], { dtype: "int32" })).toArray();
+        expect(found).toEqual([k, k, ...upTo(6).with(k, 9), ...upTo(6).with(k, 7)]);
+      }
+    }
+    const [target, at] = [sw.zeros([3]), sw.zeros([2], { dtype: "int32" })];
+    for (let i = 0; i < 200; i++) expect(target.indexPut_([at], 1, { accumulate: true })).toBe(target);
+    expectRefusal("indexPut_", () => target.indexPut_([at.set(1, 3)], 1, { accumulate: true }), "out of range");
+    expect(target.toArray()).toEqual([400, 0, 0]);
   });
 
   test("a refused write changes nothing, compiled or not", () => {
@@ -246,7 +266,6 @@ test("an asynchronous backend takes the values at the call, and keeps nothing", 
   const plugin = memoryPlugin(contract);
   sw.registerBackend(plugin);
   await sw.setBackend(plugin.name);
-  const before = sw.memory().tensors;
   const [picked, distinct] = sw.scope(() => {
     const x = sw.arange(6).view([2, 3]);
     const mask = x.gt(3);
@@ -266,5 +285,6 @@ test("an asynchronous backend takes the values at the call, and keeps nothing", 
     [0, 1, 2, 3],
   ]);
   for (const each of results) each.dispose();
-  expect(sw.memory().tensors).toBe(before);
+  await sw.synchronize();
+  expect(plugin.live.size).toBe(0);
 });

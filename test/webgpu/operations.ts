@@ -71,6 +71,11 @@ export function describeOperations() {
 
   it("draws the same random numbers", () => expectLikeCpu(() => sw.rand([40_002], { seed: 7 }), 0));
 
+  it("draws from distributions as the cpu does", () =>
+    expectLikeCpu(() => sw.poisson(sw.linspace(0, 40, 301), { seed: 7 }), 0));
+
+  it("raises to whole powers by squaring", () => expectLikeCpu(() => sw.tensor([...SPECIAL, 1.7, -1.1]).pow(15), 4e-7));
+
   describe("launches of one shape", () => {
     const ramp = (length: number) => sw.arange(length).remainder(97);
 
