@@ -12,7 +12,7 @@ import type { MapProgram } from "../kernels/program.js";
 import { defineProgram } from "../kernels/program.js";
 import { broadcastStrides, denseLayout, extentOf, Layout, sortByStride } from "../views/layout.js";
 import type { Shape } from "../views/shape.js";
-import { sameList, upTo } from "../views/shape.js";
+import { countOf, sameList, upTo } from "../views/shape.js";
 import type { Launch } from "./context.js";
 import { context } from "./context.js";
 import type { Device, FaultReport, Runner } from "./device.js";
@@ -48,9 +48,10 @@ function bufferOf(storage: Storage): unknown {
 
 function isOverwrittenEarly(kernel: Launch, input: number): boolean {
   const { capture } = context;
-  if (clobbers(kernel, input)) return true;
+  const { inputs, outputs } = kernel;
+  if ((outputs.length > 1 || outputs[0].buffer === inputs[input].buffer) && clobbers(kernel, input)) return true;
   if (capture === undefined || !capture.isTrace) return false;
-  return kernel.outputs.some(({ buffer }) => capture.aliases(kernel.inputs[input].buffer, buffer));
+  return outputs.some(({ buffer }) => capture.aliases(inputs[input].buffer, buffer));
 }
 
 /** Runs `kernel`, or hands it to the open capture. It behaves as if it read all its inputs before it wrote anything. */
@@ -149,8 +150,8 @@ export function launchMap(
   }
 }
 
-/** How many kernels have been handed to devices, up to a multiple of 2³⁰. */
-export const executed = { count: 0 };
+/** How many kernels have been handed to devices, and the cells of their loops. Only differences mean anything. */
+export const executed = { kernels: 0, cells: 0 };
 
 /** Hands a planned kernel to its device, or to a runner that the device has prepared. Every kernel passes here. */
 export function execute(
@@ -160,7 +161,8 @@ export function execute(
   faults: readonly FaultReport[] | undefined,
   runner?: Runner,
 ): Pending | undefined {
-  executed.count = (executed.count + 1) & (2 ** 30 - 1);
+  executed.kernels++;
+  executed.cells += countOf(kernel.shape);
   let outcome: ReturnType<Device["run"]>;
   if (profiling.profiler !== undefined) profiling.profiler.op = op;
   try {

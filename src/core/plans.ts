@@ -19,6 +19,8 @@ export function mix(hash: number, value: number): number {
 
 /** The plans that have been made for a device, by a hash of what they serve. Forgetting one is always safe. */
 export class PlanTable {
+  /** By the number of an owner, the entry that it used last. */
+  readonly latest: (Remembered | undefined)[] = [];
   readonly #buckets = new Map<number, Remembered[]>();
   #weight = 0;
 
@@ -38,6 +40,7 @@ export class PlanTable {
   }
 
   clear(): void {
+    this.latest.length = 0;
     this.#buckets.clear();
     this.#weight = 0;
   }

@@ -129,7 +129,7 @@ class LazyCapture implements Capture, Launches {
       return;
     }
     cached.plan.run(match, match.scalars);
-    if (!this.#wasInterrupted) this.#pacer.ran(this.launches.length, cached.plan.size);
+    if (!this.#wasInterrupted) this.#pacer.captured(this.launches.length, cached.cells, storages[0].device.synchronous);
   }
 }
 

@@ -6,7 +6,7 @@ import { mix } from "../core/plans.js";
 import type { Storage } from "../core/storage.js";
 import type { Value } from "../kernels/expr.js";
 import type { Cursor, Operand } from "../kernels/kernel.js";
-import { sameList } from "../views/shape.js";
+import { countOf, sameList } from "../views/shape.js";
 import { fused } from "./fuse.js";
 import type { Frame, Graph, Launches, Slot, Step } from "./graph.js";
 import { slotLike, stepsOf } from "./graph.js";
@@ -97,6 +97,8 @@ export class CachedPlan implements Remembered {
   readonly owner = CachedPlan;
   readonly weight: number;
   readonly plan: Plan;
+  /** The cells of its steps' loops. */
+  readonly cells: number;
   readonly #graph: Graph;
   readonly #storageCount: number;
   readonly #scalars: readonly Value[];
@@ -116,6 +118,7 @@ export class CachedPlan implements Remembered {
     this.#storageCount = storages.length;
     this.#scalars = scalars;
     this.weight = steps.length;
+    this.cells = steps.reduce((sum, { shape }) => sum + countOf(shape), 0);
     this.plan = new Plan(op, fused(this.#graph, this.#varying));
 
     const read = this.plan.scalarsRead;

@@ -1,40 +1,49 @@
-// Planning costs some twenty runs of a small function. It pays only if the same launches come again.
+// Capturing a launch costs a little more than running a tiny one, and planning some twenty times that. So neither pays
+// for a function whose tensors are tiny, or whose shapes never come again.
 
 import { executed } from "../core/dispatch.js";
 
 /** Launches that have not come before are planned at once, unless about this many came just before them. */
 const PATIENCE = 3;
-/** Past this many, calls begin to go uncaptured: one, then two, and so on up to 2⁵ in a row. */
+/** From this many on, calls go uncaptured: one, then two, and so on up to 2⁵ in a row. */
 const SKIPS_FROM = 5;
 const MOST_MISSES = SKIPS_FROM + 5;
 const REMEMBERED_HASHES = 64;
-/** With so few kernels and nothing to fuse, capturing costs more than it saves. */
-const FEW_KERNELS = 2;
+/** Below this many cells a launch, fusing saves less than capturing costs. */
+const TINY_CELLS = 512;
+/** That matters only in a loop, so capturing ends after this many such calls in a row. */
+const TINY_CALLS = 32;
 
 /** Decides for one function which calls are captured, and which captures are planned. */
 export class Pacer {
   /** Rises with each capture that finds no plan, and sinks with each that does. */
   #misses = 0;
   #skips = 0;
-  /** How many kernels each call launches, while that is too few to capture. */
-  #fewKernels: number | undefined;
-  #executedBefore = 0;
+  #tinyCalls = 0;
+  /** Whether the last call launched just one kernel, which leaves nothing to fuse. */
+  #isLone = false;
+  #kernelsBefore = 0;
+  #cellsBefore = 0;
   /** The hashes of recent captures that ran without a plan. */
   #unplanned: number[] = [];
 
   /** Whether the call that begins is to run eagerly. If so, {@link skipped} must follow it. */
   skips(): boolean {
-    this.#executedBefore = executed.count;
-    return this.#fewKernels !== undefined || (this.#skips > 0 && this.#skips-- > 0);
+    this.#kernelsBefore = executed.kernels;
+    this.#cellsBefore = executed.cells;
+    return this.#isLone || this.#tinyCalls >= TINY_CALLS || (this.#skips > 0 && this.#skips-- > 0);
   }
 
   skipped(): void {
-    if (executed.count - this.#executedBefore !== this.#fewKernels) this.#fewKernels = undefined;
+    const kernels = executed.kernels - this.#kernelsBefore;
+    if (kernels !== 1) this.#isLone = false;
+    if (executed.cells - this.#cellsBefore >= TINY_CELLS * kernels) this.#tinyCalls = 0;
   }
 
-  /** Takes note that a whole call's `launches` were run by a plan of `kernels`. */
-  ran(launches: number, kernels: number): void {
-    if (launches === kernels && kernels <= FEW_KERNELS) this.#fewKernels = kernels;
+  /** Takes note of the launches of a whole call, and the cells of their loops. An asynchronous launch is never cheap. */
+  captured(launches: number, cells: number, synchronous: boolean): void {
+    this.#isLone = launches === 1;
+    this.#tinyCalls = synchronous && cells < TINY_CELLS * launches ? this.#tinyCalls + 1 : 0;
   }
 
   hit(): void {

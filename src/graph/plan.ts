@@ -1,77 +1,19 @@
 // A fused graph whose loops are planned and whose kernels are prepared, so that a run has next to nothing to work out.
 
-import type { Device, FaultReport, Runner } from "../core/device.js";
-import { execute } from "../core/dispatch.js";
 import { DTYPES } from "../core/dtypes.js";
 import { Pending } from "../core/pending.js";
 import { checkBytes } from "../core/storage.js";
 import type { Value } from "../kernels/expr.js";
-import type { Draft } from "../kernels/fusion/index.js";
 import { readsOf } from "../kernels/fusion/index.js";
-import type { Kernel, Operand } from "../kernels/kernel.js";
-import { plan, planWithEpilogue } from "../kernels/planner.js";
 import type { FusedGraph } from "./fuse.js";
 import type { Frame, Slot } from "./graph.js";
+import { PreparedLaunch } from "./prepared.js";
 
-/** A planned kernel whose buffers are numbers of slots. */
-interface Template extends Kernel<number> {
-  /** For each scalar, its place among those of the run; −1 for one that fusion has added. */
-  readonly sources: readonly number[];
-}
-
-/** One launch. */
 interface Stage {
-  readonly op: string;
-  readonly device: Device;
-  readonly kernel: Template;
-  readonly epilogue: Template | undefined;
-  readonly faults: readonly FaultReport[];
+  readonly launch: PreparedLaunch;
   /** The slots that get a buffer before it, and those that lose theirs after it. */
   readonly allocates: Slot[];
   readonly frees: Slot[];
-  runner: Runner | undefined;
-}
-
-function bound(operands: readonly Operand<number>[], buffers: unknown[], shifts: number[]): Operand<unknown>[] {
-  const result = new Array<Operand<unknown>>(operands.length);
-  for (let i = 0; i < operands.length; i++) {
-    const { buffer: slot, offset, strides, lookup } = operands[i];
-    result[i] = { buffer: buffers[slot], offset: offset + (shifts[slot] ?? 0), strides, lookup };
-  }
-  return result;
-}
-
-function launchOf(template: Template, buffers: unknown[], shifts: number[], all?: readonly Value[]): Kernel<unknown> {
-  const { program, shape, inner, counters, sources } = template;
-  let { scalars } = template;
-  if (all !== undefined && sources.length > 0) {
-    const fresh = scalars.slice();
-    for (let i = 0; i < sources.length; i++) if (sources[i] >= 0) fresh[i] = all[sources[i]];
-    scalars = fresh;
-  }
-  const [inputs, outputs] = [bound(template.inputs, buffers, shifts), bound(template.outputs, buffers, shifts)];
-  return { program, shape, inner, inputs, outputs, counters, scalars };
-}
-
-function stageOf(draft: Draft<Slot>, { sources }: FusedGraph): Stage {
-  const { epilogue, outputs, operations } = draft;
-  const indexOf = ({ index }: Slot): number => index;
-  const [kernel, tail] = epilogue ? planWithEpilogue(draft, epilogue, indexOf) : [plan(draft, indexOf)];
-  const templateOf = (planned: Kernel<number>, { origins }: Draft<Slot>): Template => {
-    const { program, shape, inner, inputs, outputs, counters, scalars } = planned;
-    const places = origins.map((origin) => sources.get(origin) ?? -1);
-    return { program, shape, inner, inputs, outputs, counters, scalars, sources: places };
-  };
-  return {
-    op: operations[operations.length - 1],
-    device: outputs[0].buffer.device,
-    kernel: templateOf(kernel, draft),
-    epilogue: tail && templateOf(tail, epilogue as Draft<Slot>),
-    faults: draft.faults as readonly FaultReport[],
-    allocates: [],
-    frees: [],
-    runner: undefined,
-  };
 }
 
 /** Runs a graph as often as asked. It keeps no buffer between runs. */
@@ -92,7 +34,7 @@ export class Plan {
     const lastUse = new Map<Slot, Stage>();
     const written = new Set<number>();
     this.#stages = kernels.map((draft) => {
-      const stage = stageOf(draft, graph);
+      const stage: Stage = { launch: new PreparedLaunch(draft, graph), allocates: [], frees: [] };
       for (const { buffer: slot } of [...readsOf(draft), ...draft.outputs]) {
         if (slot.role !== "input" && !lastUse.has(slot)) stage.allocates.push(slot);
         lastUse.set(slot, stage);
@@ -119,14 +61,11 @@ export class Plan {
     }
   }
 
-  /** How many kernels a run launches. */
-  get size(): number {
-    return this.#stages.length;
-  }
-
   /** The places of the graph's scalars that some kernel reads. */
   get scalarsRead(): Set<number> {
-    return new Set(this.#stages.flatMap(({ kernel, epilogue }) => [...kernel.sources, ...(epilogue?.sources ?? [])]));
+    return new Set(
+      this.#stages.flatMap(({ launch: { kernel, epilogue } }) => [...kernel.sources, ...(epilogue?.sources ?? [])]),
+    );
   }
 
   /** Gives `frame`'s outputs their buffers and values. `scalars` replace those of the graph's steps. */
@@ -161,19 +100,11 @@ export class Plan {
   }
 
   #runStage(stage: Stage, buffers: unknown[], shifts: number[], scalars?: readonly Value[]): Pending | undefined {
-    const { op, device, faults, allocates, frees } = stage;
+    const { launch, allocates, frees } = stage;
     for (let i = 0; i < allocates.length; i++) buffers[allocates[i].index] = this.#allocate(allocates[i]);
-    const kernel = launchOf(stage.kernel, buffers, shifts, scalars);
-    let pending: Pending | undefined;
-    if (stage.epilogue === undefined) {
-      stage.runner ??= device.prepare(kernel);
-      pending = execute(op, device, kernel, faults, stage.runner);
-    } else {
-      const epilogue = launchOf(stage.epilogue, buffers, shifts, scalars);
-      pending = execute(op, device, kernel, faults, () => device.runWithEpilogue(kernel, epilogue));
-    }
+    const pending = launch.run(buffers, shifts, scalars);
     for (let i = 0; i < frees.length; i++) {
-      device.free(buffers[frees[i].index]);
+      launch.device.free(buffers[frees[i].index]);
       buffers[frees[i].index] = undefined;
     }
     return pending;

@@ -4,13 +4,15 @@
 
 import { context } from "../core/context.js";
 import { asErrorOf } from "../core/errors.js";
-import type { Remembered } from "../core/plans.js";
+import type { PlanTable, Remembered } from "../core/plans.js";
+import { mix } from "../core/plans.js";
 import { Tensor, watching } from "../core/tensor.js";
 import { Tree } from "../core/tree.js";
 import { emit } from "./emit.js";
 import { fused, unfused } from "./fuse.js";
 import type { Frame } from "./graph.js";
 import { drawScalars } from "./graph.js";
+import { LoneLaunch } from "./lone.js";
 import { Plan } from "./plan.js";
 import { hashOfCall, Signature } from "./signature.js";
 import { Trace } from "./trace.js";
@@ -18,10 +20,21 @@ import { Traced } from "./traced.js";
 
 /** From this many cells on, fusing saves more than tracing costs even once. Size alone decides, so results repeat. */
 const FUSED_CELLS = 2 ** 15;
-/** Tracing costs many small calls, so it waits for this many calls that look like earlier ones. */
-const MISSES_PER_TRACE = 63;
-/** The hash of the latest call that found no replay, at each of some places. */
-const missed = new Int32Array(1024);
+/** Tracing costs many small calls, so it waits until a call has come this often. */
+const CALLS_BEFORE_TRACE = 48;
+/** A hash table of the calls that found no replay: at each place the hash of the latest, and how often that has come. */
+const missed = { hashes: new Int32Array(1024), counts: new Int32Array(1024) };
+
+/** Counts a call that found no replay, and says whether it has now come often enough. */
+function isFrequent(hash: number): boolean {
+  const { hashes, counts } = missed;
+  const place = hash & (hashes.length - 1);
+  // Of two calls that share a place, the one that has come more often keeps it.
+  if (hashes[place] !== hash && counts[place]-- > 0) return false;
+  counts[place] = hashes[place] === hash ? (counts[place] + 1) % CALLS_BEFORE_TRACE : 1;
+  hashes[place] = hash;
+  return counts[place] === 0;
+}
 
 /** For an operation with nothing to fuse: whether its tensors are so few and small that a replay pays. */
 export function areSmall(tensors: readonly Tensor[]): boolean {
@@ -72,6 +85,7 @@ interface Entry extends Remembered {
   readonly signature: Signature;
   /** None if the call brings data of its own, such as an array of indices: an operation keeps no data between calls. */
   readonly replay: Replay | undefined;
+  readonly lone: LoneLaunch | undefined;
 }
 
 function resultOf(replay: Replay, inputs: readonly Tensor[]): unknown {
@@ -79,14 +93,17 @@ function resultOf(replay: Replay, inputs: readonly Tensor[]): unknown {
   return traced.resultWith(traced.outputsOf(replay.run(inputs), inputs));
 }
 
-let seeds = 0;
+/** What stands for a result where an entry does not serve a call. */
+const NO_MATCH = null;
+
+let functions = 0;
 
 /** The replays of one function, which must record no gradient, read no value and capture no tensor. */
 export class Replays {
   readonly #op: string;
   readonly #fn: (...args: unknown[]) => unknown;
-  readonly #seed = Math.imul(++seeds, 0x2545f491) >> 2;
-  #misses = 0;
+  readonly #number = functions++;
+  #isDue = false;
 
   constructor(op: string, fn: (...args: never[]) => unknown) {
     this.#op = op;
@@ -96,29 +113,44 @@ export class Replays {
   /** The function's result for `args`, which hold the tensor `first`, if a replay for them is known. */
   take(first: unknown, args: readonly unknown[]): unknown {
     if (!(first instanceof Tensor)) return undefined;
-    const hash = hashOfCall(this.#seed, args);
-    const entries = first.storage.device.plans.get(hash);
+    const { plans } = first.storage.device;
+    const latest = plans.latest[this.#number] as Entry | undefined;
+    const result = latest === undefined ? NO_MATCH : this.#attempt(latest, args);
+    return result !== NO_MATCH ? result : this.#lookUp(plans, args);
+  }
+
+  #lookUp(plans: PlanTable, args: readonly unknown[]): unknown {
+    const hash = hashOfCall(mix(0, this.#number), args);
+    const entries = plans.get(hash);
     for (let i = 0; i < entries.length; i++) {
-      const { owner, signature, replay } = entries[i] as Entry;
-      const inputs: Tensor[] = [];
-      if (owner !== this || !signature.matches(args, inputs) || replay?.traced.suits(inputs) === false) continue;
-      if (watching.trace !== undefined) for (const input of inputs) watching.trace.used(input);
-      try {
-        return replay && resultOf(replay, inputs);
-      } catch (error) {
-        throw asErrorOf(this.#op, error);
-      }
+      const result = entries[i].owner === this ? this.#attempt(entries[i] as Entry, args) : NO_MATCH;
+      if (result === NO_MATCH) continue;
+      while (plans.latest.length < this.#number) plans.latest.push(undefined);
+      plans.latest[this.#number] = entries[i];
+      return result;
     }
-    if (missed[hash & 1023] === hash) this.#misses++;
-    missed[hash & 1023] = hash;
+    this.#isDue = isFrequent(hash);
     return undefined;
   }
 
-  /** Whether calls repeat often enough for one more to be traced. */
+  #attempt({ signature, replay, lone }: Entry, args: readonly unknown[]): unknown {
+    const inputs = new Array<Tensor>(signature.tensorCount);
+    if (!signature.matches(args, inputs)) return NO_MATCH;
+    if (lone !== undefined && context.capture === undefined) return lone.run(inputs);
+    if (replay?.traced.suits(inputs) === false) return NO_MATCH;
+    if (watching.trace !== undefined) for (const input of inputs) watching.trace.used(input);
+    try {
+      return replay && resultOf(replay, inputs);
+    } catch (error) {
+      throw asErrorOf(this.#op, error);
+    }
+  }
+
+  /** Whether the latest call that found no replay has come often enough to be traced. */
   isDue(): boolean {
-    if (this.#misses < MISSES_PER_TRACE) return false;
-    this.#misses = 0;
-    return true;
+    const isDue = this.#isDue;
+    this.#isDue = false;
+    return isDue;
   }
 
   /** Traces the function for `args`, which hold the tensor `first`. With `runs`, it also gives the result. */
@@ -136,8 +168,9 @@ export class Replays {
         weight: trace.launches.length,
         signature,
         replay: hasData ? undefined : replay,
+        lone: LoneLaunch.of(this.#op, traced, tree.tensors),
       };
-      first.storage.device.plans.add(hashOfCall(this.#seed, args), entry);
+      first.storage.device.plans.add(hashOfCall(mix(0, this.#number), args), entry);
       traced.release();
       return runs ? resultOf(replay, tree.tensors) : undefined;
     } finally {

@@ -13,11 +13,11 @@ import { isAlike } from "../views/layout.js";
 
 const DEEPEST = 200;
 
-/** Adds `tensor` to `found`, and gives the place of the first there that has its storage. */
-function firstAlias(tensor: Tensor, found: Tensor[]): number {
+/** Puts `tensor` at `place` in `found`, and gives the place of the first there that has its storage. */
+function firstAlias(tensor: Tensor, found: Tensor[], place: number): number {
   const { storage } = tensor;
-  if (storage.mark >= found.length || found[storage.mark].storage !== storage) storage.mark = found.length;
-  found.push(tensor);
+  if (storage.mark >= place || found[storage.mark].storage !== storage) storage.mark = place;
+  found[place] = tensor;
   return storage.mark;
 }
 
@@ -30,6 +30,7 @@ class TensorPattern {
   readonly #dtypeIndex: number;
   readonly #layout: Layout;
   readonly #history: string;
+  readonly #place: number;
   readonly #alias: number;
 
   constructor(tensor: Tensor, found: Tensor[]) {
@@ -37,14 +38,19 @@ class TensorPattern {
     this.#dtypeIndex = tensor.storage.dtypeIndex;
     this.#layout = tensor.layout;
     this.#history = historyOf(tensor);
-    this.#alias = firstAlias(tensor, found);
+    this.#place = found.length;
+    this.#alias = firstAlias(tensor, found, found.length);
   }
 
   matches(x: unknown, found: Tensor[]): boolean {
     if (!(x instanceof Tensor) || x.released) return false;
     const { device, dtypeIndex, buffer, capture } = x.storage;
     if (device !== this.#device || dtypeIndex !== this.#dtypeIndex || (buffer ?? capture) === undefined) return false;
-    return isAlike(x.layout, this.#layout) && historyOf(x) === this.#history && firstAlias(x, found) === this.#alias;
+    return (
+      isAlike(x.layout, this.#layout) &&
+      historyOf(x) === this.#history &&
+      firstAlias(x, found, this.#place) === this.#alias
+    );
   }
 }
 
@@ -71,7 +77,12 @@ class BranchPattern {
 
 function matchAll(patterns: readonly unknown[], values: ArrayLike<unknown>, found: Tensor[], met?: object[]): boolean {
   if (patterns.length !== values.length) return false;
-  for (let i = 0; i < patterns.length; i++) if (!match(patterns[i], values[i], found, met)) return false;
+  for (let i = 0; i < patterns.length; i++) {
+    const pattern = patterns[i];
+    // Engines do not inline a function that calls itself, so the commonest pattern is tried here.
+    if (!(pattern instanceof TensorPattern ? pattern.matches(values[i], found) : match(pattern, values[i], found, met)))
+      return false;
+  }
   return true;
 }
 
@@ -96,6 +107,8 @@ export class Signature {
   readonly #patterns: readonly unknown[];
   readonly #gradEnabled = context.gradEnabled;
   readonly #epoch = settings.epoch;
+  /** How many tensors a match finds, with those before it. */
+  readonly tensorCount: number;
   #hasRepeats = false;
 
   /** Adds the tensors of `args` to `found`, in the order of a `Tree`. Those already there count as earlier arguments. */
@@ -119,6 +132,7 @@ export class Signature {
       return pattern;
     };
     this.#patterns = Array.from(args, (arg) => patternOf(arg, [], false));
+    this.tensorCount = found.length;
   }
 
   /** Whether a trace for this signature serves `args` too. If so, their tensors have been added to `found`. */

@@ -138,6 +138,13 @@ export class Traced<R = unknown> {
       : undefined;
   }
 
+  /** The layout of the result, if that is one tensor in new memory. */
+  get soleResult(): Layout | undefined {
+    const [recipe] = this.#recipes;
+    const isSole = this.#result.with([recipe]) === recipe && this.graph.slots[recipe.slot].role === "output";
+    return isSole ? recipe.layout : undefined;
+  }
+
   /** Whether the graph holds for `inputs`, which have its signature. It may not if the function looked at offsets. */
   suits(inputs: readonly Tensor[]): boolean {
     const offsets = this.#offsets;

@@ -1,7 +1,7 @@
 import { context, isTracing, withValues } from "../core/context.js";
 import type { Callable } from "../core/scope.js";
 import { callInScope, checkFunction } from "../core/scope.js";
-import { fusing } from "../graph/lazy.js";
+import { captured } from "../graph/lazy.js";
 import { Pacer } from "../graph/pacer.js";
 import * as arg from "../ops/framework/parsers.js";
 import type { Explanation } from "./explain.js";
@@ -63,7 +63,10 @@ export function compile<A extends unknown[], R>(fn: (...args: A) => R, options?:
 
   function rerun(this: unknown, ...args: unknown[]): unknown {
     if (context.capture !== undefined) return callable.apply(this, args);
-    return fusing(OP, pacer, () => callInScope(OP, callable, this, args));
+    if (!pacer.skips()) return captured(OP, pacer, () => callInScope(OP, callable, this, args));
+    const result = callInScope(OP, callable, this, args);
+    pacer.skipped();
+    return result;
   }
 
   const replays = pure ? new PureFunction(OP, callable, rerun) : undefined;

@@ -179,11 +179,20 @@ describe("plans", () => {
   it("are not made for shapes that never repeat, and are again once one does", async () => {
     const plans = plansMade();
     const fn = sw.compile((x) => x.mul(3).sub(1).abs().sum());
-    for (let n = 100; n < 400; n++) expect(fn(sw.ones([n])).item()).toBe(2 * n);
+    for (let n = 1000; n < 1300; n++) expect(fn(sw.ones([n])).item()).toBe(2 * n);
     expect(plans()).toBeLessThanOrEqual(3);
-    const x = sw.ones([7]);
+    const x = sw.ones([7000]);
     for (let i = 0; i < 70; i++) fn(x);
     expect(await kernelsOf(() => fn(x))).toBe(1);
+  });
+
+  it("come back to a function whose tensors were tiny", async () => {
+    const [tiny, large] = [sw.ones([3]), sw.ones([3000])];
+    const fn = sw.compile((x) => x.exp().neg().add(x));
+    for (let i = 0; i < 50; i++) fn(tiny);
+    expect(await kernelsOf(() => fn(tiny))).toBe(3);
+    fn(large);
+    expect(await kernelsOf(() => fn(large))).toBe(1);
   });
 
   it("come back to a function that had nothing to fuse", async () => {

@@ -25,7 +25,7 @@ import type { Implementation } from "./methods.js";
 import { published } from "./methods.js";
 import type { Parsers } from "./parsers.js";
 import { isOptions, optional, parseOptions, scalar, tensor } from "./parsers.js";
-import { recordRules } from "./rules.js";
+import { isTracked, recordRules } from "./rules.js";
 import { checkShape, checkTogether, checkWritable, deliver, spared } from "./writes.js";
 
 type Operands = readonly (Operand | undefined)[];
@@ -119,13 +119,6 @@ export function elementwise<
     tracked &&= context.gradEnabled;
     if (target !== undefined) checkWritable(op, target);
 
-    // Broadcasting and strides take planning, which a replay saves.
-    if (!dense && !tracked && target === undefined && options === defaults && context.capture === undefined) {
-      const replayed = replays.take(first, operands);
-      if (replayed !== undefined) return replayed as Tensor;
-      if (replays.isDue()) return replays.learn(first as Tensor, operands, false, true) as Tensor;
-    }
-
     if (epoch !== chosen.epoch) variants.clear();
     epoch = chosen.epoch;
     const key = options === defaults ? kinds : keyWith(kinds, options);
@@ -187,6 +180,13 @@ export function elementwise<
     return target;
   }
 
+  /** The result of a call whose like has come often, by a replay that is made now. */
+  function learnt(operands: Operands): unknown {
+    if (!replays.isDue() || !(operands[0] instanceof Tensor)) return undefined;
+    const isPlain = operands.every((x) => (x instanceof Tensor ? !x.released && !isTracked(x) : typeof x !== "object"));
+    return isPlain ? replays.learn(operands[0], operands, false, true) : undefined;
+  }
+
   function invoke(op: string, inPlace: boolean, a: unknown, b: unknown, c: unknown, d: unknown, e: unknown): Tensor {
     const operands = count === 1 ? [a] : count === 2 ? [a, b] : [a, b, c];
     let given = count === 1 ? b : count === 2 ? c : d;
@@ -195,6 +195,11 @@ export function elementwise<
       throw new TensorError(op, `${show(extra)} is one argument too many; options go in one object`);
     for (let i = required; i < count && given === undefined; i++) {
       if (isOptions(operands[i])) [given] = operands.splice(i, 1, undefined);
+    }
+    // A capture takes a launch down as quickly as it would a replay.
+    if (given === undefined && !inPlace && context.capture === undefined) {
+      const replayed = replays.take(operands[0], operands) ?? learnt(operands as Operands);
+      if (replayed !== undefined) return replayed as Tensor;
     }
     const options: Options =
       given === undefined ? defaults : parseOptions(op, inPlace ? inPlaceOptions : functionOptions, given);
