@@ -20,6 +20,7 @@ const USAGE = `npm run bench -- [options]
   --runtime NAME   node (the version in bench/package.json), system (the Node that runs npm) or chromium
   --quick          three short batches: enough to check results, too few to quote
   --verbose        every library's time, not only the best
+  --compile        times compiled calls instead, against eager ones, where there is the least to gain
   --files          times the reading of 200 MB files instead, against plain copies
   --remote         times a worker thread and a worker over NATS instead, against bare transports and local runs
   --json FILE      saves the run
@@ -40,6 +41,7 @@ const OPTIONS = z.object({
   runtime: z.enum(["node", "system", "chromium"]).default("node"),
   json: z.string().optional(),
   publish: z.string().optional(),
+  compile: z.boolean().default(false),
   files: z.boolean().default(false),
   remote: z.boolean().default(false),
   quick: z.boolean().default(false),
@@ -49,7 +51,7 @@ const OPTIONS = z.object({
 
 export type Options = z.infer<typeof OPTIONS>;
 
-const SWITCHES = ["files", "remote", "quick", "verbose", "help"];
+const SWITCHES = ["compile", "files", "remote", "quick", "verbose", "help"];
 
 /** Prints the usage and ends the process on `--help` or a bad option. */
 export function readOptions(): Options {

@@ -28,7 +28,17 @@ export async function start({ backend, threads }: Settings): Promise<Library> {
   const jax = await import("@jax-js/jax");
   if (!(await jax.init(backend)).includes(backend)) throw new Error(`its ${backend} backend did not start`);
   jax.defaultDevice(backend);
-  const np = { ...jax.numpy, lax: jax.lax, nn: jax.nn, random: jax.random, valueAndGrad: jax.valueAndGrad };
+  const np = {
+    ...jax.numpy,
+    lax: jax.lax,
+    nn: jax.nn,
+    random: jax.random,
+    valueAndGrad: jax.valueAndGrad,
+    grad: jax.grad,
+    vmap: jax.vmap,
+    jacrev: jax.jacrev,
+    jacfwd: jax.jacfwd,
+  };
 
   async function finish(results: JaxArray[]): Promise<void> {
     for (const result of results) (await result.blockUntilReady()).dispose();

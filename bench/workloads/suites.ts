@@ -8,6 +8,7 @@ import { addmm, peakProducts, products } from "./products.js";
 import { type Size, sizer } from "./random.js";
 import { reductions, sumOver } from "./reductions.js";
 import { training } from "./training.js";
+import { transforms } from "./transforms.js";
 import { ways } from "./ways.js";
 import { inGroup, type Workload } from "./workload.js";
 
@@ -25,6 +26,7 @@ export const SUITES = {
   families,
   scaling,
   training,
+  transforms,
   gpu,
   peak: peakProducts,
   startup: () => inGroup("start-up", [add("add", [4, 4]), addmm("addmm", 256, 256, 256)]),

@@ -18,7 +18,7 @@ export type OurRecipe = Recipe<typeof Stridewise, Stridewise.Tensor>;
 export type OurAsyncRecipe = (...given: Parameters<OurRecipe>) => Promise<Stridewise.Tensor[]>;
 export type TfjsRecipe = Recipe<typeof Tfjs, Tfjs.Tensor>;
 export type JaxRecipe = Recipe<
-  typeof Jax.numpy & Pick<typeof Jax, "lax" | "nn" | "random" | "valueAndGrad">,
+  typeof Jax.numpy & Pick<typeof Jax, "lax" | "nn" | "random" | "valueAndGrad" | "grad" | "vmap" | "jacrev" | "jacfwd">,
   Jax.Array
 >;
 export type NumpyRecipe = Recipe<typeof Numpy, Numpy.NDArray, unknown>;

@@ -2,11 +2,11 @@
 
 import type { DType } from "../core/dtypes.js";
 import { show } from "../core/errors.js";
+import type { KernelProfile } from "../core/profile.js";
 import { fused } from "../graph/fuse.js";
 import type { Graph, Slot } from "../graph/graph.js";
 import { Plan } from "../graph/plan.js";
 import { readsOf } from "../kernels/fusion/index.js";
-import type { KernelKind } from "../kernels/program.js";
 import type { Shape } from "../views/shape.js";
 
 /**
@@ -14,7 +14,7 @@ import type { Shape } from "../views/shape.js";
  * @category Compiling
  */
 export interface KernelExplanation {
-  readonly kind: KernelKind;
+  readonly kind: KernelProfile["kind"];
   /** The operations that were fused into it. */
   readonly operations: readonly string[];
   /** The sizes of its loop. */
