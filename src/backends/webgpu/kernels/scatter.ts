@@ -3,7 +3,7 @@
 import type { KernelOf, Operand, ScatterProgram } from "../../../plugin.js";
 import { canDrift, countOf, NONE, shadowOf } from "../../../plugin.js";
 import type { Plan } from "../runtime/plan.js";
-import { type GpuKernel, range, type Slot, type Source, THREADS } from "../wgsl/module.js";
+import { type GpuKernel, range, type Slot, type Source } from "../wgsl/module.js";
 import type { Shader } from "../wgsl/shader.js";
 import { clearing, passesOf, settling, spareBitsFor } from "./fixed-point.js";
 import { withDims, withUsualRank } from "./geometry.js";
@@ -18,7 +18,7 @@ function write(shader: Shader, kernel: GpuKernel, action: Action): Source {
   const { code, values } = shader.evaluate([value, ...coordinates], { indices });
   const { inside, shift } = output.lookUp(values.slice(1));
   return shader.finish(/* wgsl */ `
-    let cell = group * ${THREADS}u + thread;
+    let cell = group * ${shader.threads}u + thread;
     if (cell >= ${shader.arg("cells")}) { return; }
     ${shader.unflatten("cell", range(shader.rank))}
     ${code}
@@ -30,7 +30,7 @@ type Scatter = KernelOf<"scatter", Slot>;
 function dispatch(plan: Plan, given: Scatter, action: Action): void {
   const kernel = withUsualRank(given);
   const cells = countOf(kernel.shape);
-  plan.dispatch(kernel, { groups: Math.ceil(cells / THREADS), args: { cells } }, write, action);
+  plan.dispatch(kernel, { groups: Math.ceil(cells / plan.machine.threads), args: { cells } }, write, action);
 }
 
 function addInFixedPoint(plan: Plan, kernel: Scatter): void {
