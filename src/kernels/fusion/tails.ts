@@ -1,6 +1,7 @@
 // A map that alone reads a reduction's or a product's result becomes the tail of that kernel.
 
-import { upTo } from "../../views/shape.js";
+import { countOf } from "../../views/shape.js";
+import { plan } from "../planner.js";
 import { finished, relooped } from "./assembly.js";
 import { hasShortRows } from "./cost.js";
 import type { Buffers, Draft, Restatement } from "./draft.js";
@@ -8,25 +9,27 @@ import { append, spoilsItself } from "./draft.js";
 
 /**
  * Restates the cursors of `tail` over the first `rank` dims of `head`'s loop, if its input number `input` reads each
- * cell of `head`'s result once, dim for dim.
+ * cell of `head`'s result once. Each of those dims must be one of the tail's, or a part of one.
  */
 function alignment<B>(head: Draft<B>, rank: number, tail: Draft<B>, input: number): Restatement | undefined {
   const [written] = head.outputs;
   const read = tail.inputs[input];
-  const moving = upTo(tail.shape.length).filter((d) => tail.shape[d] > 1);
-  const partners = upTo(rank).map((d) =>
-    moving.find((t) => tail.shape[t] === head.shape[d] && read.strides[t] === written.strides[d]),
-  );
-  const paired = partners.every((partner, d) => (partner === undefined) === (head.shape[d] === 1));
-  if (!paired || !moving.every((t) => partners.includes(t)) || read.offset !== written.offset || read.lookup.length > 0)
-    return undefined;
+  const sizes = head.shape.slice(0, rank);
+  const stepsAlong = (t: number, d: number): number => written.strides[d] / read.strides[t];
+  const holds = (t: number, d: number): boolean =>
+    Number.isInteger(stepsAlong(t, d)) && stepsAlong(t, d) > 0 && tail.shape[t] % (stepsAlong(t, d) * sizes[d]) === 0;
+  const partners = sizes.map((size, d) => (size > 1 ? tail.shape.findIndex((_, t) => holds(t, d)) : undefined));
+  const paired = !partners.includes(-1) && countOf(sizes) === countOf(tail.shape);
+  if (!paired || read.offset !== written.offset || read.lookup.length > 0) return undefined;
   return (cursor) => ({
     ...cursor,
-    strides: partners.map((partner) => (partner === undefined ? 0 : cursor.strides[partner])),
+    strides: partners.map((t, d) => (t === undefined ? 0 : cursor.strides[t] * stepsAlong(t, d))),
   });
 }
 
-function withTail<B>(head: Draft<B>, tail: Draft<B>, buffers: Buffers<B>): Draft<B> | undefined {
+function withTail<B>(head: Draft<B>, given: Draft<B>, buffers: Buffers<B>): Draft<B> | undefined {
+  // Planning merges dims, as a convolution has merged the rows and columns of its result.
+  const tail = { ...given, ...plan(given, (same) => same) };
   const { program, shape } = head;
   const isResult = ({ buffer }: { buffer: B }): boolean => buffer === head.outputs[0].buffer;
   if (
