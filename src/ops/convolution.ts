@@ -7,7 +7,6 @@ import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
 import type { Promoted } from "./framework/types.js";
 import { correlate } from "./lowering/convolution.js";
-import type { Slide, Slides } from "./lowering/sliding.js";
 import { eachDim, slideOf } from "./lowering/sliding.js";
 
 /**
@@ -34,11 +33,9 @@ export type Convolution = <X extends Tensor, W extends Tensor, B extends Tensor 
   options?: ConvolutionOptions<B>,
 ) => Tensor<Promoted<X | W | B>>;
 
-const ONE_ROW: Slide = { length: 1, taps: 1, dilation: 1, stride: 1, before: 0, after: 0, count: 1 };
-
-function convolution(rank: 1 | 2): Convolution {
-  const steps = arg.optional(eachDim(rank, 1), [1, 1]);
-  const [named, amounts] = [arg.oneOf("same", "valid"), arg.optional(eachDim(rank, 0), [0, 0])];
+function convolution(rank: number): Convolution {
+  const steps = arg.optional(eachDim(rank, 1), Array<number>(rank).fill(1));
+  const [named, amounts] = [arg.oneOf("same", "valid"), arg.optional(eachDim(rank, 0), Array<number>(rank).fill(0))];
   const padding: arg.Parser<"same" | "valid" | readonly number[]> = (op, name, value) =>
     (typeof value === "string" ? named : amounts)(op, name, value);
   const groups = arg.optional(arg.atLeast(1), 1);
@@ -63,17 +60,14 @@ function convolution(rank: 1 | 2): Convolution {
       const dtype = promote(promote(x.dtype, weight.dtype), bias?.dtype ?? x.dtype);
       if (dtype === "bool") call.refuse("it is not defined for bool; convert with astype");
 
-      const [first, second] = window.map((taps, d) => {
+      const slides = window.map((taps, d) => {
         const both = padding === "same" ? (taps - 1) * dilation[d] : padding === "valid" ? 0 : 2 * padding[d];
         const [length, before, after] = [x.size(d - rank), Math.floor(both / 2), Math.ceil(both / 2)];
         return slideOf(call, { length, taps, dilation: dilation[d], stride: stride[d], before, after });
       });
-      const slides: Slides = rank === 1 ? [ONE_ROW, first] : [first, second];
       const geometry = { batch: isBatch ? x.size(0) : 1, groups, channels, filters: filters / groups, slides };
       const cast = (tensor: Tensor): Tensor => (tensor.dtype === dtype ? tensor : tensor.astype(dtype));
-      const planar = (tensor: Tensor): Tensor => (rank === 1 ? cast(tensor).unsqueeze(-2) : cast(tensor));
-      const outputs = correlate(geometry, planar(isBatch ? x : x.unsqueeze(0)), planar(weight), bias && cast(bias));
-      const result = rank === 1 ? outputs.squeeze(-2) : outputs;
+      const result = correlate(geometry, cast(isBatch ? x : x.unsqueeze(0)), cast(weight), bias && cast(bias));
       return isBatch ? result : result.squeeze(0);
     },
   });
@@ -95,8 +89,8 @@ export const conv1d: Convolution = convolution(1);
 
 /**
  * Slides filters `[filters, channels / groups, height, width]` over images `[batch, channels, rows, columns]`, and
- * gives `[batch, filters, rows′, columns′]`. The batch dim may be left out. Windows are copied a block at a time, so
- * scratch memory does not grow with their number.
+ * gives `[batch, filters, rows′, columns′]`. The batch dim may be left out. Scratch memory does not grow with the number
+ * of windows.
  *
  * @example
  * ```ts

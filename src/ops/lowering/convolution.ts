@@ -1,8 +1,11 @@
-// Convolution ties three tensors together: images [batch, channels, rows, columns], weights and outputs. Each of
-// the three operations here computes one from the other two, so each one's gradients are the other two operations.
+// Convolution ties three tensors together: images [batch, channels, ...lengths] of any rank, weights and outputs. Each
+// of the three operations here computes one from the other two, so each one's gradients are the other two operations.
+//
+// A backend with `extendedGemm` reads the windows itself. For the others, and for most gradients, they are copied out
+// a block at a time (im2col), or summed where they lie if the filters are few.
 
 import type { DType } from "../../core/dtypes.js";
-import { DTYPES } from "../../core/dtypes.js";
+import { DTYPES, isFloat } from "../../core/dtypes.js";
 import { scope } from "../../core/scope.js";
 import { Tensor } from "../../core/tensor.js";
 import { memoize } from "../../kernels/cache.js";
@@ -12,15 +15,16 @@ import { folded, sumFold } from "../../kernels/folds.js";
 import type { ReduceProgram } from "../../kernels/program.js";
 import { defineProgram } from "../../kernels/program.js";
 import { Layout } from "../../views/layout.js";
-import { Call } from "../framework/call.js";
+import { countOf, upTo } from "../../views/shape.js";
+import { Call, stepping } from "../framework/call.js";
 import { filled } from "../framework/fresh.js";
 import { operation } from "../framework/operation.js";
 import * as arg from "../framework/parsers.js";
 import { addInto } from "../framework/spreading.js";
-import { product } from "./product.js";
+import { MOST_EXTENDED_DEPTH, product } from "./product.js";
 import { Reduction } from "./reduction.js";
-import type { Slide, Slides } from "./sliding.js";
-import { inside, padded, paddedShape, reachOf } from "./sliding.js";
+import type { Slide } from "./sliding.js";
+import { inside, isPadded, padded, paddedShape, reachOf } from "./sliding.js";
 
 /** Windows are copied out for a matrix product so many cells at a time: few enough to stay in a processor's cache. */
 const CACHED_CELLS = 2 ** 18;
@@ -38,39 +42,55 @@ interface Geometry {
   readonly groups: number;
   readonly channels: number;
   readonly filters: number;
-  readonly slides: Slides;
+  readonly slides: readonly Slide[];
 }
+
+const tapsOf = ({ slides }: Geometry): number[] => slides.map(({ taps }) => taps);
+const countsOf = ({ slides }: Geometry): number[] => slides.map(({ count }) => count);
 
 /** The cells in one window of one group. */
-function depthOf({ channels, slides: [down, across] }: Geometry): number {
-  return channels * down.taps * across.taps;
+function depthOf(geometry: Geometry): number {
+  return geometry.channels * countOf(tapsOf(geometry));
 }
 
-/** Whether windows are better read where they lie than copied out. */
-function isThin({ channels, filters, slides: [, across] }: Geometry): boolean {
-  const hasLongRows = across.stride === 1 && across.count >= LONG_ROW;
-  return channels === 0 || filters <= (hasLongRows ? THIN_FILTERS_ON_LONG_ROWS : THIN_FILTERS);
+/** Whether the backend of `x` reads its windows itself. */
+function readsWindows(x: Tensor, geometry: Geometry): boolean {
+  const depth = depthOf(geometry);
+  return x.storage.device.hasExtendedGemm && isFloat(x.dtype) && depth > 0 && depth <= MOST_EXTENDED_DEPTH;
 }
 
-// A loop over all products has the dims [batch, group, filter, channel, row tap, column tap, row, column].
-const SUMMED_FOR_OUTPUTS = [3, 4, 5];
-const SUMMED_FOR_WEIGHTS = [0, 6, 7];
+/** Whether windows are better summed where they lie than copied out. */
+function isThin({ channels, filters, slides }: Geometry): boolean {
+  const { stride, count } = slides[slides.length - 1];
+  return channels === 0 || filters <= (stride === 1 && count >= LONG_ROW ? THIN_FILTERS_ON_LONG_ROWS : THIN_FILTERS);
+}
+
+// A loop over all products has the dims [batch, group, filter, channel, ...taps, ...places].
+const CHANNEL = 3;
+const tapDims = ({ slides }: Geometry): number[] => slides.map((_, d) => CHANNEL + 1 + d);
+const placeDims = ({ slides }: Geometry): number[] => slides.map((_, d) => CHANNEL + 1 + slides.length + d);
 
 /** The windows of padded images in that loop. There may be more of them than a tensor can have cells. */
-function windowsOf({ storage, layout }: Tensor, { batch, groups, channels, slides: [down, across] }: Geometry): Tensor {
-  const [image, channel, row, column] = layout.strides;
-  const shape = [batch, groups, 1, channels, down.taps, across.taps, down.count, across.count];
-  const within = [row * down.dilation, column * across.dilation];
-  const strides = [image, channel * channels, 0, channel, ...within, row * down.stride, column * across.stride];
-  return new Tensor(storage, new Layout(shape, strides, layout.offset));
+function windowsOf({ storage, layout }: Tensor, geometry: Geometry): Tensor {
+  const { batch, groups, channels, slides } = geometry;
+  const [image, channel, ...steps] = layout.strides;
+  const shape = [batch, groups, 1, channels, ...tapsOf(geometry), ...countsOf(geometry)];
+  const within = slides.map(({ dilation }, d) => steps[d] * dilation);
+  const between = slides.map(({ stride }, d) => steps[d] * stride);
+  return new Tensor(
+    storage,
+    new Layout(shape, [image, channel * channels, 0, channel, ...within, ...between], layout.offset),
+  );
 }
 
-function weightsOf(weight: Tensor, { groups, filters, channels, slides: [down, across] }: Geometry): Tensor {
-  return weight.view([1, groups, filters, channels, down.taps, across.taps, 1, 1]);
+function weightsOf(weight: Tensor, geometry: Geometry): Tensor {
+  const { groups, filters, channels, slides } = geometry;
+  return weight.view([1, groups, filters, channels, ...tapsOf(geometry), ...slides.map(() => 1)]);
 }
 
-function outputsOf(y: Tensor, { batch, groups, filters, slides: [down, across] }: Geometry): Tensor {
-  return y.view([batch, groups, filters, 1, 1, 1, down.count, across.count]);
+function outputsOf(y: Tensor, geometry: Geometry): Tensor {
+  const { batch, groups, filters, slides } = geometry;
+  return y.view([batch, groups, filters, 1, ...slides.map(() => 1), ...countsOf(geometry)]);
 }
 
 const sumOfProducts = memoize((dtype: DType): ReduceProgram => {
@@ -103,6 +123,38 @@ function multiplyInto(op: string, target: Tensor, a: Tensor, b: Tensor, addend?:
   product(call, a, b, { x: addend });
 }
 
+/** Stores `matrices` times the windows of `x`, plus `addend`, in `outputs`, which is `[batch, groups, filters, places]`. */
+function multiplyWindows(
+  call: Call,
+  { channels, slides }: Geometry,
+  outputs: Tensor,
+  matrices: Tensor,
+  x: Tensor,
+  addend?: Tensor,
+): void {
+  const images = x.unflatten(1, [outputs.size(1), channels]);
+  if (!isPadded(slides) && slides.every(({ taps, stride }) => taps === 1 && stride === 1)) {
+    multiplyInto(call.op, outputs, matrices, images.flatten(3), addend);
+    return;
+  }
+  const [group, filter, tap] = matrices.layout.strides;
+  const inputs = [
+    stepping(matrices, [0, group, filter, 0, tap]),
+    stepping(images, [...images.layout.strides.slice(0, 2), 0, 0, 0], upTo(images.ndim).slice(2)),
+  ];
+  if (addend) inputs.push(stepping(addend, [0, ...addend.layout.strides.slice(0, 2), 0, 0]));
+  // Sizes stay out of the program, so that images of all sizes share its code.
+  const windows = slides.map(({ length, count, ...window }) => window);
+  call.launch({
+    program: defineProgram({ kind: "gemm", inputs: inputs.map(() => x.dtype), outputs: [x.dtype], windows }),
+    shape: [...outputs.layout.shape, matrices.size(2)],
+    inner: 3,
+    inputs,
+    outputs: [stepping(outputs, [...outputs.layout.strides, 0])],
+    scalars: [1, 1],
+  });
+}
+
 /** Some windows that are consecutive in row-major order: `places` of them in each of `images`. */
 interface Block {
   readonly images: number;
@@ -113,28 +165,29 @@ interface Block {
 
 /** Visits all windows in blocks whose copies take bounded memory, and releases what each visit makes. */
 function forBlocks({ storage }: Tensor, geometry: Geometry, visit: (block: Block) => void): void {
-  const { batch, groups, filters, slides } = geometry;
-  const depth = depthOf(geometry);
+  const { batch, groups, filters } = geometry;
   const cells = storage.device.synchronous ? CACHED_CELLS : DEVICE_CELLS;
   // Each block reads all the weights, so it may take as much room as they do.
-  const most = Math.max(cells / (groups * depth), Math.min(filters, 256));
-  const evenly = (size: number, limit: number): number => Math.ceil(size / Math.ceil(size / Math.max(1, limit | 0)));
-  const [height, width] = [slides[0].count, slides[1].count];
-  const steps = [evenly(batch, most / height / width), evenly(height, most / width), evenly(width, most)];
-  for (let image = 0; image < batch; image += steps[0]) {
-    for (let row = 0; row < height; row += steps[1]) {
-      for (let column = 0; column < width; column += steps[2]) {
-        const [images, rows, columns] = [batch - image, height - row, width - column].map((left, d) =>
-          Math.min(left, steps[d]),
-        );
-        const of = ({ storage, layout: { shape, strides, offset } }: Tensor): Tensor => {
-          const start = offset + image * strides[0] + row * strides[6] + column * strides[7];
-          return new Tensor(storage, new Layout([images, ...shape.slice(1, 6), rows, columns], strides, start));
-        };
-        scope(() => visit({ images, places: rows * columns, of }));
-      }
+  const most = Math.max(cells / (groups * depthOf(geometry)), Math.min(filters, 256));
+  const sizes = [batch, ...countsOf(geometry)];
+  const dims = [0, ...placeDims(geometry)];
+
+  const cut = (starts: number[], extents: number[]): void => {
+    const d = starts.length;
+    if (d < sizes.length) {
+      const size = sizes[d];
+      const step = Math.ceil(size / Math.ceil(size / Math.max(1, Math.floor(most / countOf(sizes.slice(d + 1))))));
+      for (let at = 0; at < size; at += step) cut([...starts, at], [...extents, Math.min(step, size - at)]);
+      return;
     }
-  }
+    const [images, ...places] = extents;
+    const of = ({ storage, layout: { shape, strides, offset } }: Tensor): Tensor => {
+      const start = starts.reduce((place, at, i) => place + at * strides[dims[i]], offset);
+      return new Tensor(storage, new Layout([images, ...shape.slice(1, dims[1]), ...places], strides, start));
+    };
+    scope(() => visit({ images, places: countOf(places), of }));
+  };
+  cut([], []);
 }
 
 /** Gradients add up over many launches, for which 16 bits are too few. */
@@ -151,13 +204,18 @@ export const correlate: (geometry: Geometry, x: Tensor, weight: Tensor, bias?: T
   run({ x, weight, geometry, bias }, call) {
     const { batch, groups, filters, slides } = geometry;
     const depth = depthOf(geometry);
-    const result = call.empty([batch, groups * filters, slides[0].count, slides[1].count], x.dtype);
+    const counts = countsOf(geometry);
+    const result = call.empty([batch, groups * filters, ...counts], x.dtype);
+    const [matrices, addend] = [weight.reshape([groups, filters, depth]), bias?.view([groups, filters, 1])];
+    if (readsWindows(x, geometry)) {
+      multiplyWindows(call, geometry, result.view([batch, groups, filters, countOf(counts)]), matrices, x, addend);
+      return result;
+    }
     const [windows, outputs] = [windowsOf(padded(x, slides), geometry), outputsOf(result, geometry)];
     if (isThin(geometry)) {
-      sumDirectly(call, outputs, windows, weightsOf(weight, geometry), SUMMED_FOR_OUTPUTS);
-      return bias === undefined ? result : result.add_(bias.view([groups * filters, 1, 1]));
+      sumDirectly(call, outputs, windows, weightsOf(matrices, geometry), [CHANNEL, ...tapDims(geometry)]);
+      return bias === undefined ? result : result.add_(bias.view([groups * filters, ...slides.map(() => 1)]));
     }
-    const [matrices, addend] = [weight.reshape([groups, filters, depth]), bias?.view([groups, filters, 1])];
     forBlocks(x, geometry, ({ images, places, of }) => {
       const columns = of(windows).reshape([images, groups, depth, places]);
       multiplyInto(call.op, of(outputs).view([images, groups, filters, places]), matrices, columns, addend);
@@ -173,7 +231,7 @@ export const correlate: (geometry: Geometry, x: Tensor, weight: Tensor, bias?: T
       ({ x, geometry }) =>
       (grad) =>
         towardWeights(geometry, widened(x), widened(grad)),
-    bias: () => (grad) => grad.sum([0, 2, 3]),
+    bias: () => (grad) => grad.sum([0, ...upTo(grad.ndim).slice(2)]),
   },
 });
 
@@ -182,11 +240,11 @@ function reversed({ batch, groups, channels, filters, slides }: Geometry): Geome
   if (slides.some((slide) => slide.stride > 1 || slide.before > reachOf(slide))) return undefined;
   // It takes a whole window for each cell of the images, which is mostly padding where the outputs are few.
   if (slides.some((slide) => slide.length > 2 * slide.count)) return undefined;
-  const [down, across] = slides.map((slide): Slide => {
+  const back = slides.map((slide): Slide => {
     const [before, after] = [reachOf(slide) - slide.before, reachOf(slide) - slide.after];
     return { ...slide, length: slide.count, count: slide.length, before, after };
   });
-  return { batch, groups, channels: filters, filters: channels, slides: [down, across] };
+  return { batch, groups, channels: filters, filters: channels, slides: back };
 }
 
 /** The transposed convolution: each cell of the images gets the outputs that it went into, times their weights. */
@@ -198,8 +256,9 @@ const towardImages: (geometry: Geometry, y: Tensor, weight: Tensor) => Tensor = 
     const depth = depthOf(geometry);
     const back = reversed(geometry);
     // Where both ways copy windows, the side with fewer channels has less to copy.
-    if (back !== undefined && (isThin(back) || filters <= channels || depth === channels)) {
-      return correlate(back, y, weight.unflatten(0, [groups, filters]).transpose(1, 2).flip([3, 4]).flatten(0, 1));
+    if (back !== undefined && (readsWindows(y, back) || isThin(back) || filters <= channels || depth === channels)) {
+      const swapped = weight.unflatten(0, [groups, filters]).transpose(1, 2);
+      return correlate(back, y, swapped.flip(upTo(swapped.ndim).slice(3)).flatten(0, 1));
     }
     const sums = filled(call.op, paddedShape([batch, groups * channels], slides), y.dtype, 0);
     const [windows, outputs] = [windowsOf(sums, geometry), outputsOf(y, geometry)];
@@ -229,17 +288,17 @@ const towardWeights: (geometry: Geometry, x: Tensor, y: Tensor) => Tensor = oper
   run({ x, y, geometry }, call) {
     const { groups, channels, filters, slides } = geometry;
     const depth = depthOf(geometry);
-    const result = filled(call.op, [groups * filters, channels, slides[0].taps, slides[1].taps], x.dtype, 0);
+    const result = filled(call.op, [groups * filters, channels, ...tapsOf(geometry)], x.dtype, 0);
     const [windows, outputs] = [windowsOf(padded(x, slides), geometry), outputsOf(y, geometry)];
     if (isThin(geometry)) {
-      sumDirectly(call, weightsOf(result, geometry), windows, outputs, SUMMED_FOR_WEIGHTS);
+      sumDirectly(call, weightsOf(result, geometry), windows, outputs, [0, ...placeDims(geometry)]);
       return result;
     }
     const sums = result.view([groups, filters, depth]);
     forBlocks(x, geometry, ({ images, places, of }) => {
       const inRows = (whole: Tensor, rows: number): Tensor =>
         of(whole)
-          .movedim(0, 5)
+          .movedim(0, CHANNEL + slides.length)
           .reshape([groups, rows, images * places]);
       multiplyInto(call.op, sums, inRows(outputs, filters), inRows(windows, depth).transpose(1, 2), sums);
     });

@@ -1,7 +1,8 @@
-// A window that slides over the last two dims: the geometry that convolution and pooling share.
+// A window that slides over the last dims: the geometry that convolution and pooling share.
 
 import { show } from "../../core/errors.js";
 import type { Tensor } from "../../core/tensor.js";
+import type { Window } from "../../kernels/program.js";
 import type { Shape } from "../../views/shape.js";
 import { checkInteger, checkIntegers } from "../../views/shape.js";
 import type { Call } from "../framework/call.js";
@@ -9,17 +10,10 @@ import { filled } from "../framework/fresh.js";
 import type { Parser } from "../framework/parsers.js";
 import { parser } from "../framework/parsers.js";
 
-/** How a window moves along one dim. */
-export interface Slide {
+/** How a window moves along one dim. Its `after` is only as much padding as the last window reaches. */
+export interface Slide extends Window {
   /** The size of the dim, before padding. */
   readonly length: number;
-  /** How many cells the window takes, and how far apart they lie. */
-  readonly taps: number;
-  readonly dilation: number;
-  readonly stride: number;
-  /** The padding at the start, and as much at the end as the last window reaches. */
-  readonly before: number;
-  readonly after: number;
   /** The number of windows. */
   readonly count: number;
 }
@@ -35,7 +29,7 @@ export function eachDim(rank: number, least: number): Parser<readonly number[]> 
     const given = Array.isArray(value)
       ? checkIntegers(op, name, list(op, name, value), least)
       : [checkInteger(op, name, value, least)];
-    return given.length === rank ? given : [given[0], given[0]];
+    return given.length === rank ? given : Array(rank).fill(given[0]);
   };
 }
 
@@ -60,24 +54,24 @@ export function slideOf(call: Call, slide: Omit<Slide, "count">, overhangs = fal
 }
 
 /** Whether any window reaches outside. */
-export function isPadded(slides: Slides): boolean {
+export function isPadded(slides: readonly Slide[]): boolean {
   return slides.some(({ before, after }) => before + after > 0);
 }
 
 /** `x` with `value` in the cells outside that windows reach. Unlike `pad`'s loads, these are not repeated by fusion. */
-export function padded(x: Tensor, slides: Slides, value: number | bigint = 0): Tensor {
+export function padded(x: Tensor, slides: readonly Slide[], value: number | bigint = 0): Tensor {
   if (!isPadded(slides)) return x;
-  const result = filled("pad", paddedShape(x.layout.shape.slice(0, -2), slides), x.dtype, value);
+  const result = filled("pad", paddedShape(x.layout.shape.slice(0, -slides.length), slides), x.dtype, value);
   inside(result, slides).copy_(x);
   return result;
 }
 
 /** The shape of padded images, after some `leading` sizes. */
-export function paddedShape(leading: Shape, slides: Slides): Shape {
+export function paddedShape(leading: Shape, slides: readonly Slide[]): Shape {
   return [...leading, ...slides.map(({ before, length, after }) => before + length + after)];
 }
 
 /** Padded images without their padding. */
-export function inside(x: Tensor, [down, across]: Slides): Tensor {
-  return x.narrow(-2, down.before, down.length).narrow(-1, across.before, across.length);
+export function inside(x: Tensor, slides: readonly Slide[]): Tensor {
+  return slides.reduce((part, { before, length }, d) => part.narrow(d - slides.length, before, length), x);
 }
