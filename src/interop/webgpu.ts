@@ -31,6 +31,7 @@ function having<T>(expected: string, method: string): arg.Parser<T> {
 const START_OPTIONS = {
   device: arg.optional(having<GPUDevice>("a GPUDevice", "createComputePipeline")),
   burstBytes: arg.optional(arg.atLeast(1)),
+  experimental: arg.optional(arg.flag),
 };
 const WRAP_OPTIONS = { dtype: arg.optional(arg.dtype, "float32") };
 
@@ -58,7 +59,7 @@ export async function startWebgpu(options?: WebgpuOptions): Promise<void> {
   let next: WebgpuOptions = arg.parseOptions(op, START_OPTIONS, options);
   const start = (): Promise<WebgpuBackend> => {
     const starting = startBackend(next);
-    next = { burstBytes: next.burstBytes };
+    next = { ...next, device: undefined };
     return starting;
   };
   const entry = entryNamed(op, NAME);

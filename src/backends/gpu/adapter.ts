@@ -5,10 +5,15 @@ import { messageOf, TensorError } from "../../plugin.js";
 /** The limits that are worth more than their defaults. The kernels stay within the defaults of all others. */
 const RAISED_LIMITS = ["maxBufferSize", "maxStorageBufferBindingSize", "maxStorageBuffersPerShaderStage"] as const;
 
-/** Held for good, because the process crashes once Dawn's instance is collected. */
+/** What Dawn needs to offer subgroup matrices. */
+const EXPERIMENTAL = "enable-dawn-features=allow_unsafe_apis,use_vulkan_memory_model,vulkan_enable_f16_on_nvidia";
+
+/** Dawn's instances, with and without experimental features. The process crashes once one is collected. */
+const instances = new Map<boolean, GPU>();
+/** The one that was last asked for. */
 let dawn: { readonly gpu: GPU; readonly globals: object } | undefined;
 
-async function findGpu(): Promise<GPU> {
+async function findGpu(experimental: boolean): Promise<GPU> {
   if (globalThis.navigator?.gpu) return navigator.gpu;
   if (!globalThis.process?.versions?.node) {
     throw new TensorError("webgpu", "this page has no navigator.gpu; use a browser with WebGPU, on https or localhost");
@@ -18,13 +23,14 @@ async function findGpu(): Promise<GPU> {
     const reason = `Node needs the package "webgpu", which did not load (${messageOf(cause)}); run npm install webgpu`;
     throw new TensorError("webgpu", reason, { cause });
   });
-  dawn ??= { gpu: create([]), globals };
+  dawn = { gpu: instances.get(experimental) ?? create(experimental ? [EXPERIMENTAL] : []), globals };
+  instances.set(experimental, dawn.gpu);
   return dawn.gpu;
 }
 
 /** The fastest adapter. Each gives one device only. */
-export async function findAdapter(): Promise<GPUAdapter> {
-  const adapter = await (await findGpu()).requestAdapter({ powerPreference: "high-performance" });
+export async function findAdapter(experimental = false): Promise<GPUAdapter> {
+  const adapter = await (await findGpu(experimental)).requestAdapter({ powerPreference: "high-performance" });
   if (adapter) return adapter;
   throw new TensorError("webgpu", 'WebGPU found no adapter; install a GPU driver, or use "wasm"');
 }
@@ -37,10 +43,13 @@ export function installGlobals(): void {
   Object.assign(navigator, { gpu: dawn.gpu });
 }
 
-/** A device with all that kernels can use. */
-export function requestDevice(adapter: GPUAdapter): Promise<GPUDevice> {
+/** A device with all that kernels can use, and with those of the `wanted` features that the adapter has. */
+export function requestDevice(
+  adapter: GPUAdapter,
+  wanted: readonly GPUFeatureName[] = ["subgroups"],
+): Promise<GPUDevice> {
   return adapter.requestDevice({
-    requiredFeatures: adapter.features.has("subgroups") ? ["subgroups"] : [],
+    requiredFeatures: wanted.filter((feature) => adapter.features.has(feature)),
     requiredLimits: Object.fromEntries(RAISED_LIMITS.map((name) => [name, adapter.limits[name]])),
   });
 }

@@ -4,7 +4,8 @@ import type { Backend, DType, Kernel, KernelKind, KernelOf, Outcome, RowLoop, St
 import { DTYPES, defineProgram, load, NONE } from "../../plugin.js";
 import { findAdapter, hasSubgroups, isSoftware, requestDevice } from "../gpu/adapter.js";
 import { custom } from "./kernels/custom.js";
-import { gemm, multiply, withEpilogue } from "./kernels/gemm.js";
+import { gemm, multiply, withEpilogue } from "./kernels/gemm/index.js";
+import { findMatrixUnits, MATRIX_FEATURES, type MatrixUnits } from "./kernels/gemm/matrices.js";
 import { map } from "./kernels/map.js";
 import { reduce } from "./kernels/reduce.js";
 import { fusesRows, row } from "./kernels/row.js";
@@ -34,6 +35,11 @@ export interface WebgpuOptions {
    * The default is 4 GiB, or 2 GiB on a software adapter.
    */
   readonly burstBytes?: number;
+  /**
+   * In Node, turns on Dawn's experimental features, with which products of `float16` use the GPU's matrix units.
+   * Dawn does not vouch for their safety. A browser has its own flag for them.
+   */
+  readonly experimental?: boolean;
 }
 
 type Planners = { readonly [K in KernelKind]: Planner<KernelOf<K, Slot>> };
@@ -53,6 +59,7 @@ function uploadable({ buffer, byteOffset, byteLength }: StoredArray): Uint8Array
 /** A started `webgpu` backend. */
 export class WebgpuBackend implements Backend<DeviceBuffer> {
   readonly timing = "queued";
+  readonly extendedGemm = true;
   readonly emulated: boolean;
   readonly device: GPUDevice;
   readonly kernels: Required<NonNullable<Backend<DeviceBuffer>["kernels"]>>;
@@ -62,7 +69,7 @@ export class WebgpuBackend implements Backend<DeviceBuffer> {
   readonly #machine: Machine;
   readonly #plans: Plans;
 
-  constructor(device: GPUDevice, options: WebgpuOptions, maxCost = SUBMIT_COST) {
+  constructor(device: GPUDevice, options: WebgpuOptions, maxCost = SUBMIT_COST, matrixUnits?: MatrixUnits) {
     this.device = device;
     this.emulated = isSoftware(device);
     this.#ownsDevice = options.device === undefined;
@@ -78,6 +85,7 @@ export class WebgpuBackend implements Backend<DeviceBuffer> {
       maxCost,
       maxBuffers: limits.maxStorageBuffersPerShaderStage,
       subgroups: hasSubgroups(device),
+      matrixUnits,
     };
     this.#plans = new Plans(this.#machine);
     const run = (kernel: Kernel<DeviceBuffer>): Outcome => this.#launch(kernel);
@@ -233,5 +241,6 @@ export class WebgpuBackend implements Backend<DeviceBuffer> {
 
 /** Starts the backend, or throws to say why it cannot run here. */
 export async function startBackend(options: WebgpuOptions = {}): Promise<WebgpuBackend> {
-  return new WebgpuBackend(options.device ?? (await requestDevice(await findAdapter())), options);
+  const device = options.device ?? (await requestDevice(await findAdapter(options.experimental), MATRIX_FEATURES));
+  return new WebgpuBackend(device, options, SUBMIT_COST, await findMatrixUnits(device));
 }

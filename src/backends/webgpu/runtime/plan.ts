@@ -2,6 +2,7 @@
 
 import type { DType, Kernel, Outcome, Program } from "../../../plugin.js";
 import { countOf, DTYPES, expressionsOf, schedule } from "../../../plugin.js";
+import type { MatrixUnits } from "../kernels/gemm/matrices.js";
 import {
   FAULTS,
   type GpuKernel,
@@ -49,6 +50,7 @@ export interface Machine {
   readonly maxCost: number;
   readonly maxBuffers: number;
   readonly subgroups: boolean;
+  readonly matrixUnits: MatrixUnits | undefined;
 }
 
 const ids = new WeakMap<object, number>();

@@ -260,6 +260,13 @@ export class Port extends Track<Operand<Slot>> {
     return this.#call("load4", `(at: u32) -> vec4<${this.type}>`, `${fetch} return vec4(${cells});`, at);
   }
 
+  /** Like {@link loadQuad}, for a product, where a NaN's bits do not matter: the GPU's own instruction widens float16. */
+  loadFactors(at: string, dim: number): string {
+    if (this.dtype !== "float16" || this.access !== "quad") return this.loadQuad(at, dim);
+    const body = `let pairs = ${this.#read("at / 4u")}; return vec4(unpack2x16float(pairs.x), unpack2x16float(pairs.y));`;
+    return this.#call("factors", "(at: u32) -> vec4f", body, at);
+  }
+
   /** Stores the first `count` of four `values` as one vector. Only for "quad" access. */
   storeQuad(at: string, values: readonly string[], count: string): string {
     const packed = {
