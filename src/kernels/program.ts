@@ -68,6 +68,20 @@ export interface Window {
 }
 
 /**
+ * How many places `window` has along a dim of `length` cells.
+ * @example
+ * ```ts
+ * import { placesOf } from "stridewise/plugin";
+ *
+ * console.log(placesOf({ taps: 3, dilation: 1, stride: 2, before: 1, after: 1 }, 8)); // 4
+ * ```
+ * @category Programs
+ */
+export function placesOf({ taps, dilation, stride, before, after }: Window, length: number): number {
+  return Math.floor((before + length + after - (taps - 1) * dilation - 1) / stride) + 1;
+}
+
+/**
  * Signed integers of `bits` bits, of which each `group` along k shares a scale. A group is a multiple of 32.
  * They lie in blocks of four `int32` words: field `j` of word `i`, counted from the low bits, is integer `4j + i`.
  * @category Programs

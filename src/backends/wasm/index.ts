@@ -25,6 +25,7 @@ function start(): WasmBackend {
     runtime,
     timing: "synchronous",
     garbageCollected: true,
+    extendedGemm: true,
     allocate(dtype, length) {
       heap.tick();
       return heap.allocate(dtype, length);

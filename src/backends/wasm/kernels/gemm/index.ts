@@ -9,24 +9,27 @@ import { denseTemporary, launchWithin } from "../composing.js";
 import { dotJob } from "./dots.js";
 import { RUN_TERMS } from "./sums.js";
 import { tileJob } from "./tuning.js";
+import { planWindows } from "./windows.js";
 
 type Gemm = KernelOf<"gemm", WasmBuffer>;
 
 /** The longest k that one launch adds up. */
 const MOST_TERMS = 32 * RUN_TERMS;
+/** Up to so many rows, packing a matrix that lies along k costs more than dot products do, if those are long. */
+const MOST_DOT_ROWS = 16;
+const LEAST_DOT_DEPTH = 16;
 
 /** Within a launch, the factors, C and the output may differ in dtype, so long as they compute in one type. */
-const programOf = memoize((factor: DType, c: DType | undefined, out: DType) =>
-  defineProgram({ kind: "gemm", inputs: c ? [factor, factor, c] : [factor, factor], outputs: [out] }),
-);
+const programOf = memoize((out: DType, ...inputs: DType[]) => defineProgram({ kind: "gemm", inputs, outputs: [out] }));
 
 /** Whether the vectors are better laid along k than along a side of the output. */
 function suitsDots(kernel: Gemm): boolean {
   const [k, n, m] = dimsOf(kernel);
   const [a, b] = kernel.inputs.map(({ buffer }, c) => Math.abs(k.strides[c]) <= buffer.width);
+  const few = Math.min(m.size, n.size);
   if (k.size < 8) return false;
-  if (m.size * n.size === 1) return true;
-  return Math.min(m.size, n.size) === 1 && (m.size > 1 ? a : b);
+  if (few === 1) return m.size === n.size || (m.size > 1 ? a : b);
+  return a && b && few <= MOST_DOT_ROWS && k.size >= LEAST_DOT_DEPTH * few;
 }
 
 /** The length of the parts in which to add up k: all of it, unless the sum would drift or leave threads idle. */
@@ -53,7 +56,7 @@ function multiplyInParts(runtime: Runtime, kernel: Gemm, length: number): void {
   const multiply = (first: number, count: number, terms: number): void =>
     launchWithin(runtime, {
       ...kernel,
-      program: programOf(program.inputs[0], undefined, type),
+      program: programOf(type, ...program.inputs.slice(0, 2)),
       shape: [count, ...cells, terms],
       inputs: inputs.slice(0, 2).map((input) => {
         const step = length * input.strides[cells.length];
@@ -78,7 +81,7 @@ function multiplyInParts(runtime: Runtime, kernel: Gemm, length: number): void {
   });
   launchWithin(runtime, {
     ...kernel,
-    program: programOf(type, program.inputs[2], program.outputs[0]),
+    program: programOf(program.outputs[0], type, type, ...program.inputs.slice(2)),
     shape: [...cells.slice(0, -1), 1, cells[cells.length - 1], parts],
     inputs: [...factors, ...inputs.slice(2)].map(asRows),
     outputs: kernel.outputs.map(asRows),
@@ -87,8 +90,10 @@ function multiplyInParts(runtime: Runtime, kernel: Gemm, length: number): void {
 
 /** Plans a `gemm`. */
 export const planGemm: Planner<"gemm"> = (runtime, kernel) => {
-  const dots = suitsDots(kernel);
-  const length = partLength(kernel, dots);
+  const { windows, quantized } = kernel.program;
+  if (windows) return planWindows(runtime, kernel);
+  const dots = quantized !== undefined || suitsDots(kernel);
+  const length = quantized ? Infinity : partLength(kernel, dots);
   if (length < Infinity) return (next) => multiplyInParts(runtime, next, length);
   const job = dots ? runtime.job(kernel, dotJob(kernel)) : runtime.job(kernel, tileJob(kernel));
   return (next) => runtime.run(job, next);

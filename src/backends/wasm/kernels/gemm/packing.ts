@@ -50,7 +50,7 @@ export function fetchBlock(from: Int, rows: Int, rowStride: Int, rowBytes: Int):
 /** Defines `pack(from, to, rows, columns)`. It needs room for `rows` rounded up to a multiple of 4. */
 export function definePack(program: GemmProgram, args: Arguments, packing: Packing): (...args: Int[]) => void {
   const { cursor, step, lanes } = packing;
-  const { bytes } = DTYPES[program.inputs[0]];
+  const { bytes } = DTYPES[program.inputs[cursor]];
   const store = (at: Int, vector: Vector): void => {
     for (const [r, register] of vector.entries()) v128.store(at, register, 16 * r);
   };
@@ -66,7 +66,7 @@ export function definePack(program: GemmProgram, args: Arguments, packing: Packi
         const target = local(to);
         forRange(0, i32.mul(rows, bytes), 4 * bytes, (offset) => {
           const four = (at: Local): Vector =>
-            sums.load({ at: i32.add(at, offset), step: "unit", stride: bytes }, { lanes: 4 });
+            sums.load(cursor, { at: i32.add(at, offset), step: "unit", stride: bytes }, { lanes: 4 });
           const squares = times(lanes / 4, (i) => transposeFour(sources.slice(4 * i, 4 * i + 4).map(four)));
           for (let row = 0; row < 4; row++) {
             store(
@@ -84,7 +84,7 @@ export function definePack(program: GemmProgram, args: Arguments, packing: Packi
       const [at, target] = [local(from), local(to)];
       forRange(0, columns, lanes, (column) => {
         const active = step === "general" ? local(least(i32.sub(columns, column), lanes)) : undefined;
-        store(target, sums.load({ at, step, stride: columnStride }, { lanes, active }));
+        store(target, sums.load(cursor, { at, step, stride: columnStride }, { lanes, active }));
         at.add(step === "unit" ? lanes * bytes : i32.mul(columnStride, lanes));
         target.add(panelPitch);
       });

@@ -1,18 +1,34 @@
 // What the product kernels share: reading factors, adding up their products, and storing the sums.
 
 import type { DType, Expr, GemmProgram, ValueType } from "../../../../plugin.js";
-import { DTYPES, isHalf, load, scalar } from "../../../../plugin.js";
+import { DTYPES, isFloat, load, scalar } from "../../../../plugin.js";
 import type { Arguments } from "../../arguments.js";
 import type { Int, Local, V128 } from "../../assembler/index.js";
-import { f32x4, f64x2, i32x4, i64x2, local, multiplyAdd, times, v128 } from "../../assembler/index.js";
+import {
+  block,
+  f32x4,
+  f64x2,
+  i16x8,
+  i32,
+  i32x4,
+  i64x2,
+  local,
+  loop,
+  multiplyAdd,
+  shuffle,
+  times,
+  v128,
+} from "../../assembler/index.js";
 import type { Run, Span } from "../../vector/access.js";
 import { loadRun } from "../../vector/access.js";
 import { Emitter } from "../../vector/emitter.js";
 import type { Vector } from "../../vector/lanes.js";
-import { registersFor, widen, widthOf } from "../../vector/lanes.js";
+import { registersFor, splatConstant, widen, widthOf } from "../../vector/lanes.js";
 
 /** The most terms that a float sum takes one after another. Longer sums are sums of such sums, so as not to drift. */
 export const RUN_TERMS = 256;
+
+const UNROLL = 4;
 
 const SHAPES = { bool: i32x4, int32: i32x4, int64: i64x2, float32: f32x4, float64: f64x2 };
 
@@ -21,6 +37,52 @@ export const sumWidthOf = ({ outputs }: GemmProgram): number => widthOf(DTYPES[o
 
 /** Stores a vector of sums in the cells of `out`, with those of `c`. */
 export type Finish = (sums: Vector, c: Run, out: Run, span: Span) => void;
+
+/** Runs `takeStep` `depth` times, which is at least once. It counts from 0 again each time that `advance` has run. */
+export function forSteps(depth: Int, takeStep: (step: number) => void, advance: (steps: number) => void): void {
+  // Leaving after any step needs no second loop for the rest. It also stops V8 before 13
+  // from loading the factors of all the steps first, for which there are too few registers.
+  const left = local(depth);
+  block((done) =>
+    loop((again) => {
+      for (let step = 0; step < UNROLL; step++) {
+        if (step > 0) done(i32.eq(left, step));
+        takeStep(step);
+      }
+      advance(UNROLL);
+      left.add(-UNROLL);
+      again(left);
+    }),
+  );
+}
+
+/**
+ * What widens eight float16, in under half the instructions of `decodeHalf`. Their bits move to a float32's places,
+ * where a multiplication corrects the exponent's bias, and normalises the subnormals as well.
+ */
+function halfWidener(): (bits: V128) => Vector {
+  const [magnitude, greatest, kept, filled] = [0x7fff, 0x7bff, 0x8fff, 0x7000].map((bits) =>
+    local(splatConstant(bits * 0x10001, "int32")),
+  );
+  const bias = local(splatConstant(2 ** 112, "float32"));
+  return (bits) => {
+    const isNotFinite = i16x8.gt_s(v128.and(bits, magnitude), greatest);
+    const high = local(v128.or(v128.and(i16x8.shr_s(bits, 3), kept), v128.and(isNotFinite, filled)));
+    const low = local(i16x8.shl(bits, 13));
+    return [0, 4].map((first) =>
+      local(
+        f32x4.mul(
+          shuffle(
+            low,
+            high,
+            times(8, (i) => first + (i >> 1) + 8 * (i % 2)),
+          ),
+          bias,
+        ),
+      ),
+    );
+  };
+}
 
 /** The arithmetic of one program, in one function. Make it at the function's start. */
 export class Sums {
@@ -31,7 +93,8 @@ export class Sums {
   readonly #program: GemmProgram;
   readonly #args: Arguments;
   readonly #decoder: Emitter;
-  readonly #factor: readonly Expr[];
+  readonly #inputs: readonly Expr[][];
+  readonly #widenHalves: ((bits: V128) => Vector) | undefined;
 
   constructor(program: GemmProgram, args: Arguments) {
     this.type = DTYPES[program.outputs[0]].valueType;
@@ -40,7 +103,8 @@ export class Sums {
     this.#program = program;
     this.#args = args;
     this.#decoder = new Emitter(program, args);
-    this.#factor = [load(0, program.inputs[0])];
+    this.#inputs = program.inputs.map((dtype, input) => [load(input, dtype).cast(this.type)]);
+    if (program.inputs.includes("float16")) this.#widenHalves = halfWidener();
   }
 
   /** Variables for `lanes` empty sums. */
@@ -48,10 +112,14 @@ export class Sums {
     return times(registersFor(lanes, this.width), () => local(v128.zero));
   }
 
-  /** A run of either factor, in the type of the sums. */
-  load(run: Run, span: Span): Vector {
-    const [dtype] = this.#program.inputs;
-    if (isHalf(dtype)) return this.#decoder.evaluate(this.#factor, { ...span, runs: [run] })[0];
+  /** A run of input number `input`, in the type of the sums. */
+  load(input: number, run: Run, span: Span): Vector {
+    const { inputs } = this.#program;
+    const dtype = inputs[input];
+    if (this.#widenHalves && dtype === "float16" && span.lanes >= 8)
+      return loadRun(run, 2, span).flatMap(this.#widenHalves);
+    if (isFloat(this.type) && dtype !== this.type)
+      return this.#decoder.evaluate(this.#inputs[input], { ...span, runs: inputs.map(() => run) })[0];
     const { bytes, signed } = DTYPES[dtype];
     return widen(loadRun(run, bytes, span), span.lanes, bytes, this.width, signed);
   }
@@ -81,8 +149,8 @@ export class Sums {
    */
   finisher(resumes = false): Finish {
     const { type } = this;
-    const { inputs, outputs } = this.#program;
-    const addend: DType | undefined = resumes ? outputs[0] : inputs[2];
+    const { inputs, outputs, quantized } = this.#program;
+    const addend: DType | undefined = resumes ? outputs[0] : (quantized ? inputs.slice(0, -1) : inputs)[2];
     const emitter = new Emitter({ inputs: [type, addend ?? type], outputs }, this.#args);
     const scaled = load(0, type).mul(scalar(0, type));
     const roots = [addend ? scaled.add(resumes ? load(1, addend) : load(1, addend).mul(scalar(1, type))) : scaled];

@@ -9,7 +9,7 @@ import type { Span, Step } from "../../vector/access.js";
 import type { Vector } from "../../vector/lanes.js";
 import type { PackStep } from "./packing.js";
 import type { Finish } from "./sums.js";
-import { Sums } from "./sums.js";
+import { forSteps, Sums } from "./sums.js";
 
 /** What the code depends on, beyond the program. */
 export interface TileForm {
@@ -38,8 +38,6 @@ export type TileValue = "columns" | "rows" | "depth" | "batch" | "pitchA" | "pit
 
 /** The job's dims. Further ones are more of the batch. */
 export const [K, N, M, BATCH] = [0, 1, 2, 3];
-
-const UNROLL = 4;
 
 /** Emits tiles into one function. Make it at the function's start. */
 export class Tiles {
@@ -94,19 +92,19 @@ export class Tiles {
     const [sums, B] = [this.#sums, 1 - A];
     const [alongN, alongK] = [this.#args.strides(N), this.#args.strides(K)];
     // A stride that is known goes into the loads' offsets, so that an unrolled loop moves its pointers once.
-    const knownA = packA || (steps[A] === "unit" && this.#program.inputs[0] === sums.type) ? sums.width : 0;
+    const knownA = packA || (steps[A] === "unit" && this.#program.inputs[A] === sums.type) ? sums.width : 0;
     const knownB = packB ? lanes * sums.width : 0;
     const [strideA, strideB, stride] = [local(alongK[A]), local(alongK[B]), local(alongN[B])];
     const [atA, atB] = [rowsOfA.map((row) => local(row)), local(b)];
     const tile = atA.map(() => sums.zeros(lanes));
 
     const takeStep = (k: number): void => {
-      const row = knownB ? sums.row(atB, lanes, k * knownB) : sums.load({ at: atB, step: steps[B], stride }, span);
+      const row = knownB ? sums.row(atB, lanes, k * knownB) : sums.load(B, { at: atB, step: steps[B], stride }, span);
       if (!knownB) atB.add(strideB);
       for (const [i, at] of atA.entries()) {
         const element = knownA
           ? sums.splat(at, k * knownA)
-          : sums.load({ at, step: "broadcast", stride }, { lanes: 4 });
+          : sums.load(A, { at, step: "broadcast", stride }, { lanes: 4 });
         sums.accumulate(tile[i], element, row);
         if (!knownA) at.add(strideA);
       }
@@ -116,21 +114,10 @@ export class Tiles {
       return tile;
     }
 
-    // Leaving after any step needs no second loop for the rest. It also stops V8 before 13
-    // from loading the factors of all the steps first, for which there are too few registers.
-    const left = local(depth);
-    block((done) =>
-      loop((again) => {
-        for (let k = 0; k < UNROLL; k++) {
-          if (k > 0) done(i32.eq(left, k));
-          takeStep(k);
-        }
-        if (knownA) for (const at of atA) at.add(UNROLL * knownA);
-        if (knownB) atB.add(UNROLL * knownB);
-        left.add(-UNROLL);
-        again(left);
-      }),
-    );
+    forSteps(depth, takeStep, (steps) => {
+      if (knownA) for (const at of atA) at.add(steps * knownA);
+      if (knownB) atB.add(steps * knownB);
+    });
     return tile;
   }
 

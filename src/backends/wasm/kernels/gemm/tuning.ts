@@ -18,7 +18,7 @@ import type { TileForm, TileValue } from "./tile.js";
 type Gemm = KernelOf<"gemm", WasmBuffer>;
 
 /** A packed block stays in the second-level cache. */
-const PACKED_BYTES = 256 * 1024;
+export const PACKED_BYTES = 256 * 1024;
 const BLOCK_ROWS = 512;
 /** A B this small stays in the first-level cache however it is read. */
 const NEAR_BYTES = 16 * 1024;
@@ -27,12 +27,12 @@ const STREAMED_DEPTH = 16;
 const STREAMED_ROW_BYTES = 2048;
 /** A product of no more multiplications than this would not repay packing. */
 const SMALL_PRODUCT = 512;
-const CHUNK_NANOSECONDS = 6000;
+export const CHUNK_NANOSECONDS = 6000;
 /** Enough to share out evenly. More would pack the same blocks more often. */
-const WANTED_CHUNKS = 16;
+export const WANTED_CHUNKS = 16;
 const LEAST_SIDE = 16;
 
-const roundUp = (size: number, unit: number): number => unit * Math.ceil(size / unit);
+export const roundUp = (size: number, unit: number): number => unit * Math.ceil(size / unit);
 
 /**
  * Whether twelve sums and their factors fit in the 15 vector registers that V8 has on x86. They do not if
@@ -41,6 +41,11 @@ const roundUp = (size: number, unit: number): number => unit * Math.ceil(size / 
 function hasRegistersToSpare(): boolean {
   const { arch, versions } = globalThis.process ?? {};
   return hasRelaxedSimd() && !(arch === "x64" && parseInt(versions?.v8, 10) < 13);
+}
+
+/** How many rows a tile has, in a product with `m` of them. */
+export function tileRows(m: number): number {
+  return m <= 4 ? m : hasRegistersToSpare() && roundUp(m, 6) < 1.05 * roundUp(m, 4) ? 6 : 4;
 }
 
 /** Roughly what it costs to have vectors run along `n`, with `b` as the factor that moves along it. */
@@ -56,15 +61,14 @@ function formOf(kernel: Gemm, a: number, [k, n, m]: readonly Dim[]): [TileForm, 
   const [b, width, widths] = [1 - a, sumWidthOf(program), widthsOf(kernel)];
   const steps = widths.map((bytes, c) => stepOf((c === a ? k : n).strides[c], bytes));
 
-  const [tallest, unrolled] = hasRegistersToSpare() ? [6, 8] : [4, 4];
-  const rows = m.size <= 4 ? m.size : roundUp(m.size, tallest) < 1.05 * roundUp(m.size, 4) ? tallest : 4;
+  const rows = tileRows(m.size);
   const lanes = n.size <= 4 ? 4 : (rows <= 2 && n.size > 8 ? 64 : 32) / width;
 
-  const isShallow = k.size <= unrolled;
+  const isShallow = k.size <= (hasRegistersToSpare() ? 8 : 4);
   const isNear = k.size * Math.max(Math.abs(k.strides[b]), n.size * width) <= NEAR_BYTES;
   const isReadOnce = m.size <= rows && steps[b] !== "general";
-  const isPlain = program.inputs[0] === DTYPES[program.inputs[0]].valueType;
-  const isReady = (c: number): boolean => (isPlain && steps[c] === "unit") || cellsOf([m, n, k]) <= SMALL_PRODUCT;
+  const isPlain = (c: number): boolean => program.inputs[c] === DTYPES[program.outputs[0]].valueType;
+  const isReady = (c: number): boolean => (isPlain(c) && steps[c] === "unit") || cellsOf([m, n, k]) <= SMALL_PRODUCT;
   const packing = (c: number, down: Dim): PackStep =>
     steps[c] === "general" && down.strides[c] === widths[c] ? "transposed" : steps[c];
 

@@ -1,7 +1,7 @@
 // How a product's shader reads its factors: as they are, as the windows of an image, or unpacked and scaled.
 
 import type { Quantization, Window } from "../../../../plugin.js";
-import { countOf, NONE } from "../../../../plugin.js";
+import { countOf, NONE, placesOf } from "../../../../plugin.js";
 import { range, unroll } from "../../wgsl/module.js";
 import type { Shader } from "../../wgsl/shader.js";
 import type { Product, ProductProgram } from "./product.js";
@@ -54,10 +54,7 @@ export function factorOf(shader: Shader, program: ProductProgram, input: number,
 
 /** How many places the window has along each dim of the image. */
 export function countsOf({ program: { windows = [] }, inputs }: Product): number[] {
-  return windows.map(({ taps, dilation, stride, before, after }, d) => {
-    const padded = before + inputs[1].lookup[d + 1].size + after;
-    return Math.floor((padded - (taps - 1) * dilation - 1) / stride) + 1;
-  });
+  return windows.map((window, d) => placesOf(window, inputs[1].lookup[d + 1].size));
 }
 
 /** Defines `channel`, and `tap0`, `tap1`… for each dim of the image, from the index `deep` along k. */

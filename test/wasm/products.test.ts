@@ -1,0 +1,190 @@
+// Products that convert their factors as they load them, against the cpu backend, which writes those out first.
+
+import fc from "fast-check";
+import { describe, expect, it } from "vitest";
+import * as sw from "../../src/index.js";
+import { correlate } from "../../src/ops/lowering/convolution.js";
+import { dequantize, pack, quantizedProduct } from "../../src/ops/lowering/quantized.js";
+import { CONTRACT_VERSION, placesOf, referenceKernels } from "../../src/plugin.js";
+import { type Case, convolved, halves, narrowProduct, quantized, resultOn, whole } from "../ops/products.js";
+
+const between = (min: number, max: number) => fc.integer({ min, max });
+const runs = (numRuns: number) => ({
+  seed: Number(process.env.SEED ?? 1),
+  numRuns: numRuns * Number(process.env.RUNS ?? 1),
+});
+
+async function expectLikeCpu(test: Case) {
+  expect(await resultOn("wasm", test)).toEqual(await resultOn("cpu", test));
+}
+
+async function kindsOf({ inputs, run }: Case) {
+  const given = inputs("wasm");
+  return (await sw.profile(() => run(...given))).kernels.map(({ kind }) => kind);
+}
+
+describe("narrow factors", () => {
+  it("give the products of their widened values, on either side and lying either way", () =>
+    fc.assert(
+      fc.asyncProperty(
+        fc.constantFrom("float16", "bfloat16", "int8", "uint8", "int16"),
+        fc.tuple(fc.constantFrom(1, 2, 3, 4, 7, 21), between(1, 40), fc.constantFrom(3, 9, 67, 150, 290)),
+        fc.tuple(fc.boolean(), fc.boolean()),
+        (dtype, [m, n, k], [isLeft, liesAlongK]) =>
+          expectLikeCpu({
+            inputs: (backend) => [
+              whole([m, k], 1, { backend }),
+              whole(liesAlongK ? [n, k] : [k, n], 2, { backend, dtype }, 256),
+            ],
+            run(x, stored) {
+              const weight = liesAlongK ? stored : stored.T;
+              return isLeft ? weight.matmul(x.T) : x.matmul(weight.T);
+            },
+          }),
+      ),
+      runs(40),
+    ));
+
+  it("are summed in parts along a long k", () => expectLikeCpu(narrowProduct("int8", 2, 3, 40_001)));
+
+  it("widen every float16 exactly", () => expectLikeCpu(halves));
+});
+
+describe("quantized weights", () => {
+  it.each([4, 8] as const)("of %i bits unpack to what was packed, times the scales", (bits) => {
+    const [integers, scales] = [whole([3, 2, 128], 1, { dtype: "int8" }, 2 ** bits), whole([3, 2, 2], 2)];
+    const expected = integers.view([3, 2, 2, 64]).mul(scales.unsqueeze(-1)).flatten(2);
+    expect(dequantize(pack(integers, bits), scales, bits).toArray()).toEqual(expected.toArray());
+  });
+
+  it("lie in blocks of four words, field by field", () => {
+    const [first] = pack(sw.arange(32).remainder(8), 4).dataSync();
+    expect(first.toString(16)).toBe("40404040");
+  });
+
+  it("multiply one row, a few or many", () =>
+    fc.assert(
+      fc.asyncProperty(
+        fc.constantFrom(4, 8),
+        fc.constantFrom(32, 96),
+        fc.tuple(fc.constantFrom(0, 1, 2, 3, 5, 35), between(1, 20), between(1, 3)),
+        (bits, group, [m, n, groups]) => expectLikeCpu(quantized(bits, group, m, n, group * groups)),
+      ),
+      runs(25),
+    ));
+
+  it.each(["float16", "float64"] as const)("take a strided x of %s, and no bias", (dtype) =>
+    expectLikeCpu({
+      inputs: quantized(4, 32, 6, 5, 64).inputs,
+      run: (x, words, scales) =>
+        quantizedProduct(x.T.astype(dtype).contiguous().T.unflatten(0, [2, 3]), words, scales, 4),
+    }),
+  );
+
+  it("pass gradients to x and the bias", () => {
+    const [x, words, scales, bias] = quantized(8, 32, 3, 5, 64).inputs("wasm");
+    const gradientsOf = (layer) =>
+      sw
+        .grad((given) =>
+          layer(...given)
+            .square()
+            .sum(),
+        )([x, bias])
+        .map((grad) => grad.toArray());
+    expect(gradientsOf((x, bias) => quantizedProduct(x, words, scales, 8, bias))).toEqual(
+      gradientsOf((x, bias) => x.matmul(dequantize(words, scales, 8).T).add(bias)),
+    );
+  });
+
+  it("refuse parts that do not belong together", () => {
+    const [x, words, scales] = quantized(8, 32, 3, 5, 64).inputs("wasm");
+    expect(() => quantizedProduct(x, words, scales, 4)).toThrow(
+      /cannot multiply float32\[3, 64\] by a weight of \[5, 128\]/,
+    );
+    expect(() => quantizedProduct(x, words, sw.ones([5, 4]), 8)).toThrow(/no weight of 8 bits/);
+    expect(() => pack(sw.ones([2, 48]), 4)).toThrow(/multiple of 32/);
+  });
+});
+
+describe("convolution", () => {
+  const slide = fc
+    .record({
+      taps: between(1, 4),
+      dilation: fc.constantFrom(1, 1, 2, 7),
+      stride: fc.constantFrom(1, 1, 2, 3),
+      before: between(0, 3),
+      after: between(0, 3),
+      spare: between(0, 9),
+    })
+    .map(({ spare, ...window }) => {
+      const length = Math.max(1, (window.taps - 1) * window.dilation + 1 + spare - window.before - window.after);
+      return { ...window, length, count: placesOf(window, length) };
+    });
+
+  it("of any rank, dtype and layout reads no cell beside its images", () =>
+    fc.assert(
+      fc.asyncProperty(
+        fc.record({
+          batch: between(1, 2),
+          groups: between(1, 3),
+          channels: between(1, 3),
+          filters: fc.constantFrom(1, 2, 3, 7),
+          slides: fc.array(slide, { minLength: 1, maxLength: 3 }),
+        }),
+        fc.constantFrom("float32", "float32", "float64", "float16"),
+        fc.constantFrom("framed", "flipped", "channels last"),
+        (geometry, dtype, layout) => {
+          const { batch, groups, channels, filters, slides } = geometry;
+          const shapes = [
+            [batch, groups * channels, ...slides.map(({ length }) => length)],
+            [groups * filters, channels, ...slides.map(({ taps }) => taps)],
+          ];
+          const laidOut = {
+            framed: (x: sw.Tensor) => x.pad([2, 2], { value: NaN }).narrow(-1, 2, x.size(-1)),
+            flipped: (x: sw.Tensor) => x.flip(-1),
+            "channels last": (x: sw.Tensor) => x.movedim(1, -1).contiguous().movedim(-1, 1),
+          }[layout];
+          return expectLikeCpu({
+            inputs: (backend) => shapes.map((shape, i) => whole(shape, i, { backend, dtype })),
+            run: (x, weight) => correlate(geometry, laidOut(x), weight),
+          });
+        },
+      ),
+      runs(40),
+    ));
+
+  it.each([
+    ["rows", [1, 3, 45, 41], [13, 3, 3, 3], { padding: 1 }],
+    ["a long row", [1, 2, 9001], [2, 1, 5], { padding: 2, groups: 2 }],
+    ["filters, with sums in two levels", [1, 67, 5, 6], [27, 67, 3, 3], { padding: 1 }],
+    ["images", [3, 41, 7, 7], [41, 1, 3, 3], { padding: 1, groups: 41 }],
+  ])("is cut into chunks of %s", (_, shape, weight, options) => expectLikeCpu(convolved(shape, weight, options)));
+
+  it("does not drift over the deepest window that it reads in place", () => {
+    const sums = sw.full([1, 2 ** 14, 7], 0.1).conv1d(sw.ones([1, 2 ** 14, 4]));
+    expect(sums.div(6553.6).sub(1).abs().amax().item()).toBeLessThan(1e-5);
+  });
+});
+
+describe.each([
+  ["a narrow weight", narrowProduct("float16", 3, 9, 40)],
+  ["a quantized weight", quantized(4, 32, 3, 9, 64)],
+  ["a padded convolution", convolved([2, 3, 6, 8], [9, 3, 3, 3], { padding: 1 })],
+])("%s", (_, test) => {
+  it("takes one kernel", async () => expect(await kindsOf(test)).toEqual(["gemm"]));
+
+  it("is written out for a registered gemm, which gets a plain product", async () => {
+    const expected = await resultOn("wasm", test);
+    const seen: string[] = [];
+    const undo = sw.registerKernel("wasm", "gemm", {
+      contract: CONTRACT_VERSION,
+      name: "plain",
+      run(kernel) {
+        seen.push(...kernel.program.inputs);
+        return referenceKernels.gemm(kernel);
+      },
+    });
+    const actual = await resultOn("wasm", test).finally(undo);
+    expect([actual, new Set(seen)]).toEqual([expected, new Set(["float32"])]);
+  });
+});
