@@ -35,6 +35,8 @@ const THIN_FILTERS = 2;
 /** The same where rows are unbroken and long, and so quick to read in place. */
 const THIN_FILTERS_ON_LONG_ROWS = 6;
 const LONG_ROW = 24;
+/** Images with fewer windows would leave tiles mostly empty. Copied out, the windows of a whole batch share them. */
+const FEW_PLACES = 4;
 
 /** The sizes of a convolution. `channels` and `filters` are those of one group. */
 interface Geometry {
@@ -56,7 +58,8 @@ function depthOf(geometry: Geometry): number {
 /** Whether the backend of `x` reads its windows itself. */
 function readsWindows(x: Tensor, geometry: Geometry): boolean {
   const depth = depthOf(geometry);
-  return x.storage.device.hasExtendedGemm && isFloat(x.dtype) && depth > 0 && depth <= MOST_EXTENDED_DEPTH;
+  const hasPlaces = isThin(geometry) || geometry.batch === 1 || countOf(countsOf(geometry)) >= FEW_PLACES;
+  return x.storage.device.hasExtendedGemm && isFloat(x.dtype) && hasPlaces && depth > 0 && depth <= MOST_EXTENDED_DEPTH;
 }
 
 /** Whether windows are better summed where they lie than copied out. */

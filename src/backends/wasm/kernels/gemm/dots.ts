@@ -1,7 +1,7 @@
 // Products as separate dot products whose vectors run along k: those with few rows or columns, and those with a
 // quantized factor. A small grid of them is taken at a time, so that each vector that is loaded serves several.
 
-import type { GemmProgram, KernelOf, Quantization } from "../../../../plugin.js";
+import type { GemmProgram, KernelOf } from "../../../../plugin.js";
 import { DTYPES } from "../../../../plugin.js";
 import type { Arguments } from "../../arguments.js";
 import { cellsOf, dimsOf, widthsOf } from "../../arguments.js";
@@ -28,13 +28,14 @@ import type { Vector } from "../../vector/lanes.js";
 import { resizeMask, transpose } from "../../vector/lanes.js";
 import { activeMask } from "../../vector/lookup.js";
 import { extentOf, locateTile } from "../tiling.js";
+import { addQuantized, roundedBytes, roundRows } from "./quantized.js";
 import { RUN_TERMS, Sums } from "./sums.js";
 
 interface DotForm {
   /** The grid: up to four dot products along the output's longer side, by up to four along its other. */
   readonly width: number;
   readonly height: number;
-  /** How the factors move along k, and the other cursors along a line of the grid. */
+  /** How the factors move along k. */
   readonly steps: readonly Step[];
   /** The factor that is the same all along a line of the grid, or −1. */
   readonly shared: number;
@@ -46,10 +47,11 @@ type Grid = Local<"v128">[][];
 
 /** The job's dims. Further ones are the rest of the output's. */
 const [K, ALONG, DOWN] = [0, 1, 2];
-const CHUNK_NANOSECONDS = 3000;
+const CHUNK_NANOSECONDS = 12_000;
 /** A chunk's lines take turns on the same columns, which stay in the cache meanwhile. */
 const CHUNK_ROWS = 32;
-const LEAST_COLUMNS = 16;
+/** Fewer would not repay rounding the rows. */
+const QUANTIZED_COLUMNS = 96;
 /** So many sums are under way at once, which hides the latency of adding. */
 const CHAINS = 8;
 
@@ -126,62 +128,35 @@ function addPlain(
   });
 }
 
-/** Like {@link addPlain}, where B's words and `scales` follow A in `factors`. Each group's sum is scaled once. */
-function addQuantized(
-  sums: Sums,
+function emitDots(
   program: GemmProgram,
   form: DotForm,
-  args: Arguments,
-  factors: Local[][],
-  totals: Grid,
+  args: Arguments<DotValue>,
+  { begin, end, scratch }: Share,
 ): void {
-  const { bits, group } = program.quantized as Quantization;
-  const last = program.inputs.length - 1;
-  const [rows, words, scales] = factors;
-  const [step, stride, scaleStride] = [form.steps[0], local(args.strides(K)[0]), local(args.axes[last][0].stride)];
-  const addBlock = (unscaled: Grid): void => {
-    const blocks = words.map((at) => local(v128.load(at)));
-    for (const at of words) at.add(16);
-    for (let above = 32 - bits; above >= 0; above -= bits) {
-      const weights = blocks.map((block) => [
-        local(f32x4.convert_i32x4_s(i32x4.shr_s(i32x4.shl(block, above), 32 - bits))),
-      ]);
-      for (const [row, at] of rows.entries()) {
-        sums.accumulate(unscaled[row], sums.load(0, { at, step, stride }, { lanes: 4 }), weights.flat());
-        at.add(step === "unit" ? 4 * DTYPES[program.inputs[0]].bytes : i32.mul(stride, 4));
-      }
-    }
-  };
-  repeat(i32.div_u(args.size(K), group), () => {
-    const unscaled = rows.map(() => sums.zeros(4 * words.length));
-    repeat((group * bits) / 128, () => addBlock(unscaled));
-    const factors = scales.flatMap((at) => sums.load(last, { at, step: "broadcast", stride: 0 }, { lanes: 4 }));
-    for (const at of scales) at.add(scaleStride);
-    for (const [row, line] of totals.entries()) sums.accumulate(line, factors, unscaled[row]);
-  });
-}
-
-function emitDots(program: GemmProgram, form: DotForm, args: Arguments<DotValue>, { begin, end }: Share): void {
-  const { width, height, steps, shared } = form;
+  const { width, height, shared } = form;
   const { quantized, inputs } = program;
   const sums = new Sums(program, args);
 
-  const emitGrid = (at: readonly Local[], rows: Local, columns: Local): void => {
-    // A grid that overhangs the edge repeats its last row or column.
-    const startsOf = (c: number, count: number, left: Int, dim: number): Local[] =>
-      times(count, (i) => local(stepped(at[c], least(i, i32.sub(left, 1)), args.strides(dim)[c])));
-    const factors = (quantized ? [0, 1, inputs.length - 1] : [0, 1]).map((c) =>
-      c === shared ? startsOf(c, height, rows, DOWN) : startsOf(c, width, columns, ALONG),
+  // A grid that overhangs the edge repeats its last row or column.
+  const startsOf = (at: Local, count: number, left: Int, stride: Int): Local[] =>
+    times(count, (i) => local(stepped(at, least(i, i32.sub(left, 1)), stride)));
+
+  const emitGrid = (at: readonly Local[], rows: Local, columns: Local, gap: Local): void => {
+    const along = args.strides(ALONG).map((stride) => i32.mul(stride, gap));
+    const factors = (quantized ? [1, inputs.length - 1] : [0, 1]).map((c) =>
+      c === shared ? startsOf(at[c], height, rows, args.strides(DOWN)[c]) : startsOf(at[c], width, columns, along[c]),
     );
     const totals = times(height, () => times(width, () => local(v128.zero)));
-    (quantized ? addQuantized : addPlain)(sums, program, form, args, factors, totals);
+    if (quantized) addQuantized(sums, program, args, factors, scratch, totals);
+    else addPlain(sums, program, form, args, factors, totals);
 
     const finish = sums.finisher();
     for (const [row, line] of totals.entries()) {
       const [c, out] = [2, at.length - 1].map((i) => ({
         at: local(stepped(at[i], row, args.strides(DOWN)[i])),
-        step: steps[i],
-        stride: local(args.strides(ALONG)[i]),
+        step: "general" as const,
+        stride: local(along[i]),
       }));
       const cells = totalsOf(
         sums,
@@ -194,11 +169,16 @@ function emitDots(program: GemmProgram, form: DotForm, args: Arguments<DotValue>
   forRange(begin, end, 1, (chunk) => {
     const corner = args.starts();
     const [columns, rows] = locateTile(args, corner, chunk, [args.values.columns, args.values.rows], ALONG);
+    // A grid's columns lie far apart, so that each reads on through memory, as the processor's prefetcher expects.
+    const gap = local(i32.div_u(i32.add(columns, width - 1), width));
     forRange(0, rows, height, (row) => {
-      const at = corner.map((cursor) => local(cursor));
-      forRange(0, columns, width, (column) => {
-        emitGrid(at, local(i32.sub(rows, row)), local(least(i32.sub(columns, column), width)));
-        args.advance(at, ALONG, width);
+      const [at, left] = [corner.map((cursor) => local(cursor)), local(i32.sub(rows, row))];
+      if (quantized)
+        roundRows(sums, quantized, args, form.steps[0], startsOf(at[0], height, left, args.strides(DOWN)[0]), scratch);
+      forRange(0, gap, 1, (column) => {
+        const count = i32.add(i32.div_u(i32.sub(i32.sub(columns, column), 1), gap), 1);
+        emitGrid(at, left, local(count), gap);
+        args.advance(at, ALONG);
       });
       args.advance(corner, DOWN, height);
     });
@@ -219,15 +199,14 @@ export function dotJob(kernel: KernelOf<"gemm", WasmBuffer>): JobSpec<DotValue> 
   const form: DotForm = {
     width,
     height,
-    steps: widths.map((bytes, c) => stepOf((c < 2 ? k : along).strides[c], bytes)),
+    steps: [0, 1].map((c) => stepOf(k.strides[c], widths[c])),
     shared: isSingle ? along.strides.slice(0, 2).indexOf(0) : Number(isTall),
   };
-  const perCell =
-    2 + (k.size * Math.max(2, widths[0] / height)) / (form.steps.slice(0, 2).includes("general") ? 8 : 32);
+  const perCell = 2 + (k.size * Math.max(2, widths[0] / height)) / (form.steps.includes("general") ? 8 : 32);
   const rows = extentOf(down.size, CHUNK_ROWS, height);
   const columns = extentOf(
     along.size,
-    Math.max(CHUNK_NANOSECONDS / perCell / rows, rows > height ? LEAST_COLUMNS : 1),
+    Math.max(CHUNK_NANOSECONDS / perCell / rows, quantized ? QUANTIZED_COLUMNS : 1),
     width,
   );
   return {
@@ -236,6 +215,7 @@ export function dotJob(kernel: KernelOf<"gemm", WasmBuffer>): JobSpec<DotValue> 
     values: { columns, rows },
     chunks: Math.ceil(along.size / columns) * Math.ceil(down.size / rows) * cellsOf(batch),
     nanoseconds: perCell * cellsOf([along, down, ...batch]),
+    scratch: quantized && roundedBytes(height, k.size),
     generate: (args, share) => emitDots(kernel.program, form, args, share),
   };
 }

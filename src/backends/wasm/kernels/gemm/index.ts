@@ -16,7 +16,7 @@ type Gemm = KernelOf<"gemm", WasmBuffer>;
 /** The longest k that one launch adds up. */
 const MOST_TERMS = 32 * RUN_TERMS;
 /** Up to so many rows, packing a matrix that lies along k costs more than dot products do, if those are long. */
-const MOST_DOT_ROWS = 16;
+const MOST_DOT_ROWS = 4;
 const LEAST_DOT_DEPTH = 16;
 
 /** Within a launch, the factors, C and the output may differ in dtype, so long as they compute in one type. */

@@ -1,6 +1,6 @@
 // Convolution: a product whose B is the windows of an image. A chunk is a box of windows, for some filters and some
 // images. It copies what the box reads to a slab, from which tiles load their rows of B through two tables: where
-// each step of k starts, and where each vector of four windows does. All of that happens on the chunk's own thread.
+// each step of k starts, and where each run of windows does. All of that happens on the chunk's own thread.
 
 import type { GemmProgram, Window } from "../../../../plugin.js";
 import { countOf, denseStrides, NONE, placesOf } from "../../../../plugin.js";
@@ -32,8 +32,9 @@ import { CHUNK_NANOSECONDS, PACKED_BYTES, roundUp, tileRows, WANTED_CHUNKS } fro
 
 /** What the code depends on, beyond the program. */
 interface WindowForm {
-  /** A tile's filters, and its vectors of four windows. */
+  /** A tile's filters, and its windows: some runs along a row, each of some vectors of four. */
   readonly rows: number;
+  readonly runs: number;
   readonly vectors: number;
   /** How the weights move along k, and the other cursors from one window of a row to the next. */
   readonly steps: readonly Step[];
@@ -65,18 +66,18 @@ function emitBand(
   const sums = new Sums(program, args);
   const weightPitch = lanesOf(form) * sums.width;
   const cursors = [2, program.inputs.length];
-  const emptyTile = (): Local<"v128">[][] => times(form.rows, () => sums.zeros(4 * form.vectors));
-  // An entry of this table is a vector's place in the slab, and its first window's number in the box.
+  const emptyTile = (): Local<"v128">[][] => times(form.rows, () => sums.zeros(4 * form.vectors * form.runs));
+  // An entry of this table is a run's place in the slab, and its first window's number in the box.
   const entry = local(stepped(args.workspace, args.size(K), 4));
 
   loop((again) => {
     const slab = local(i32.add(scratch, args.values.weights));
-    const starts = times(form.vectors, (v) => local(i32.add(slab, i32.load(entry, 8 * v))));
+    const starts = times(form.runs, (run) => local(i32.add(slab, i32.load(entry, 8 * run))));
     const [taps, weights] = [local(args.workspace), local(scratch)];
     const tile = emptyTile();
     const takeStep = (step: number): void => {
       const tap = local(i32.load(taps, 4 * step));
-      const row = starts.flatMap((start) => sums.row(i32.add(start, tap), 4, 0));
+      const row = starts.flatMap((start) => sums.row(local(i32.add(start, tap)), 4 * form.vectors, 0));
       for (const [i, line] of tile.entries())
         sums.accumulate(line, sums.splat(weights, TOTALS_BYTES + step * weightPitch + i * sums.width), row);
     };
@@ -102,26 +103,32 @@ function emitBand(
 
     const finish = sums.finisher();
     const strides = cursors.map((c) => local(args.strides(BOX)[c]));
-    block((done) => {
-      for (let v = 0; v < form.vectors; v++) {
-        const first = local(i32.load(entry, 8 * v + 4));
-        done(i32.ge_u(first, cells));
-        const active = local(i32.sub(least(i32.load(entry, 8 * v + 12), cells), first));
-        const [c, out] = cursors.map((cursor, i) => ({
-          at: local(stepped(at[i], first, strides[i])),
-          step: form.steps[cursor],
-          stride: strides[i],
-        }));
-        block((next) => {
-          for (const [i, line] of tile.entries()) {
-            if (i > 0) next(i32.eq(filters, i));
-            finish(line.slice((v * sums.width) / 4, ((v + 1) * sums.width) / 4), c, out, { lanes: 4, active });
-            for (const [j, run] of [c, out].entries()) run.at.add(args.strides(M)[cursors[j]]);
-          }
-        });
-      }
-    });
-    entry.add(8 * form.vectors);
+    const storeVector = (vector: number, window: Int, active: Local): void => {
+      const [c, out] = cursors.map((cursor, i) => ({
+        at: local(stepped(at[i], window, strides[i])),
+        step: form.steps[cursor],
+        stride: strides[i],
+      }));
+      const registers = sums.width / 4;
+      block((done) => {
+        for (const [i, line] of tile.entries()) {
+          if (i > 0) done(i32.eq(filters, i));
+          finish(line.slice(vector * registers, (vector + 1) * registers), c, out, { lanes: 4, active });
+          for (const [j, run] of [c, out].entries()) run.at.add(args.strides(M)[cursors[j]]);
+        }
+      });
+    };
+    for (let run = 0; run < form.runs; run++) {
+      const window = local(i32.load(entry, 8 * run + 4));
+      const left = local(i32.sub(least(i32.load(entry, 8 * run + 12), cells), window));
+      block((done) => {
+        for (let v = 0; v < form.vectors; v++) {
+          done(i32.le_s(left, 4 * v));
+          storeVector(run * form.vectors + v, i32.add(window, 4 * v), local(least(i32.sub(left, 4 * v), 4)));
+        }
+      });
+    }
+    entry.add(8 * form.runs);
     again(i32.lt_u(i32.load(entry, 4), cells));
   });
 }
@@ -196,36 +203,40 @@ export const planWindows: Planner<"gemm"> = (runtime, kernel) => {
     .reverse();
 
   const rows = tileRows(m.size);
-  const vectors = ((rows > 2 ? 2 : 8 / rows) * 4) / width;
+  // Long runs take fewer addresses, but must not overhang a row by much.
+  const tileVectors = ((rows > 2 ? 2 : 8 / rows) * 4) / width;
+  let vectors = tileVectors;
+  while (roundUp(places[0].size, 4 * vectors) > 1.15 * roundUp(places[0].size, 4)) vectors /= 2;
+  const runLength = 4 * vectors;
   const across = [k.strides[0], (axes.at(-1)?.stride as number) * widths[1] * windows[windows.length - 1].stride];
   const steps = stepsAlong({ size: 1, strides: [...across, ...n.strides.slice(2, widths.length)] }, widths);
-  const form = { rows, vectors, steps, isDeep: k.size > RUN_TERMS };
+  const form = { rows, runs: tileVectors / vectors, vectors, steps, isDeep: k.size > RUN_TERMS };
 
   // The box is as large as the cache allows, but so that there are chunks enough. Failing that, the filters are cut.
   const each = 20 + (width * n.size * (k.size + 12) * (m.size + 1)) / 96;
   const planes = cellsOf([images, ...batch]);
   const wanted = Math.min(each / CHUNK_NANOSECONDS, (2 * WANTED_CHUNKS) / planes);
   const boxOf = (cells: number): number[] =>
-    cut(places, cells, 4)
+    cut(places, cells, runLength)
       .map(({ extent }) => extent)
       .reverse();
   const room = m.size > rows ? PACKED_BYTES : THIN_SLAB_BYTES;
   let cells = Math.max(LEAST_BOX, Math.min(n.size, n.size / wanted));
-  while (cells > 8 * vectors && channels.size * slabOf(windows, boxOf(cells), width)[1] > room) cells *= 0.75;
+  while (cells > 8 * tileVectors && channels.size * slabOf(windows, boxOf(cells), width)[1] > room) cells *= 0.75;
   const box = boxOf(cells);
-  const boxes = countBoxes(cut(places, cells, 4));
+  const boxes = countBoxes(cut(places, cells, runLength));
   const filters = extentOf(m.size, Math.ceil(m.size / Math.ceil(wanted / boxes)), rows);
   const run = extentOf(images.size, (CHUNK_NANOSECONDS * boxes) / each);
 
   const [slab, channelPitch] = slabOf(windows, box, width);
   const taps = sumsOf([times(channels.size, (channel) => channel * channelPitch), ...slab.map((dim) => dim.taps)]);
   const firsts = box.map((extent, d) =>
-    d < box.length - 1 ? times(extent, (i) => i) : times(Math.ceil(extent / 4), (i) => 4 * i),
+    d < box.length - 1 ? times(extent, (i) => i) : times(Math.ceil(extent / runLength), (i) => runLength * i),
   );
   const [starts, numbers] = [slab.map(({ pitch }) => pitch), denseStrides(box)].map((pitches) =>
     sumsOf(firsts.map((list, d) => list.map((i) => i * pitches[d]))),
   );
-  const entries = times(starts.length + vectors, (i) => [starts[i] ?? 0, numbers[i] ?? countOf(box)]);
+  const entries = times(starts.length + form.runs, (i) => [starts[i] ?? 0, numbers[i] ?? countOf(box)]);
   const tables = Int32Array.from([...taps, ...entries.flat()]);
 
   const weights = TOTALS_BYTES + roundUp(k.size, 4) * lanesOf(form) * width;

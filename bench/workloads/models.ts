@@ -1,0 +1,54 @@
+// The kernels that real models spend their time in, at their usual shapes.
+
+import type { Tensor4D } from "@tensorflow/tfjs-core";
+import type { Size } from "./random.js";
+import { CHANNELS_LAST, FILTER_LAST, inGroup, type Task, type Workload } from "./workload.js";
+
+const PADS = [1, 1, 1, 1];
+
+const convolution = (images: number, channels: number, side: number): Task => ({
+  name: "3×3 convolution",
+  inputs: [
+    [images, channels, side, side],
+    [channels, channels, 3, 3],
+  ],
+  flops: 18 * images * (channels * side) ** 2,
+  tfjsLayouts: { inputs: [CHANNELS_LAST, FILTER_LAST], results: [CHANNELS_LAST] },
+  stridewise: (sw, x, weight) => sw.conv2d(x, weight, { padding: 1 }),
+  tfjs: (tf, x, weight) => tf.conv2d(x as Tensor4D, weight as Tensor4D, 1, "same"),
+  jax: (np, x, weight) => np.lax.conv(x, weight, [1, 1], "SAME"),
+  onnx: (g, x, weight) => g.node("Conv", [x, weight], { pads: PADS }),
+});
+
+const depthwise = (images: number, groups: number, side: number): Task => ({
+  name: "depthwise 3×3, small maps",
+  inputs: [
+    [images, groups, side, side],
+    [groups, 1, 3, 3],
+  ],
+  tfjsLayouts: { inputs: [CHANNELS_LAST, [2, 3, 0, 1]], results: [CHANNELS_LAST] },
+  stridewise: (sw, x, weight) => sw.conv2d(x, weight, { padding: 1, groups }),
+  tfjs: (tf, x, weight) => tf.depthwiseConv2d(x as Tensor4D, weight as Tensor4D, 1, "same"),
+  jax: (np, x, weight) => np.lax.convGeneralDilated(x, weight, [1, 1], "SAME", { featureGroupCount: groups }),
+  onnx: (g, x, weight) => g.node("Conv", [x, weight], { pads: PADS, group: groups }),
+});
+
+const fewRows = (rows: number, outputs: number, inputs: number): Task => ({
+  name: `${rows} rows by a transposed weight`,
+  inputs: [
+    [rows, inputs],
+    [outputs, inputs],
+  ],
+  stridewise: { "in a scope": (_, x, weight) => x.matmul(weight.T) },
+  tfjs: (tf, x, weight) => tf.matMul(x, weight, false, true),
+  jax: (np, x, weight) => np.matmul(x, weight.transpose()),
+  numpy: (np, x, weight) => np.matmul(x, weight.T),
+  onnx: (g, x, weight) => g.node("Gemm", [x, weight], { transB: 1 }),
+});
+
+export const models = (size: Size): Workload[] =>
+  inGroup("models", [
+    convolution(2, size(70), size(54)),
+    depthwise(4, size(500), 14),
+    fewRows(4, size(4000), size(1500)),
+  ]);
