@@ -56,10 +56,14 @@ function depthOf(geometry: Geometry): number {
 }
 
 /** Whether the backend of `x` reads its windows itself. */
-function readsWindows(x: Tensor, geometry: Geometry): boolean {
+function readsWindows({ storage: { device, dtype } }: Tensor, geometry: Geometry): boolean {
   const depth = depthOf(geometry);
-  const hasPlaces = isThin(geometry) || geometry.batch === 1 || countOf(countsOf(geometry)) >= FEW_PLACES;
-  return x.storage.device.hasExtendedGemm && isFloat(x.dtype) && hasPlaces && depth > 0 && depth <= MOST_EXTENDED_DEPTH;
+  if (!device.hasExtendedGemm || !isFloat(dtype) || depth === 0 || depth > MOST_EXTENDED_DEPTH) return false;
+  const { taps, stride } = geometry.slides[geometry.slides.length - 1];
+  // A processor gathers patches that lie side by side cell by cell, but copies them row by row.
+  const arePatches = device.synchronous && stride > 2 && taps <= stride;
+  const areFew = geometry.batch > 1 && countOf(countsOf(geometry)) < FEW_PLACES;
+  return isThin(geometry) || !(arePatches || areFew);
 }
 
 /** Whether windows are better summed where they lie than copied out. */

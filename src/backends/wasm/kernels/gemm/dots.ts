@@ -6,20 +6,7 @@ import { DTYPES } from "../../../../plugin.js";
 import type { Arguments } from "../../arguments.js";
 import { cellsOf, dimsOf, widthsOf } from "../../arguments.js";
 import type { Int, Local, V128 } from "../../assembler/index.js";
-import {
-  f32x4,
-  forRange,
-  i32,
-  i32x4,
-  least,
-  local,
-  repeat,
-  stepped,
-  times,
-  v128,
-  when,
-  whileLoop,
-} from "../../assembler/index.js";
+import { forRange, i32, least, local, repeat, stepped, times, v128, when, whileLoop } from "../../assembler/index.js";
 import type { WasmBuffer } from "../../memory/heap.js";
 import type { JobSpec, Share } from "../../runtime.js";
 import type { Span, Step } from "../../vector/access.js";

@@ -23,6 +23,7 @@ import {
 } from "../../assembler/index.js";
 import type { Planner, Share } from "../../runtime.js";
 import type { Step } from "../../vector/access.js";
+import type { Vector } from "../../vector/lanes.js";
 import { countBoxes, cut, stepsAlong } from "../boxes.js";
 import { extentOf, locateTile } from "../tiling.js";
 import { definePack } from "./packing.js";
@@ -73,13 +74,28 @@ function emitBand(
   loop((again) => {
     const slab = local(i32.add(scratch, args.values.weights));
     const starts = times(form.runs, (run) => local(i32.add(slab, i32.load(entry, 8 * run))));
-    const [taps, weights] = [local(args.workspace), local(scratch)];
+    const [taps, weights] = [local(args.workspace), local(i32.add(scratch, TOTALS_BYTES))];
     const tile = emptyTile();
     const takeStep = (step: number): void => {
       const tap = local(i32.load(taps, 4 * step));
-      const row = starts.flatMap((start) => sums.row(local(i32.add(start, tap)), 4 * form.vectors, 0));
-      for (const [i, line] of tile.entries())
-        sums.accumulate(line, sums.splat(weights, TOTALS_BYTES + step * weightPitch + i * sums.width), row);
+      const splat = (i: number): Vector => sums.splat(weights, step * weightPitch + i * sums.width);
+      const runs = starts.map((start) => local(i32.add(start, tap)));
+      // The registers hold the sums and the tile's shorter side. Its other is loaded as it is needed.
+      if (form.rows > 2) {
+        const row = runs.flatMap((at) => sums.row(at, 4 * form.vectors, 0));
+        for (const [i, line] of tile.entries()) sums.accumulate(line, splat(i), row);
+        return;
+      }
+      const column = tile.flatMap((_, i) => splat(i));
+      const perRun = tile[0].length / form.runs;
+      for (const r of tile[0].keys()) {
+        const cells = local(v128.load(runs[Math.floor(r / perRun)], 16 * (r % perRun)));
+        sums.accumulate(
+          tile.map((line) => line[r]),
+          [cells],
+          column,
+        );
+      }
     };
     const multiply = (depth: Int): void =>
       forSteps(depth, takeStep, (steps) => {
