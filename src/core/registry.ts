@@ -10,7 +10,7 @@ import { checkBackend } from "./manifest.js";
 /** A registered backend. */
 export interface Entry {
   readonly plugin: BackendPlugin;
-  /** The library's own need no check, which keeps zod out of the first call. */
+  /** Whether it is the library's own, which needs no check. */
   readonly builtIn: boolean;
   /** Registered kernels, the latest first. They outlast a restart. */
   readonly overrides: Override[];
