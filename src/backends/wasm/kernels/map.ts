@@ -10,6 +10,8 @@ import { stepOf } from "../vector/access.js";
 import { instructionsFor, nanosecondsPerCell } from "../vector/cost.js";
 import { Emitter, runsOf } from "../vector/emitter.js";
 import { stepsAlong } from "./boxes.js";
+import type { RowSweep } from "./interior.js";
+import { interiorOf, LEAST_ROW_WITH_INTERIOR, withInterior } from "./interior.js";
 import { stageTile } from "./staging.js";
 import { extentOf, locateTile } from "./tiling.js";
 
@@ -29,6 +31,8 @@ interface Form {
   readonly lanes: number;
   /** The length of a row if one vector holds it, as with a pixel or a point; otherwise 0. */
   readonly short: number;
+  /** Whether an input has lookup axes, and the rows are long enough to have an interior. */
+  readonly isLong: boolean;
   readonly widths: readonly number[];
   /** How each cursor moves along a row. */
   readonly steps: readonly (Step | "staged")[];
@@ -43,14 +47,17 @@ function emitMap(program: MapProgram, form: Form, args: Arguments<Value>, { begi
   const steps = form.steps.map((step) => (step === "staged" ? "unit" : step));
   const staged = form.steps.flatMap((step, cursor) => (step === "staged" ? [cursor] : []));
 
+  const sweepAll: RowSweep = (runs, count) =>
+    emitter.sweep(runs, count, lanes, (strip) => emitter.store(program.values, strip));
+  const interior = form.isLong ? interiorOf(program, steps) : undefined;
+  const sweep = interior ? withInterior(interior, { emitter, args, widths, lanes }, sweepAll) : sweepAll;
+
   if (flat) {
     const at = args.starts();
     const first = local(i32.mul(begin, values.columns));
     args.advance(at, 0, first);
     const count = least(i32.mul(i32.sub(end, begin), values.columns), i32.sub(args.size(0), first));
-    emitter.sweep(runsOf(at, steps, args.strides(0), widths), count, lanes, (strip) =>
-      emitter.store(program.values, strip),
-    );
+    sweep(runsOf(at, steps, args.strides(0), widths), local(count));
     return;
   }
 
@@ -77,7 +84,7 @@ function emitMap(program: MapProgram, form: Form, args: Arguments<Value>, { begi
       }
       const runs = runsOf(row, steps, args.strides(0), widths);
       repeat(rows, () => {
-        emitter.sweep(runs, short || columns, lanes, (strip) => emitter.store(program.values, strip));
+        sweep(runs, short || columns);
         for (const [cursor, at] of row.entries()) at.add(rowStrides[cursor]);
       });
       args.advance(plane, 2);
@@ -124,12 +131,13 @@ export const planMap: Planner<"map"> = (runtime, kernel) => {
   const rowLength = dims[0].size;
   const isSpecial = !flat && cellsOf(dims) >= LEAST_SPECIAL_CELLS;
   const short = isSpecial && rowLength <= 4 ? rowLength : 0;
+  const looksUp = kernel.inputs.some(({ lookup }) => lookup.length > 0);
+  const isLong = looksUp && rowLength >= LEAST_ROW_WITH_INTERIOR && cellsOf(dims) >= LEAST_SPECIAL_CELLS;
   const staged = isSpecial && !short ? arrangeForStaging(kernel, dims, widths) : [];
   const steps = stepsAlong(dims[0], widths).map((step, c) => (staged.includes(c) ? "staged" : step));
 
   const instructions = instructionsFor(program.values, program.inputs);
   // One lookup may wait for another, as in a bisection, and more lanes fill that wait.
-  const looksUp = kernel.inputs.some(({ lookup }) => lookup.length > 0);
   const lanes = instructions <= (looksUp ? 600 : 100) ? 16 : instructions <= 400 ? 8 : 4;
   const gathers = steps.filter((step) => step === "general" || step === "staged").length;
   const bytes = widths.reduce((sum, width) => sum + width);
@@ -139,13 +147,13 @@ export const planMap: Planner<"map"> = (runtime, kernel) => {
   const extents = [tile.columns, tile.rows, tile.planes];
 
   const job = runtime.job(kernel, {
-    variant: `${flat} ${short} ${steps}`,
+    variant: `${flat} ${short} ${isLong} ${steps}`,
     dims: flat ? dims.slice(0, 1) : dims,
     values: tile,
     chunks: dims.reduce((tiles, { size }, dim) => tiles * Math.ceil(size / (extents[dim] ?? 1)), 1),
     nanoseconds: cellsOf(dims) * perCell,
     scratch: staged.length * tile.stagedTile,
-    generate: (args, share) => emitMap(program, { flat, lanes, short, widths, steps }, args, share),
+    generate: (args, share) => emitMap(program, { flat, lanes, short, isLong, widths, steps }, args, share),
   });
   return (next) => runtime.run(job, next);
 };
