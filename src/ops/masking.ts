@@ -18,7 +18,7 @@ import { published } from "./framework/methods.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
 import { checkTogether } from "./framework/writes.js";
-import { unravel, whenMarked } from "./lowering/marks.js";
+import { positionsOf, ranksOf, unravel, whenCounted } from "./lowering/marks.js";
 
 const mask: arg.Parser<Tensor> = (op, name, value) => {
   const given = arg.tensor(op, name, value);
@@ -146,11 +146,12 @@ export const nonzero: (x: Tensor) => Promise<Tensor<"int32">> = published(
     const op = "nonzero";
     const { shape } = arg.tensor(op, "x", x).layout;
     arg.checkNoMore(op, extra);
-    return whenMarked(
+    return whenCounted(
       op,
-      () => [[x.astype("bool")], []],
-      ([positions]) => {
-        const result = uninitialized(op, denseLayout([positions.numel, shape.length]), "int32", x.storage.device);
+      () => [[ranksOf(x.astype("bool"))], []],
+      ([ranks], [count]) => {
+        const positions = positionsOf(op, ranks, count);
+        const result = uninitialized(op, denseLayout([count, shape.length]), "int32", ranks.storage.device);
         for (const [dim, column] of unravel(positions, shape).entries()) result.select(1, dim).copy_(column);
         return result;
       },
@@ -178,10 +179,10 @@ export const maskedSelect: <D extends DType>(x: Tensor<D>, mask: Tensor) => Prom
     checkTogether(op, arg.tensor(op, "x", x), mask(op, "mask", marks));
     arg.checkNoMore(op, extra);
     const shape = broadcastShapes(op, x.layout.shape, marks.layout.shape);
-    return whenMarked(
+    return whenCounted(
       op,
-      () => [[marks.expand(shape)], [x.expand(shape)]],
-      ([positions], [values]) => values.flatten().indexSelect(0, positions),
+      () => [[ranksOf(marks.expand(shape))], [x.expand(shape)]],
+      ([ranks], [count], [values]) => values.flatten().indexSelect(0, positionsOf(op, ranks, count)),
     );
   },
 );

@@ -32,7 +32,7 @@ import { view } from "./framework/view.js";
 import { checkTogether, checkWritable, deliver } from "./framework/writes.js";
 import { allWhole } from "./lowering/indices.js";
 import { Lookup } from "./lowering/lookup.js";
-import { positionsOf, ranksOf, unravel, whenMarked } from "./lowering/marks.js";
+import { countMarks, positionsOf, ranksOf, unravel, whenCounted } from "./lowering/marks.js";
 
 /**
  * One item between NumPy's brackets: an integer; slice text such as `"1:-1"` or `"..."`; `null`, for a new dim; or an
@@ -93,8 +93,9 @@ function select(call: Call, whole: Tensor, specs: readonly unknown[]): Selection
   return { x, dim: subscript.dim, arrays };
 }
 
-/** `selection` with indices in the place of each mask, given the positions of their marks. */
-function unmasked(selection: Selection, positions: Tensor[]): Selection {
+/** `selection` with indices in the place of each mask, given the ranks and the number of its marks. */
+function unmasked(op: string, selection: Selection, ranks: readonly Tensor[], counts: readonly number[]): Selection {
+  const positions = ranks.map((each, i) => positionsOf(op, each, counts[i]));
   let { x, dim } = selection;
   const arrays = selection.arrays.flatMap((array) => {
     const sizes = isMask(array) ? array.layout.shape : [];
@@ -108,13 +109,14 @@ function unmasked(selection: Selection, positions: Tensor[]): Selection {
   return { x, dim: selection.dim, arrays };
 }
 
-/** The positions of the marks of each mask among `specs`. It refuses a mask that cannot be read at once. */
-function positionsNow(call: Call, specs: readonly unknown[], remedy: string): Tensor[] {
-  return specs.filter(isMask).map((mask) => {
+/** The ranks and the number of marks of each mask among `specs`. It refuses a mask that cannot be read at once. */
+function countedNow(call: Call, specs: readonly unknown[], remedy: string): [ranks: Tensor[], counts: number[]] {
+  const ranks = specs.filter(isMask).map((mask) => {
     if (isTracing()) call.refuse("a traced function cannot count a mask's marks; use where, or pass indices");
-    if (mask.storage.device.synchronous) return positionsOf(call.op, mask);
+    if (mask.storage.device.synchronous) return ranksOf(mask);
     return call.refuse(`backend ${show(mask.backend)} cannot count a mask's marks at once; ${remedy}`);
   });
+  return [ranks, ranks.map((each) => countMarks(call.op, each))];
 }
 
 /** The specs that select the same cells of a tensor like the view. */
@@ -145,11 +147,11 @@ function tensorsAlone(specs: readonly unknown[]): Tensor[] | undefined {
 }
 
 /** What is left of {@link index} once the marks are counted. It reads no values, so it can be replayed. */
-const indexAt: (x: Tensor, specs: unknown[], positions: Tensor[]) => Tensor = operation({
+const indexAt: (x: Tensor, specs: unknown[], ranks: Tensor[], counts: number[]) => Tensor = operation({
   name: "index",
-  positional: { x: arg.tensor, specs, positions: arg.tensors },
+  positional: { x: arg.tensor, specs, ranks: arg.tensors, counts: arg.integers },
   fuse: ({ x }) => areSmall([x]),
-  run: ({ x, specs, positions }, call) => read(call, unmasked(select(call, x, specs), [...positions])),
+  run: ({ x, specs, ranks, counts }, call) => read(call, unmasked(call.op, select(call, x, specs), ranks, counts)),
 });
 
 /**
@@ -175,8 +177,8 @@ export const index: <D extends DType>(x: Tensor<D>, ...specs: IndexSpec[]) => Te
   fuse: ({ specs }) => tensorsAlone(specs)?.every((array) => !isMask(array) && areSmall([array])) ?? false,
   run({ x, specs: given }, call) {
     const specs = withTensors(call, x, given);
-    const positions = positionsNow(call, specs, "use await indexAsync");
-    return positions.length > 0 ? indexAt(x, specs, positions) : read(call, select(call, x, specs));
+    const [ranks, counts] = countedNow(call, specs, "use await indexAsync");
+    return ranks.length > 0 ? indexAt(x, specs, ranks, counts) : read(call, select(call, x, specs));
   },
 });
 
@@ -197,15 +199,15 @@ export const indexAsync: <D extends DType>(x: Tensor<D>, ...specs: IndexSpec[]) 
   async (whole: unknown, ...given: unknown[]) => {
     const call = new Call("indexAsync");
     let dim = 0;
-    return whenMarked(
+    return whenCounted(
       call.op,
       () => {
         const x = arg.tensor(call.op, "x", whole);
         const selection = select(call, x, withTensors(call, x, given));
         dim = selection.dim;
-        return [selection.arrays.filter(isMask), [selection.x, ...selection.arrays]];
+        return [selection.arrays.filter(isMask).map((mask) => ranksOf(mask)), [selection.x, ...selection.arrays]];
       },
-      (positions, [x, ...arrays]) => read(call, unmasked({ x, dim, arrays }, positions)),
+      (ranks, counts, [x, ...arrays]) => read(call, unmasked(call.op, { x, dim, arrays }, ranks, counts)),
     );
   },
 );
@@ -240,7 +242,7 @@ function writeUnder(call: Call, { x, dim, arrays: [mask] }: Selection, given: Op
         sizes.map(() => 1),
       );
     } else {
-      const ranks = ranksOf(mask.flatten());
+      const ranks = ranksOf(mask);
       const places = call.empty(ranks.layout.shape, "int32");
       const fault = `there are ${count} values, but not as many marks; give one value, or one for each mark`;
       if (mask.numel === 0 && count !== 0) call.refuse(fault);
@@ -328,8 +330,8 @@ function putting(name: string, inPlace: boolean): IndexPut {
       if (arrays.length === 0) cells[accumulate ? "add_" : "copy_"](fitted(call, values, cells.layout.shape));
       else if (arrays.length === 1 && isMask(arrays[0])) writeUnder(call, selection, values, accumulate);
       else {
-        const positions = positionsNow(call, arrays, "pass the indices of nonzero");
-        writeAt(call, unmasked(selection, positions), values, accumulate, inPlace);
+        const counted = countedNow(call, arrays, "pass the indices of nonzero");
+        writeAt(call, unmasked(name, selection, ...counted), values, accumulate, inPlace);
       }
       return target;
     },

@@ -7,7 +7,7 @@ import { countOf, resolveRealDim } from "../views/shape.js";
 import { published } from "./framework/methods.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
-import { ranksOf, whenMarked } from "./lowering/marks.js";
+import { positionsOf, ranksOf, whenCounted } from "./lowering/marks.js";
 import { arange } from "./ranges.js";
 
 /**
@@ -27,7 +27,7 @@ export interface Unique<D extends DType = DType> {
 
 const optionalDim = arg.optional(arg.integer);
 
-/** Sorts the cells, or the slices along `dim`: where in that order each run starts, the order, and each item's run. */
+/** Sorts the cells, or the slices along `dim`: the ranks of the runs' starts, the order, and each item's run. */
 const runsOf: (x: Tensor, dim?: number) => Tensor[] = operation({
   name: "unique",
   positional: { x: arg.tensor, dim: optionalDim },
@@ -44,17 +44,19 @@ const runsOf: (x: Tensor, dim?: number) => Tensor[] = operation({
     const sorted = last && width === 1 ? last.values : rows.index(order);
     const differs = sorted.slice("1:").ne(sorted.slice(":-1"));
     const starts = (width === 1 ? differs : differs.any(1)).pad([Math.min(count, 1), 0], { value: true });
-    const inverse = call.empty([count], "int32").scatter_(0, order, ranksOf(starts).sub_(1));
-    return [starts, order, dim === undefined ? inverse.view(x.shape) : inverse];
+    const ranks = ranksOf(starts);
+    const inverse = call.empty([count], "int32").scatter_(0, order, ranks.sub(1));
+    return [ranks, order, dim === undefined ? inverse.view(x.shape) : inverse];
   },
 });
 
-/** The first item of each run, given where the runs start in `order`. */
-const firstsOf: (x: Tensor, order: Tensor, starts: Tensor, dim?: number) => Tensor[] = operation({
+/** The first item of each of `count` runs, the length of the run, and where that item lies. */
+const firstsOf: (x: Tensor, order: Tensor, ranks: Tensor, count: number, dim?: number) => Tensor[] = operation({
   name: "unique",
-  positional: { x: arg.tensor, order: arg.tensor, starts: arg.tensor, dim: optionalDim },
+  positional: { x: arg.tensor, order: arg.tensor, ranks: arg.tensor, count: arg.integer, dim: optionalDim },
   fuse: ({ x }) => areSmall([x]),
-  run({ x, order, starts, dim }) {
+  run({ x, order, ranks, count, dim }, { op }) {
+    const starts = positionsOf(op, ranks, count);
     const indices = order.indexSelect(0, starts);
     const ends = starts.pad([0, 1], { value: order.numel }).slice("1:");
     return [(dim === undefined ? x.flatten() : x).indexSelect(dim ?? 0, indices), ends.sub(starts), indices];
@@ -76,16 +78,16 @@ const firstsOf: (x: Tensor, order: Tensor, starts: Tensor, dim?: number) => Tens
 export const unique: <D extends DType>(x: Tensor<D>, dim?: number) => Promise<Unique<D>> = published(
   { name: "unique", parameters: ["x", "dim"] },
   (x: Tensor, dim?: number, extra?: unknown) =>
-    whenMarked(
+    whenCounted(
       "unique",
       () => {
         arg.checkNoMore("unique", extra);
         const detached = arg.tensor("unique", "x", x).detach();
-        const [starts, order, inverse] = runsOf(detached, dim);
-        return [[starts], [detached, order, inverse]];
+        const [ranks, order, inverse] = runsOf(detached, dim);
+        return [[ranks], [detached, order, inverse]];
       },
-      ([starts], [detached, order, inverse]) => {
-        const [values, counts, indices] = firstsOf(detached, order, starts, dim);
+      ([ranks], [count], [detached, order, inverse]) => {
+        const [values, counts, indices] = firstsOf(detached, order, ranks, count, dim);
         return { values, inverse: inverse.detach(), counts, indices };
       },
     ),

@@ -10,93 +10,89 @@ import { memoize } from "../../kernels/cache.js";
 import { counter, load, select } from "../../kernels/expr.js";
 import type { ScatterProgram } from "../../kernels/program.js";
 import { defineProgram } from "../../kernels/program.js";
-import { Layout } from "../../views/layout.js";
+import { denseLayout, Layout } from "../../views/layout.js";
 import type { Shape } from "../../views/shape.js";
-import { counterAlong, stepping } from "../framework/call.js";
+import { Call, counterAlong, stepping } from "../framework/call.js";
+import { uninitialized } from "../framework/fresh.js";
 import { operation } from "../framework/operation.js";
 import * as arg from "../framework/parsers.js";
 
-/** Stores each marked cell's position at its rank among the marked, which input 1 counts from 1. */
-const listing = memoize(
-  (): ScatterProgram =>
-    defineProgram({
-      kind: "scatter",
-      inputs: ["bool", "int32"],
-      outputs: ["int32"],
-      value: counter(0),
-      coordinates: [select(load(0, "bool"), load(1, "int32").sub(1), -1)],
-      accumulate: false,
-    }),
-);
-
-/** For each cell of a flat mask, the number of marks up to and with it. */
-export function ranksOf(marks: Tensor): Tensor {
-  return marks.cumsum(0, { dtype: "int32" });
-}
+/** For each cell of a mask in row-major order, the number of marks up to and with it. */
+export const ranksOf: (mask: Tensor) => Tensor = operation({
+  name: "nonzero",
+  positional: { mask: arg.tensor },
+  repeatable: true,
+  run: ({ mask }) => mask.flatten().cumsum(0, { dtype: "int32" }),
+});
 
 /** The last rank, which is the number of marks; nothing if there are no cells. */
-function readCount(op: string, { storage, numel }: Tensor): StoredArray | Promise<StoredArray> {
+function readLast(op: string, { storage, numel }: Tensor): StoredArray | Promise<StoredArray> {
   return download(op, { storage, layout: new Layout([Math.min(numel, 1)], [1], numel - 1) }, "int32");
 }
 
-const listed: (marks: Tensor, ranks: Tensor, count: unknown) => Tensor = operation({
-  name: "nonzero",
-  positional: { marks: arg.tensor, ranks: arg.tensor, count: arg.optional(arg.integer, 0) },
-  repeatable: true,
-  run({ marks, ranks, count }, call) {
-    const { shape } = marks.layout;
-    const positions = call.empty([count], "int32");
-    if (count === 0) return positions;
-    call.launch({
-      program: listing(),
-      shape,
-      inputs: [operandOf(marks), operandOf(ranks)],
-      outputs: [stepping(positions, [0], [0])],
-      counters: [counterAlong(shape, 0)],
-    });
-    return positions;
-  },
-});
-
-/** The row-major positions of a mask's marks, on a synchronous backend. */
-export function positionsOf(op: string, mask: Tensor): Tensor {
-  const marks = mask.flatten();
-  const ranks = ranksOf(marks);
-  return listed(marks, ranks, (readCount(op, ranks) as StoredArray)[0]);
+/** The number of marks, on a synchronous backend. */
+export function countMarks(op: string, ranks: Tensor): number {
+  return Number((readLast(op, ranks) as StoredArray)[0] ?? 0);
 }
 
-type Finish<R> = (positions: Tensor[], others: Tensor[]) => R;
+/** A cell is marked if its rank is above the one before it, which input 1 looks up. Its position goes to that one. */
+const listing = memoize((): ScatterProgram => {
+  const before = load(1, "int32", [counter(0).sub(1)]);
+  return defineProgram({
+    kind: "scatter",
+    inputs: ["int32", "int32"],
+    outputs: ["int32"],
+    value: counter(0),
+    coordinates: [select(load(0, "int32").gt(before), before, -1)],
+    accumulate: false,
+  });
+});
 
-/** Waits for the numbers of marks, with copies of all that the caller could change or release meanwhile. */
-async function finishLater<R>(op: string, masks: Tensor[], others: Tensor[], finish: Finish<R>): Promise<R> {
-  const marks = masks.map((mask) => mask.clone().flatten());
-  const held = keep([marks, marks.map(ranksOf), others.map((x) => x.clone())]);
+/** The row-major positions of a mask's `count` marks. */
+export function positionsOf(op: string, ranks: Tensor, count: number): Tensor {
+  const { shape } = ranks.check(op).layout;
+  const positions = uninitialized(op, denseLayout([count]), "int32", ranks.storage.device);
+  if (count === 0) return positions;
+  new Call(op).launch({
+    program: listing(),
+    shape,
+    inputs: [operandOf(ranks), stepping(ranks, [0], [0])],
+    outputs: [stepping(positions, [0], [0])],
+    counters: [counterAlong(shape, 0)],
+  });
+  return positions;
+}
+
+type Finish<R> = (ranks: Tensor[], counts: number[], others: Tensor[]) => R;
+
+/** Waits for the numbers of marks, with copies of what the caller could change or release meanwhile. */
+async function finishLater<R>(op: string, ranks: Tensor[], others: Tensor[], finish: Finish<R>): Promise<R> {
+  const held = keep([ranks, others.map((x) => x.clone())]);
   try {
-    const [, ranks, copies] = held;
-    const counts = await Promise.all(ranks.map((each) => readCount(op, each)));
-    const positions = (): Tensor[] => marks.map((each, i) => listed(each, ranks[i], counts[i][0]));
-    return scope(() => finish(positions(), copies));
+    const lasts = await Promise.all(ranks.map((each) => readLast(op, each)));
+    const counts = lasts.map(([last = 0]) => Number(last));
+    return scope(() => finish(ranks, counts, held[1]));
   } finally {
     for (const tensor of held.flat()) tensor.dispose();
   }
 }
 
 /**
- * What `finish` makes of the {@link positionsOf} some masks, on any backend. `capture` gives the masks and whatever
- * else `finish` needs, and their values are taken at the call. The result belongs to no scope.
+ * What `finish` makes once the marks of some masks are counted, on any backend. `capture` gives the {@link ranksOf} the
+ * masks and whatever else `finish` needs, whose values are taken at the call. The result belongs to no scope.
  */
-export async function whenMarked<R>(
+export async function whenCounted<R>(
   op: string,
-  capture: () => [masks: Tensor[], others: Tensor[]],
+  capture: () => [ranks: Tensor[], others: Tensor[]],
   finish: Finish<R>,
 ): Promise<R> {
   endCapture(op);
   let result: R | Promise<R> | undefined;
   scope(() => {
-    const [masks, others] = capture();
-    const positions = (): Tensor[] => masks.map((mask) => positionsOf(op, mask));
-    const isReadable = masks.every(({ storage }) => storage.device.synchronous);
-    result = isReadable ? keep(finish(positions(), others)) : finishLater(op, masks, others, finish);
+    const [ranks, others] = capture();
+    const counts = (): number[] => ranks.map((each) => countMarks(op, each));
+    const isReadable = ranks.every(({ storage }) => storage.device.synchronous);
+    result = isReadable ? keep(finish(ranks, counts(), others)) : finishLater(op, ranks, others, finish);
   });
   return result as R;
 }
