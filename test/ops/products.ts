@@ -51,3 +51,9 @@ export const convolved = (shape: number[], weight: number[], options: object, dt
   inputs: (backend) => [shape, weight, [weight[0]]].map((sizes, i) => whole(sizes, i, { backend, dtype })),
   run: (x, weight, bias) => (x.ndim === 3 ? sw.conv1d : sw.conv2d)(x, weight, { ...options, bias }),
 });
+
+/** `test` under `vmap`, with a batch of three for the inputs numbered in `mapped`, and the others shared. */
+export const batched = ({ inputs, run }: Case, mapped: number[]): Case => ({
+  inputs: (backend) => inputs(backend).map((x, i) => (mapped.includes(i) ? sw.stack([x, x.flip(0), x.flip(-1)]) : x)),
+  run: (...given) => sw.vmap(run, { inDims: given.map((_, i) => (mapped.includes(i) ? 0 : null)) })(...given),
+});

@@ -6,7 +6,7 @@ import * as sw from "../../src/index.js";
 import { correlate } from "../../src/ops/lowering/convolution.js";
 import { dequantize, pack, quantizedProduct } from "../../src/ops/lowering/quantized.js";
 import { CONTRACT_VERSION, placesOf, referenceKernels } from "../../src/plugin.js";
-import { type Case, convolved, halves, narrowProduct, quantized, resultOn, whole } from "../ops/products.js";
+import { batched, type Case, convolved, halves, narrowProduct, quantized, resultOn, whole } from "../ops/products.js";
 
 const between = (min: number, max: number) => fc.integer({ min, max });
 const runs = (numRuns: number) => ({
@@ -80,6 +80,15 @@ describe("quantized weights", () => {
         quantizedProduct(x.T.astype(dtype).contiguous().T.unflatten(0, [2, 3]), words, scales, 4),
     }),
   );
+
+  it("round x by no more than they say, at any magnitude, and keep NaN", () => {
+    const [words, scales] = [pack(sw.eye(64), 8), sw.ones([64, 2])];
+    const rows = sw.randn([5, 64], { seed: 1 }).mul(sw.tensor([[1e-20], [1e-3], [1], [1e30], [NaN]]));
+    const errors = quantizedProduct(rows, words, scales, 8).sub(rows).abs().view([5, 2, 32]).amax(2);
+    const worst = errors.div(rows.abs().view([5, 2, 32]).amax(2)).amax(1).dataSync();
+    expect(Math.max(...worst.slice(0, 4))).toBeLessThanOrEqual(2 ** -14);
+    expect(worst[4]).toBeNaN();
+  });
 
   it("pass gradients to x and the bias", () => {
     const [x, words, scales, bias] = quantized(8, 32, 3, 5, 64).inputs("wasm");
@@ -164,6 +173,19 @@ describe("convolution", () => {
     const sums = sw.full([1, 2 ** 14, 7], 0.1).conv1d(sw.ones([1, 2 ** 14, 4]));
     expect(sums.div(6553.6).sub(1).abs().amax().item()).toBeLessThan(1e-5);
   });
+});
+
+it.each([
+  ["one row by a quantized weight", quantized(4, 32, 1, 9, 64)],
+  ["rows by one quantized column", quantized(8, 32, 3, 1, 64)],
+  ["a convolution", convolved([2, 3, 6, 8], [9, 3, 3, 3], { padding: 1 })],
+  ["a convolution with one filter and one window", convolved([1, 2, 3, 3], [1, 2, 3, 3], {})],
+])("%s takes a batch of any one operand under vmap", async (_, test) => {
+  for (const mapped of [0, 1, 2]) {
+    const inputs = batched(test, [mapped]).inputs("wasm");
+    const each = inputs[mapped].unbind(0).map((example) => test.run(...inputs.with(mapped, example)));
+    expect(batched(test, [mapped]).run(...inputs).toArray()).toEqual(sw.stack(each).toArray());
+  }
 });
 
 describe.each([

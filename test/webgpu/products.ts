@@ -6,7 +6,7 @@ import { Memory } from "../../src/backends/webgpu/runtime/memory.js";
 import { Stream } from "../../src/backends/webgpu/runtime/stream.js";
 import * as sw from "../../src/index.js";
 import { getDevice, startWebgpu } from "../../src/interop/webgpu.js";
-import { type Case, convolved, halves, narrowProduct, quantized, resultOn, whole } from "../ops/products.js";
+import { batched, type Case, convolved, halves, narrowProduct, quantized, resultOn, whole } from "../ops/products.js";
 
 /** Checks `compute`, and gives the code of the shaders that it dispatched and how many buffers it allocated. */
 async function check(test: Case, expectedOn = "wasm") {
@@ -17,7 +17,9 @@ async function check(test: Case, expectedOn = "wasm") {
   const shaders = spies[0].mock.calls.map(([{ pipeline }]) => pipeline.source.code);
   const buffers = spies[1].mock.calls.length;
   vi.restoreAllMocks();
-  expect(Array.from(await result.data(), (value) => Number(value) + 0)).toEqual(expected);
+  const actual = Array.from(await result.data(), (value) => Number(value) + 0);
+  expect(actual).toHaveLength(expected.length);
+  expect(actual.findIndex((value, i) => !Object.is(value, expected[i])), "the first wrong cell").toBe(-1);
   return { shaders, buffers };
 }
 
@@ -113,6 +115,15 @@ export function describeProducts() {
           .relu();
       const { shaders } = await check({ inputs, run: sw.compile(layer) }, "cpu");
       expect(shaders).toHaveLength(1);
+    });
+
+    it.each([
+      ["images", batched(convolved([2, 3, 6, 8], [9, 3, 3, 3], { padding: 1 }), [0]), TILES],
+      ["depthwise filters", batched(convolved([2, 3, 6, 8], [3, 1, 3, 3], { padding: 1, groups: 3 }), [1]), DIRECT],
+      ["scales", batched(quantized(4, 32, 1, 9, 64), [2]), DOTS],
+    ])("takes a batch of %s under vmap", async (_, test, shader) => {
+      const { shaders } = await check(test, "cpu");
+      expect(shaders).toEqual([expect.stringMatching(shader)]);
     });
 
     it("multiplies float16 in ordinary tiles", () => checkAlone(plain([1, 35, 70, 20], true, true, "float16"), TILES));

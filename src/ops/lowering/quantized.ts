@@ -3,10 +3,12 @@
 // A weight `[n, k]` stands for `integer · scale`, in `float32`. It is two tensors:
 // - `words`, `int32[n, k · bits / 32]`, holds the signed integers in blocks of four words. Field `j` of word `i`,
 //   counted from the low bits, is the block's integer `4j + i`, so one shift of a vector gives four neighbours.
-// - `scales`, `[n, k / group]` of any float dtype. A group is a multiple of 32 that divides k.
+// - `scales`, `[n, k / group]` of any float dtype; `float32` is quickest. A group is a multiple of 32 that divides k.
 //
 // `pack` makes the words from integers, and choosing those and the scales is the caller's part. `dequantize` gives
 // the floats, also of some rows that have been selected from both tensors. `quantizedProduct` is `x @ weight.T + bias`.
+// On `wasm` it rounds x to 16 bits, which moves a cell by at most 2⁻¹⁴ of the greatest in its run of 32, and an
+// infinity in x gives NaN.
 
 import type { DType } from "../../core/dtypes.js";
 import { DTYPES, isFloat } from "../../core/dtypes.js";
