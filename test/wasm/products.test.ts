@@ -85,7 +85,10 @@ describe("quantized weights", () => {
     const [words, scales] = [pack(sw.eye(64), 8), sw.ones([64, 2])];
     const rows = sw.randn([5, 64], { seed: 1 }).mul(sw.tensor([[1e-20], [1e-3], [1], [1e30], [NaN]]));
     const errors = quantizedProduct(rows, words, scales, 8).sub(rows).abs().view([5, 2, 32]).amax(2);
-    const worst = errors.div(rows.abs().view([5, 2, 32]).amax(2)).amax(1).dataSync();
+    const worst = errors
+      .div(rows.abs().view([5, 2, 32]).amax(2))
+      .amax(1)
+      .dataSync();
     expect(Math.max(...worst.slice(0, 4))).toBeLessThanOrEqual(2 ** -14);
     expect(worst[4]).toBeNaN();
   });
@@ -184,7 +187,11 @@ it.each([
   for (const mapped of [0, 1, 2]) {
     const inputs = batched(test, [mapped]).inputs("wasm");
     const each = inputs[mapped].unbind(0).map((example) => test.run(...inputs.with(mapped, example)));
-    expect(batched(test, [mapped]).run(...inputs).toArray()).toEqual(sw.stack(each).toArray());
+    expect(
+      batched(test, [mapped])
+        .run(...inputs)
+        .toArray(),
+    ).toEqual(sw.stack(each).toArray());
   }
 });
 

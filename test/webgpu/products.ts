@@ -19,7 +19,10 @@ async function check(test: Case, expectedOn = "wasm") {
   vi.restoreAllMocks();
   const actual = Array.from(await result.data(), (value) => Number(value) + 0);
   expect(actual).toHaveLength(expected.length);
-  expect(actual.findIndex((value, i) => !Object.is(value, expected[i])), "the first wrong cell").toBe(-1);
+  expect(
+    actual.findIndex((value, i) => !Object.is(value, expected[i])),
+    "the first wrong cell",
+  ).toBe(-1);
   return { shaders, buffers };
 }
 
