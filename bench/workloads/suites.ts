@@ -4,6 +4,7 @@ import { add, maps, viewChain } from "./elementwise.js";
 import { families, scaling } from "./families/index.js";
 import { fused } from "./fused.js";
 import { gpu } from "./gpu.js";
+import { models } from "./models.js";
 import { addmm, peakProducts, products } from "./products.js";
 import { type Size, sizer } from "./random.js";
 import { reductions, sumOver } from "./reductions.js";
@@ -26,6 +27,7 @@ export const SUITES = {
   families,
   scaling,
   training,
+  models,
   transforms,
   gpu,
   peak: peakProducts,
