@@ -5,7 +5,7 @@ import { DTYPE_NAMES, isFloat } from "../core/dtypes.js";
 import * as sw from "../index.js";
 import type { BasicKind } from "../kernels/program.js";
 import type { Shape } from "../views/shape.js";
-import type { Arrangement, Values } from "./inputs.js";
+import type { Values } from "./inputs.js";
 import { among, edges, fractions, indices, noise, rotations } from "./inputs.js";
 import type { Trial } from "./trial.js";
 
@@ -22,8 +22,8 @@ export interface Case extends Pick<Trial, "compute" | "slack" | "cancels"> {
   readonly values?: Values;
   /** Whether it is about values alone, and so is tried on dense inputs only. */
   readonly dense?: boolean;
-  /** The only ways in which its inputs lie. By default, all that suit the dtype. */
-  readonly layouts?: readonly (readonly Arrangement[])[];
+  /** Whether it is slow, and so is tried in one layout at each size: dense, and at every second size transposed. */
+  readonly large?: boolean;
 }
 
 const NUMBERS = DTYPE_NAMES.filter((dtype) => dtype !== "bool");

@@ -15,7 +15,7 @@ import { atLeast, flag, optional, parseOptions, parser, text } from "../ops/fram
 import type { Shape } from "../views/shape.js";
 import type { Case } from "./cases.js";
 import { CASES, PLAIN_USES } from "./cases.js";
-import { ARRANGEMENTS, DENSE, SCATTERED, small } from "./inputs.js";
+import { ARRANGEMENTS, DENSE, SCATTERED, small, TRANSPOSED } from "./inputs.js";
 import { LARGE_CASES } from "./large.js";
 import { LIFETIME_CHECKS } from "./lifetimes.js";
 import { SCALAR_CASES } from "./scalars.js";
@@ -107,14 +107,12 @@ const OPTIONS = {
 };
 
 /** `float32` meets every size in every arrangement. Other dtypes meet the first size, dense and scattered. */
-function* trialsOf(
-  { sizes, values = small, dense, layouts, ...rest }: Case,
-  dtypes: readonly DType[],
-): Generator<Trial> {
+function* trialsOf({ sizes, values = small, dense, large, ...rest }: Case, dtypes: readonly DType[]): Generator<Trial> {
   for (const dtype of dtypes) {
     const fully = dtype === "float32" || dtypes.length === 1;
-    for (const shapes of fully ? sizes : sizes.slice(0, 1)) {
-      for (const arrangements of dense ? [[DENSE]] : (layouts ?? (fully ? ARRANGEMENTS : [[DENSE], [SCATTERED]]))) {
+    for (const [i, shapes] of (fully ? sizes : sizes.slice(0, 1)).entries()) {
+      const all = fully ? ARRANGEMENTS : [[DENSE], [SCATTERED]];
+      for (const arrangements of dense || large ? [[large && i % 2 === 1 ? TRANSPOSED : DENSE, DENSE]] : all) {
         yield { ...rest, dtype, shapes, arrangements, values };
       }
     }

@@ -67,6 +67,7 @@ export interface Arrangement {
 }
 
 export const DENSE: Arrangement = {};
+export const TRANSPOSED: Arrangement = { transposed: true, gap: 1 };
 export const SCATTERED: Arrangement = { step: 2, gap: 1, flipped: true };
 
 /** For each trial, how its inputs lie, in turn. */
@@ -74,7 +75,7 @@ export const ARRANGEMENTS: readonly (readonly Arrangement[])[] = [
   [DENSE],
   [{ gap: 3 }],
   [{ transposed: true }, DENSE],
-  [DENSE, { transposed: true, gap: 1 }],
+  [DENSE, TRANSPOSED],
   [SCATTERED, { flipped: true }],
   [DENSE, { broadcast: true }],
 ];

@@ -13,6 +13,7 @@ import { defineProgram } from "../kernels/program.js";
 import { uninitialized } from "../ops/framework/fresh.js";
 import { denseLayout } from "../views/layout.js";
 import type { Case } from "./cases.js";
+import type { Values } from "./inputs.js";
 import { EDGE_PAIRS, edges, fractions, noise, small } from "./inputs.js";
 
 const FLOATS: readonly DType[] = ["float32", "float64"];
@@ -61,6 +62,9 @@ function widely(tried: Case): Case {
   return { ...tried, values, sizes: [tried.sizes[0].map(() => [2 * EDGE_PAIRS])] };
 }
 
+/** Positive values of mixed sizes, whose sums and products need rounding. */
+const inexact: Values = (_, input, place) => 0.1 + 4 * noise(input, place) ** 2;
+
 /**
  * A backend that computes in doubles may round only as it stores. So the result of `step` is compared with what its own
  * 32 bits mean, which asks for no accuracy, and leaves a compiler free to fuse a multiply and an add.
@@ -68,8 +72,7 @@ function widely(tried: Case): Case {
 function rounding(name: string, step: (x: Expr, y: Expr) => Expr): Case {
   const isRounded = (value: Expr): Expr => value.eq(value.bitcast().bitcast());
   const tried = expression(name, ["float32"], (x, y) => isRounded(step(x, y)));
-  const values: Case["values"] = (_, input, place) => 0.1 + 4 * noise(input, place) ** 2;
-  return { ...tried, name: `rounds to float32 after ${name}`, values };
+  return { ...tried, name: `rounds to float32 after ${name}`, values: inexact };
 }
 
 export const SCALAR_CASES: readonly Case[] = [
@@ -90,6 +93,8 @@ export const SCALAR_CASES: readonly Case[] = [
   ...[...unary(UNARY_FUNCTIONS, FLOATS, 1), ...binary(BINARY_FUNCTIONS, FLOATS, 1)].map(widely),
   ...(["add", "sub", "mul", "div", "pow"] as const).map((op) => rounding(op, (x, y) => x.apply(op, y))),
   ...(["sqrt", "exp"] as const).map((op) => rounding(op, (x) => x.apply(op))),
+  // For a backend that declines all but arithmetic. No multiply in it can be fused with an add.
+  { ...expression("a rounded sum times a third value", ["float32"], (x, y, z) => x.add(y).mul(z)), values: inexact },
   rounding("mulAdd", (x, y) => x.mulAdd(y, x)),
   rounding("cast", (x) => x.bitcast().cast("float32")),
   ...DTYPE_NAMES.map((target) => ({

@@ -122,6 +122,7 @@ const FAULTS = [
   ["overflows in tanh", "map: computes tanh", mistaking("tanh", (a) => a.apply("sinh").div(a.apply("cosh")))],
   ["adds without rounding", "map: rounds to float32 after add", unrounded("add")],
   ["multiplies without rounding", "map: rounds to float32 after mul", unrounded("mul")],
+  ["rounds only as it stores", "map: computes a rounded sum", mistaking("mul", (a, b) => (a.op === "add" ? a.args[0].cast("float64").add(a.args[1].cast("float64")).mul(b.cast("float64")).cast("float32") : undefined))],
   ["skips a large map", "map: adds, large", idleFrom("map", 2 ** 17)],
   ["skips a large reduction", "reduce: sums, large", idleFrom("reduce", 2 ** 17)],
   ["skips a large scan", "scan: sums, large", idleFrom("scan", 2 ** 17)],
