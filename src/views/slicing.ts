@@ -59,9 +59,11 @@ export function unfolded(op: string, layout: Layout, dim: unknown, size: unknown
   }
   if (shape.length === 0) return new Layout([width], [1], offset);
   const windows = Math.floor((length - width) / gap) + 1;
+  // The stride of a lone window is never used, so one that no kernel could hold gives way to the dim's own.
+  const apart = Math.abs(strides[d] * gap) <= LIMITS.elements || windows > 1 ? strides[d] * gap : strides[d];
   return new Layout(
     checkLimits(op, [...replaced(shape, d, windows), width]),
-    [...replaced(strides, d, strides[d] * Math.min(gap, length || 1)), strides[d]],
+    [...replaced(strides, d, apart), strides[d]],
     offset,
   );
 }

@@ -5,6 +5,17 @@ import { expectRefusal } from "../support/refusal.js";
 const x = sw.arange(6).view([2, 3]);
 
 describe("views", () => {
+  it("unfold has PyTorch's strides for a lone window, unless no kernel could hold them", () => {
+    expect(sw.arange(4).unfold(0, 2, 5).strides).toEqual([5, 1]);
+    expect(
+      sw
+        .arange(4)
+        .unfold(0, 2, 2 ** 40)
+        .add(1)
+        .toArray(),
+    ).toEqual([[1, 2]]);
+  });
+
   it("slice takes indices, ranges and NumPy's text, in one string or several", () => {
     expect(x.slice("-1, ::-1").toArray()).toEqual([5, 4, 3]);
     expect(x.slice("...", 1).toArray()).toEqual([1, 4]);
