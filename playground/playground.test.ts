@@ -7,6 +7,7 @@ import { afterAll, beforeAll, expect, it, vi } from "vitest";
 import { describeInChromium } from "../test/browser/harness.js";
 
 vi.setConfig({ testTimeout: 120_000, hookTimeout: 120_000 });
+const CPU = "cpu in a worker";
 const PATIENTLY = { timeout: 30_000 };
 
 let server: ViteDevServer;
@@ -32,25 +33,33 @@ async function framesOf(page: Page, way: string) {
   });
 }
 
-/** The red, green and blue of some pixels in the screen's middle row. */
-const coloursAt = (page: Page, columns: number[]) =>
-  page.evaluate((columns) => {
-    const context = document.querySelector("canvas")?.getContext("2d") as CanvasRenderingContext2D;
-    return columns.map((x) => [...context.getImageData(x, 95, 1, 1).data.subarray(0, 3)]);
-  }, columns);
+/** The red, green and blue of some pixels in one row of the screen. */
+const coloursAt = (page: Page, columns: number[], y = 95) =>
+  page.evaluate(
+    ({ columns, y }) => {
+      const context = document.querySelector("canvas")?.getContext("2d") as CanvasRenderingContext2D;
+      return columns.map((x) => [...context.getImageData(x, y, 1, 1).data.subarray(0, 3)]);
+    },
+    { columns, y },
+  );
 
-/** A PNG that is black up to column 165, and from there on [52, 26, 0]. */
-async function stepPicture(page: Page) {
-  const url = await page.evaluate(() => {
-    const canvas = Object.assign(document.createElement("canvas"), { width: 320, height: 180 });
-    const context = canvas.getContext("2d") as CanvasRenderingContext2D;
-    context.fillRect(0, 0, 320, 180);
+/** A PNG that is black where `paint`, which runs in the page, leaves it so. */
+async function png(page: Page, width: number, height: number, paint: (context: CanvasRenderingContext2D) => void) {
+  const url = await page.evaluate<string>(`{
+    const canvas = Object.assign(document.createElement("canvas"), { width: ${width}, height: ${height} });
+    canvas.getContext("2d").fillRect(0, 0, ${width}, ${height});
+    (${paint})(canvas.getContext("2d"));
+    canvas.toDataURL();
+  }`);
+  return { name: "picture.png", mimeType: "image/png", buffer: Buffer.from(url.split(",")[1], "base64") };
+}
+
+/** Black up to column 165, and from there on [52, 26, 0]. */
+const stepPicture = (page: Page) =>
+  png(page, 320, 180, (context) => {
     context.fillStyle = "rgb(52 26 0)";
     context.fillRect(165, 0, 320, 180);
-    return canvas.toDataURL();
   });
-  return { name: "step.png", mimeType: "image/png", buffer: Buffer.from(url.split(",")[1], "base64") };
-}
 
 describeInChromium("the playground", (openPage) => {
   async function visit(hash: string, setUp?: () => void) {
@@ -95,6 +104,10 @@ describeInChromium("the playground", (openPage) => {
     expect(new Set(lefts).size).toBe(10);
     const hidden = await page.locator("section:has(#steps)").evaluate((part) => part.scrollWidth - part.clientWidth);
     expect(hidden).toBe(0);
+    const rules = await page
+      .locator("#steps td + td")
+      .evaluateAll((cells) => cells.map((cell) => getComputedStyle(cell).borderLeftWidth));
+    expect(new Set(rules)).toEqual(new Set(["1px"]));
   });
 
   it("offers only presets and calls that work", async () => {
@@ -116,7 +129,13 @@ describeInChromium("the playground", (openPage) => {
       ["sw.arange(6).reshape([4, 2])", /^Step 2: \[reshape\]/],
       ["sw.arange(6).flip(0).dispose()", /^Step 3: dispose is not one of the calls/],
       ["sw.arange(6).flip", /write it like \.flip\(-1\)/],
-      ["sw.arange(6).flip(document.title = 0)", /invalid character 'd'/],
+      ["sw.arange(6).flip(document.title = 0)", /only numbers.*cannot read document/],
+      ["sw.arange(6).reshape([2 3])", /^Step 2: a comma is missing before 3 in \.reshape\(\[2 3\]\)$/],
+      ["sw.arange(6).narrow(0,\n 1 2)", /a comma is missing before 2/],
+      ["sw.arange(6).reshape([2, 3)", /a \] is missing in/],
+      ["sw.arange(6).reshape(2, 3])", /a \[ is missing in/],
+      ["sw.arange(6).slice('1:)", /a closing quote is missing/],
+      ["sw.arange(6).reshape([2, 3]\n.flip(0)", /a \) is missing in \.reshape\(\[2, 3\]$/],
       ["sw.arange(6).expand([100000000, 6])", /draws at most 1024/],
       ["sw.arange(1000000000)", /at most 1024/],
       ["sw.arange(6) <b>bold</b>", /found <b>bold<\/b>$/],
@@ -130,6 +149,125 @@ describeInChromium("the playground", (openPage) => {
     expect(errors).toEqual([]);
   });
 
+  it("marks where a chain fails, and shows nothing of an earlier one", async () => {
+    const { page } = await visit("views");
+    await page.fill("#chain", "sw.arange(6).flip(3)");
+    expect(await texts(page, "#steps td:first-child")).toEqual(["sw.arange(6)", "Step 2 has an error."]);
+    await page.fill("#chain", "arange(6)");
+    expect([await texts(page, "#steps td"), await texts(page, ".cell")]).toEqual([["Step 1 has an error."], []]);
+  });
+
+  it("keeps a typed chain through a preset, another page and a reload", async () => {
+    const { page } = await visit("views");
+    const chain = "sw.arange(4) \n.unfold(0, +2, 5 /* #&% */)";
+    await page.fill("#chain", chain);
+    await page.click("#presets >> text=Broadcasting");
+    await page.goBack();
+    await expect.poll(() => page.inputValue("#chain")).toBe(chain);
+    await page.click("nav >> text=Heat");
+    await page.reload();
+    await page.dispatchEvent("nav >> text=Views", "click");
+    expect(await page.inputValue("#chain")).toBe(chain);
+    expect(await texts(page, "#steps tr[aria-current] td")).toContain("[5, 1]");
+  });
+
+  /** The blur's page, at the size in which `coloursAt` counts. */
+  async function visitBlur(setUp?: () => void) {
+    const { page } = await visit("filter", setUp);
+    for (const value of ["320×180", "Blur"]) await choose(page, value);
+    return page;
+  }
+
+  it("shows all of an upright picture, and averages its fine stripes", async () => {
+    const page = await visitBlur();
+    const stripes = await png(page, 1201, 2001, (context) => {
+      context.fillStyle = "#fff";
+      for (let x = 0; x < 1201; x += 2) context.fillRect(x, 0, 1, 2001);
+      context.fillStyle = "#f00";
+      context.fillRect(0, 0, 1201, 300);
+    });
+    await page.setInputFiles("#picture", stripes);
+    await expect.poll(() => coloursAt(page, [160], 5), PATIENTLY).toEqual([[255, 0, 0]]);
+    await choose(page, "Edges");
+    await framesOf(page, "wasm");
+    const inside = Array.from({ length: 90 }, (_, i) => 115 + i);
+    expect(Math.max(...(await coloursAt(page, inside)).flat())).toBeLessThanOrEqual(8);
+  });
+
+  it("reads an SVG, and runs none of its scripts", async () => {
+    const page = await visitBlur();
+    const svg = `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 2 1" onload="top.document.title = 'run'">
+      <rect width="1" height="1" fill="#08f"/></svg>`;
+    await page.setInputFiles("#picture", { name: "a.svg", mimeType: "image/svg+xml", buffer: Buffer.from(svg) });
+    await expect
+      .poll(async () => (await coloursAt(page, [80, 240])).flat(), PATIENTLY)
+      .toEqual([0, 136, 255, 255, 255, 255]);
+    expect(await page.title()).toBe("stridewise playground");
+  });
+
+  it("shows the picture that was chosen last, though an earlier one is slower", async () => {
+    const page = await visitBlur(() => {
+      const decode = createImageBitmap;
+      const gate = new Promise((open) => Object.assign(globalThis, { openGate: open }));
+      globalThis.createImageBitmap = async (source: ImageBitmapSource) => {
+        const bitmap = await decode(source);
+        if (source instanceof File && source.name === "slow.png") await gate;
+        return bitmap;
+      };
+    });
+    await page.setInputFiles("#picture", { ...(await png(page, 16, 9, () => {})), name: "slow.png" });
+    await page.setInputFiles("#picture", await stepPicture(page));
+    await expect.poll(() => coloursAt(page, [200]), PATIENTLY).toEqual([[52, 26, 0]]);
+    await page.evaluate("openGate()");
+    await framesOf(page, "wasm");
+    expect(await coloursAt(page, [200])).toEqual([[52, 26, 0]]);
+  });
+
+  it("heats the whole of a stroke that begins and ends between two frames", async () => {
+    const { page } = await visit("heat");
+    await choose(page, "320×180");
+    await page.uncheck("#burners");
+    await framesOf(page, "wasm");
+    const greens = await page.evaluate(async () => {
+      const screen = document.querySelector("canvas") as HTMLCanvasElement;
+      const { left, top, width, height } = screen.getBoundingClientRect();
+      const clientY = top + 0.53 * height;
+      for (const [type, x, buttons] of [
+        ["down", 0.42, 1],
+        ["move", 0.58, 1],
+        ["up", 0.58, 0],
+      ] as const) {
+        screen.dispatchEvent(new PointerEvent(`pointer${type}`, { clientX: left + x * width, clientY, buttons }));
+      }
+      for (let i = 0; i < 2; i++) await new Promise(requestAnimationFrame);
+      const { data } = (screen.getContext("2d") as CanvasRenderingContext2D).getImageData(136, 95, 48, 1);
+      return [...data.filter((_, i) => i % 4 === 1)];
+    });
+    // Only the hottest third of the palette has so much green.
+    expect(Math.min(...greens)).toBeGreaterThan(120);
+  });
+
+  it("computes on cpu away from the page's thread", async () => {
+    const { page } = await visit("filter");
+    await choose(page, "320×180");
+    await choose(page, CPU);
+    await framesOf(page, CPU);
+    // A frame that is computed on this thread ends in the task that began it, so the page cannot be painted meanwhile.
+    const turns = await page.evaluate(async () => {
+      const drawn = () =>
+        new Promise((done) =>
+          new MutationObserver(done).observe(document.querySelector("#timings") as Node, { childList: true }),
+        );
+      await drawn();
+      let count = 0;
+      const tick = () => requestAnimationFrame(() => [count++, tick()]);
+      tick();
+      await drawn();
+      return count;
+    });
+    expect(turns).toBeGreaterThan(1);
+  });
+
   it("filters a picture alike on every backend", async () => {
     const { page, errors } = await visit("filter");
     await choose(page, "320×180");
@@ -138,7 +276,7 @@ describeInChromium("the playground", (openPage) => {
     const reds = { Edges: [0, 4 * 52, 0], Blur: [0, (6 * 52) / 13, 52], Mosaic: [0, 26, 31], Mirror: [52, 0, 52] };
     for (const [backend, mode] of [
       ["wasm", "compiled"],
-      ["cpu", "eager"],
+      [CPU, "eager"],
       ["webgpu", "compiled"],
     ]) {
       await page.setChecked("#compile", mode === "compiled");
@@ -157,7 +295,9 @@ describeInChromium("the playground", (openPage) => {
     expect(await page.textContent("#memory")).toContain(" 0 tensors");
 
     await page.setInputFiles("#picture", { name: "<b>x<b>.png", mimeType: "image/png", buffer: Buffer.from("text") });
-    await expect.poll(() => page.textContent("#live-error"), PATIENTLY).toContain("<b>x<b>.png is not a picture");
+    await expect.poll(() => page.textContent("#picture-error"), PATIENTLY).toContain("<b>x<b>.png is not a picture");
+    await page.dispatchEvent("nav >> text=Heat", "click");
+    await expect.poll(() => page.locator(".error:visible").count()).toBe(0);
     expect(errors).toEqual([]);
   });
 
@@ -180,7 +320,7 @@ describeInChromium("the playground", (openPage) => {
 
     const middle = Array.from({ length: 20 }, (_, i) => 150 + i);
     const before = await coloursAt(page, middle);
-    for (const backend of ["webgpu", "cpu", "wasm"]) {
+    for (const backend of ["webgpu", CPU, "wasm"]) {
       await choose(page, backend);
       await framesOf(page, backend);
       expect(Math.abs((await temperature()) - warm)).toBeLessThan(1.5e-4);

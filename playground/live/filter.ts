@@ -10,6 +10,8 @@ import mirrorSource from "../programs/mirror.ts?raw";
 import { mosaic } from "../programs/mosaic.js";
 import mosaicSource from "../programs/mosaic.ts?raw";
 import type { Demo } from "./demo.js";
+import type { Picture } from "./picture.js";
+import { openPicture } from "./picture.js";
 import { paintScene } from "./scene.js";
 
 type Filter = (image: sw.Tensor) => sw.Tensor;
@@ -31,22 +33,22 @@ const developFused = sw.compile(develop);
 
 const choice = new Choice("filters", Object.keys(FILTERS));
 const chooser = byId<HTMLInputElement>("picture");
-let picture: ImageBitmap | undefined;
+let picture: Picture | undefined;
+let latestChoice = 0;
 
 chooser.onchange = async () => {
   const file = chooser.files?.[0];
-  try {
-    picture = file && (await createImageBitmap(file));
-    byId("live-error").textContent = "";
-  } catch {
-    byId("live-error").textContent = `${file?.name} is not a picture that this browser can read.`;
-  }
+  const thisChoice = ++latestChoice;
+  const opened = file && (await openPicture(file).catch((error: Error) => error));
+  if (thisChoice !== latestChoice) return;
+  byId("picture-error").textContent = opened instanceof Error ? opened.message : "";
+  if (!(opened instanceof Error)) picture = opened;
 };
 
 export const filterDemo: Demo = {
   source: () => FILTERS[choice.value].source,
   async prepare({ width, height, compiled }, seconds) {
-    const scene = paintScene(width, height, seconds, picture);
+    const scene = picture?.(width, height) ?? paintScene(width, height, seconds);
     const { filter } = FILTERS[choice.value];
     return () => (compiled ? developFused : develop)(fromImageData(scene), filter);
   },

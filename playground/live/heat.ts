@@ -3,6 +3,7 @@ import { byId } from "../dom.js";
 import { conduct } from "../programs/conduct.js";
 import source from "../programs/conduct.ts?raw";
 import type { Demo, Settings } from "./demo.js";
+import { takeStroke } from "./stroke.js";
 
 const TICKS_PER_FRAME = 8;
 /** Red, green, blue and alpha at even steps from cold to hot. */
@@ -65,15 +66,6 @@ async function plateFor(settings: Settings): Promise<Plate> {
   return plate;
 }
 
-const screen = byId("screen");
-let finger: [x: number, y: number] | undefined;
-for (const type of ["pointerdown", "pointermove", "pointerup", "pointerleave"] as const) {
-  screen.addEventListener(type, ({ buttons, offsetX, offsetY }) => {
-    const isDown = buttons === 1 && type !== "pointerleave";
-    finger = isDown ? [offsetX / screen.clientWidth, offsetY / screen.clientHeight] : undefined;
-  });
-}
-
 export const heatDemo: Demo = {
   source: () => source,
   async prepare(settings, seconds) {
@@ -88,7 +80,7 @@ export const heatDemo: Demo = {
         hold(0.5 + x, 0.5 + y, 1);
         hold(0.5 - x, 0.5 + y / 2, 0);
       }
-      if (finger) hold(...finger, 1);
+      for (const point of takeStroke()) hold(...point, 1);
       return (settings.compiled ? advanceFused : advance)(now);
     };
   },

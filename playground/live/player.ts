@@ -2,12 +2,15 @@
 
 import * as sw from "stridewise";
 import { toImageData } from "stridewise/interop";
+import { workerBackend } from "stridewise/remote";
 import { byId, Choice } from "../dom.js";
 import type { Demo, Settings } from "./demo.js";
 import { record } from "./meter.js";
 
-const names = sw.listBackends().map(({ name }) => name);
-const backends = new Choice("backends", names.reverse(), sw.getBackend());
+// A frame on `cpu` takes seconds, for which it would freeze the page.
+const CPU = "cpu in a worker";
+sw.registerBackend(workerBackend({ name: CPU, backend: "cpu" }));
+const backends = new Choice("backends", [CPU, "wasm", "webgpu"], "wasm");
 const sizes = new Choice("sizes", ["320×180", "640×360", "1280×720"], "640×360");
 const screen = byId<HTMLCanvasElement>("screen");
 byId("threads").textContent = crossOriginIsolated ? "wasm can use threads" : "not isolated, so wasm has one thread";
@@ -38,6 +41,7 @@ async function showFrame(demo: Demo, seconds: number): Promise<void> {
   const start = performance.now();
   const pixels = sw.scope(render);
   const image = await toImageData(pixels).finally(() => pixels.dispose());
+  if (demo !== playing) return;
   record(`${width} ${source}`, `${backend}, ${compiled ? "compiled" : "eager"}`, performance.now() - start);
 
   if (screen.width !== width) Object.assign(screen, { width, height });
@@ -52,6 +56,7 @@ let playing: Demo | undefined;
 /** Switches to `demo`, or pauses if there is none. */
 export function play(demo: Demo | undefined): void {
   playing = demo;
+  showText("live-error", "");
 }
 
 async function loop(milliseconds: number): Promise<void> {

@@ -1,4 +1,4 @@
-// The filters' input: a moving landscape, or the user's own picture.
+// The filters' input until a picture is chosen: a moving landscape.
 
 const context = new OffscreenCanvas(1, 1).getContext("2d", {
   willReadFrequently: true,
@@ -37,18 +37,9 @@ function paintLandscape(seconds: number): void {
   context.fillText("stridewise", 12, 32);
 }
 
-function paintPicture(picture: ImageBitmap): void {
-  const zoom = Math.max(WIDTH / picture.width, HEIGHT / picture.height);
-  const [width, height] = [zoom * picture.width, zoom * picture.height];
-  context.fillStyle = "#fff";
-  context.fillRect(0, 0, WIDTH, HEIGHT);
-  context.drawImage(picture, (WIDTH - width) / 2, (HEIGHT - height) / 2, width, height);
-}
-
-export function paintScene(width: number, height: number, seconds: number, picture?: ImageBitmap): ImageData {
+export function paintScene(width: number, height: number, seconds: number): ImageData {
   if (context.canvas.width !== width) Object.assign(context.canvas, { width, height });
   context.setTransform(width / WIDTH, 0, 0, height / HEIGHT, 0, 0);
-  if (picture) paintPicture(picture);
-  else paintLandscape(seconds);
+  paintLandscape(seconds);
   return context.getImageData(0, 0, width, height);
 }

@@ -56,3 +56,7 @@ export function drawCells(step: Step, columns: number): void {
   byId("storage").replaceChildren(...stored);
   byId("view").replaceChildren(viewed.length > 0 ? nest(viewed, shape) : "");
 }
+
+export function clearCells(): void {
+  for (const id of ["coverage", "address", "storage", "view"]) byId(id).replaceChildren();
+}

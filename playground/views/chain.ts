@@ -1,7 +1,7 @@
 // Follows a typed chain of calls. The text is parsed, never run: a name must be on the list, and arguments are data.
 
-import JSON5 from "json5";
 import * as sw from "stridewise";
+import { parseArguments } from "./arguments.js";
 
 /** The calls that a chain may make, each with arguments to start from. */
 export const CALLS = new Map<keyof sw.Tensor, string>([
@@ -65,7 +65,7 @@ function apply(tensor: sw.Tensor, name: keyof sw.Tensor, argumentList: string | 
   if (typeof member !== "function" || argumentList === undefined) {
     throw new Error(`write it like .${String(name)}${CALLS.get(name)}`);
   }
-  return Reflect.apply(member, tensor, JSON5.parse(`[${argumentList}]`));
+  return Reflect.apply(member, tensor, parseArguments(String(name), argumentList));
 }
 
 function* stepsOf(text: string): Generator<Step> {
@@ -77,7 +77,11 @@ function* stepsOf(text: string): Generator<Step> {
   yield describe(start[1], tensor);
   for (let rest = text.slice(start[0].length).trim(); rest !== "" && rest !== ";"; ) {
     const call = /^\.(\w+)(?:\(([^()]*)\)|(?![\w(]))/.exec(rest);
-    if (call === null) throw new Error(`expected a call such as .flip(0), but found ${rest.split("\n")[0]}`);
+    if (call === null) {
+      const [line] = rest.split("\n");
+      const isUnclosed = /^\.\w+\(/.test(rest);
+      throw new Error(isUnclosed ? `a ) is missing in ${line}` : `expected a call such as .flip(0), but found ${line}`);
+    }
     const before = tensor;
     tensor = apply(before, call[1] as keyof sw.Tensor, call[2]);
     yield describe(call[0], tensor, before);

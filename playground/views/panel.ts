@@ -1,7 +1,7 @@
 // The editor for a chain of views, and its table of steps.
 
 import { byId, element, row } from "../dom.js";
-import { drawCells } from "./cells.js";
+import { clearCells, drawCells } from "./cells.js";
 import type { Step } from "./chain.js";
 import { CALLS, follow } from "./chain.js";
 
@@ -25,7 +25,8 @@ function rowLength(steps: readonly Step[]): number {
   return matrix?.shape.at(-1) ?? length;
 }
 
-function showSteps(steps: readonly Step[]): void {
+/** If the chain `hasFailed`, the table ends in a row that says so. */
+function showSteps(steps: readonly Step[], hasFailed: boolean): void {
   const rows = steps.map(({ call, shape, strides, offset, isNew }, i) => {
     const storage = isNew ? (i === 0 ? "new" : "a copy") : "shared";
     return row(false, element("button", {}, call), list(shape), list(strides), `${offset}`, storage);
@@ -36,18 +37,35 @@ function showSteps(steps: readonly Step[]): void {
   };
   for (const [i, line] of rows.entries()) line.onclick = () => pick(i);
   byId("steps").replaceChildren(...rows);
-  pick(steps.length - 1);
+  if (hasFailed) {
+    const note = element("td", { className: "error", colSpan: 5 }, `Step ${steps.length + 1} has an error.`);
+    byId("steps").append(element("tr", {}, note));
+  }
+  if (steps.length > 0) pick(steps.length - 1);
+  else clearCells();
 }
 
 function update(): void {
   const { steps, error } = follow(editor.value);
   byId("chain-error").textContent = error;
-  if (steps.length > 0) showSteps(steps);
+  showSteps(steps, error !== "");
 }
 
-function write(...lines: string[]): void {
-  editor.value = lines.join("\n  ");
+const chainOf = (lines: readonly string[]): string => lines.join("\n  ");
+
+/** The page's address with the editor's text in it. That is in the query, so that it outlasts a visit to a demo. */
+const address = (): string => `?${new URLSearchParams({ chain: editor.value })}${location.hash}`;
+
+function readAddress(): void {
+  editor.value = new URLSearchParams(location.search).get("chain") ?? chainOf(PRESETS["A crop"]);
   update();
+}
+
+/** Replaces the chain, as a step that the browser can go back from. */
+function write(...lines: string[]): void {
+  editor.value = chainOf(lines);
+  update();
+  history.pushState(null, "", address());
 }
 
 for (const [name, example] of CALLS) {
@@ -57,5 +75,9 @@ for (const [name, example] of CALLS) {
 for (const [name, lines] of Object.entries(PRESETS)) {
   byId("presets").append(element("button", { onclick: () => write(...lines) }, name));
 }
-editor.oninput = update;
-write(...PRESETS["A crop"]);
+editor.oninput = () => {
+  update();
+  history.replaceState(null, "", address());
+};
+addEventListener("popstate", readAddress);
+readAddress();
