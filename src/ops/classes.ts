@@ -25,7 +25,8 @@ import type { Indices } from "./lowering/indices.js";
 import { checkedPlace, indices } from "./lowering/indices.js";
 import { prefersCopies } from "./lowering/moving.js";
 
-const classes: arg.Parser<Tensor> = (op, name, value) =>
+/** Class numbers: a tensor of any integer dtype, or a plain array. */
+export const classes: arg.Parser<Tensor> = (op, name, value) =>
   value instanceof Tensor && DTYPES[value.dtype].category === "integer" ? value.check(op) : indices(op, name, value);
 
 /** Input 0 as one of as many classes as scalar 0 says. */
@@ -69,7 +70,7 @@ function noClass(count: number): string {
 }
 
 /** `x` as `int32`, with a fault for a value that is not one of `count` classes. */
-function checked(call: Call, x: Tensor, count: number): Tensor {
+export function checked(call: Call, x: Tensor, count: number, fault: string = noClass(count)): Tensor {
   const { shape } = x.layout;
   const result = call.empty(shape, "int32");
   call.launch({
@@ -78,7 +79,7 @@ function checked(call: Call, x: Tensor, count: number): Tensor {
     inputs: [operandOf(x)],
     outputs: [operandOf(result)],
     scalars: [count],
-    faults: [noClass(count)],
+    faults: [fault],
   });
   return result;
 }

@@ -33,7 +33,8 @@ export type Convolution = <X extends Tensor, W extends Tensor, B extends Tensor 
   options?: ConvolutionOptions<B>,
 ) => Tensor<Promoted<X | W | B>>;
 
-function convolution(rank: number): Convolution {
+/** The convolution whose window slides along `rank` dims. */
+export function convolution(rank: number): Convolution {
   const steps = arg.optional(eachDim(rank, 1), Array<number>(rank).fill(1));
   const [named, amounts] = [arg.oneOf("same", "valid"), arg.optional(eachDim(rank, 0), Array<number>(rank).fill(0))];
   const padding: arg.Parser<"same" | "valid" | readonly number[]> = (op, name, value) =>

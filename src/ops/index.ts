@@ -6,11 +6,18 @@ export * from "./arithmetic.js";
 export * from "./arranging.js";
 export * from "./bitcast.js";
 export { broadcastTensors, type MeshgridOptions, meshgrid } from "./broadcasting.js";
-export * from "./classes.js";
+export {
+  type BincountOptions,
+  bincount,
+  type CrossEntropyOptions,
+  crossEntropy,
+  type OneHotOptions,
+  oneHot,
+} from "./classes.js";
 export * from "./closeness.js";
 export * from "./comparison.js";
 export * from "./contracting.js";
-export * from "./convolution.js";
+export { type Convolution, type ConvolutionOptions, conv1d, conv2d } from "./convolution.js";
 export * from "./copying.js";
 export * from "./covariance.js";
 export * from "./creation.js";

@@ -255,7 +255,7 @@ function reversed({ batch, groups, channels, filters, slides }: Geometry): Geome
 }
 
 /** The transposed convolution: each cell of the images gets the outputs that it went into, times their weights. */
-const towardImages: (geometry: Geometry, y: Tensor, weight: Tensor) => Tensor = operation({
+export const towardImages: (geometry: Geometry, y: Tensor, weight: Tensor) => Tensor = operation({
   name: "convolution",
   positional: { geometry, y: arg.tensor, weight: arg.tensor },
   run({ y, weight, geometry }, call) {
