@@ -7,9 +7,8 @@ import type { Tensor } from "../core/tensor.js";
 import { filled } from "./framework/fresh.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
-import { isTracked } from "./framework/rules.js";
 import { typed } from "./framework/widening.js";
-import { MERGES, type Merge, merged, mergeSorted } from "./lowering/grouped.js";
+import { type ExtremeMerge, groupedExtremes, mergeSorted } from "./lowering/grouped.js";
 import { IndexedLoop } from "./lowering/indexed.js";
 import { type Indices, indices } from "./lowering/indices.js";
 import { headroom } from "./lowering/operands.js";
@@ -23,11 +22,11 @@ function shares(grad: Tensor, x: Tensor, dim: number, index: Tensor, src: Tensor
   return [share.where(own, 0), share.gather(dim, index).where(sent, 0)];
 }
 
-const extremes: (x: Tensor, dim: number, index: Tensor, src: Tensor, merge: Merge, identity: Scalar) => Tensor =
+const extremes: (x: Tensor, dim: number, index: Tensor, src: Tensor, merge: ExtremeMerge, identity: Scalar) => Tensor =
   operation({
     name: "scatterReduce",
-    positional: { ...GROUPS, merge: arg.oneOf(...MERGES), identity: arg.scalar },
-    run: ({ x, dim, index, src, merge, identity }, call) => merged(call, merge, identity, x, dim, index, src),
+    positional: { ...GROUPS, merge: arg.oneOf("maximum", "minimum"), identity: arg.scalar },
+    run: ({ x, dim, index, src, merge, identity }, call) => groupedExtremes(call, merge, identity, x, dim, index, src),
     gradient: Object.fromEntries(
       ["x", "src"].map((name, i) => [
         name,
@@ -97,10 +96,7 @@ export const scatterReduce: <D extends DType>(
         const room = headroom(call.op, start).minimum(headroom(call.op, cells));
         result = start.mul(room).scatterAdd(dim, places, cells.mul(room)).div(counts).div(room);
       } else result = start.scatterAdd(dim, places, cells).div(counts, { roundingMode: "floor" });
-    } else if (reduce === "prod")
-      result = [start, cells].some(isTracked)
-        ? mergeSorted("mul", 1, start, dim, places, cells)
-        : merged(call, "mul", 1, start, dim, places, cells);
+    } else if (reduce === "prod") result = mergeSorted("mul", 1, start, dim, places, cells);
     else result = extremes(start, dim, places, cells, reduce === "amax" ? "maximum" : "minimum", identity);
     return typed(result, x.dtype).view(x.layout.shape);
   },

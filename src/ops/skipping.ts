@@ -71,6 +71,8 @@ const averaging = memoize((dtype: DType): ReduceProgram => {
 export const nanmean: NanTotal = operation({
   name: "nanmean",
   ...TOTAL,
+  fuse: false,
+  repeatable: true,
   run({ x, dim, keepdim, dtype = x.dtype }, call) {
     const cells = floats(call.op, "x", typed(x, dtype));
     const over = new Reduction(call.op, x.layout.shape, dim);
@@ -107,6 +109,6 @@ export const countNonzero: {
   name: "countNonzero",
   ...TOTAL,
   options: { keepdim },
-  run: ({ x, dim, keepdim }) => x.ne(0).sum(dim, { keepdim, dtype: "int32" }).astype("int64"),
+  run: ({ x, dim, keepdim }) => x.ne(0).sum(dim, { keepdim }),
   gradient: {},
 });

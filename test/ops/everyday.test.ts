@@ -83,6 +83,9 @@ describe.each(BACKENDS)("on %s", (backend) => {
           .kthvalue(2 ** 15 + 3)
           .indices.item(),
       ).toBe(3);
+      const marked = line.remainder(3).set(5, NaN).set(9, NaN);
+      expect([marked.nanquantile([0, 0.5, 1]).toArray(), marked.quantile(0.5).item()]).toEqual([[0, 1, 2], NaN]);
+      expect(marked.astype("float16").flip(0).kthvalue(count).indices.item()).toBe(count - 6);
       const kinds = (await sw.profile(() => line.quantile(0.3))).kernels.map(({ kind }) => kind);
       expect(kinds).not.toContain("sort");
     });
@@ -284,10 +287,11 @@ describe.each(BACKENDS)("on %s", (backend) => {
       expect(x.toArray()).toEqual([0, 0]);
     });
 
-    test("a mean neither overflows nor wraps, and ties and zeros get their gradients", () => {
+    test("a mean or product stays in range on the way, and ties and zeros get their gradients", () => {
       const of = (src, reduce) =>
         sw.zeros([1], { dtype: src.dtype }).scatterReduce(0, [0, 0, 0], src, reduce, { includeSelf: false });
       expect(of(sw.full([3], HUGE), "mean").item()).toBe(HUGE);
+      expect(of(sw.tensor([HUGE, HUGE, 2 ** -140]), "prod").item()).toBe(2 ** 114);
       expect(of(sw.tensor([-100, -100, -101], { dtype: "int8" }), "mean").item()).toBe(-101);
       expect(slopeOf((src) => of(src, "amax"), sw.tensor([0, -1, 0]))).toEqual([0.5, 0, 0.5]);
       expect(slopeOf((src) => of(src, "prod"), sw.tensor([2, 0, 3]))).toEqual([0, 6, 0]);

@@ -77,12 +77,9 @@ function indexOf({ data, start, rows, rowStep }: Item, value: number, earlier: n
   return i;
 }
 
-/** Spares a small call an allocation. */
-const shortRow = new Float64Array(1024);
-
 /** Takes a row and perhaps its ranks. The scalars say whether NaN wins, and then give any plain ranks. */
 export const selectOnHost = hostRoutine("select", 1, ([values, indices, row, given], scalars) => {
-  const cells = row.rows > shortRow.length ? new Float64Array(row.rows) : shortRow;
+  const cells = new Float64Array(row.rows);
   const numbers = copyNumbers(row, cells);
   const cuts = [0, numbers];
   for (let j = 0; j < values.rows; j++) {

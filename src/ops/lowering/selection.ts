@@ -20,16 +20,17 @@ type Ranks = Tensor | number[];
 /** Each rank costs the host a pass over the row, so with more than these a sort is quicker. */
 const MOST_SELECTED = 16;
 
-/** Rows that fit the cache are radix-sorted as fast as the host selects, and on all threads. That pays if they are many. */
-function suitsHost(rows: Tensor): boolean {
-  return isOnHost(rows) && rows.dtype !== "int64" && (rows.numel < 2 ** 12 || rows.size(-1) >= 2 ** 16);
-}
+/** Shorter rows fit the cache, where the sort kernel's radix passes are as fast as a selection, and run on all threads. */
+const LEAST_SELECTED_ROW = 2 ** 16;
 
-/** The indices at `ranks`, by the sort kernel, which a backend may have select one rank without ordering the rest. */
+/** The indices at `ranks`, by the sort kernel. A GPU selects one rank without ordering the rest. */
 function placesOf(call: Call, rows: Tensor, ranks: Ranks): Tensor {
-  if (Array.isArray(ranks) && (ranks.length === 1 || (ranks.length === 2 && !isOnHost(rows)))) {
+  if (Array.isArray(ranks) && ranks.length > 0 && ranks.length <= 2) {
+    const order = (rank: number, onlyLast: boolean): Tensor =>
+      sorted(call, rows, -1, false, rank + 1, onlyLast).indices;
+    const shared = isOnHost(rows) ? order(Math.max(...ranks), false) : undefined;
     return cat(
-      ranks.map((rank) => sorted(call, rows, -1, false, rank + 1, true).indices.narrow(-1, rank, 1)),
+      ranks.map((rank) => (shared ?? order(rank, true)).narrow(-1, rank, 1)),
       -1,
     );
   }
@@ -47,7 +48,8 @@ export const atRanks: (rows: Tensor, ranks: Ranks, nanWins: boolean) => Picked =
   run({ rows, ranks, nanWins }, call): Picked {
     const isPlain = Array.isArray(ranks);
     const count = isPlain ? ranks.length : ranks.size(-1);
-    if (count > 0 && count <= MOST_SELECTED && suitsHost(rows)) {
+    const suitsHost = isOnHost(rows) && rows.dtype !== "int64" && rows.size(-1) >= LEAST_SELECTED_ROW;
+    if (suitsHost && count > 0 && count <= MOST_SELECTED) {
       const [wide, shape] = [widened(rows), rows.shape.with(-1, count)];
       const [values, indices] = [call.empty(shape, wide.dtype), call.empty(shape, "int32")];
       const inputs = isPlain ? [wide] : [wide, ranks.expand(shape)];
