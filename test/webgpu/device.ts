@@ -1,6 +1,7 @@
 // The backend's dealings with its device: batching, memory, limits, errors, loss, and buffers that it shares.
 
 import { afterEach, beforeEach, describe, expect, it } from "vitest";
+import { gpt2 } from "../../bench/workloads/gpt2.js";
 import { findAdapter, requestDevice } from "../../src/backends/gpu/adapter.js";
 import { TENSOR_USAGE } from "../../src/backends/webgpu/runtime/pool.js";
 import * as sw from "../../src/index.js";
@@ -10,14 +11,31 @@ import { expectRefusal } from "../support/refusal.js";
 const MIB = 2 ** 20;
 
 /** Counts the calls of one method of `target` from now on. */
-function countCalls<T extends object>(target: T, name: keyof T) {
+function countCalls<T extends object>(target: T, name: keyof T, tally = { calls: 0 }) {
   const original = target[name] as (...args: unknown[]) => unknown;
-  const tally = { calls: 0 };
   const value = (...args: unknown[]) => {
     tally.calls++;
     return original.apply(target, args);
   };
   Object.defineProperty(target, name, { value });
+  return tally;
+}
+
+/** Counts the dispatches on `device` from now on. */
+function countDispatches(device: GPUDevice) {
+  const tally = { calls: 0 };
+  const createEncoder = device.createCommandEncoder.bind(device);
+  const value = () => {
+    const encoder = createEncoder();
+    const begin = encoder.beginComputePass.bind(encoder);
+    const beginCounted = () => {
+      const pass = begin();
+      countCalls(pass, "dispatchWorkgroups", tally);
+      return pass;
+    };
+    return Object.defineProperty(encoder, "beginComputePass", { value: beginCounted });
+  };
+  Object.defineProperty(device, "createCommandEncoder", { value });
   return tally;
 }
 
@@ -74,6 +92,41 @@ export function describeDevice() {
       expect(new Set(await addSteps(100))).toEqual(new Set([(299 * 300) / 2]));
       expect(submits.calls).toBeLessThan(10);
       expect(new Set(await addSteps(2000))).toEqual(new Set([(299 * 300) / 2]));
+    });
+
+    it("replays a GPT-2 token in ten dispatches a layer, and makes nothing for it", async () => {
+      const device = getDevice();
+      const token = gpt2("token", { layers: 4, heads: 4, vocabulary: 100, context: 256, cached: true });
+      const inputs = token.inputs.map(({ shape, dtype }) => sw.empty(shape, { dtype }));
+      // The work is dropped, since only its amount matters here.
+      let submits = 0;
+      Object.defineProperty(device.queue, "submit", { value: () => void submits++ });
+      const [blocking, background] = [
+        countCalls(device, "createComputePipeline"),
+        countCalls(device, "createComputePipelineAsync"),
+      ];
+      const step = sw.compile((...tensors: sw.Tensor[]) =>
+        token.stridewise.compiled(sw as never, ...(tensors as never[])),
+      );
+      const run = () => sw.scope(() => void step(...inputs));
+      run();
+      // All of its shaders are compiling by the time that the call returns.
+      const started = background.calls;
+      await sw.synchronize();
+      run();
+      await sw.synchronize();
+      expect([blocking.calls, background.calls]).toEqual([0, started]);
+      expect(started).toBeGreaterThan(5);
+
+      const made = (["createBuffer", "createBindGroup"] as const).map((name) => countCalls(device, name));
+      const dispatches = countDispatches(device);
+      submits = 0;
+      run();
+      expect(submits, "submits before the call returns").toBe(1);
+      await sw.synchronize();
+      // Besides the layers: the embedding, the last norm, the logits and their argmax.
+      expect(dispatches.calls).toBe(10 * 4 + 4);
+      expect(made.map(({ calls }) => calls)).toEqual([0, 0]);
     });
 
     it("spreads long kernels over several submits, each of which a watchdog times", async () => {
@@ -166,6 +219,21 @@ export function describeDevice() {
         peak = Math.max(peak, sw.memory().reservedBytes);
       }
       expect(peak).toBeLessThan(1000 * MIB);
+    });
+
+    it("are not looked for in a loop that frees its results", () => {
+      const step = () => sw.scope(() => void [70, 70].map((mebibytes) => sw.empty([(mebibytes * MIB) / 4])));
+      for (let i = 0; i < 3; i++) step();
+      // The collector is prompted by making a large array buffer.
+      const { ArrayBuffer: original } = globalThis;
+      let prompts = 0;
+      globalThis.ArrayBuffer = new Proxy(original, { construct: () => [prompts++] });
+      try {
+        for (let i = 0; i < 50; i++) step();
+      } finally {
+        globalThis.ArrayBuffer = original;
+      }
+      expect(prompts).toBe(0);
     });
 
     it("do no harm over 5,000 small steps that never await", async () => {

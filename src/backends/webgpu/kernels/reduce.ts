@@ -17,6 +17,8 @@ const MOST_STEPS = 64;
 const FEWEST_STEPS = 8;
 /** Enough workgroups to keep a large GPU busy. */
 const BUSY_GROUPS = 512;
+/** The fewest rows side by side in a workgroup: their cells fill the 32 bytes that a GPU fetches at least. */
+const LEAST_HEIGHT = 8;
 /** With more slots than this, the lanes' states may not fit in 16 KiB of workgroup memory. */
 const MOST_SHARED_SLOTS = 4;
 
@@ -131,6 +133,19 @@ export function foldChunks(plan: Plan, first: Reduction, cells: number): void {
   dispatch(plan, first, arrangement, cells / arrangement.width);
 }
 
+/**
+ * Across a few thousand rows, as in a vector times a matrix, narrow workgroups with many lanes wake the GPU as well
+ * as chunks do, and need no second pass.
+ */
+function narrowed({ machine: { threads } }: Plan, kernel: Reduction, wide: Arrangement): Arrangement | undefined {
+  const { rows, steps } = wide;
+  if (!liesAcrossRows(kernel) || kernel.program.element.length > MOST_SHARED_SLOTS) return undefined;
+  const height = Math.max(LEAST_HEIGHT, powerOfTwo((2 * rows) / BUSY_GROUPS));
+  const lanes = threads / height;
+  if (lanes <= wide.lanes || steps / lanes > 4 * FEWEST_STEPS) return undefined;
+  return { ...wide, teamwork: "across", lanes, tiles: Math.ceil(rows / height) };
+}
+
 export function reduce(plan: Plan, given: Reduction): void {
   const kernel = withUsualRank(given);
   const arrangement = arrange(plan, kernel);
@@ -140,6 +155,11 @@ export function reduce(plan: Plan, given: Reduction): void {
   const busySteps = Math.min(MOST_STEPS, Math.max(FEWEST_STEPS, Math.ceil((threadSteps * tiles) / BUSY_GROUPS)));
   if (threadSteps <= Math.min(MOST_STEPS, 4 * busySteps)) {
     dispatch(plan, kernel, arrangement, steps || 1);
+    return;
+  }
+  const narrow = narrowed(plan, kernel, arrangement);
+  if (narrow !== undefined) {
+    dispatch(plan, kernel, narrow, steps);
     return;
   }
   const { first, second } = split(plan, kernel, Math.ceil(threadSteps / busySteps));
