@@ -116,6 +116,32 @@ function stencil(m: number, n: number): Task {
   };
 }
 
+const rolledStencil = (shape: number[]): Task => ({
+  name: "five-point stencil by roll",
+  inputs: [shape],
+  stridewise: eagerOrCompiled((_, x) =>
+    x.roll(1, 0).add(x.roll(-1, 0)).add(x.roll(1, 1)).add(x.roll(-1, 1)).sub(x.mul(4)),
+  ),
+  tfjs: (tf, x) =>
+    tf.tidy(() => {
+      const rolled = (cut: number, dim: number) => tf.concat(tf.split(x, [cut, shape[dim] - cut], dim).reverse(), dim);
+      const around = [0, 1].flatMap((dim) => [rolled(1, dim), rolled(shape[dim] - 1, dim)]);
+      return tf.sub(tf.addN(around), tf.mul(x, 4));
+    }),
+});
+
+const complexProduct = (values: number): Task => ({
+  name: "complex product from real parts",
+  inputs: [[values], [values], [values], [values]],
+  stridewise: eagerOrCompiled((_, a, b, c, d) => [a.mul(c).sub(b.mul(d)), a.mul(d).add(b.mul(c))]),
+  tfjs: (tf, a, b, c, d) => tf.tidy(() => [tf.sub(tf.mul(a, c), tf.mul(b, d)), tf.add(tf.mul(a, d), tf.mul(b, c))]),
+  jax: (_, a, b, c, d) => [a.ref.mul(c.ref).sub(b.ref.mul(d.ref)), a.mul(d).add(b.mul(c))],
+});
+
+/** Chains that no peer has one operation for, beside those of the main suite. */
+export const chains = (size: Size): Workload[] =>
+  inGroup("chains", [rolledStencil([size(1024), size(1024)]), complexProduct(size(1024) * size(1024))]);
+
 export const fused = (size: Size): Workload[] =>
   inGroup("fused", [
     softmax([size(1024), size(1024)]),

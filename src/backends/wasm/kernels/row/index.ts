@@ -12,9 +12,9 @@ import { emitRows, rootsOf, scratchOf } from "./emit.js";
 import { FAN_IN } from "./folding.js";
 
 /** A value that costs this many instructions is kept for later passes. So is any that is loaded against the grain. */
-const KEPT_COST = 8;
+const KEPT_COST = 10;
 /** Rows up to this long fill too few vectors, so each gets one lane. */
-const SHORT_ROW = 23;
+const SHORT_ROW = 15;
 /** Across longer rows than these, the lanes read, or write, in more places at once than the cache can follow. */
 const LONGEST_READ_ACROSS = 256;
 const LONGEST_WRITTEN_ACROSS = 8;

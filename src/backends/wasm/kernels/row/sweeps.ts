@@ -3,7 +3,7 @@
 
 import type { Fold } from "../../../../plugin.js";
 import type { Code, Int } from "../../assembler/index.js";
-import { forRange, least, local, stepped, times, v128 } from "../../assembler/index.js";
+import { forRange, least, local, stepped, times, v128, when } from "../../assembler/index.js";
 import type { Run, Span } from "../../vector/access.js";
 import { loadRun } from "../../vector/access.js";
 import type { Emitter, Strip } from "../../vector/emitter.js";
@@ -136,9 +136,10 @@ export function sweepAlong(emitter: Emitter, heads: Cells, { lanes, runs, slotsA
         });
       }
       line.whileAtLeast(lanes, () => append(wide, next(), lanes));
-      line.whileAtLeast(1, () => {
-        const active = local(least(line.left, 4));
-        const last = line.take(4, () => elements(stripOf({ lanes: 4, active })));
+      line.whileAtLeast(4, () => append(tail, line.take(4, () => elements(stripOf({ lanes: 4 }))), 4));
+      when(line.left, () => {
+        const active = line.left;
+        const last = elements(stripOf({ lanes: 4, active }));
         append(
           tail,
           last.map((state, f) => masked(emitter, folds[f], state, active)),
