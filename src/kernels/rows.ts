@@ -148,7 +148,9 @@ export function passesOf(program: RowProgram, leastKept: number): RowPass[] {
     return ((op === "load" || op === "counter") && !perRow[cursor]) || args.includes(true);
   });
   const isShared = (node: Expr): boolean => node.op === "load" && !varies(node);
-  const totalCost = attribute<number>((node, args) => (isShared(node) ? 0 : args.reduce((sum, cost) => sum + cost, costOf(node))));
+  const totalCost = attribute<number>((node, args) =>
+    isShared(node) ? 0 : args.reduce((sum, cost) => sum + cost, costOf(node)),
+  );
   const slots = new Map<Expr, Expr>();
   const slotFor = (node: Expr, value: Expr, list: SlotValues): Expr => {
     const slot = readyAt.length + slots.size;

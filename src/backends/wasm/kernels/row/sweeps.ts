@@ -136,7 +136,13 @@ export function sweepAlong(emitter: Emitter, heads: Cells, { lanes, runs, slotsA
         });
       }
       line.whileAtLeast(lanes, () => append(wide, next(), lanes));
-      line.whileAtLeast(4, () => append(tail, line.take(4, () => elements(stripOf({ lanes: 4 }))), 4));
+      line.whileAtLeast(4, () =>
+        append(
+          tail,
+          line.take(4, () => elements(stripOf({ lanes: 4 }))),
+          4,
+        ),
+      );
       when(line.left, () => {
         const active = line.left;
         const last = elements(stripOf({ lanes: 4, active }));
