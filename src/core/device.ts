@@ -96,6 +96,11 @@ export class Device {
       );
   }
 
+  /** Whether a {@link write} now would be done with its data when it returns. */
+  get writesAtOnce(): boolean {
+    return this.synchronous || (this.backend.copiesWrites === true && this.#queue.isIdle);
+  }
+
   write(op: string, buffer: unknown, data: StoredArray): Pending | undefined {
     return this.watch(
       op,

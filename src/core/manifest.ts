@@ -56,7 +56,7 @@ export function checkBackend(op: string, name: string, backend: Backend): Backen
   const subject = `backend ${show(name)}`;
   const rules: Rules = {
     timing: ['"synchronous", "asynchronous" or "queued"', (timing) => TIMINGS.includes(timing)],
-    ...optional(FLAG, "garbageCollected", "emulated", "extendedGemm"),
+    ...optional(FLAG, "garbageCollected", "emulated", "copiesWrites", "extendedGemm"),
     allocate: FUNCTION,
     free: FUNCTION,
     write: FUNCTION,

@@ -58,7 +58,7 @@ export function upload(op: string, device: Device, data: HostData, dtype: DType 
   try {
     if (elements.length > 0) {
       // Not `slice`, which for Node's Buffer makes no copy.
-      const own = data.borrowed && !device.synchronous ? new DTYPES[data.dtype].array(elements as never) : elements;
+      const own = data.borrowed && !device.writesAtOnce ? new DTYPES[data.dtype].array(elements as never) : elements;
       storage.pending = device.write(op, storage.buffer, own);
     }
     // A traced function gets a copy, which it may change without spoiling its next run.

@@ -64,6 +64,8 @@ export interface Backend<B = unknown> {
   readonly garbageCollected?: boolean;
   /** True if it is slow for want of hardware, as a software GPU is. `"auto"` passes over such a backend. */
   readonly emulated?: boolean;
+  /** True if `write` is done with its `data` when it returns, so that the core need not copy a user's array first. */
+  readonly copiesWrites?: boolean;
 
   /** A buffer of `length` elements, possibly 0, with any contents. Throws a `TensorError` to refuse. */
   allocate(dtype: DType, length: number): B;

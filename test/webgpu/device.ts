@@ -129,6 +129,25 @@ export function describeDevice() {
       expect(made.map(({ calls }) => calls)).toEqual([0, 0]);
     });
 
+    it("uploads a large array with no copy, and never sees what is written to one later", async () => {
+      const { queue } = getDevice();
+      const [writeBuffer, sources] = [queue.writeBuffer.bind(queue), new Set<unknown>()];
+      const value = (...args: Parameters<typeof writeBuffer>) => {
+        sources.add((args[2] as Uint8Array).buffer);
+        writeBuffer(...args);
+      };
+      Object.defineProperty(queue, "writeBuffer", { value });
+      // The later ones are uploaded while the first sum's shaders compile.
+      const arrays = [50_000, 50_000, 10].map((length) => new Float32Array(length).fill(1));
+      const sums = arrays.map((array) => {
+        const x = sw.tensor(array);
+        array.fill(0);
+        return x.sum().itemAsync();
+      });
+      expect(await Promise.all(sums)).toEqual([50_000, 50_000, 10]);
+      expect(sources.has(arrays[0].buffer)).toBe(true);
+    });
+
     it("spreads long kernels over several submits, each of which a watchdog times", async () => {
       const long = sw.ones([1]).expand([2 ** 30]);
       await sw.synchronize();

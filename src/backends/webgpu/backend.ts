@@ -17,7 +17,7 @@ import { type DeviceBuffer, Memory } from "./runtime/memory.js";
 import { needsPacking, runPacked } from "./runtime/packing.js";
 import { Pipelines } from "./runtime/pipelines.js";
 import type { Machine, Planner } from "./runtime/plan.js";
-import { Plans } from "./runtime/plans.js";
+import { Plans, RecentPlan } from "./runtime/plans.js";
 import { roundUp } from "./runtime/pool.js";
 import { Stream } from "./runtime/stream.js";
 import { SUBMIT_COST } from "./runtime/watchdog.js";
@@ -47,10 +47,13 @@ const PLANNERS: Planners = { map, reduce, scan, gemm, scatter, sort, row };
 
 const COPY_BYTES = defineProgram({ kind: "map", inputs: ["uint8"], outputs: ["uint8"], values: [load(0, "uint8")] });
 
+/** An upload this large goes to the queue at once, because a submit costs less than a copy that could wait. */
+const DIRECT_UPLOAD_BYTES = 2 ** 16;
+
 /** `data` as WebGPU can upload it: whole words, and not in shared memory, on which Dawn crashes. */
-function uploadable({ buffer, byteOffset, byteLength }: StoredArray): Uint8Array<ArrayBuffer> {
+function uploadable({ buffer, byteOffset, byteLength }: StoredArray, mustCopy: boolean): Uint8Array<ArrayBuffer> {
   const bytes = new Uint8Array(buffer, byteOffset, byteLength);
-  if (buffer instanceof ArrayBuffer && byteLength % 4 === 0) return bytes as Uint8Array<ArrayBuffer>;
+  if (!mustCopy && buffer instanceof ArrayBuffer && byteLength % 4 === 0) return bytes as Uint8Array<ArrayBuffer>;
   const padded = new Uint8Array(roundUp(byteLength, 4));
   padded.set(bytes);
   return padded;
@@ -60,6 +63,7 @@ function uploadable({ buffer, byteOffset, byteLength }: StoredArray): Uint8Array
 export class WebgpuBackend implements Backend<DeviceBuffer> {
   readonly timing = "queued";
   readonly extendedGemm = true;
+  readonly copiesWrites = true;
   readonly emulated: boolean;
   readonly device: GPUDevice;
   readonly kernels: Required<NonNullable<Backend<DeviceBuffer>["kernels"]>>;
@@ -111,9 +115,10 @@ export class WebgpuBackend implements Backend<DeviceBuffer> {
     }
     const { stream } = this.#machine;
     const failure = this.#health.failureOf(buffer);
-    if (failure === undefined) stream.write({ block: buffer.block, offset }, uploadable(data));
+    const isDirect = buffer.sharing !== "private" || (data.byteLength >= DIRECT_UPLOAD_BYTES && !stream.awaitsShaders);
+    if (failure === undefined) stream.write({ block: buffer.block, offset }, uploadable(data, !isDirect));
     this.#health.noteWrite(buffer, failure);
-    stream.commit(buffer.sharing !== "private");
+    stream.commit(isDirect);
   }
 
   async read(buffer: DeviceBuffer, start: number, length: number): Promise<StoredArray> {
@@ -127,6 +132,12 @@ export class WebgpuBackend implements Backend<DeviceBuffer> {
     const data = new array(await reading);
     memory.pressure.turned();
     return data;
+  }
+
+  prepare({ program }: Kernel<DeviceBuffer>): (kernel: Kernel<DeviceBuffer>) => Outcome {
+    // A sort's plan depends on its scalars too.
+    const recent = program.kind === "sort" ? undefined : new RecentPlan();
+    return (kernel) => this.#launch(kernel, undefined, recent);
   }
 
   gemmWithEpilogue(product: KernelOf<"gemm", DeviceBuffer>, epilogue: KernelOf<"map", DeviceBuffer>): boolean {
@@ -182,7 +193,11 @@ export class WebgpuBackend implements Backend<DeviceBuffer> {
   }
 
   /** Runs `kernel`, unless an operand is known to be worthless, which its outputs then are too. */
-  #launch(kernel: Kernel<DeviceBuffer>, planner: Planner<never> = PLANNERS[kernel.program.kind]): Outcome {
+  #launch(
+    kernel: Kernel<DeviceBuffer>,
+    planner: Planner<never> = PLANNERS[kernel.program.kind],
+    recent?: RecentPlan,
+  ): Outcome {
     const operands = kernel.inputs.length + kernel.outputs.length;
     let failure: DeviceBuffer["failure"];
     let isShared = false;
@@ -192,7 +207,7 @@ export class WebgpuBackend implements Backend<DeviceBuffer> {
       isShared ||= buffer.sharing !== "private";
     }
     const record = isShared ? this.#recordApart : this.#record;
-    const outcome = failure === undefined ? record.call(this, kernel, planner) : undefined;
+    const outcome = failure === undefined ? record.call(this, kernel, planner, recent) : undefined;
     for (const { buffer } of kernel.outputs) this.#health.noteWrite(buffer, failure);
     // Other code may put work of its own on a shared buffer next, and that must come after this.
     this.#machine.stream.commit(isShared);
@@ -217,9 +232,15 @@ export class WebgpuBackend implements Backend<DeviceBuffer> {
     }
   }
 
-  #record(kernel: Kernel<DeviceBuffer>, planner: Planner<never>): Outcome {
-    if (!needsPacking(this.#machine, kernel)) return this.#plans.obtain(kernel, planner).run(kernel);
-    return runPacked(this.#machine, kernel, (packed) => this.#plans.obtain(packed, planner).run(packed));
+  #record(kernel: Kernel<DeviceBuffer>, planner: Planner<never>, recent?: RecentPlan): Outcome {
+    const known = recent?.planFor(kernel);
+    if (known !== undefined) return known.run(kernel);
+    if (needsPacking(this.#machine, kernel)) {
+      return runPacked(this.#machine, kernel, (packed) => this.#plans.obtain(packed, planner).run(packed));
+    }
+    const plan = this.#plans.obtain(kernel, planner);
+    recent?.remember(kernel, plan);
+    return plan.run(kernel);
   }
 
   /** WebGPU copies only whole words, so a kernel puts these bytes in place. */

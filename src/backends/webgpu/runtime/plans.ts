@@ -22,6 +22,30 @@ function isPadded({ block, bytes }: DeviceBuffer): boolean {
   return block.size >= roundUp(bytes, 16);
 }
 
+/** All that a plan depends on of operand `index`'s buffer and offset. */
+function placementOf(kernel: Kernel<DeviceBuffer>, index: number): number {
+  const { buffer, offset } = operandAt(kernel, index);
+  return 8 * firstSharer(kernel, index) + 4 * Number(isPadded(buffer)) + (offset & 3);
+}
+
+/** The last plan of a prepared kernel, whose launches all have the same sizes and strides. */
+export class RecentPlan {
+  #plan: Plan | undefined;
+  #placements: readonly number[] = [];
+
+  /** That plan, if it suits `kernel`. */
+  planFor(kernel: Kernel<DeviceBuffer>): Plan | undefined {
+    const placements = this.#placements;
+    for (let i = 0; i < placements.length; i++) if (placements[i] !== placementOf(kernel, i)) return undefined;
+    return this.#plan;
+  }
+
+  remember(kernel: Kernel<DeviceBuffer>, plan: Plan): void {
+    this.#plan = plan;
+    this.#placements = [...kernel.inputs, ...kernel.outputs].map((_, i) => placementOf(kernel, i));
+  }
+}
+
 function withSlots(kernel: Kernel<DeviceBuffer>): Kernel<Slot> {
   const operands = [...kernel.inputs, ...kernel.outputs].map(
     (operand, index): Operand<Slot> => ({
@@ -46,8 +70,8 @@ export class Plans {
     const { program, shape, inner, inputs, outputs, counters, scalars } = kernel;
     const cache = this.#cache.begin().add(idOf(program)).add(inner).add(shape.length).addAll(shape);
     for (let i = 0; i < inputs.length + outputs.length; i++) {
-      const { buffer, offset, strides, lookup } = operandAt(kernel, i);
-      cache.add(8 * firstSharer(kernel, i) + 4 * Number(isPadded(buffer)) + (offset & 3)).addAll(strides);
+      const { strides, lookup } = operandAt(kernel, i);
+      cache.add(placementOf(kernel, i)).addAll(strides);
       for (const { size, stride } of lookup) cache.add(size).add(stride);
     }
     for (const { strides } of counters) cache.addAll(strides);

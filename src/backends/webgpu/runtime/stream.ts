@@ -56,6 +56,11 @@ export class Stream {
     this.#faultPages = new Pool(device, health, TENSOR_USAGE, afterUse);
   }
 
+  /** Whether a submit now would hold up the device's queue until a shader has compiled. */
+  get awaitsShaders(): boolean {
+    return this.#compiling.size > 0;
+  }
+
   dispatch(dispatch: Dispatch): void {
     const { pipeline } = dispatch;
     if (pipeline.compiling) this.#compiling.add(pipeline);
@@ -124,7 +129,7 @@ export class Stream {
     const count = this.#commands.length;
     const isOverdue = count >= BACKLOG_COMMANDS || this.#uploadBytes >= BACKLOG_BYTES;
     const isFull = count >= (this.#batches < EARLY_BATCHES ? EARLY_BATCH_COMMANDS : BATCH_COMMANDS);
-    if (urgent || isOverdue || (isFull && this.#compiling.size === 0)) this.#submit();
+    if (urgent || isOverdue || (isFull && !this.awaitsShaders)) this.#submit();
   }
 
   async close(): Promise<void> {
