@@ -2,7 +2,7 @@
 
 import { add, maps, viewChain } from "./elementwise.js";
 import { families, scaling } from "./families/index.js";
-import { fused } from "./fused.js";
+import { chains, fused } from "./fused.js";
 import { gpu } from "./gpu.js";
 import { models } from "./models.js";
 import { addmm, peakProducts, products } from "./products.js";
@@ -24,6 +24,7 @@ const small = (size: Size): Workload[] =>
 export const SUITES = {
   main: (size) => [small, maps, reductions, products, fused].flatMap((group) => group(size)),
   ways,
+  chains,
   families,
   scaling,
   training,
