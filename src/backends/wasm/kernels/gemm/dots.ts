@@ -22,7 +22,9 @@ interface DotForm {
   /** The grid: up to four dot products along the output's longer side, by up to four along its other. */
   readonly width: number;
   readonly height: number;
-  /** How the factors move along k. */
+  /** Whether k is so short that a grid's columns are best neighbours. */
+  readonly isShort: boolean;
+  /** How the factors move along k, and the other cursors along a line of the grid. */
   readonly steps: readonly Step[];
   /** The factor that is the same all along a line of the grid, or −1. */
   readonly shared: number;
@@ -39,6 +41,7 @@ const CHUNK_NANOSECONDS = 12_000;
 const CHUNK_ROWS = 32;
 /** Fewer would not repay rounding the rows. */
 const QUANTIZED_COLUMNS = 96;
+const SHORT_DEPTH = 64;
 /** So many sums are under way at once, which hides the latency of adding. */
 const CHAINS = 8;
 
@@ -121,7 +124,7 @@ function emitDots(
   args: Arguments<DotValue>,
   { begin, end, scratch }: Share,
 ): void {
-  const { width, height, shared } = form;
+  const { width, height, isShort, steps, shared } = form;
   const { quantized, inputs } = program;
   const sums = new Sums(program, args);
 
@@ -142,7 +145,7 @@ function emitDots(
     for (const [row, line] of totals.entries()) {
       const [c, out] = [2, at.length - 1].map((i) => ({
         at: local(stepped(at[i], row, args.strides(DOWN)[i])),
-        step: "general" as const,
+        step: steps[i],
         stride: local(along[i]),
       }));
       const cells = totalsOf(
@@ -156,16 +159,17 @@ function emitDots(
   forRange(begin, end, 1, (chunk) => {
     const corner = args.starts();
     const [columns, rows] = locateTile(args, corner, chunk, [args.values.columns, args.values.rows], ALONG);
-    // A grid's columns lie far apart, so that each reads on through memory, as the processor's prefetcher expects.
-    const gap = local(i32.div_u(i32.add(columns, width - 1), width));
+    // Long columns of a grid lie far apart, so that each reads on through memory, as the processor's prefetcher expects.
+    const gap = local(isShort ? 1 : i32.div_u(i32.add(columns, width - 1), width));
+    const step = isShort ? width : 1;
     forRange(0, rows, height, (row) => {
       const [at, left] = [corner.map((cursor) => local(cursor)), local(i32.sub(rows, row))];
       if (quantized)
-        roundRows(sums, quantized, args, form.steps[0], startsOf(at[0], height, left, args.strides(DOWN)[0]), scratch);
-      forRange(0, gap, 1, (column) => {
+        roundRows(sums, quantized, args, steps[0], startsOf(at[0], height, left, args.strides(DOWN)[0]), scratch);
+      forRange(0, isShort ? columns : gap, step, (column) => {
         const count = i32.add(i32.div_u(i32.sub(i32.sub(columns, column), 1), gap), 1);
-        emitGrid(at, left, local(count), gap);
-        args.advance(at, ALONG);
+        emitGrid(at, left, local(least(count, width)), gap);
+        args.advance(at, ALONG, step);
       });
       args.advance(corner, DOWN, height);
     });
@@ -183,13 +187,16 @@ export function dotJob(kernel: KernelOf<"gemm", WasmBuffer>): JobSpec<DotValue> 
   const [along, down] = isSingle ? [batch.splice(0, 1)[0], m] : isTall ? [m, n] : [n, m];
   const height = extentOf(down.size, 4);
   const width = height > 2 ? 2 : along.size < 3 ? along.size : 4;
+  const isShort = k.size <= SHORT_DEPTH;
   const form: DotForm = {
     width,
     height,
-    steps: [0, 1].map((c) => stepOf(k.strides[c], widths[c])),
+    isShort,
+    steps: widths.map((bytes, c) => (c < 2 || isShort ? stepOf((c < 2 ? k : along).strides[c], bytes) : "general")),
     shared: isSingle ? along.strides.slice(0, 2).indexOf(0) : Number(isTall),
   };
-  const perCell = 2 + (k.size * Math.max(2, widths[0] / height)) / (form.steps.includes("general") ? 8 : 32);
+  const perCell =
+    2 + (k.size * Math.max(2, widths[0] / height)) / (form.steps.slice(0, 2).includes("general") ? 8 : 32);
   const rows = extentOf(down.size, CHUNK_ROWS, height);
   const columns = extentOf(
     along.size,

@@ -219,10 +219,11 @@ export const planWindows: Planner<"gemm"> = (runtime, kernel) => {
     .reverse();
 
   const rows = tileRows(m.size);
-  // Long runs take fewer addresses, but must not overhang a row by much.
+  // Long runs take fewer addresses, which is worth a little overhang where the filters are few.
   const tileVectors = ((rows > 2 ? 2 : 8 / rows) * 4) / width;
+  const overhang = rows > 2 ? 1 : 1.15;
   let vectors = tileVectors;
-  while (roundUp(places[0].size, 4 * vectors) > 1.15 * roundUp(places[0].size, 4)) vectors /= 2;
+  while (roundUp(places[0].size, 4 * vectors) > overhang * roundUp(places[0].size, 4)) vectors /= 2;
   const runLength = 4 * vectors;
   const across = [k.strides[0], (axes.at(-1)?.stride as number) * widths[1] * windows[windows.length - 1].stride];
   const steps = stepsAlong({ size: 1, strides: [...across, ...n.strides.slice(2, widths.length)] }, widths);
