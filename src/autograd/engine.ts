@@ -1,6 +1,7 @@
 // The backward pass: walks the graph from results to inputs, each node once, without recursion.
 
 import { context, within } from "../core/context.js";
+import type { DType } from "../core/dtypes.js";
 import { TensorError } from "../core/errors.js";
 import { Owner } from "../core/lifetime.js";
 import { checkSynchronous, scope } from "../core/scope.js";
@@ -9,8 +10,10 @@ import { isLeaf, nodesBehind } from "../core/tape.js";
 import { Tensor, watching } from "../core/tensor.js";
 import { fusing } from "../graph/lazy.js";
 import { Pacer } from "../graph/pacer.js";
+import { isHalf } from "../kernels/conversions.js";
 import { copied } from "../ops/framework/rules.js";
 import { isAlone, spread } from "../ops/framework/spreading.js";
+import { typed, widened } from "../ops/framework/widening.js";
 import { countOf, sameList, upTo } from "../views/shape.js";
 
 /** A gradient that arrives at an edge. */
@@ -42,7 +45,7 @@ function obstacleIn(node: GradNode): string | undefined {
   return undefined;
 }
 
-/** `grad` in the shape and dtype of `edge`, summed over the dims along which that was broadcast. */
+/** `grad` in the shape of `edge`, summed over the dims along which that was broadcast. It may stay in float32. */
 function fitted(grad: Tensor, { shape, dtype }: Edge): Tensor {
   let result = grad;
   if (!sameList(grad.layout.shape, shape)) {
@@ -50,7 +53,7 @@ function fitted(grad: Tensor, { shape, dtype }: Edge): Tensor {
     const dims = upTo(grad.ndim).filter((d) => d < added || shape[d - added] !== grad.layout.shape[d]);
     result = grad.sum(dims).view(shape);
   }
-  return result.dtype === dtype ? result : result.astype(dtype);
+  return isHalf(dtype) && result.dtype === "float32" ? result : typed(result, dtype);
 }
 
 /** Another tensor object with `grad`'s cells and history. */
@@ -60,16 +63,18 @@ function twinOf(grad: Tensor, owner: Owner): Tensor {
   return twin;
 }
 
-/** The gradients that wait at each node's results. */
+/** The gradients that wait at each node's results. Those of 16-bit floats add up in float32, and are rounded once. */
 class Totals {
   readonly #byNode = new Map<GradNode, (Tensor | undefined)[]>();
+  /** The dtype that each total in float32 is yet to be rounded to. */
+  readonly #unrounded = new Map<Tensor, DType>();
 
   add(edge: Edge, part: Tensor | Patch): void {
     const totals = this.#byNode.get(edge.node) ?? [];
     this.#byNode.set(edge.node, totals);
     const before = totals[edge.slot];
     // Each of many views of one tensor then costs its own size, and not the tensor's.
-    if (!(part instanceof Tensor) && before && isAlone(before) && !context.gradEnabled) {
+    if (!(part instanceof Tensor) && before && isAlone(before) && !isHalf(before.dtype) && !context.gradEnabled) {
       spread(part.grad, part.layout, before);
       return;
     }
@@ -77,17 +82,32 @@ class Totals {
       part instanceof Tensor
         ? fitted(part, edge)
         : spread(part.grad, part.layout, countOf(edge.shape)).view(edge.shape);
-    totals[edge.slot] = twinOf(before === undefined ? grad : before.add(grad), Owner.user);
+    const total = twinOf(before === undefined ? grad : widened(before).add(grad), Owner.user);
+    totals[edge.slot] = total;
+    if (total.dtype !== edge.dtype) this.#unrounded.set(total, edge.dtype);
+    if (before) this.#unrounded.delete(before);
     before?.dispose();
   }
 
+  /** The finished totals of `node`. */
   at(node: GradNode): (Tensor | undefined)[] | undefined {
-    return this.#byNode.get(node);
+    const totals = this.#byNode.get(node);
+    if (totals === undefined || this.#unrounded.size === 0) return totals;
+    for (const [slot, total] of totals.entries()) {
+      const dtype = total && this.#unrounded.get(total);
+      if (!dtype) continue;
+      const rounded = total.astype(dtype);
+      totals[slot] = twinOf(rounded, Owner.user);
+      rounded.dispose();
+      this.#unrounded.delete(total);
+      total.dispose();
+    }
+    return totals;
   }
 
   /** Lets the hooks of `node` see its totals, and replace them. */
   applyHooks(node: GradNode): void {
-    const totals = this.#byNode.get(node) ?? [];
+    const totals = this.at(node) ?? [];
     for (const { slot, hook } of node.hooks ?? []) {
       const before = totals[slot];
       const after = before && checkSynchronous("registerHook", hook(twinOf(before, Owner.scope)));

@@ -3,7 +3,7 @@
 import type { DType } from "../core/dtypes.js";
 import { asFloat } from "../core/promotion.js";
 import { Tensor } from "../core/tensor.js";
-import { rarely, select } from "../kernels/expr.js";
+import { select } from "../kernels/expr.js";
 import { logistic } from "../kernels/functions/activation.js";
 import { GELU_CUBIC, GELU_SLOPE } from "../kernels/functions/coefficients.js";
 import { sub } from "./arithmetic.js";
@@ -223,11 +223,13 @@ export const lerp: <X extends Operand, Y extends Operand, Z extends Operand, E e
   dtype: asFloat,
   formula({ x, end, weight }) {
     const isNearStart = weight.abs().lt(0.5);
-    const [step, from] = [select(isNearStart, weight, weight.sub(1)), select(isNearStart, x, end)];
-    const blend = step.mul(end.sub(x)).add(from);
-    // The difference may overflow where the blend does not.
-    const halved = step.mul(end.mul(0.5).sub(x.mul(0.5))).add(from.mul(0.5));
-    return rarely(blend.abs().lt(Infinity).not(), halved.mul(2), blend);
+    const step = select(isNearStart, weight, weight.sub(1));
+    // The whole difference may overflow where the blend does not.
+    const half = end.mulAdd(0.5, x.mul(-0.5));
+    return step
+      .mul(2)
+      .mul(half)
+      .add(select(isNearStart, x, end));
   },
   gradient: {
     x:

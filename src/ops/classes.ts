@@ -257,7 +257,7 @@ export const crossEntropy: <D extends DType>(
     labelSmoothing: arg.optional(share, 0),
   },
   fuse: true,
-  run({ x, target, weight, ignoreIndex, reduction, labelSmoothing }, call) {
+  run({ x, target, weight: given, ignoreIndex, reduction, labelSmoothing }, call) {
     const dim = x.ndim === 1 ? 0 : 1;
     const count = x.size(dim);
     const samples = removed(x.layout.shape, dim);
@@ -267,7 +267,10 @@ export const crossEntropy: <D extends DType>(
           `or float probabilities of shape ${show(x.shape)}`,
       );
     }
-    if (weight?.isSize([count]) === false) call.refuse(`weight has shape ${show(weight.shape)}; it needs [${count}]`);
+    if (given?.isSize([count]) === false) call.refuse(`weight has shape ${show(given.shape)}; it needs [${count}]`);
+    // A weighted mean does not depend on the scale of the weights, so that is kept from overflowing it.
+    const isRelative = reduction === "mean" && !isFloat(target.dtype) && count > 0;
+    const weight = given && (isRelative ? widened(given).div(given.detach().abs().amax()) : widened(given));
     const logs = widened(x).logSoftmax(dim);
     // A class of weight or probability 0 adds nothing, even if its logit is −∞.
     const gains = weight ? chain(weight.reshape([count, ...samples.slice(dim).fill(1)]), logs) : logs;

@@ -93,7 +93,8 @@ export const scatterReduce: <D extends DType>(
     else if (reduce === "mean") {
       const counts = cleared(filled(call.op, whole.shape, "int32", 1)).scatterAdd(dim, places, 1);
       if (isFloat(x.dtype)) {
-        const room = headroom(call.op, start).minimum(headroom(call.op, cells));
+        const terms = shape[dim] + 1;
+        const room = headroom(call.op, start, terms).minimum(headroom(call.op, cells, terms));
         result = start.mul(room).scatterAdd(dim, places, cells.mul(room)).div(counts).div(room);
       } else result = start.scatterAdd(dim, places, cells).div(counts, { roundingMode: "floor" });
     } else if (reduce === "prod") result = mergeSorted("mul", 1, start, dim, places, cells);

@@ -6,13 +6,13 @@ import { asFloat, promote } from "../core/promotion.js";
 import { scope } from "../core/scope.js";
 import type { Tensor } from "../core/tensor.js";
 import { broadcastShapes, countOf } from "../views/shape.js";
-import { where } from "./comparison.js";
 import { ratio } from "./framework/chain.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
 import type { Floated } from "./framework/types.js";
 import { typed } from "./framework/widening.js";
 import { cat } from "./joining.js";
+import { powerSlope } from "./lowering/moments.js";
 
 const BLOCK_CELLS = 2 ** 24;
 /** Along shorter rows than this, vectors run better across the rows. */
@@ -26,10 +26,9 @@ const ofPairs: (p: number, parts: Tensor[]) => Tensor = operation({
   run({ p, parts: [a, b, distances, grad] }) {
     const differences = a.sub(b);
     if (!grad) return differences.norm(-1, { ord: p });
-    const shares = ratio(differences, distances);
-    if (p === 2) return shares.mul(grad).sum(-2);
-    const sizes = shares.abs();
-    const slopes = p === Infinity ? differences.abs().eq(distances) : p && where(sizes.eq(0), 1, sizes).pow(p - 1);
+    if (p === 2) return ratio(differences, distances).mul(grad).sum(-2);
+    const sizes = differences.abs();
+    const slopes = p === Infinity ? sizes.eq(distances) : p === 0 || p === 1 ? p : powerSlope(sizes, distances, p);
     return differences.sign().mul(slopes).mul(grad).sum(-2);
   },
 });

@@ -240,8 +240,8 @@ export const vecdot: <X extends Tensor, Y extends Tensor>(x: X, other: Y, dim?: 
     positional: { x: arg.tensor, other: arg.tensor, dim: arg.optional(arg.integer, -1) },
     fuse: true,
     run({ x, other, dim }) {
-      const [rows, columns] = broadcastTensors([x, other]).map((each) => each.movedim(dim, -1));
-      return rows.unsqueeze(-2).matmul(columns.unsqueeze(-1)).squeeze([-2, -1]);
+      const [rows, columns] = broadcastTensors([widened(x), widened(other)]).map((each) => each.movedim(dim, -1));
+      return typed(rows.unsqueeze(-2).matmul(columns.unsqueeze(-1)).squeeze([-2, -1]), promote(x.dtype, other.dtype));
     },
   });
 

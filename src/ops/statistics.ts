@@ -13,7 +13,7 @@ import * as arg from "./framework/parsers.js";
 import type { Dims, Floated, KeepdimOptions, Promoted, Totalled } from "./framework/types.js";
 import { floats, typed, widened } from "./framework/widening.js";
 import { stack } from "./joining.js";
-import { centerOf, dispersion, euclideanNorm } from "./lowering/moments.js";
+import { centerOf, dispersion, euclideanNorm, powerSlope } from "./lowering/moments.js";
 import { Reduction } from "./lowering/reduction.js";
 
 const dim = arg.optional(arg.dims);
@@ -199,11 +199,7 @@ function normSlope(sizes: Tensor, length: Tensor, ord: number, over: Reduction):
     const winners = sizes.eq(length);
     return winners.astype(sizes.dtype).div(winners.sum(over.dims, { ...KEEP, dtype: "int32" }));
   }
-  const flat = sizes.eq(0).add(length.eq(0));
-  const [size, whole] = [where(flat, 1, sizes), where(flat, 1, length)];
-  // A low power of their ratio can be in range where the ratio is not.
-  const slope = ord > 0 && ord < 2 ? size.pow(ord - 1).div(whole.pow(ord - 1)) : size.div(whole).pow(ord - 1);
-  return where(flat, 0, slope);
+  return powerSlope(sizes, length, ord);
 }
 
 /** The norm in float32 at least, so that its gradient reads a result that was not rounded to 16 bits. */

@@ -288,6 +288,12 @@ export function describeExamples(backend: string) {
         await expectValues(slope(length)(sw.zeros([2])).abs(), [0, 0]);
     });
 
+    it("a 16-bit tensor with many uses does not stall", async () => {
+      const x = sw.ones([2], { dtype: "bfloat16" });
+      for (const use of [(x) => x.neg().neg(), (x) => x.slice("::-1")])
+        await expectValues(slope((x) => sw.stack(Array.from({ length: 300 }, () => use(x))))(x), [300, 300]);
+    });
+
     it("overlapping 16-bit windows does not stall", async () => {
       const grad = slope((x) => x.unfold(0, 300, 1))(sw.ones([599], { dtype: "bfloat16" }));
       await expectValues(grad.slice("299:300"), [300]);

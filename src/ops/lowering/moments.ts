@@ -99,6 +99,16 @@ export function euclideanNorm(call: Call, x: Tensor, over: Reduction, keepdim: b
   return fold(call, measuring(x.dtype), over, keepdim, [x], []);
 }
 
+/** `(size / length)^(ord − 1)`, the derivative of a norm of finite order by a cell's size; 0 where either is 0. */
+export function powerSlope(sizes: Tensor, length: Tensor, ord: number): Tensor {
+  const isSloped = sizes.ne(0).mul(length.ne(0));
+  const [size, whole] = [sizes.where(isSloped, 1), length.where(length.ne(0), 1)];
+  // A low power of their ratio can be in range where the ratio is not.
+  const slope =
+    ord > 0 && ord < 2 ? size.pow(ord - 1).div(whole.pow(ord - 1)) : size.div(whole.where(isSloped, 1)).pow(ord - 1);
+  return slope.where(isSloped, 0);
+}
+
 const CENTERED = { x: arg.tensor, center: arg.tensor, dims: arg.dims as arg.Parser<Dims> };
 
 /** Half of `x` less its mean over `dims`, which must be resolved. */

@@ -71,10 +71,10 @@ export function assured(call: Call, x: Tensor, holds: Tensor, reason: string): T
   return where(checked, x, 0);
 }
 
-/** A power of two by which to scale floats so that no sum of them overflows: 1, unless one of `x` is huge. */
-export function headroom(op: string, x: Tensor): Tensor {
+/** A power of two by which to scale floats so that no sum of `terms` overflows: 1, unless one of `x` is huge. */
+export function headroom(op: string, x: Tensor, terms: number): Tensor {
   const isHuge = x.abs().gt(2 ** (x.dtype === "float64" ? 990 : 94));
-  return where(isHuge.any(), 2 ** -32, filled(op, [], x.dtype, 1));
+  return where(isHuge.any(), 2 ** -Math.ceil(Math.log2(terms)), filled(op, [], x.dtype, 1));
 }
 
 /** `shape` with sizes of 1 before it, so that it has at least `rank` dims. */

@@ -1,7 +1,7 @@
 // For plans that are made of other kernels.
 
 import type { DType, Operand } from "../../../plugin.js";
-import { constant, countOf, DTYPES, defineProgram, denseStrides, load, memoize, NONE } from "../../../plugin.js";
+import { countOf, defineProgram, denseStrides, load, NONE } from "../../../plugin.js";
 import type { WasmKernel } from "../arguments.js";
 import type { WasmBuffer } from "../memory/heap.js";
 import type { Runtime } from "../runtime.js";
@@ -9,26 +9,6 @@ import type { Runtime } from "../runtime.js";
 /** A row-major operand with any contents, which lives until the present launch ends. */
 export function denseTemporary(runtime: Runtime, dtype: DType, shape: readonly number[]): Operand<WasmBuffer> {
   return { buffer: runtime.temporary(dtype, countOf(shape)), offset: 0, strides: denseStrides(shape), lookup: NONE };
-}
-
-const clearing = memoize((dtype: DType) =>
-  defineProgram({ kind: "map", inputs: [], outputs: [dtype], values: [constant(0, DTYPES[dtype].valueType)] }),
-);
-
-/** A buffer of zeros, which lives until the present launch ends. */
-export function zerosWithin(runtime: Runtime, dtype: DType, length: number): WasmBuffer {
-  const zeros = denseTemporary(runtime, dtype, [length]);
-  const program = clearing(dtype);
-  launchWithin(runtime, {
-    program,
-    shape: [length],
-    inner: 0,
-    inputs: NONE,
-    outputs: [zeros],
-    counters: NONE,
-    scalars: NONE,
-  });
-  return zeros.buffer;
 }
 
 /** Copies the cells of `shape`, in the order in which the target has them. */

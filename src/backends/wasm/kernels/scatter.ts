@@ -1,6 +1,7 @@
 // The scatter kernel. Cells collide only along dims where the output stands still, so a chunk takes those dims
 // whole and in order: the last store wins, and sums come out the same on any number of threads.
-// A float sum that could drift keeps each cell's rounding error in a second output, as in Kahan's sum.
+// A float sum that could drift keeps each cell's rounding error, as in Kahan's sum. The errors of a chunk lie in
+// scratch memory, and count as a second output.
 
 import type { DType, Expr, KernelOf, ScatterProgram } from "../../../plugin.js";
 import {
@@ -15,10 +16,10 @@ import {
   select,
   shadowOf,
 } from "../../../plugin.js";
-import type { Arguments, Dim, WasmKernel } from "../arguments.js";
+import type { Arguments, Dim } from "../arguments.js";
 import { cellsOf, dimsOf, widthsOf } from "../arguments.js";
 import type { Int } from "../assembler/index.js";
-import { blend, forRange, i32, i32x4, local, stepped, times, when } from "../assembler/index.js";
+import { blend, forRange, i32, i32x4, local, stepped, times, v128, when } from "../assembler/index.js";
 import { WasmBuffer } from "../memory/heap.js";
 import type { Job, Planner, Runtime, Share } from "../runtime.js";
 import type { Run, Step } from "../vector/access.js";
@@ -26,9 +27,8 @@ import { storeLane } from "../vector/access.js";
 import { instructionsFor, nanosecondsPerCell } from "../vector/cost.js";
 import { Emitter, runsOf } from "../vector/emitter.js";
 import { addressesOf } from "../vector/lookup.js";
-import type { Extent } from "./boxes.js";
+import type { Cut, Extent } from "./boxes.js";
 import { countBoxes, cut, enterBox, extentsOf, forCells, movedTo, stepsAlong } from "./boxes.js";
-import { zerosWithin } from "./composing.js";
 
 const TILE_CELLS = 8 * 1024;
 /** A tile is at least this many columns wide, so that threads seldom write to one cache line. */
@@ -36,6 +36,11 @@ const LEAST_COLUMNS = 256;
 /** What it costs, in instructions, to put four cells in their places: as part of a row, and one by one. */
 const ROW_COST = 3;
 const LANES_COST = 48;
+
+/** Scratch memory starts with room for a cell that lands nowhere. */
+const SINK_BYTES = 16;
+
+type Scatter = KernelOf<"scatter", WasmBuffer>;
 
 /** What the code depends on, beyond the program. */
 interface Form {
@@ -71,7 +76,7 @@ function updateOf({ value: { type }, accumulate, outputs }: ScatterProgram): Exp
 function emitScatter(
   program: ScatterProgram,
   form: Form,
-  args: Arguments<Extent>,
+  args: Arguments<Extent | "scratchBytes">,
   { begin, end, scratch }: Share,
 ): void {
   const { value, coordinates, inputs, outputs } = program;
@@ -127,7 +132,11 @@ function emitScatter(
   const dims = times(form.rank, (d) => d);
   forRange(begin, end, 1, (chunk) => {
     const { at, sides } = enterBox(args, args.starts(), dims, local(chunk));
-    forCells(args, { at, sides: sides.slice(1) }, (start) =>
+    if (outputs.length > 1) {
+      forRange(0, args.values.scratchBytes, 16, (offset) => v128.store(i32.add(scratch, offset), v128.zero));
+    }
+    const corner = outputs.length > 1 ? at.with(inputs.length + 1, local(i32.add(scratch, SINK_BYTES))) : at;
+    forCells(args, { at: corner, sides: sides.slice(1) }, (start) =>
       (form.byRows ? scatterRow : scatterCells)(movedTo(columns, start), sides[0].size),
     );
   });
@@ -141,31 +150,35 @@ const traitsOf = memoizeWeakly(({ value, coordinates, inputs, outputs }: Scatter
   ),
 }));
 
-function jobOf(runtime: Runtime, kernel: KernelOf<"scatter", WasmBuffer>): Job {
-  const { program } = kernel;
-  const widths = widthsOf(kernel);
+/** The kernel's dims, cut so that a chunk has all the cells that can collide. */
+function tileOf(kernel: Scatter): Cut[] {
   const dims = dimsOf(kernel, 1);
   const isFree = ({ strides }: Dim): boolean => strides[kernel.inputs.length] !== 0;
-  const { instructions, addressing } = traitsOf(program);
-  const byRows = isFree(dims[0]) && addressing.every((c) => dims[0].strides[c] === 0);
-
   const free = dims.filter(isFree);
   const colliding = cellsOf(dims) / cellsOf(free);
   const least = isFree(dims[0]) ? LEAST_COLUMNS : 1;
   const freeCuts = cut(free, Math.max(least, TILE_CELLS / colliding), isFree(dims[0]) ? 16 : 1);
-  const tile = dims.map((dim) => freeCuts[free.indexOf(dim)] ?? { ...dim, extent: dim.size });
+  return dims.map((dim) => freeCuts[free.indexOf(dim)] ?? { ...dim, extent: dim.size });
+}
 
+function jobOf(runtime: Runtime, kernel: Scatter, errorBytes = 0): Job {
+  const { program } = kernel;
+  const widths = widthsOf(kernel);
+  const tile = tileOf(kernel);
+  const [row] = tile;
+  const { instructions, addressing } = traitsOf(program);
+  const byRows = row.strides[kernel.inputs.length] !== 0 && addressing.every((c) => row.strides[c] === 0);
+  const placing = program.outputs.length * (byRows ? ROW_COST : LANES_COST);
   const bytes = widths.reduce((a, b) => a + b);
-  const form: Form = { rank: dims.length, widths, steps: stepsAlong(dims[0], widths), byRows };
+  const scratchBytes = byRows && errorBytes === 0 ? 0 : SINK_BYTES + errorBytes;
+  const form: Form = { rank: tile.length, widths, steps: stepsAlong(row, widths), byRows };
   return runtime.job(kernel, {
     variant: JSON.stringify(form),
     dims: tile,
-    values: extentsOf(tile),
+    values: { ...extentsOf(tile), scratchBytes },
     chunks: countBoxes(tile),
-    nanoseconds:
-      cellsOf(dims) *
-      nanosecondsPerCell(instructions + program.outputs.length * (byRows ? ROW_COST : LANES_COST), bytes),
-    scratch: byRows ? 0 : 8,
+    nanoseconds: cellsOf(tile) * nanosecondsPerCell(instructions + placing, bytes),
+    scratch: scratchBytes,
     generate: (args, share) => emitScatter(program, form, args, share),
   });
 }
@@ -181,15 +194,13 @@ export const planScatter: Planner<"scatter"> = (runtime, kernel) => {
     return (next) => runtime.run(job, next);
   }
   const program = withErrors(kernel.program);
-  const { length, ...steps } = shadowOf(kernel);
-  const [, type] = program.outputs;
-  const outputsOf = ({ outputs }: WasmKernel, buffer: WasmBuffer): WasmKernel["outputs"] => [
-    ...outputs,
-    { buffer, offset: 0, ...steps },
-  ];
-  const job = jobOf(runtime, { ...kernel, program, outputs: outputsOf(kernel, new WasmBuffer(type, 0)) });
-  return (next) => {
-    const errors = zerosWithin(runtime, type, length);
-    runtime.run(job, { ...next, outputs: outputsOf(next, errors) });
-  };
+  const extents = tileOf(kernel).map(({ extent }) => extent);
+  const { length, ...steps } = shadowOf({ ...kernel, shape: extents.reverse() });
+  const errors = { buffer: new WasmBuffer(program.outputs[1], 0), offset: 0, ...steps };
+  const job = jobOf(
+    runtime,
+    { ...kernel, program, outputs: [...kernel.outputs, errors] },
+    length * errors.buffer.width,
+  );
+  return (next) => runtime.run(job, { ...next, outputs: [...next.outputs, errors] });
 };
