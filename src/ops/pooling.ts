@@ -12,10 +12,11 @@ import type { ReduceProgram } from "../kernels/program.js";
 import { defineProgram } from "../kernels/program.js";
 import type { Call } from "./framework/call.js";
 import { stepping } from "./framework/call.js";
+import { elementwise } from "./framework/elementwise.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
 import { isTracked } from "./framework/rules.js";
-import { typed, widened } from "./framework/widening.js";
+import { typed } from "./framework/widening.js";
 import type { Slide, Slides } from "./lowering/sliding.js";
 import { eachDim, isPadded, padded, reachOf, slideOf } from "./lowering/sliding.js";
 import { arange } from "./ranges.js";
@@ -165,6 +166,16 @@ export const maxPool2d: <D extends DType>(
   },
 });
 
+/** The mean of two or three taps, in float32 at least. Their halves or quarters add up without overflow. */
+const meanOfTaps: (first: Tensor, second: Tensor, third?: Tensor) => Tensor = elementwise({
+  name: "avgPool2d",
+  operands: ["first", "second", "third"],
+  optional: ["third"],
+  dtype: (promoted) => DTYPES[promoted].valueType,
+  formula: ({ first, second, third }) =>
+    third ? third.mulAdd(0.25, second.mulAdd(0.25, first.mul(0.25))).mul(4 / 3) : second.mulAdd(0.5, first.mul(0.5)),
+});
+
 /** How many cells of each window lie inside, or in a `margin` around. */
 function countsOf(slide: Slide, margin: number): Tensor {
   const starts = startsOf(slide).sub(slide.before);
@@ -202,11 +213,7 @@ export const avgPool2d: <D extends DType>(
     const [rows, columns] = isWhole ? [] : slides.map((slide) => countsOf(slide, marginOf(slide)));
     const means = pooled(padded(x, slides), slides, (windows, dims) => {
       const taps = tapsOf(windows, dims);
-      if (taps === undefined) return windows.mean(dims, { dtype });
-      // Quarters, or halves, add up without overflow.
-      const alpha = taps.length === 2 ? 0.5 : 0.25;
-      const sum = taps.slice(1).reduce((total, tap) => total.add(tap, { alpha }), widened(taps[0]).mul(alpha));
-      return taps.length === 2 ? sum : sum.mul(4 / 3);
+      return taps ? meanOfTaps(taps[0], taps[1], taps[2]) : windows.mean(dims, { dtype });
     });
     if (isWhole) return typed(means, x.dtype);
     const counts = rows.outer(columns).astype(dtype);

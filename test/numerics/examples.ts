@@ -71,6 +71,8 @@ export function describeExamples(backend: string) {
     );
     await expectValues(halves.mm(halves.T, out("float32", 1, 1)), [72e8]);
     await expectValues(halves.add(halves, out("float32", 1, 2)), [12e4, 12e4]);
+    const tracked = halves.clone().requiresGrad_();
+    await expectValues(tracked.add(tracked, out("float32", 1, 2)), [12e4, 12e4]);
     await expectValues(halves.sum(out("float32")), [12e4]);
     await expectValues(halves.cumsum(1, out("float32", 1, 2)), [6e4, 12e4]);
     await expectValues(as("uint8", [1]).bitwiseNot(out("int32", 1)), [254]);
@@ -176,6 +178,12 @@ export function describeExamples(backend: string) {
         slope((x) => x.atan().mul(1024)),
         [as("float16", [512])],
         [2 ** -8],
+        2 ** -10,
+      );
+      await expectBoth(
+        slope((x) => x.exp().mul(32768)),
+        [as("float16", [-18])],
+        [32768 * Math.exp(-18)],
         2 ** -10,
       );
       await expectBoth(slope(sw.norm), [as("float16", repeated([6e4], 4))], repeated([0.5], 4));

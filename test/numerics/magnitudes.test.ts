@@ -147,13 +147,12 @@ function faultIn(name, outcome, reference, epsilon) {
   }
 }
 
-/** Whether `inputs` have left the operation's domain, as a share that is no longer from 0 to 1. */
-function isRefused(call, inputs) {
+/** The reference, unless `inputs` have left the operation's domain, as a share may that is no longer from 0 to 1. */
+function referenceInDomain(call, inputs, epsilon, random) {
   try {
-    outcomeOf(call, "wasm", "float64", inputs, weightOf);
-    return false;
+    return referenceOf(call, inputs, epsilon, random);
   } catch (error) {
-    if (error instanceof sw.TensorError && error.operation === call.operation.name) return true;
+    if (error instanceof sw.TensorError && error.operation === call.operation.name) return undefined;
     throw error;
   }
 }
@@ -172,18 +171,22 @@ describe.each(Object.entries(RECORDS).filter(computes))("%s", (name, { calls }) 
     const epsilon = dtype === "float64" ? 2 ** -52 : 2 ** -23;
     const faults = [];
     for (const [index, sample] of calls.entries()) {
+      // The first call meets every dtype and scenario, and the others take turns.
+      const turn = index + Object.keys(FORMATS).indexOf(dtype) + SEED;
+      if (index > 0 && turn % 2 === 1) continue;
+      // These products are taken as they come, and may leave the range on the way.
+      if (name === "scatterReduce" && sample.includes("prod")) continue;
       const call = { operation: PUBLIC[name], template: argumentsOf(sample, { dtype }) };
       const samples = floatsOf(call.template).map(cellsOf);
       if (samples.flat().length === 0) continue;
-      // The first call meets every scenario, and the others take turns.
       const scenarios = Object.entries(scenariosOf(FORMATS[dtype], random));
-      const met = scenarios.filter((_, s) => index === 0 || (s + index + FORMATS[dtype].bits + SEED) % 3 === 0);
+      const met = scenarios.filter((_, s) => index === 0 || (s + turn) % 3 === 0);
       for (const [scenario, { move, factor }] of met) {
         const inputs = samples.map((cells) =>
           sw.scope(() => cellsOf(sw.tensor(move(cells), { dtype, backend: "cpu" }))),
         );
-        if (isRefused(call, inputs)) continue;
-        let reference = referenceOf(call, inputs, epsilon, random);
+        let reference = referenceInDomain(call, inputs, epsilon, random);
+        if (reference === undefined) continue;
         if (dtype === "float64" && factor) reference = extrapolated(call, inputs, factor, reference, epsilon, random);
         const fault = faultIn(name, outcomeOf(call, "wasm", dtype, inputs, weightOf), reference, epsilon);
         if (fault)

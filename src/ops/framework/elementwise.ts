@@ -6,7 +6,7 @@ import type { DType, Scalar, ValueType } from "../../core/dtypes.js";
 import { isFloat } from "../../core/dtypes.js";
 import { show, TensorError } from "../../core/errors.js";
 import { isScalar } from "../../core/host.js";
-import { scalarType } from "../../core/promotion.js";
+import { scalarType, widenedFor } from "../../core/promotion.js";
 import { scope } from "../../core/scope.js";
 import { settings as chosen } from "../../core/settings.js";
 import { checkTensor, Tensor } from "../../core/tensor.js";
@@ -26,6 +26,7 @@ import { published } from "./methods.js";
 import type { Parsers } from "./parsers.js";
 import { isOptions, optional, parseOptions, scalar, tensor } from "./parsers.js";
 import { isTracked, recordRules } from "./rules.js";
+import { typed } from "./widening.js";
 import { checkShape, checkTogether, checkWritable, deliver, spared } from "./writes.js";
 
 type Operands = readonly (Operand | undefined)[];
@@ -156,7 +157,8 @@ export function elementwise<
       const args: Record<string, unknown> = {};
       for (const key in options) args[key] = options[key];
       for (let i = 0; i < count; i++) args[names[i]] = operands[i];
-      recordRules(name, gradient, args as never, result);
+      const unrounded = (): Tensor => apply(op, operands, options, uninitialized(op, result.layout, "float32", device));
+      recordRules(name, gradient, args as never, result, unrounded);
     }
     return result;
   }
@@ -166,14 +168,16 @@ export function elementwise<
     const { device } = context;
     context.device = target.storage.device;
     try {
-      scope(
-        () =>
-          void deliver(
-            op,
-            target,
-            apply(op, tracked ? operands.map((x) => spared(op, x, target)) : operands, options, undefined),
-          ),
-      );
+      scope(() => {
+        // A wider target widens the arithmetic, as it does when it is written directly.
+        const safe = operands.map((x) => {
+          const kept = tracked ? spared(op, x, target) : x;
+          return kept instanceof Tensor && isFloat(kept.dtype) && !formula.compares
+            ? typed(kept, widenedFor(kept.dtype, target.dtype))
+            : kept;
+        });
+        deliver(op, target, apply(op, safe, options, undefined));
+      });
     } finally {
       context.device = device;
     }

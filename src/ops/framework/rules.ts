@@ -1,6 +1,6 @@
 // Turns an operation's gradient rules into a node of the graph.
 
-import { context } from "../../core/context.js";
+import { context, within } from "../../core/context.js";
 import { copy, orderOf } from "../../core/dispatch.js";
 import type { DType, Scalar } from "../../core/dtypes.js";
 import { isFloat } from "../../core/dtypes.js";
@@ -74,8 +74,17 @@ function shapesOf(args: object): object {
   return shapes;
 }
 
-/** Gives `result`, which is new, the history of having come from `args`. Of `{ values, indices }`, the values get it. */
-export function recordRules<A extends object, R>(op: string, rules: GradientRules<A, R>, args: A, result: R): void {
+/**
+ * Gives `result`, which is new, the history of having come from `args`. Of `{ values, indices }`, the values get it.
+ * `unrounded` computes a 16-bit result again in `float32`, for a rule that reads it.
+ */
+export function recordRules<A extends object, R>(
+  op: string,
+  rules: GradientRules<A, R>,
+  args: A,
+  result: R,
+  unrounded?: () => Tensor,
+): void {
   const output = result instanceof Tensor ? result : (result as { values: Tensor }).values;
   if (!isFloat(output.dtype)) return;
   const edges: Edge[] = [];
@@ -99,16 +108,18 @@ export function recordRules<A extends object, R>(op: string, rules: GradientRule
     if (Array.isArray(value)) return value.map(save);
     return value === result ? lazily((name) => save(result[name as keyof R])) : value;
   };
-  const saveCopy = (x: Tensor): Tensor => {
-    const copy = copied(op, x, orderOf(x.layout));
-    const handle = node.save(copy, x.edge);
-    copy.dispose();
+  const saveInstead = (standIn: Tensor, { edge }: Tensor): Tensor => {
+    const handle = node.save(standIn, edge);
+    standIn.dispose();
     return handle;
   };
+  const saveCopy = (x: Tensor): Tensor => saveInstead(copied(op, x, orderOf(x.layout)), x);
   const [taken, copies]: Record<string, unknown>[] = [{}, {}];
   const forward = lazily((name) => {
     if (name === "shapes") return shapesOf(args);
     if (name === "copies") return lazily((key) => saveCopy(args[key as keyof A] as Tensor), copies);
+    if (name === "result" && unrounded && isHalf(output.dtype) && !roundingOnce.has(rules))
+      return saveInstead(within({ gradEnabled: false }, unrounded), output);
     return save(name === "result" ? result : args[name as keyof A]);
   }, taken);
   const ruleOf = (name: keyof A): Rule => rules[name] as Rule;

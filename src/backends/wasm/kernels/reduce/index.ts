@@ -2,8 +2,21 @@
 // leaves its state in a temporary, and a second reduction merges those in order.
 
 import type { Operand, ReduceProgram } from "../../../../plugin.js";
-import { countOf, defineProgram, denseStrides, folded, load, memoizeWeakly, NONE } from "../../../../plugin.js";
+import {
+  constant,
+  countOf,
+  defineProgram,
+  denseStrides,
+  folded,
+  load,
+  memoizeWeakly,
+  NONE,
+  rewrite,
+  sumFold,
+  unscaledSum,
+} from "../../../../plugin.js";
 import { WasmBuffer } from "../../memory/heap.js";
+import { FAULT } from "../../memory/regions.js";
 import type { Job, Planner, Runtime } from "../../runtime.js";
 import { boxLanes, countBoxes, extentsOf } from "../boxes.js";
 import { emitReduce } from "./emit.js";
@@ -46,8 +59,7 @@ function operandsOf(buffers: readonly WasmBuffer[], strides: readonly number[]):
   return buffers.map((buffer) => ({ buffer, offset: 0, strides, lookup: NONE }));
 }
 
-/** Plans a `reduce`. */
-export const planReduce: Planner<"reduce"> = (runtime, kernel) => {
+const planPasses: Planner<"reduce"> = (runtime, kernel) => {
   const { tile, block, nanoseconds } = layOut(kernel);
   const blocks = countBoxes(block);
   const wanted = Math.floor(Math.min(CHUNKS, nanoseconds / PART_NANOSECONDS) / countBoxes(tile));
@@ -78,5 +90,41 @@ export const planReduce: Planner<"reduce"> = (runtime, kernel) => {
       scalars: next.scalars,
     };
     runtime.plan(second)(second);
+  };
+};
+
+/**
+ * A mean as a plain sum, which faults if a total is out of range. A sum of squares is not tried so, as one row of zeros
+ * would have all rows done again: its accumulator retries block by block.
+ */
+const plainMeanOf = memoizeWeakly((program: ReduceProgram): { plain?: ReduceProgram } => {
+  const { element, fold, canFault } = program;
+  const sum = fold.name === "sum" && element.length === 2 && !canFault ? unscaledSum(element) : undefined;
+  if (sum === undefined) return {};
+  const zero = constant(0, sum.term.type);
+  const finish = rewrite(program.finish, (node) => {
+    if (node.op === "left") return node.value === 0 ? node.guard(sum.isSafe) : zero;
+    const [left, right] = node.op === "rarely" ? node.args[0].args : [];
+    return left === zero && node.args[0].op === "ne" && right.op === "constant" && right.value === 0
+      ? node.args[2]
+      : node;
+  });
+  return { plain: defineProgram<"reduce">({ ...program, element: [sum.term], fold: sumFold(zero.type), finish }) };
+});
+
+/** Plans a `reduce`. */
+export const planReduce: Planner<"reduce"> = (runtime, kernel) => {
+  const { plain } = plainMeanOf(kernel.program);
+  if (plain === undefined) return planPasses(runtime, kernel);
+  const attempt = planPasses(runtime, { ...kernel, program: plain });
+  let exact: typeof attempt | undefined;
+  return (next) => {
+    const earlier = runtime.heap.linear.int32[FAULT / 4];
+    attempt(next);
+    const { int32 } = runtime.heap.linear;
+    if (int32[FAULT / 4] === 0) return;
+    int32[FAULT / 4] = earlier;
+    exact ??= planPasses(runtime, next);
+    exact(next);
   };
 };
