@@ -1,7 +1,8 @@
 // Every kernel kind against the reference, at sizes on both sides of each choice of shader.
 
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
-import { startBackend, type WebgpuBackend } from "../../src/backends/webgpu/backend.js";
+import { importUnbundled } from "../../src/backends/gpu/dawn.js";
+import { startBackend, WebgpuBackend } from "../../src/backends/webgpu/backend.js";
 import { castForStore } from "../../src/kernels/conversions.js";
 import type { DType, Expr, Fold, Primitive, Program } from "../../src/plugin.js";
 import {
@@ -79,6 +80,27 @@ function productOf(dtype: DType, shape: number[], random: Random, options: Opera
   return { program, shape, inner: 3, inputs, outputs: [operand(k)], scalars };
 }
 
+const scatterOf = (dtype: DType, accumulate: boolean, fill: Fill): Launch => {
+  const [random, shape] = [seeded(1), [3, 200]];
+  const [value, coordinates] = [load(0, dtype), [load(1, "int32")]];
+  return {
+    program: defineProgram({
+      kind: "scatter",
+      inputs: [dtype, "int32"],
+      outputs: [dtype],
+      value,
+      coordinates,
+      accumulate,
+    }),
+    shape,
+    inputs: [
+      operandOf(dtype, shape, random, { fill }),
+      operandOf("int32", shape, random, { fill: () => below(random, 12) - 1 }),
+    ],
+    outputs: [operandOf(dtype, shape, random, { still: [1], lookup: [10], fill })],
+  };
+};
+
 const words = (text: string) => text.split(" ") as Primitive[];
 const INTEGER = words("add sub mul div rem min max and or xor shiftLeft shiftRight shiftRightUnsigned");
 const PRIMITIVES = {
@@ -91,6 +113,9 @@ const PRIMITIVES = {
     tests: words("eq ne lt le"),
   },
 };
+
+/** Held for good, because the process crashes once an instance of Dawn is collected. */
+let compatible: GPU | undefined;
 
 export function describeKernels() {
   let gpu: WebgpuBackend;
@@ -187,6 +212,7 @@ export function describeKernels() {
       [[3, 5, 1027], 1],
       [[301, 263], 1],
       [[270, 11, 3], 2],
+      [[260, 1100], 1],
     ];
 
     it.each(SHAPES)("folds the last dims of %j, lying either way", async (shape, inner) => {
@@ -301,27 +327,6 @@ export function describeKernels() {
   });
 
   describe("scatter", () => {
-    const scatterOf = (dtype: DType, accumulate: boolean, fill: Fill): Launch => {
-      const [random, shape] = [seeded(1), [3, 200]];
-      const [value, coordinates] = [load(0, dtype), [load(1, "int32")]];
-      return {
-        program: defineProgram({
-          kind: "scatter",
-          inputs: [dtype, "int32"],
-          outputs: [dtype],
-          value,
-          coordinates,
-          accumulate,
-        }),
-        shape,
-        inputs: [
-          operandOf(dtype, shape, random, { fill }),
-          operandOf("int32", shape, random, { fill: () => below(random, 12) - 1 }),
-        ],
-        outputs: [operandOf(dtype, shape, random, { still: [1], lookup: [10], fill })],
-      };
-    };
-
     it.each(GPU_DTYPES)("adds colliding cells of %s", (dtype) =>
       check(scatterOf(dtype, true, isFloat(dtype) ? smallIntegers : anyValues)),
     );
@@ -357,6 +362,34 @@ export function describeKernels() {
       const length = shape[shape.length - 1];
       for (const kept of [length, 1, Math.ceil(length / 5)]) await check({ ...launch, scalars: [kept] });
     });
+  });
+
+  describe("on a compatibility-mode device, with each kernel cut into pieces", () => {
+    let small: WebgpuBackend;
+    beforeAll(async () => {
+      compatible ??= (await importUnbundled("webgpu")).create([]);
+      const adapter = await compatible.requestAdapter({ featureLevel: "compatibility" });
+      small = new WebgpuBackend(await (adapter as GPUAdapter).requestDevice(), {}, 2 ** 12);
+      expect(small.device.limits.maxComputeInvocationsPerWorkgroup).toBe(128);
+    });
+    afterAll(() => small.close());
+
+    const dense = (program: Program, shape: number[], inner: number) =>
+      launchOf(program, shape, inner, seeded(1), DENSE);
+    const negation = mapOf(["float32"], ["float32"], [load(0, "float32").neg()]);
+    const sorting = defineProgram({ kind: "sort", inputs: ["int8"], outputs: ["int8", "int32"], descending: false });
+    const LAUNCHES: Record<string, () => Launch> = {
+      map: () => dense(negation, [9001], 0),
+      transposition: () => columnMajor(dense(negation, [97, 101], 0)),
+      reduction: () => dense(sumOf("float32"), [3, 40_001], 1),
+      scan: () => dense(scanOf("float32"), [3, 10_001], 1),
+      product: () => productOf("float32", [33, 68, 68, 20], seeded(1), DENSE),
+      "matrix by a vector": () => productOf("float32", [130, 1, 260], seeded(1), DENSE),
+      scatter: () => scatterOf("float32", true, smallIntegers),
+      "radix sort": () => ({ ...dense(sorting, [2, 8200], 1), scalars: [8200] }),
+      selection: () => ({ ...dense(sorting, [2, 5000], 1), scalars: [1100] }),
+    };
+    it.each(Object.keys(LAUNCHES))("runs a %s", (name) => expectLikeReference(small, LAUNCHES[name]()));
   });
 
   it("writes and reads narrow cells at any place", async () => {
