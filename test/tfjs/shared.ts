@@ -152,6 +152,26 @@ export function describeBackend(plugin: BackendPlugin) {
     }
   });
 
+  it("keeps a running product finite where a later stretch of it alone would overflow", async () => {
+    const factors = sw.cat([sw.full([64], 1 / 2), sw.full([64], 4)]);
+    expect(await sw.stack([factors.cumprod(0).select(0, -1), factors.prod()]).toArrayAsync()).toEqual([
+      2 ** 64,
+      2 ** 64,
+    ]);
+  });
+
+  it("keeps its digits in gelu's tail, and in logarithms and powers near 1", async () => {
+    const results = (backend) => {
+      const [far, near] = [
+        [-2.4, -2.6, -5, -11],
+        [0.99, 1 - 2 ** -20, 1 + 2 ** -12, 1.02],
+      ].map((values) => sw.tensor(values, { backend }));
+      return sw.cat([far.gelu(), near.log(), near.pow(700.5)]).data();
+    };
+    const [actual, expected] = await Promise.all([sw.getBackend(), "cpu"].map(results));
+    for (const [i, value] of expected.entries()) expect(Math.abs(actual[i] / value - 1)).toBeLessThan(1e-4);
+  });
+
   it("reports an index out of range", async () => {
     const index = sw.tensor([1, 3], { dtype: "int32" });
     await expect(async () => sw.ones([3]).gather(0, index).data()).rejects.toThrow(refusal(/gather.*index/));

@@ -13,11 +13,6 @@ describe("tfjs-wasm", () => {
     expect(a.bmm(b).dataSync()).toEqual(onCpu(a).bmm(onCpu(b)).dataSync());
   });
 
-  it("keeps a running product finite where a later stretch of it alone would overflow", () => {
-    const factors = sw.cat([sw.full([64], 1 / 2), sw.full([64], 4)]);
-    expect([factors.cumprod(0).get(-1), factors.prod().item()]).toEqual([2 ** 64, 2 ** 64]);
-  });
-
   it("draws random numbers without the fallback", async () => {
     const { kernels } = await sw.profile(() => sw.randn([8]));
     expect(kernels.map(({ fallback }) => fallback)).toEqual([false]);

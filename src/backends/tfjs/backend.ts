@@ -89,6 +89,8 @@ export class TfjsBackend implements Backend<TfjsBuffer> {
     if (![...program.inputs, ...program.outputs].every(isShared)) return false;
     if (program.kind === "gemm") return program.outputs[0] === "float32";
     if (program.kind === "scan" && !this.engine.folds[`${program.op} ${program.element.type}`]) return false;
+    const multipliesFloats = program.kind === "reduce" && program.fold.name === "prod" && program.element[0].isFloat;
+    if (multipliesFloats && !this.engine.folds["prod float32"]) return false;
     return this.#evaluator.canEvaluate(expressionsOf(program));
   }
 

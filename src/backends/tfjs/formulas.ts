@@ -16,7 +16,7 @@ function hypot(x: Expr, y: Expr): Expr {
 }
 
 /** Below this size, the functions that pass through 0 lose digits in TensorFlow.js, and a short series does not. */
-const NEAR_ZERO = 1 / 32;
+export const NEAR_ZERO = 1 / 32;
 
 function polynomial(x: Expr, terms: readonly number[]): Expr {
   return terms.map((term) => x.like(term)).reduceRight((sum, term) => sum.mul(x).add(term));
@@ -33,6 +33,18 @@ const GELU_SLOPE = Math.sqrt(8 / Math.PI);
 
 const gate = (x: Expr, logit: Expr): Expr => x.mul(logit.apply("sigmoid"));
 
+/** Far below 0, `1 + erf` cancels. There Laplace's continued fraction gives the normal tail instead. */
+function gelu(x: Expr): Expr {
+  const depth = x.neg().min(20);
+  const fraction = [7, 6, 5, 4, 3, 2, 1].reduce((rest, k) => depth.add(x.like(k).div(rest)), depth.add(1));
+  const tail = depth
+    .mul(depth)
+    .mul(-0.5)
+    .apply("exp")
+    .div(fraction.mul(Math.sqrt(2 * Math.PI)));
+  return x.mul(select(x.lt(-2.5), tail, x.mul(Math.SQRT1_2).apply("erf").add(1).mul(0.5)));
+}
+
 export const COMMON_FORMULAS: Readonly<Record<string, Formula>> = {
   "rarely float32": choose,
   "rarely int32": choose,
@@ -43,7 +55,7 @@ export const COMMON_FORMULAS: Readonly<Record<string, Formula>> = {
   "log10 float32": (x) => x.apply("log").div(Math.LN10),
   "hypot float32": hypot,
   "silu float32": (x) => gate(x, x),
-  "gelu float32": (x) => x.mul(0.5).mul(x.mul(Math.SQRT1_2).apply("erf").add(1)),
+  "gelu float32": gelu,
   "geluTanh float32": (x) => gate(x, x.mul(x).mul(0.044715).add(1).mul(x).mul(GELU_SLOPE)),
 };
 

@@ -48,9 +48,10 @@ export class WebgpuEngine extends Engine<WebGPUBackend> {
   readonly pieceCells = 2 ** 24;
   readonly pressure: Pressure;
   readonly formulas = [COMMON_FORMULAS, WEBGPU_FORMULAS];
+  /** Its products of floats go in stretches, of which one may overflow where the whole does not. */
   readonly folds = {
-    ...{ "sum float32": "Sum", "prod float32": "Prod", "max float32": "Max", "min float32": "Min" },
-    ...{ "max bool": "Any", "min bool": "All", "add float32": "Cumsum", "mul float32": "Cumprod" },
+    ...{ "sum float32": "Sum", "max float32": "Max", "min float32": "Min" },
+    ...{ "max bool": "Any", "min bool": "All", "add float32": "Cumsum" },
   };
   readonly operations: Readonly<Record<string, Operation>> = {
     ...onType("float32", FLOAT_KERNELS, (kernel) => this.elementwise(kernel)),
@@ -83,7 +84,7 @@ export class WebgpuEngine extends Engine<WebGPUBackend> {
 
   /** A scan takes a pass for each doubling of its rows, and a reduction gives a row one workgroup. */
   foldCells(kernel: string): number {
-    return kernel === "Cumsum" || kernel === "Cumprod" ? 64 : 4096;
+    return kernel === "Cumsum" ? 64 : 4096;
   }
 
   checkLength(_: SharedDType, length: number): void {

@@ -2,7 +2,7 @@
 
 import { type Expr, select } from "../../../plugin.js";
 import type { Formula } from "../engine.js";
-import { log1pNearZero, seriesNearZero } from "../formulas.js";
+import { log1pNearZero, NEAR_ZERO, seriesNearZero } from "../formulas.js";
 
 const keepNaN = (x: Expr, value: Expr): Expr => select(x.isNaN(), x, value);
 const hasSignBit = (x: Expr): Expr => x.bitcast().lt(0);
@@ -11,7 +11,7 @@ const oddNearZero = (x: Expr, terms: readonly number[], far: Expr): Expr => seri
 
 function log(x: Expr): Expr {
   const edge = select(x.eq(0), -Infinity, select(x.lt(0), NaN, x));
-  return select(x.gt(0).and(x.lt(Infinity)), x.apply("log"), edge);
+  return select(x.gt(0).and(x.lt(Infinity)), log1pNearZero(x.sub(1), x.apply("log")), edge);
 }
 
 /** `(e^|x| + sign·e^−|x|) / 2`, by halves so that it overflows no sooner than its value. */
@@ -28,7 +28,9 @@ function pow(x: Expr, y: Expr): Expr {
   const size = x.abs();
   const isEdge = size.eq(0).or(size.eq(Infinity));
   const limit = select(size.lt(1).eq(y.lt(0)), x.like(Infinity), 0);
-  const unsigned = select(size.eq(1), 1, select(isEdge.or(y.abs().eq(Infinity)), limit, size.apply("pow", y)));
+  // A driver's logarithm is good only in absolute terms, which near 1 a large exponent shows.
+  const power = select(size.sub(1).abs().lt(NEAR_ZERO), log(size).mul(y).apply("exp"), size.apply("pow", y));
+  const unsigned = select(size.eq(1), 1, select(isEdge.or(y.abs().eq(Infinity)), limit, power));
   const [isWhole, half] = [y.floor().eq(y), y.mul(0.5)];
   const signed = select(isWhole.and(half.floor().ne(half)), withSignOf(x, unsigned), unsigned);
   const isReal = isWhole.or(isEdge).or(x.gt(0));
