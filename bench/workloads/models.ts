@@ -12,7 +12,6 @@ const convolution = (images: number, channels: number, side: number): Task => ({
     [images, channels, side, side],
     [channels, channels, 3, 3],
   ],
-  flops: 18 * images * (channels * side) ** 2,
   tfjsLayouts: { inputs: [CHANNELS_LAST, FILTER_LAST], results: [CHANNELS_LAST] },
   stridewise: (sw, x, weight) => sw.conv2d(x, weight, { padding: 1 }),
   tfjs: (tf, x, weight) => tf.conv2d(x as Tensor4D, weight as Tensor4D, 1, "same"),
