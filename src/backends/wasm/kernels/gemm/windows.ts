@@ -27,7 +27,7 @@ import type { Vector } from "../../vector/lanes.js";
 import { countBoxes, cut, stepsAlong } from "../boxes.js";
 import { extentOf, locateTile } from "../tiling.js";
 import { definePack } from "./packing.js";
-import { fillSlab, type SlabValue, slabOf } from "./slab.js";
+import { fillSlab, type SlabDim, type SlabValue, slabOf } from "./slab.js";
 import { forSteps, RUN_TERMS, Sums, sumWidthOf } from "./sums.js";
 import { CHUNK_NANOSECONDS, PACKED_BYTES, roundUp, tileRows, WANTED_CHUNKS } from "./tuning.js";
 
@@ -199,6 +199,29 @@ function sumsOf(lists: readonly (readonly number[])[]): readonly number[] {
   return lists.reduce((sums, list) => sums.flatMap((sum) => list.map((term) => sum + term)));
 }
 
+/** The tile for so many `filters`, rows of `length` windows, and sums of `width` bytes. */
+function tileOf(filters: number, length: number, width: number): Pick<WindowForm, "rows" | "runs" | "vectors"> {
+  const rows = tileRows(filters);
+  const inAll = ((rows > 2 ? 2 : 8 / rows) * 4) / width;
+  // Long runs take fewer addresses, which is worth a little overhang where the filters are few.
+  const most = (rows > 2 ? 1 : 1.15) * roundUp(length, 4);
+  let vectors = inAll;
+  while (roundUp(length, 4 * vectors) > most) vectors /= 2;
+  return { rows, runs: inAll / vectors, vectors };
+}
+
+/** For each run of windows in `box`, its place in the slab and its first window's number. Empty runs end the table. */
+function runsOf({ runs, vectors }: WindowForm, box: readonly number[], slab: readonly SlabDim[]): number[] {
+  const firsts = box.map((extent, d) => {
+    const step = d < box.length - 1 ? 1 : 4 * vectors;
+    return times(Math.ceil(extent / step), (i) => i * step);
+  });
+  const [starts, numbers] = [slab.map(({ pitch }) => pitch), denseStrides(box)].map((pitches) =>
+    sumsOf(firsts.map((list, d) => list.map((i) => i * pitches[d]))),
+  );
+  return times(starts.length + runs, (i) => [starts[i] ?? 0, numbers[i] ?? countOf(box)]).flat();
+}
+
 /** Plans a product with windows. */
 export const planWindows: Planner<"gemm"> = (runtime, kernel) => {
   const { program } = kernel;
@@ -218,16 +241,14 @@ export const planWindows: Planner<"gemm"> = (runtime, kernel) => {
     )
     .reverse();
 
-  const rows = tileRows(m.size);
-  // Long runs take fewer addresses, which is worth a little overhang where the filters are few.
-  const tileVectors = ((rows > 2 ? 2 : 8 / rows) * 4) / width;
-  const overhang = rows > 2 ? 1 : 1.15;
-  let vectors = tileVectors;
-  while (roundUp(places[0].size, 4 * vectors) > overhang * roundUp(places[0].size, 4)) vectors /= 2;
-  const runLength = 4 * vectors;
-  const across = [k.strides[0], (axes.at(-1)?.stride as number) * widths[1] * windows[windows.length - 1].stride];
-  const steps = stepsAlong({ size: 1, strides: [...across, ...n.strides.slice(2, widths.length)] }, widths);
-  const form = { rows, runs: tileVectors / vectors, vectors, steps, isDeep: k.size > RUN_TERMS };
+  const nextWindow = axes[axes.length - 1].stride * widths[1] * windows[windows.length - 1].stride;
+  const steps = stepsAlong(
+    { size: 1, strides: [k.strides[0], nextWindow, ...n.strides.slice(2, widths.length)] },
+    widths,
+  );
+  const form = { ...tileOf(m.size, places[0].size, width), steps, isDeep: k.size > RUN_TERMS };
+  const { rows } = form;
+  const runLength = 4 * form.vectors;
 
   // The box is as large as the cache allows, but so that there are chunks enough. Failing that, the filters are cut.
   const each = 20 + (width * n.size * (k.size + 12) * (m.size + 1)) / 96;
@@ -239,7 +260,8 @@ export const planWindows: Planner<"gemm"> = (runtime, kernel) => {
       .reverse();
   const room = m.size > rows ? PACKED_BYTES : THIN_SLAB_BYTES;
   let cells = Math.max(LEAST_BOX, Math.min(n.size, n.size / wanted));
-  while (cells > 8 * tileVectors && channels.size * slabOf(windows, boxOf(cells), width)[1] > room) cells *= 0.75;
+  while (cells > 2 * form.runs * runLength && channels.size * slabOf(windows, boxOf(cells), width)[1] > room)
+    cells *= 0.75;
   const box = boxOf(cells);
   const boxes = countBoxes(cut(places, cells, runLength));
   const filters = extentOf(m.size, Math.ceil(m.size / Math.ceil(wanted / boxes)), rows);
@@ -247,14 +269,7 @@ export const planWindows: Planner<"gemm"> = (runtime, kernel) => {
 
   const [slab, channelPitch] = slabOf(windows, box, width);
   const taps = sumsOf([times(channels.size, (channel) => channel * channelPitch), ...slab.map((dim) => dim.taps)]);
-  const firsts = box.map((extent, d) =>
-    d < box.length - 1 ? times(extent, (i) => i) : times(Math.ceil(extent / runLength), (i) => runLength * i),
-  );
-  const [starts, numbers] = [slab.map(({ pitch }) => pitch), denseStrides(box)].map((pitches) =>
-    sumsOf(firsts.map((list, d) => list.map((i) => i * pitches[d]))),
-  );
-  const entries = times(starts.length + form.runs, (i) => [starts[i] ?? 0, numbers[i] ?? countOf(box)]);
-  const tables = Int32Array.from([...taps, ...entries.flat()]);
+  const tables = Int32Array.from([...taps, ...runsOf(form, box, slab)]);
 
   const weights = TOTALS_BYTES + roundUp(k.size, 4) * lanesOf(form) * width;
   const values: Record<WindowValue, number> = { weights, channelPitch, slabBytes: channels.size * channelPitch };
