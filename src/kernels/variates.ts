@@ -51,7 +51,7 @@ export function poissonAt(w: Expr, rate: Expr): Expr {
   return rarely(rate.lt(LARGE_RATE), countBelow(u, rate, 0, none, none), large);
 }
 
-/** A proposal is accepted at least 95 times in 100, so all of these fail about once in 10⁸, and the last then stands. */
+/** A proposal is accepted at least 95 times in 100, so all of these fail about once in 10⁸. The last then stands. */
 const GAMMA_PROPOSALS = 6;
 
 /** A gamma number of rate 1, by the rejection method of Marsaglia and Tsang. `block` gives independent random words. */

@@ -38,8 +38,8 @@ const recoding = memoize((from: DType, to: DType, inputs: number, outputs: numbe
 
 /**
  * The bytes of `x` as another dtype, like PyTorch's `x.view(dtype)`. It is a copy, because a storage has one dtype, and
- * it has no gradient. Where the sizes differ, the last dim grows or shrinks, with the lowest byte first. A float that is
- * NaN may change its bits.
+ * it has no gradient. Where the sizes differ, the last dim grows or shrinks, with the lowest byte first. A NaN
+ * may change its bits.
  *
  * @example
  * ```ts

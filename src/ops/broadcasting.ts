@@ -54,12 +54,12 @@ export const broadcastTensors: <D extends DType>(tensors: readonly Tensor<D>[]) 
  * @category Options
  */
 export interface MeshgridOptions {
-  /** With `"ij"`, the default, line `i` runs along dim `i`. `"xy"`, which is NumPy's default, swaps the first two dims. */
+  /** With `"ij"`, the default, line `i` runs along dim `i`. `"xy"`, as in NumPy, swaps the first two dims. */
   readonly indexing?: "ij" | "xy";
 }
 
 /**
- * The coordinates of a grid, as views: each line of `tensors` runs along a dim of its own, and repeats along the others.
+ * The coordinates of a grid, as views: each line of `tensors` runs along a dim of its own, and repeats along the rest.
  *
  * @example
  * ```ts

@@ -1,4 +1,4 @@
-// NumPy's `x[...]` and `x[...] = values`. Integers, slices and new dims make a view; arrays and masks then look up in it.
+// NumPy's `x[...]` and `x[...] = values`. Integers, slices and new dims make a view, and arrays look up in it.
 
 import { isTracing } from "../core/context.js";
 import { operandOf } from "../core/dispatch.js";

@@ -53,8 +53,8 @@ const isIndexed = (part: Part): boolean => part === INDEXED || part === NEW_INDE
 const isAdvanced = (part: Part): boolean => isIndexed(part) || typeof part === "number";
 
 /**
- * Matches `specs` with the leading dims of `shape`, and those after `"..."` with the trailing ones. With `covered`, which
- * gives the number of dims that an array indexes, a spec may also be an array or `null`.
+ * Matches `specs` with the leading dims of `shape`, and those after `"..."` with the trailing ones. With `covered`,
+ * which gives the number of dims that an array indexes, a spec may also be an array or `null`.
  */
 export function subscriptOf(
   op: string,

@@ -183,7 +183,7 @@ export function storing(values: readonly Expr[], dtype: DType): MapProgram[] {
   });
 }
 
-/** The random launches of one call: from a generator that moves on at each run or, given a seed, the same at every run. */
+/** The random launches of one call: from a generator that moves on at each run or, given a seed, always the same. */
 export class Draws {
   readonly #call: Call;
   readonly #generator: Generator;
