@@ -190,7 +190,7 @@ describe.each(BACKENDS)("on %s", (backend) => {
     expectRefusal("oneHot", () => sw.oneHot([-1], 3), "3 classes");
     expectRefusal("bincount", () => sw.bincount([-1]), "at least 0");
     expectRefusal("bincount", () => sw.bincount([2], { length: 2 }), "less than 2");
-    expect(() => sw.compile((y: sw.Tensor) => y.bincount())(x)).toThrow("{ length }");
+    expect(() => sw.compile((y: sw.Tensor) => y.bincount(), { pure: true })(x)).toThrow("{ length }");
     expect(
       sw
         .compile((y: sw.Tensor) => y.bincount({ length: 7 }))(x)

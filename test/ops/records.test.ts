@@ -156,7 +156,7 @@ describe.each(Object.entries(RECORDS))("%s", (name, { calls, large = [], refuses
   /** The gradients of the loss of a call. It gets copies, which it may write to. */
   const slopes = (...args) => {
     const given = floatsOf(args);
-    const lossAt = (floats) => lossOf(run(mapTensors(name, args, (x) => floats[given.indexOf(x)]?.clone() ?? x)));
+    const lossAt = (floats) => lossOf(run(mapTensors(args, (x) => floats[given.indexOf(x)]?.clone() ?? x)));
     return sw.grad(lossAt)(given);
   };
 
