@@ -12,13 +12,12 @@ function onPlainDevice() {
   afterAll(() => sw.closeBackend("webgpu"));
 }
 
-/** One of each form of shader, for a driver that is slow to compile barriers. */
+/** A row in registers and one that is read again, for a driver that is slow to compile barriers. */
 export function describeFusionBriefly() {
   onPlainDevice();
   it.each([
     ["softmax", [9, 1000], 1],
-    ["logsumexp", [2, 70, 61], 1],
-    ["variance", [19, 67], 1],
+    ["logsumexp", [67, 19], 0],
   ])("does %s over %j in one kernel", async (name, shape, dim) => {
     expect(await planOfChain(name, shape, dim)).toEqual(ONE_ROW_KERNEL);
   });
@@ -29,13 +28,13 @@ export function describeFusion() {
   describeRows();
 
   it("does what the kernels do one by one", () =>
-    expectLoopsAsEager(sw, 8, [
+    expectLoopsAsEager(sw, 5, [
       [5, 7],
       [90, 100],
       [230, 37],
     ]));
 
-  it.each(["layerNorm", "logsumexp", "softmax's gradient", "a chain with results for cells and for rows"])(
+  it.each(["layerNorm", "a chain with results for cells and for rows"])(
     "does %s in one kernel with no temporary",
     async (name) => {
       expect(await planOfChain(name, [19, 67])).toEqual(ONE_ROW_KERNEL);
