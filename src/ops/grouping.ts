@@ -1,7 +1,7 @@
 // Reductions of the cells that a scatter sends to one place.
 
 import type { DType, Scalar } from "../core/dtypes.js";
-import { isFloat, rangeOf } from "../core/dtypes.js";
+import { DTYPES, isFloat, rangeOf } from "../core/dtypes.js";
 import { promote } from "../core/promotion.js";
 import type { Tensor } from "../core/tensor.js";
 import { filled } from "./framework/fresh.js";
@@ -79,8 +79,9 @@ export const scatterReduce: <D extends DType>(
     if (src.dtype !== x.dtype) call.refuse(`cannot write ${src.dtype} to ${x.dtype}; use astype`);
     if (index.numel === 0) return x.clone();
     const lift = (each: Tensor): Tensor => (each.ndim === 0 ? each.view([1]) : each);
-    // Narrow dtypes compute in 32 bits, where the sum of a mean does not wrap.
-    const wide = promote(x.dtype, isFloat(x.dtype) ? "float32" : "int32");
+    // Narrow dtypes compute in 32 bits, and integers in 64 where the sum of a mean could wrap.
+    const mayWrap = reduce === "mean" && 256 ** DTYPES[x.dtype].bytes * (shape[dim] + 1) > 2 ** 31;
+    const wide = promote(x.dtype, isFloat(x.dtype) ? "float32" : mayWrap ? "int64" : "int32");
     const widen = (each: Tensor): Tensor => typed(each, wide);
     const [whole, places] = [widen(lift(x)), lift(index)];
     const cells = widen(shape.reduce((part, size, d) => part.narrow(d, 0, size), lift(src)));

@@ -292,6 +292,7 @@ describe.each(BACKENDS)("on %s", (backend) => {
         sw.zeros([1], { dtype: src.dtype }).scatterReduce(0, [0, 0, 0], src, reduce, { includeSelf: false });
       expect(of(sw.full([3], HUGE), "mean").item()).toBe(HUGE);
       expect(of(sw.tensor([HUGE, HUGE, 2 ** -140]), "prod").item()).toBe(2 ** 114);
+      expect(of(sw.full([3], 2 ** 31 - 1, { dtype: "int32" }), "mean").item()).toBe(2 ** 31 - 1);
       expect(of(sw.tensor([-100, -100, -101], { dtype: "int8" }), "mean").item()).toBe(-101);
       expect(slopeOf((src) => of(src, "amax"), sw.tensor([0, -1, 0]))).toEqual([0.5, 0, 0.5]);
       expect(slopeOf((src) => of(src, "prod"), sw.tensor([2, 0, 3]))).toEqual([0, 6, 0]);

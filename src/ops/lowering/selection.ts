@@ -23,24 +23,28 @@ const MOST_SELECTED = 16;
 /** Shorter rows fit the cache, where the sort kernel's radix passes are as fast as a selection, and run on all threads. */
 const LEAST_SELECTED_ROW = 2 ** 16;
 
-/** The indices at `ranks`, by the sort kernel. A GPU selects one rank without ordering the rest. */
-function placesOf(call: Call, rows: Tensor, ranks: Ranks): Tensor {
-  if (Array.isArray(ranks) && ranks.length > 0 && ranks.length <= 2) {
-    const order = (rank: number, onlyLast: boolean): Tensor =>
-      sorted(call, rows, -1, false, rank + 1, onlyLast).indices;
-    const shared = isOnHost(rows) ? order(Math.max(...ranks), false) : undefined;
-    return cat(
-      ranks.map((rank) => (shared ?? order(rank, true)).narrow(-1, rank, 1)),
-      -1,
-    );
+/** The indices at `ranks` by the sort kernel, and if `wantsGreatest`, that of each row's greatest cell. */
+function placesOf(call: Call, rows: Tensor, ranks: Ranks, wantsGreatest: boolean): [Tensor, Tensor | false] {
+  const few = Array.isArray(ranks) && ranks.length > 0 && ranks.length <= 2 ? ranks : undefined;
+  if (few && !isOnHost(rows)) {
+    // A GPU selects one rank without ordering the rest.
+    const each = few.map((rank) => sorted(call, rows, -1, false, rank + 1, true).indices.narrow(-1, rank, 1));
+    return [cat(each, -1), wantsGreatest && rows.argmax(-1, { keepdim: true })];
+  }
+  const order = sorted(call, rows, -1, false, few && !wantsGreatest ? Math.max(...few) + 1 : undefined).indices;
+  const greatest = wantsGreatest && order.narrow(-1, -1, 1);
+  if (few) {
+    // Two cells are always one step apart, so a view picks them.
+    const step = few[few.length - 1] - few[0];
+    return [order.asStrided(rows.shape.with(-1, few.length), order.strides.with(-1, step), few[0]), greatest];
   }
   const wanted = Array.isArray(ranks) ? tensor(ranks, { dtype: "int32" }) : ranks;
-  return rows.argsort().gather(-1, wanted.expand(rows.shape.with(-1, -1)));
+  return [order.gather(-1, wanted.expand(rows.shape.with(-1, -1))), greatest];
 }
 
 /**
  * For each row along the last dim, the cells that a stable sort would put at `ranks`, which are the same for all rows or
- * a row for each. If `nanWins`, a row that has a NaN gives its first for every rank.
+ * a row for each. If `nanWins`, a row that has a NaN gives one for every rank.
  */
 export const atRanks: (rows: Tensor, ranks: Ranks, nanWins: boolean) => Picked = operation({
   name: "select",
@@ -56,11 +60,8 @@ export const atRanks: (rows: Tensor, ranks: Ranks, nanWins: boolean) => Picked =
       selectOnHost(call, [values, indices], inputs, { scalars: [+nanWins, ...(isPlain ? ranks : [])] });
       return { values: typed(values, rows.dtype), indices };
     }
-    let indices = placesOf(call, rows, ranks);
-    if (nanWins) {
-      const greatest = rows.argmax(-1, { keepdim: true });
-      indices = where(rows.gather(-1, greatest).isnan(), greatest, indices);
-    }
+    const [places, greatest] = placesOf(call, rows, ranks, nanWins);
+    const indices = greatest ? where(rows.gather(-1, greatest).isnan(), greatest, places) : places.contiguous();
     return { values: rows.gather(-1, indices), indices };
   },
   gradient: {
