@@ -1,39 +1,18 @@
 // Bundles each entry point of package.json into dist/. What they share, and what loads on first use, become chunks.
 
 import { copyFileSync, readFileSync } from "node:fs";
-import { resolve } from "node:path";
 import type { Plugin } from "rolldown";
 import { build } from "rolldown";
 import { minifySync } from "rolldown/utils";
 import { minify_sync as reprint } from "terser";
 import { entries } from "./entries.js";
+import { isInLibrary, mainEntry } from "./main-entry.js";
 
 const { dependencies, peerDependencies } = JSON.parse(readFileSync("package.json", "utf8")) as {
   dependencies?: object;
   peerDependencies?: object;
 };
-const MAIN_ENTRY = resolve("src/index.ts");
 const target = "es2023";
-
-/** Other entries import the main one by name. Bundled, its side effects would go to a chunk, which declares none. */
-const mainEntryByName: Plugin = {
-  name: "main entry by name",
-  resolveId: (path, importer = "") =>
-    resolve(importer, "..", path) === resolve("src/index.js") ? { id: "stridewise", external: true } : null,
-};
-
-/** All that the main entry imports. As one chunk it compresses better, and a browser fetches it in one round trip. */
-const library = new Set<string>();
-const libraryFinder: Plugin = {
-  name: "library finder",
-  buildEnd() {
-    const addImportsOf = (id: string): void => {
-      for (const imported of this.getModuleInfo(id)?.importedIds ?? []) library.add(imported);
-    };
-    addImportsOf(MAIN_ENTRY);
-    library.forEach(addImportsOf);
-  },
-};
 
 /** The bundler's own minifier, as a plugin so that `shortLines` can follow it. */
 const minifier: Plugin = {
@@ -52,7 +31,7 @@ const shortLines: Plugin = {
   name: "short lines",
   renderChunk(minified) {
     // The comments that stay tell users' bundlers to leave the import of Dawn alone.
-    const format = { max_line_len: 400, comments: /webpackIgnore|@vite-ignore/ };
+    const format = { max_line_len: 1000, comments: /webpackIgnore|@vite-ignore/ };
     const asItIs = { module: true, ecma: 2020, compress: false, mangle: false } as const;
     const { code, map } = reprint(minified, { ...asItIs, format, sourceMap: true });
     return { code: code as string, map: map as string };
@@ -80,13 +59,13 @@ await build({
   // The few parts of zod that are used go in the bundle: loading its ninety modules would double the start-up time.
   external: [/^node:/, /^#/, ...Object.keys({ ...dependencies, ...peerDependencies })],
   transform: { target, define: { WORKER_SCRIPT: JSON.stringify(workerScript[0].code) } },
-  plugins: [mainEntryByName, libraryFinder, minifier, shortLines],
+  plugins: [mainEntry, minifier, shortLines],
   checks: { bundlerTimings: false },
   output: {
     dir: "dist",
     cleanDir: true,
-    chunkFileNames: "chunks/[name]-[hash].js",
-    codeSplitting: { groups: [{ name: "library", test: (id) => library.has(id) }] },
+    chunkFileNames: ({ name }) => (name === "library" ? "library.js" : "chunks/[name]-[hash].js"),
+    codeSplitting: { groups: [{ name: "library", test: isInLibrary }] },
     minify: false,
     sourcemap: true,
   },
