@@ -148,9 +148,10 @@ function faultIn(name, outcome, reference, epsilon) {
 }
 
 /** The reference, unless `inputs` have left the operation's domain, as a share may that is no longer from 0 to 1. */
-function referenceInDomain(call, inputs, epsilon, random) {
+function referenceInDomain(call, inputs, epsilon, random, extremeFactor?) {
   try {
-    return referenceOf(call, inputs, epsilon, random);
+    const direct = referenceOf(call, inputs, epsilon, random);
+    return extremeFactor ? extrapolated(call, inputs, extremeFactor, direct, epsilon, random) : direct;
   } catch (error) {
     if (error instanceof sw.TensorError && error.operation === call.operation.name) return undefined;
     throw error;
@@ -185,9 +186,8 @@ describe.each(Object.entries(RECORDS).filter(computes))("%s", (name, { calls }) 
         const inputs = samples.map((cells) =>
           sw.scope(() => cellsOf(sw.tensor(move(cells), { dtype, backend: "cpu" }))),
         );
-        let reference = referenceInDomain(call, inputs, epsilon, random);
+        const reference = referenceInDomain(call, inputs, epsilon, random, dtype === "float64" && factor);
         if (reference === undefined) continue;
-        if (dtype === "float64" && factor) reference = extrapolated(call, inputs, factor, reference, epsilon, random);
         const fault = faultIn(name, outcomeOf(call, "wasm", dtype, inputs, weightOf), reference, epsilon);
         if (fault)
           faults.push(`call ${index}, on inputs ${scenario}: ${fault}; the inputs are ${JSON.stringify(inputs)}`);
