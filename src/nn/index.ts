@@ -7,3 +7,4 @@
 import "../index.js";
 
 export * from "./activations.js";
+export * from "./attention/index.js";
