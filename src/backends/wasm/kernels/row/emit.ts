@@ -44,7 +44,8 @@ export function rootsOf({ folds, kept, values }: RowPass): Expr[] {
 export function scratchOf(passes: readonly RowPass[]): { quads: number; kept: number } {
   const folded = passes.map(({ folds }) => folds.flatMap(({ element }) => element).length);
   const quads = SLOT_BYTES * passes.reduce((slots, { shared }, p) => slots + shared.slots.length + folded[p], 0);
-  return { quads, kept: quads + QUADS_BYTES * Math.max(...folded) };
+  // An accumulator may hold one slot of its fold in two, as a sum of int32 does.
+  return { quads, kept: quads + 2 * QUADS_BYTES * Math.max(...folded) };
 }
 
 /** Emits all the passes over one strip of rows. `firstKept` is the cursor of the first kept value. */
