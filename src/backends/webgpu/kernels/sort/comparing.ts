@@ -3,14 +3,14 @@
 
 import type { SortProgram } from "../../../../plugin.js";
 import type { Plan } from "../../runtime/plan.js";
-import { type GpuKernel, range, type Slot, type Source } from "../../wgsl/module.js";
+import { type GpuKernel, range, type Slot, type Source, unroll } from "../../wgsl/module.js";
 import type { Shader } from "../../wgsl/shader.js";
 import { powerOfTwo } from "../geometry.js";
 import { declareOrder, keyAt, SORTING_OVERHEAD as overhead, type Sort, sizesOf } from "./keys.js";
 
 /** Up to this length, comparing every pair of a row costs less than the barriers of a network. */
 const SHORT_ROW = 64;
-/** The records that a workgroup sorts: 12 KiB, if their keys have 64 bits. */
+/** The records that a workgroup sorts: some 12 KiB, if their keys have 64 bits. */
 export const BLOCK = 1024;
 /** The records that a thread merges, once it has searched for their start. */
 const MERGED = 8;
@@ -31,10 +31,41 @@ function writeRanks(shader: Shader, { program }: GpuKernel): Source {
     ${shader.scratch(0, "u32")}[place] = i${last};`);
 }
 
+/** A record's place in workgroup memory. A gap after every 32 puts records that lie evenly apart in different banks. */
+const placeOf = (record: string): string => `${record} + ${record} / 32u`;
+
+/**
+ * One round of the network: each thread takes four records into registers, orders `pairs` of them one after another,
+ * and puts them back. Two steps so share a barrier and a trip to memory. The first two records lie `gap` apart, and
+ * `upper` gives the places of the others.
+ */
+function round(shader: Shader, gap: string, upper: readonly string[], pairs: readonly (readonly number[])[]): string {
+  const order = ([a, b]: readonly number[]): string => /* wgsl */ `
+    if (precedes(r${b}.key, r${b}.at, r${a}.key, r${a}.at)) { let lesser = r${b}; r${b} = r${a}; r${a} = lesser; }`;
+  return /* wgsl */ `
+    workgroupBarrier();
+    for (var quad = thread; quad < ${BLOCK / 4}u; quad += ${shader.threads}u) {
+      let n0 = 4u * quad - 3u * (quad & (${gap} - 1u));
+      let n1 = n0 + ${gap};
+      ${unroll(upper, (place, i) => `let n${2 + i} = ${place};`)}
+      ${unroll(4, (i) => `var r${i} = Record(keys[${placeOf(`n${i}`)}], positions[${placeOf(`n${i}`)}]);`)}
+      ${unroll(pairs, order)}
+      ${unroll(4, (i) => `keys[${placeOf(`n${i}`)}] = r${i}.key; positions[${placeOf(`n${i}`)}] = r${i}.at;`)}
+    }`;
+}
+
+const pairsOf = (text: string): number[][] => text.split(" ").map((pair) => [...pair].map(Number));
+const [NEIGHBOURS, MIRRORED, HALVES] = ["01 23", "03 12", "02 13"].map(pairsOf);
+
 /** Sorts spans of a power of two. A row is padded to whole spans with records that come last. */
 function writeBlocks(shader: Shader, { program }: GpuKernel, keepsKeys: boolean): Source {
   declareOrder(shader, program as SortProgram);
-  shader.declare("block", `var<workgroup> keys: array<Key, ${BLOCK}>; var<workgroup> positions: array<u32, ${BLOCK}>;`);
+  const places = BLOCK + BLOCK / 32;
+  shader.declare("Record", "struct Record { key: Key, at: u32 }");
+  shader.declare(
+    "block",
+    `var<workgroup> keys: array<Key, ${places}>; var<workgroup> positions: array<u32, ${places}>;`,
+  );
   const last = shader.rank - 1;
   const [span, padded, length] = [shader.arg("span"), shader.arg("padded"), shader.size(last)];
   const eachRecord = (body: string): string => /* wgsl */ `
@@ -42,36 +73,31 @@ function writeBlocks(shader: Shader, { program }: GpuKernel, keepsKeys: boolean)
       let row = (group * ${BLOCK}u + record) / ${padded};
       let i${last} = group * ${BLOCK}u + record - row * ${padded};
       let live = row < ${shader.arg("rows")} && i${last} < ${length};
+      let place = ${placeOf("record")};
       ${body}
     }`;
+  const neighbours = round(shader, "1u", ["n0 + 2u", "n0 + 3u"], NEIGHBOURS);
   return shader.finish(/* wgsl */ `
     ${eachRecord(`
       ${shader.unflatten("row", range(last))}
-      keys[record] = select(~Key(), ${keyAt(shader, `i${last}`)}, live);
-      positions[record] = i${last};`)}
-    for (var size = 2u; size <= ${span}; size *= 2u) {
-      for (var gap = size / 2u; gap > 0u; gap /= 2u) {
-        workgroupBarrier();
-        for (var pair = thread; pair < ${BLOCK / 2}u; pair += ${shader.threads}u) {
-          let low = 2u * pair - (pair & (gap - 1u));
-          // The first round of each size compares mirror images, so that all rounds sort in one direction.
-          let high = low ^ select(gap, size - 1u, 2u * gap == size);
-          let low_key = keys[low];
-          let low_at = positions[low];
-          if (precedes(keys[high], positions[high], low_key, low_at)) {
-            keys[low] = keys[high];
-            positions[low] = positions[high];
-            keys[high] = low_key;
-            positions[high] = low_at;
-          }
-        }
+      keys[place] = select(~Key(), ${keyAt(shader, `i${last}`)}, live);
+      positions[place] = i${last};`)}
+    ${neighbours}
+    for (var size = 4u; size <= ${span}; size *= 2u) {
+      // The first step of each size compares mirror images, so that all steps sort in one direction.
+      var gap = size / 4u;
+      ${round(shader, "gap", ["n1 ^ (size - 1u)", "n0 ^ (size - 1u)"], [...MIRRORED, ...NEIGHBOURS])}
+      while (gap >= 4u) {
+        gap /= 4u;
+        ${round(shader, "gap", ["n1 + gap", "n2 + gap"], [...HALVES, ...NEIGHBOURS])}
       }
+      if (gap == 2u) { ${neighbours} }
     }
     workgroupBarrier();
     ${eachRecord(`
       if (live) {
-        ${shader.scratch(0, "u32")}[row * ${length} + i${last}] = positions[record];
-        ${keepsKeys ? `${shader.scratch(1, "Key")}[row * ${length} + i${last}] = keys[record];` : ""}
+        ${shader.scratch(0, "u32")}[row * ${length} + i${last}] = positions[place];
+        ${keepsKeys ? `${shader.scratch(1, "Key")}[row * ${length} + i${last}] = keys[place];` : ""}
       }`)}`);
 }
 
