@@ -20,7 +20,7 @@ import {
 } from "../../src/plugin.js";
 import type { Fill, Launch, OperandOptions, Random } from "../wasm/kit.js";
 import { anyValues, below, operandOf, pick, seeded, smallIntegers } from "../wasm/kit.js";
-import { expectLikeReference, forSeeds, GPU_DTYPES, runOn } from "./kit.js";
+import { expectLikeReference, forSeeds, GPU_DTYPES, runOn, unlessSwiftShader } from "./kit.js";
 
 const DENSE = { layout: "dense" } as const;
 
@@ -259,7 +259,7 @@ export function describeKernels() {
       [[20, 1100]],
       [[40_003]],
       [[256, 2100]],
-      [[66_000, 35]],
+      ...unlessSwiftShader([[[66_000, 35]]]),
     ])("sums along the last dim of %j, lying either way and in place", async (shape) => {
       const launch = launchOf(scanOf("float32"), shape, 1, seeded(1), DENSE);
       await check(columnMajor(launch));
@@ -351,16 +351,19 @@ export function describeKernels() {
       ["int8", [21, 70], false],
       ["bool", [50], true],
       ["float16", [7, 33], false],
-      ["float32", [2, 9001], true],
-      ["int64", [8200], false],
-      ["float16", [8200], true],
       ["int8", [2, 8200], false],
+      ...unlessSwiftShader([
+        ["float32", [2, 9001], true],
+        ["int64", [8200], false],
+        ["float16", [8200], true],
+      ] as const),
     ] as const)("sorts %s %j stably, descending: %s", async (dtype, sizes, descending) => {
       const shape = [...sizes];
       const program = defineProgram({ kind: "sort", inputs: [dtype], outputs: [dtype, "int32"], descending });
       const launch = launchOf(program, shape, 1, seeded(1), { fill: normalValues });
       const length = shape[shape.length - 1];
-      for (const kept of [length, 1, Math.ceil(length / 5)]) await check({ ...launch, scalars: [kept] });
+      for (const kept of [length, 1, ...unlessSwiftShader([Math.ceil(length / 5)])])
+        await check({ ...launch, scalars: [kept] });
     });
   });
 
@@ -389,7 +392,8 @@ export function describeKernels() {
       "radix sort": () => ({ ...dense(sorting, [2, 8200], 1), scalars: [8200] }),
       selection: () => ({ ...dense(sorting, [2, 5000], 1), scalars: [1100] }),
     };
-    it.each(Object.keys(LAUNCHES))("runs a %s", (name) => expectLikeReference(small, LAUNCHES[name]()));
+    const [first, ...others] = Object.keys(LAUNCHES);
+    it.each([first, ...unlessSwiftShader(others)])("runs a %s", (name) => expectLikeReference(small, LAUNCHES[name]()));
   });
 
   it("writes and reads narrow cells at any place", async () => {

@@ -8,6 +8,10 @@ import { ALL_DTYPES, expectClose, planned, runOnReference, seeded } from "../was
 
 export const GPU_DTYPES = ALL_DTYPES.filter((dtype) => dtype !== "float64");
 
+/** `cases`, but none on SwiftShader, which takes seconds to compile each shader with much workgroup memory. */
+export const unlessSwiftShader = <T>(cases: readonly T[]) =>
+  /swiftshader/.test(process.env.VK_ICD_FILENAMES ?? "") ? [] : cases;
+
 /** Runs `check` on `runs` streams of random numbers, the same ones each time. */
 export function forSeeds(runs: number, check: (random: Random) => Promise<void>) {
   const property = fc.asyncProperty(fc.noBias(fc.noShrink(fc.integer())), (seed) => check(seeded(seed)));

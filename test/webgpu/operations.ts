@@ -5,6 +5,7 @@ import * as sw from "../../src/index.js";
 import { REFERENCES } from "../../src/kernels/functions/reference.js";
 import { argumentsOf, ulps } from "../functions/sweep.js";
 import { seeded } from "../wasm/kit.js";
+import { unlessSwiftShader } from "./kit.js";
 
 const SPECIAL = [NaN, -Infinity, -500, -3, -2, -0.5, 0, 0.5, 1, 3, 95, 1e9, Infinity];
 
@@ -61,12 +62,14 @@ export function describeOperations() {
     return expectLikeCpu(() => sw.tensor(rows.map((at) => Array.from({ length }, (_, i) => at(i)))).cumprod(1), 1e-5);
   });
 
-  it.each(["float32", "bfloat16", "int16", "uint8"] as const)("selects the medians of long rows of %s", (dtype) =>
-    expectLikeCpu(() => {
-      const x = sw.randint(0, 200, [3, 4100], { seed: 3 }).sub(70).astype(dtype);
-      if (dtype === "float32") x.select(0, 1).narrow(0, 4000, 2).fill_(NaN);
-      return sw.cat([x.median(1).indices, x.T.median(0).indices, x.topk(7, 1).indices.flatten()]);
-    }, 0),
+  it.each(unlessSwiftShader(["float32", "bfloat16", "int16", "uint8"] as const))(
+    "selects the medians of long rows of %s",
+    (dtype) =>
+      expectLikeCpu(() => {
+        const x = sw.randint(0, 200, [3, 4100], { seed: 3 }).sub(70).astype(dtype);
+        if (dtype === "float32") x.select(0, 1).narrow(0, 4000, 2).fill_(NaN);
+        return sw.cat([x.median(1).indices, x.T.median(0).indices, x.topk(7, 1).indices.flatten()]);
+      }, 0),
   );
 
   it("draws the same random numbers", () => expectLikeCpu(() => sw.rand([40_002], { seed: 7 }), 0));
