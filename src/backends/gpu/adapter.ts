@@ -3,7 +3,12 @@
 import { messageOf, TensorError } from "../../plugin.js";
 
 /** The limits that are worth more than their defaults. The kernels stay within the defaults of all others. */
-const RAISED_LIMITS = ["maxBufferSize", "maxStorageBufferBindingSize", "maxStorageBuffersPerShaderStage"] as const;
+const RAISED_LIMITS = [
+  "maxBufferSize",
+  "maxStorageBufferBindingSize",
+  "maxStorageBuffersPerShaderStage",
+  "maxComputeWorkgroupStorageSize",
+] as const;
 
 /** What Dawn needs to offer subgroup matrices. */
 const EXPERIMENTAL = "enable-dawn-features=allow_unsafe_apis,use_vulkan_memory_model,vulkan_enable_f16_on_nvidia";

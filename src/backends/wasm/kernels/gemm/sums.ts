@@ -60,7 +60,7 @@ export function forSteps(depth: Int, takeStep: (step: number) => void, advance: 
  * What widens eight float16, in under half the instructions of `decodeHalf`. Their bits move to a float32's places,
  * where a multiplication corrects the exponent's bias, and normalises the subnormals as well.
  */
-function halfWidener(): (bits: V128) => Vector {
+export function halfWidener(): (bits: V128) => Vector {
   const [magnitude, greatest, kept, filled] = [0x7fff, 0x7bff, 0x8fff, 0x7000].map((bits) =>
     local(splatConstant(bits * 0x10001, "int32")),
   );
