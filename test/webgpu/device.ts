@@ -48,12 +48,17 @@ async function restartWith(limits: Record<string, number>) {
   await startWebgpu({ device: Object.defineProperty(device, "limits", { value }) });
 }
 
-/** Passes the code of each shader through `rewrite` from now on. */
+/** Passes the code of each shader through `rewrite` from now on, and counts those that it changes. */
 function rewriteShaders(rewrite: (code: string) => string) {
   const device = getDevice();
   const create = device.createShaderModule.bind(device);
-  const value = ({ code }: { code: string }) => create({ code: rewrite(code) });
+  const tally = { changed: 0 };
+  const value = ({ code }: { code: string }) => {
+    tally.changed += Number(rewrite(code) !== code);
+    return create({ code: rewrite(code) });
+  };
   Object.defineProperty(device, "createShaderModule", { value });
+  return tally;
 }
 
 function bufferOf(values: Float32Array<ArrayBuffer> | Uint8Array<ArrayBuffer>) {
@@ -222,9 +227,12 @@ export function describeDevice() {
   it.each([0.9999997, 1.0000003])(
     "saturates at exactly 1 on a GPU whose quotients are %f times the truth",
     async (error) => {
-      rewriteShaders((code) => code.replace("= dividend / divisor;", `= dividend / divisor * ${error};`));
+      const shaders = rewriteShaders((code) =>
+        code.replace("= dividend / divisor;", `= dividend / divisor * ${error};`),
+      );
       const x = sw.arange(20, 120);
       expect(new Set(await sw.cat([x.tanh(), x.sigmoid()]).data())).toEqual(new Set([1]));
+      expect(shaders.changed).toBe(2);
     },
   );
 
@@ -299,11 +307,12 @@ export function describeDevice() {
 
     it("reduces along rows where subgroups are half filled", async () => {
       // Each shader is told that its subgroups have room for twice the threads that they hold.
-      rewriteShaders((code) =>
+      const shaders = rewriteShaders((code) =>
         code.replace(/(@builtin\(subgroup_size\)) (\w+)(: u32[^{]*\{)/, "$1 filled$3 let $2 = 2u * filled;"),
       );
       expect(await sw.ones([3, 1000]).sum(1).toArrayAsync()).toEqual([1000, 1000, 1000]);
       expect(await sw.ones([3, 1000]).softmax(1).sum().itemAsync()).toBeCloseTo(3, 4);
+      expect(shaders.changed).toBeGreaterThan(0);
     });
 
     it("names the limit that a buffer or a kernel passes", async () => {
