@@ -65,9 +65,8 @@ function sortSelected(plan: Plan, kernel: Sort, positions: Operand<Slot>, shape:
   );
   fetch(plan, kernel, positions, shape, [values]);
   const order = sortWhole(plan, { ...kernel, shape, inputs: [values] });
-  fetch(plan, { ...kernel, program: { ...program, inputs: ["int32"] }, shape, inputs: [positions] }, order, shape, [
-    sorted,
-  ]);
+  const ofPositions: Sort = { ...kernel, program: { ...program, inputs: ["int32"] }, shape, inputs: [positions] };
+  fetch(plan, ofPositions, order, shape, [sorted]);
   return sorted;
 }
 
