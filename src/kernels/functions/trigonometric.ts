@@ -98,12 +98,10 @@ export function pointOnCircle(turns: Expr): [cosine: Expr, sine: Expr] {
 /** `combine` of the quarter turns in the positive `x`, and of the sine and cosine of what is left. */
 function circular(x: Expr, hasFloat64: boolean, combine: (quarters: Expr, sine: Expr, cosine: Expr) => Expr): Expr {
   const from = ([quarters, rest]: Angle): Expr => combine(quarters, sineNearZero(rest), cosineNearZero(rest));
-  const isLarge = x.gt(x.type === "float32" ? 6400 : 1.6e6);
-  const moderate = reduceModerate(x);
-  if (x.type === "float64" || !hasFloat64) return rarely(isLarge, from(reduceHuge(x)), from(moderate));
+  const huge = from(reduceHuge(x));
   // The phase of a sound passes the moderate range within seconds.
-  const either = reduceWide(x).map((wide, i) => rarely(isLarge, wide, moderate[i])) as Angle;
-  return rarely(x.gt(WIDE_LIMIT), from(reduceHuge(x)), from(either));
+  const large = x.type === "float32" && hasFloat64 ? rarely(x.gt(WIDE_LIMIT), huge, from(reduceWide(x))) : huge;
+  return rarely(x.gt(x.type === "float32" ? 6400 : 1.6e6), large, from(reduceModerate(x)));
 }
 
 /** The sine of `x` and `ahead` quarter turns more. */
