@@ -179,7 +179,7 @@ function propagate(seeds: readonly Seed[], goals: Goals, { op, createGraph, reta
       for (const node of nodes) {
         scope(() => run(node));
         totals.release(node);
-        if (!retainGraph && (node.saved.length > 0 || node.enclosed !== undefined)) node.free();
+        if (!retainGraph && node.saved.length > 0) node.free();
       }
       for (const goal of reached) {
         goals.receive(goal, totals);

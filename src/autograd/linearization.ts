@@ -92,7 +92,7 @@ export class Linearization<P, R> {
     const goals = new Set(this.#goals.map((goal) => goal?.node));
     const roots = this.#roots.filter((edge) => edge !== undefined);
     const walked = sectionBehind(roots, (node) => goals.has(node)).nodes;
-    return [...walked].some((node) => nodes.has(node) && (node.saved.length > 0 || node.enclosed !== undefined));
+    return [...walked].some((node) => nodes.has(node) && node.saved.length > 0);
   }
 
   /** `value`, which the function gave, for the caller: with no history unless that leads to before the call. */

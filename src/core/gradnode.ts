@@ -51,7 +51,7 @@ export class GradNode<T extends Tracked<T>> {
   /** The saved tensors, which `backward` reads, each with its storage's version counter at the time. */
   readonly saved: { readonly tensor: T; version: number | undefined }[] = [];
   /** The roots of a tape that `backward` walks for itself. */
-  enclosed: readonly Edge<T>[] | undefined = undefined;
+  #enclosed: readonly Edge<T>[] | undefined = undefined;
   /** Users' functions that see, and may replace, the gradient of a result. */
   hooks: { readonly slot: number; readonly hook: (grad: T) => unknown }[] | undefined = undefined;
   /** Where results that are no leaves retain their gradients. */
@@ -86,7 +86,7 @@ export class GradNode<T extends Tracked<T>> {
   /** Keeps the tape behind `roots` alive until this node is freed. */
   enclose(roots: readonly Edge<T>[]): void {
     for (const { node } of roots) node.retain();
-    this.enclosed = roots;
+    this.#enclosed = roots;
   }
 
   /** Settles for good whether each saved tensor is intact. From here on, a node that encloses this one checks that. */
@@ -117,8 +117,8 @@ export class GradNode<T extends Tracked<T>> {
       tensor.history = undefined;
       tensor.drop();
     }
-    const { enclosed = [] } = this;
-    this.enclosed = undefined;
+    const enclosed = this.#enclosed ?? [];
+    this.#enclosed = undefined;
     for (const { node } of enclosed) node.release();
   }
 }

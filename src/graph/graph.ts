@@ -7,6 +7,7 @@ import type { DType } from "../core/dtypes.js";
 import type { Storage } from "../core/storage.js";
 import type { Value } from "../kernels/expr.js";
 import type { Operand } from "../kernels/kernel.js";
+import { countOf } from "../views/shape.js";
 
 /** Stands for one storage. */
 export interface Slot {
@@ -74,6 +75,17 @@ export function stepsOf({ ops, launches }: Launches, slotOf: (operand: Operand<S
     draw,
     recomputes,
   }));
+}
+
+/** A product does about this many steps of its loop in the time of a map's one. */
+const PRODUCT_SPEED = 16;
+
+/** How much work `steps` are, in cells of a map. */
+export function cellsOf(steps: readonly Pick<Step, "program" | "shape">[]): number {
+  return steps.reduce(
+    (sum, { program, shape }) => sum + countOf(shape) / (program.kind === "gemm" ? PRODUCT_SPEED : 1),
+    0,
+  );
 }
 
 /** The scalars of all steps in one list, with those that are drawn at each run drawn now. */

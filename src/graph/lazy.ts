@@ -7,21 +7,20 @@ import { run } from "../core/dispatch.js";
 import type { Storage } from "../core/storage.js";
 import { checkBytes } from "../core/storage.js";
 import type { Operand } from "../kernels/kernel.js";
-import { countOf, LIMITS } from "../views/shape.js";
+import { LIMITS } from "../views/shape.js";
+import { runCall } from "./calls.js";
 import type { Launches } from "./graph.js";
+import { cellsOf } from "./graph.js";
 import type { Match } from "./matching.js";
 import { CachedPlan, hashOf } from "./matching.js";
 import type { Pacer } from "./pacer.js";
+import type { Encloser } from "./traced.js";
 
 /** From this many cells a launch on, planning costs little beside a single run. */
 const HEAVY_CELLS = 2 ** 20;
-/** A product does about this many steps of its loop in the time of a map's one. */
-const PRODUCT_SPEED = 16;
 
 function isHeavy(launches: readonly Launch[], storages: readonly Storage[]): boolean {
-  let cells = 0;
-  for (const { program, shape } of launches) cells += countOf(shape) / (program.kind === "gemm" ? PRODUCT_SPEED : 1);
-  return cells >= HEAVY_CELLS * launches.length || storages.some(({ bytes }) => bytes > LIMITS.bytes);
+  return cellsOf(launches) >= HEAVY_CELLS * launches.length || storages.some(({ bytes }) => bytes > LIMITS.bytes);
 }
 
 /** Runs launches one by one, and frees each temporary at its last use. */
@@ -32,8 +31,10 @@ function runUnfused({ ops, launches }: Launches): void {
   let done = 0;
   try {
     for (; done < launches.length; done++) {
-      for (const storage of uses[done]) if (storage.buffer === undefined) storage.allocate(ops[done]);
-      run(ops[done], launches[done]);
+      if (!runCall(launches[done])) {
+        for (const storage of uses[done]) if (storage.buffer === undefined) storage.allocate(ops[done]);
+        run(ops[done], launches[done]);
+      }
       for (const storage of uses[done]) storage.release();
     }
   } finally {
@@ -41,17 +42,20 @@ function runUnfused({ ops, launches }: Launches): void {
   }
 }
 
-class LazyCapture implements Capture, Launches {
+export class LazyCapture implements Capture, Launches {
   readonly isTrace = false;
   ops: string[] = [];
   launches: Launch[] = [];
+  /** Set if each operation is to be traced for a replay now, as pays only beside the cost of a plan. */
+  readonly learnsWith: Encloser | undefined;
   readonly #pacer: Pacer;
   #owned: Storage[] = [];
   /** The storages with data that the launches touch, which the function may release before they run. */
   #borrowed: Storage[] = [];
   #wasInterrupted = false;
 
-  constructor(pacer: Pacer) {
+  constructor(pacer: Pacer, encloser: Encloser | undefined) {
+    this.learnsWith = pacer.expectsPlan ? encloser : undefined;
     this.#pacer = pacer;
   }
 
@@ -121,6 +125,7 @@ class LazyCapture implements Capture, Launches {
     if (match !== undefined && cached?.serves(match)) this.#pacer.hit();
     else if (match !== undefined || isHeavy(this.launches, storages) || this.#pacer.missed(hash)) {
       const outdated = match && cached;
+      this.#pacer.expectsPlan = true;
       cached = new CachedPlan(op, this, storages, outdated);
       plans.add(hash, cached, outdated);
       match = cached.match(this, storages) as Match;
@@ -129,14 +134,14 @@ class LazyCapture implements Capture, Launches {
       return;
     }
     cached.plan.run(match, match.scalars);
-    if (!this.#wasInterrupted) this.#pacer.captured(this.launches.length, cached.cells, storages[0].device.synchronous);
+    if (!this.#wasInterrupted) this.#pacer.captured(cached.weight, cached.cells, storages[0].device.synchronous);
   }
 }
 
 /** Calls `fn` with its launches captured, and then runs them, even if it throws. Inside a capture, it just calls `fn`. */
-export function captured<R>(op: string, pacer: Pacer, fn: (capture: Capture) => R): R {
+export function captured<R>(op: string, pacer: Pacer, fn: (capture: Capture) => R, encloser?: Encloser): R {
   if (context.capture !== undefined) return fn(context.capture);
-  const capture = new LazyCapture(pacer);
+  const capture = new LazyCapture(pacer, encloser);
   context.capture = capture;
   try {
     return fn(capture);

@@ -6,10 +6,11 @@ import { mix } from "../core/plans.js";
 import type { Storage } from "../core/storage.js";
 import type { Value } from "../kernels/expr.js";
 import type { Cursor, Operand } from "../kernels/kernel.js";
-import { countOf, sameList } from "../views/shape.js";
+import { sameList } from "../views/shape.js";
+import { inlined } from "./calls.js";
 import { fused } from "./fuse.js";
 import type { Frame, Graph, Launches, Slot, Step } from "./graph.js";
-import { slotLike, stepsOf } from "./graph.js";
+import { cellsOf, slotLike, stepsOf } from "./graph.js";
 import { Plan } from "./plan.js";
 
 /** A storage that has no buffer yet is an output if anything still holds it. */
@@ -95,6 +96,7 @@ function sameAxes(a: Operand<unknown>["lookup"], b: Operand<unknown>["lookup"]):
 /** The graph of a capture, and its plan. */
 export class CachedPlan implements Remembered {
   readonly owner = CachedPlan;
+  /** How many launches it stands for. */
   readonly weight: number;
   readonly plan: Plan;
   /** The cells of its steps' loops. */
@@ -117,12 +119,13 @@ export class CachedPlan implements Remembered {
     this.#graph = { slots, steps };
     this.#storageCount = storages.length;
     this.#scalars = scalars;
-    this.weight = steps.length;
-    this.cells = steps.reduce((sum, { shape }) => sum + countOf(shape), 0);
-    this.plan = new Plan(op, fused(this.#graph, this.#varying));
+    const whole = inlined(this.#graph);
+    this.weight = whole.steps.length;
+    this.cells = cellsOf(whole.steps);
+    this.plan = new Plan(op, fused(whole, this.#varying));
 
     const read = this.plan.scalarsRead;
-    const drawn = steps.flatMap(({ scalars, draw }) => scalars.map(() => draw !== undefined));
+    const drawn = whole.steps.flatMap(({ scalars, draw }) => scalars.map(() => draw !== undefined));
     const fixed = [...scalars.keys()].filter((i) => !drawn[i] && !this.#varying.has(i));
     const dropped = new Set(fixed.flatMap((i) => (read.has(i) ? [] : [scalars[i]])));
     this.#assumed = fixed.filter((i) => dropped.has(scalars[i]));

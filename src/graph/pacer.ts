@@ -16,6 +16,8 @@ const TINY_CALLS = 32;
 
 /** Decides for one function which calls are captured, and which captures are planned. */
 export class Pacer {
+  /** Whether the last capture needed a plan and got one, so that the next one may too. */
+  expectsPlan = true;
   /** Rises with each capture that finds no plan, and sinks with each that does. */
   #misses = 0;
   #skips = 0;
@@ -47,11 +49,13 @@ export class Pacer {
   }
 
   hit(): void {
+    this.expectsPlan = false;
     if (this.#misses > 0) this.#misses -= 0.5;
   }
 
   /** Takes note of a capture that found no plan, and says whether to make one. */
   missed(hash: number): boolean {
+    this.expectsPlan = false;
     if (this.#unplanned.includes(hash)) {
       this.#misses = Math.max(0, this.#misses - 2);
       return true;

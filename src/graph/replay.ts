@@ -8,14 +8,19 @@ import type { PlanTable, Remembered } from "../core/plans.js";
 import { mix } from "../core/plans.js";
 import { Tensor, watching } from "../core/tensor.js";
 import { Tree } from "../core/tree.js";
+import type { Value } from "../kernels/expr.js";
+import type { Callee } from "./calls.js";
+import { callOf } from "./calls.js";
 import { emit } from "./emit.js";
 import { fused, unfused } from "./fuse.js";
-import type { Frame } from "./graph.js";
+import type { Frame, Graph, Slot } from "./graph.js";
 import { drawScalars } from "./graph.js";
+import { LazyCapture } from "./lazy.js";
 import { LoneLaunch } from "./lone.js";
 import { Plan } from "./plan.js";
 import { hashOfCall, Signature } from "./signature.js";
 import { Trace } from "./trace.js";
+import type { Finisher } from "./traced.js";
 import { Traced } from "./traced.js";
 
 /** From this many cells on, fusing saves more than tracing costs even once. Size alone decides, so results repeat. */
@@ -47,37 +52,52 @@ export function isWorthFusing({ layout, storage }: Tensor): boolean {
 }
 
 /** A traced function that can run again and again. */
-export class Replay<R = unknown> {
+export class Replay<R = unknown> implements Callee {
   readonly traced: Traced<R>;
+  readonly graph: Graph;
   readonly #op: string;
   readonly #fuses: boolean;
-  readonly #draws: boolean;
+  /** The scalars of its steps, unless it draws some. */
+  readonly #scalars: readonly Value[] | undefined;
   /** The inputs that it writes to. */
   readonly #writes: readonly number[];
+  readonly #outputs: readonly Slot[];
   #plan: Plan | undefined;
 
   constructor(op: string, traced: Traced<R>, fuses: boolean) {
-    const { steps } = traced.graph;
+    const { slots, steps } = traced.graph;
     const written = steps.flatMap(({ outputs }) => outputs.map(({ buffer }) => buffer));
     this.traced = traced;
+    this.graph = traced.graph;
     this.#op = op;
     this.#fuses = fuses;
-    this.#draws = steps.some(({ draw }) => draw !== undefined);
+    this.#scalars = steps.some(({ draw }) => draw !== undefined) ? undefined : drawScalars(traced.graph);
     this.#writes = [...new Set(written)].flatMap(({ role, index }) => (role === "input" ? index : []));
+    this.#outputs = slots.filter(({ role }) => role === "output");
   }
 
-  /** Does the graph's launches with `inputs` at its ports. */
-  run(inputs: readonly Tensor[]): Frame {
-    const { graph } = this.traced;
-    const frame = this.traced.frameFor(inputs);
-    if (context.capture !== undefined) emit(context.capture, graph, frame);
+  /** Does the graph's launches on `frame`, and returns that. */
+  run(frame: Frame): Frame {
+    const { capture } = context;
+    const [writes, outputs] = [this.#writes, this.#outputs];
+    if (capture?.isTrace) {
+      emit(capture, this.graph, frame);
+      return frame;
+    }
+    for (let i = 0; i < writes.length; i++) frame.storages[writes[i]].version++;
+    const scalars = this.#scalars ?? drawScalars(this.graph);
+    if (capture === undefined) this.runNow(frame, scalars);
     else {
-      const writes = this.#writes;
-      this.#plan ??= new Plan(this.#op, this.#fuses ? fused(graph) : unfused(graph));
-      for (let i = 0; i < writes.length; i++) frame.storages[writes[i]].version++;
-      this.#plan.run(frame, this.#draws ? drawScalars(graph) : undefined);
+      for (let i = 0; i < outputs.length; i++)
+        capture.own(frame.storages[outputs[i].index]).mustBeStored = outputs[i].mustBeStored;
+      if (this.graph.slots.length > 0) capture.record(this.#op, callOf(this, frame, scalars));
     }
     return frame;
+  }
+
+  runNow(frame: Frame, scalars: readonly Value[]): void {
+    this.#plan ??= new Plan(this.#op, this.#fuses ? fused(this.graph) : unfused(this.graph));
+    this.#plan.run(frame, scalars === this.#scalars ? undefined : scalars);
   }
 }
 
@@ -86,11 +106,14 @@ interface Entry extends Remembered {
   /** None if the call brings data of its own, such as an array of indices: an operation keeps no data between calls. */
   readonly replay: Replay | undefined;
   readonly lone: LoneLaunch | undefined;
+  /** Set if the call records gradients. Such a replay serves only captures, which fuse its backward pass too. */
+  readonly finish: Finisher | undefined;
 }
 
-function resultOf(replay: Replay, inputs: readonly Tensor[]): unknown {
+function resultOf(replay: Replay, inputs: readonly Tensor[], finish?: Finisher): unknown {
   const { traced } = replay;
-  return traced.resultWith(traced.outputsOf(replay.run(inputs), inputs));
+  const frame = replay.run(traced.frameFor(inputs));
+  return traced.resultWith(finish ? finish(frame, inputs) : traced.outputsOf(frame, inputs));
 }
 
 /** What stands for a result where an entry does not serve a call. */
@@ -98,7 +121,7 @@ const NO_MATCH = null;
 
 let functions = 0;
 
-/** The replays of one function, which must record no gradient, read no value and capture no tensor. */
+/** The replays of one function, which must read no value and capture no tensor. */
 export class Replays {
   readonly #op: string;
   readonly #fn: (...args: unknown[]) => unknown;
@@ -112,6 +135,7 @@ export class Replays {
 
   /** The function's result for `args`, which hold the tensor `first`, if a replay for them is known. */
   take(first: unknown, args: readonly unknown[]): unknown {
+    this.#isDue = false;
     if (!(first instanceof Tensor)) return undefined;
     const { plans } = first.storage.device;
     const latest = plans.latest[this.#number] as Entry | undefined;
@@ -129,50 +153,54 @@ export class Replays {
       plans.latest[this.#number] = entries[i];
       return result;
     }
-    this.#isDue = isFrequent(hash);
+    // A capture's launches must stay the same from call to call, so it learns all at once or not at all.
+    const { capture } = context;
+    this.#isDue = capture instanceof LazyCapture ? capture.learnsWith !== undefined : isFrequent(hash);
     return undefined;
   }
 
-  #attempt({ signature, replay, lone }: Entry, args: readonly unknown[]): unknown {
+  #attempt({ signature, replay, lone, finish }: Entry, args: readonly unknown[]): unknown {
     const inputs = new Array<Tensor>(signature.tensorCount);
     if (!signature.matches(args, inputs)) return NO_MATCH;
     if (lone !== undefined && context.capture === undefined) return lone.run(inputs);
     if (replay?.traced.suits(inputs) === false) return NO_MATCH;
+    if (finish !== undefined && context.capture === undefined) return undefined;
     if (watching.trace !== undefined) for (const input of inputs) watching.trace.used(input);
     try {
-      return replay && resultOf(replay, inputs);
+      return replay && resultOf(replay, inputs, finish);
     } catch (error) {
       throw asErrorOf(this.#op, error);
     }
   }
 
-  /** Whether the latest call that found no replay has come often enough to be traced. */
-  isDue(): boolean {
-    const isDue = this.#isDue;
+  /** Whether the latest call found no replay, and is to be traced. If it is `tracked`, only a capture can use that. */
+  isDue(tracked = false): boolean {
+    const isDue = this.#isDue && (!tracked || context.capture instanceof LazyCapture);
     this.#isDue = false;
     return isDue;
   }
 
-  /** Traces the function for `args`, which hold the tensor `first`. With `runs`, it also gives the result. */
-  learn(first: Tensor, args: readonly unknown[], fuses: boolean, runs = false): unknown {
-    const tree = new Tree(args);
-    const signature = new Signature(this.#op, args, []);
-    const trace = new Trace(this.#op);
+  /** Traces the function for `args`, which hold the tensor `first`, and gives its result. */
+  learn(first: Tensor, args: readonly unknown[], fuses: boolean): unknown {
+    const [op, tree, { capture }] = [this.#op, new Tree(args), context];
+    const signature = new Signature(op, args, []);
+    const trace = new Trace(op);
     try {
       const body = (): unknown => this.#fn(...tree.with(tree.tensors.map((tensor) => trace.standInFor(tensor))));
       const traced = trace.closing(() => new Traced(trace, body));
-      const replay = new Replay(this.#op, traced, fuses);
+      const replay = new Replay(op, traced, fuses);
+      const finish = traced.tape && (capture as LazyCapture).learnsWith?.(trace, traced);
       const hasData = traced.graph.slots.some(({ role, index }) => role === "input" && index >= tree.tensors.length);
       const entry: Entry = {
         owner: this,
         weight: trace.launches.length,
         signature,
         replay: hasData ? undefined : replay,
-        lone: LoneLaunch.of(this.#op, traced, tree.tensors),
+        lone: finish ? undefined : LoneLaunch.of(op, traced, tree.tensors),
+        finish,
       };
       first.storage.device.plans.add(hashOfCall(mix(0, this.#number), args), entry);
-      traced.release();
-      return runs ? resultOf(replay, tree.tensors) : undefined;
+      return resultOf(replay, tree.tensors, finish);
     } finally {
       trace.release();
     }

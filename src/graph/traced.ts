@@ -33,6 +33,12 @@ export interface InnerTape extends Section {
   readonly saved: readonly number[];
 }
 
+/** Gives the tensors that a run has made in `frame`, with their histories. `known` are as for {@link Traced.outputsOf}. */
+export type Finisher = (frame: Frame, known: readonly Tensor[]) => Tensor[];
+
+/** Makes the finisher of a trace that has an inner tape. That takes the backward pass, which lies above this folder. */
+export type Encloser = (trace: Trace, traced: Traced) => Finisher;
+
 /** A tensor, and the family that it had when the traced function returned. */
 type Member = readonly [tensor: Tensor, family: Family | undefined];
 
@@ -188,12 +194,18 @@ export class Traced<R = unknown> {
       let place = shifted(layout, shifts[slot] ?? 0);
       if (batch && !batch.totals.has(slot))
         place = new Layout([batch.size, ...place.shape], [batch.strides[slot] ?? 0, ...place.strides], place.offset);
-      if (isBase && (batch === undefined || base < this.#offsets.length || base >= known.length))
-        outputs[i] = relative as Tensor;
+      if (!this.isNew(i, batch)) outputs[i] = relative as Tensor;
       else outputs[i] = relative === undefined ? new Tensor(storages[slot], place) : relative.alias(place);
       if (isKept && !isBase) outputs[i].owner = Owner.user;
     }
     return outputs;
+  }
+
+  /** Whether the result's tensor number `i` is a new object. In a batch, a captured one is expanded. */
+  isNew(i: number, batch?: Batch): boolean {
+    const { base, isBase } = this.#recipes[i];
+    const ports = this.#offsets.length;
+    return !isBase || (batch !== undefined && base >= ports && base < ports + this.captured.length);
   }
 
   /** What the function returned, with `outputs` for its tensors. */
@@ -205,6 +217,13 @@ export class Traced<R = unknown> {
   release(): void {
     for (const edge of this.tape?.roots ?? []) edge?.node.release();
   }
+}
+
+/** The results with a history that share new memory with another. A write to one could not reach the other's history. */
+export function entangledAmong(trace: Trace, results: readonly Tensor[]): Set<Tensor> {
+  const holders = new Map(results.map((x) => [x.storage, x]));
+  const shared = new Set(results.flatMap((x) => (holders.get(x.storage) === x ? [] : x.storage)));
+  return new Set(results.filter((x) => x.requiresGrad && shared.has(x.storage) && trace.locals.has(x.storage)));
 }
 
 /** Seals `node`, and gives the storages that it saved. */

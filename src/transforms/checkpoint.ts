@@ -5,8 +5,8 @@ import { emit } from "../graph/emit.js";
 import type { Frame, Slot, Step } from "../graph/graph.js";
 import { captured } from "../graph/lazy.js";
 import { Pacer } from "../graph/pacer.js";
-import type { InnerTape } from "../graph/traced.js";
-import type { Retention, Run } from "./enclosing.js";
+import type { InnerTape, Traced } from "../graph/traced.js";
+import type { Retention } from "./enclosing.js";
 import { handleOn, SingleTrace } from "./enclosing.js";
 
 const OP = "checkpoint";
@@ -32,7 +32,7 @@ function unrepeatableIn(slots: readonly Slot[], steps: readonly Step[]): Set<Slo
 }
 
 /** Keeps only what cannot be made again, and repeats the launches that lead from that to the saved tensors. */
-function recomputation({ traced: { graph, tape } }: Run): Retention {
+function recomputation({ graph, tape }: Traced): Retention {
   const { saved } = tape as InnerTape;
   const fixed = unrepeatableIn(graph.slots, graph.steps);
   const needed = new Set(saved.map((index) => graph.slots[index]));
@@ -72,6 +72,6 @@ export function checkpoint<A extends unknown[], R>(fn: (...args: A) => R): (...a
   checkFunction(OP, fn);
   return function (this: unknown, ...args) {
     const call = (): R => fn.apply(this, args);
-    return scope(() => (context.gradEnabled ? new SingleTrace(OP).call(call, recomputation) : call()));
+    return scope(() => (context.gradEnabled ? new SingleTrace(OP).call(call, { retention: recomputation }) : call()));
   };
 }

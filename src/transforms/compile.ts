@@ -4,6 +4,7 @@ import { callInScope, checkFunction } from "../core/scope.js";
 import { captured } from "../graph/lazy.js";
 import { Pacer } from "../graph/pacer.js";
 import * as arg from "../ops/framework/parsers.js";
+import { enclose } from "./enclosing.js";
 import type { Explanation } from "./explain.js";
 import { explanationOf } from "./explain.js";
 import { graphOf, PureFunction } from "./pure.js";
@@ -63,7 +64,7 @@ export function compile<A extends unknown[], R>(fn: (...args: A) => R, options?:
 
   function rerun(this: unknown, ...args: unknown[]): unknown {
     if (context.capture !== undefined) return callable.apply(this, args);
-    if (!pacer.skips()) return captured(OP, pacer, () => callInScope(OP, callable, this, args));
+    if (!pacer.skips()) return captured(OP, pacer, () => callInScope(OP, callable, this, args), enclose);
     const result = callInScope(OP, callable, this, args);
     pacer.skipped();
     return result;

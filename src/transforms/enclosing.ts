@@ -16,11 +16,13 @@ import { emit } from "../graph/emit.js";
 import type { Frame } from "../graph/graph.js";
 import { captured } from "../graph/lazy.js";
 import { Pacer } from "../graph/pacer.js";
+import { Replay } from "../graph/replay.js";
+import { Signature } from "../graph/signature.js";
 import { Trace } from "../graph/trace.js";
-import type { InnerTape } from "../graph/traced.js";
-import { Traced } from "../graph/traced.js";
+import type { Encloser, InnerTape } from "../graph/traced.js";
+import { entangledAmong, Traced } from "../graph/traced.js";
 import { copied, edgeTo } from "../ops/framework/rules.js";
-import { denseLayout, extentOf, Layout } from "../views/layout.js";
+import { extentOf, Layout } from "../views/layout.js";
 
 /** Where the values of a traced storage lie in one run. */
 interface Binding {
@@ -38,24 +40,24 @@ interface Environment {
   readonly edges: ReadonlyMap<GradNode, Edge>;
 }
 
-/** One run of a traced function. */
-export interface Run {
-  readonly op: string;
-  readonly traced: Traced;
-  readonly frame: Frame;
-  readonly batch: Batch | undefined;
-  /** The tensors at its ports, and then those that it captured. */
-  readonly known: readonly Tensor[];
-  readonly edges: Environment["edges"];
-}
-
 /** Which slots a run keeps for its backward pass, and how that pass gets the rest of what the inner tape saved. */
 export interface Retention {
   readonly slots: readonly number[];
   /** Fills in the other saved slots of a frame that has `slots`, for as long as the open scope lasts. */
-  restore?(frame: Frame): void;
+  restore(frame: Frame): void;
 }
 
+/** What a single run may be told beside its function. */
+interface CallOptions<R> {
+  /** By default, a run keeps all that its inner tape saved. */
+  retention?(traced: Traced): Retention;
+  /** The tensors of the result of which only the sum over the batch is wanted. */
+  totals?(result: R): Tensor[];
+  /** May take the trace over, and give the result itself. */
+  remember?(traced: Traced<R>): R | undefined;
+}
+
+const MOST_BACKWARD_REPLAYS = 8;
 const NO_ENVIRONMENT: Environment = { nodes: new Set(), bindings: new Map(), edges: new Map() };
 const pacer = new Pacer();
 
@@ -84,16 +86,17 @@ export class SingleTrace extends Trace {
   }
 
   /** Traces `body`, runs its launches, and gives its result with real tensors. */
-  call<R>(body: () => R, retention?: (run: Run) => Retention, totals?: (result: R) => Tensor[]): R {
+  call<R>(body: () => R, { retention, totals, remember }: CallOptions<R> = {}): R {
     let summed: Storage[] = [];
     const finish = (result: R): R => {
       summed = totals?.(result).map(({ storage }) => storage) ?? [];
-      return separated(this, result);
+      const entangled = entangledAmong(this, tensorsIn(result));
+      return entangled.size === 0 ? result : mapTensors(result, (x) => (entangled.has(x) ? copied(this.op, x) : x));
     };
     try {
       const traced = this.closing(() => new Traced(this, () => finish(body())));
       try {
-        return this.#run(traced, retention, summed);
+        return remember?.(traced) ?? this.#run(traced, traced.tape && retention?.(traced), summed);
       } finally {
         traced.release();
       }
@@ -102,7 +105,7 @@ export class SingleTrace extends Trace {
     }
   }
 
-  #run<R>(traced: Traced<R>, retention: ((run: Run) => Retention) | undefined, summed: readonly Storage[]): R {
+  #run<R>(traced: Traced<R>, retention: Retention | undefined, summed: readonly Storage[]): R {
     const { op, ports } = this;
     const bindings = traced.storages.map((storage) => this.#environment.bindings.get(storage));
     const strides = bindings.map((binding, i) =>
@@ -114,79 +117,95 @@ export class SingleTrace extends Trace {
     const frame = traced.frameFor(known, batch);
     for (const [i, binding] of bindings.entries())
       if (binding) [frame.storages[i], frame.shifts[i]] = [binding.storage, binding.shift];
-    const edges = new Map([
-      ...this.#environment.edges,
-      ...edgesAt(
-        ports.map(({ node }) => node),
-        known,
-      ),
-    ]);
     return captured(op, pacer, (capture) => {
       emit(capture, batch ?? traced.graph, frame);
-      const run = { op, traced, frame, batch, known, edges };
-      return traced.resultWith(outputsOf(run, retention));
+      if (traced.tape === undefined) return traced.resultWith(traced.outputsOf(frame, known, batch));
+      const enclosure = new Enclosure(this, traced, { batch, retention, edges: this.#environment.edges });
+      return traced.resultWith(enclosure.outputsOf(frame, known));
     });
   }
 }
 
-/** For each port's node, the history of the tensor that is now at that port. */
-export function edgesAt(nodes: readonly (GradNode | undefined)[], inputs: readonly Tensor[]): Map<GradNode, Edge> {
-  return new Map(nodes.flatMap((node, i) => (node ? [[node, inputs[i].edge as Edge]] : [])));
-}
-
-/** The results with a history that share new memory with another. A write to one could not reach the other's history. */
-export function entangledAmong(trace: Trace, results: readonly Tensor[]): Set<Tensor> {
-  const holders = new Map(results.map((x) => [x.storage, x]));
-  const shared = new Set(results.flatMap((x) => (holders.get(x.storage) === x ? [] : x.storage)));
-  return new Set(results.filter((x) => x.requiresGrad && shared.has(x.storage) && trace.locals.has(x.storage)));
-}
-
-function separated<R>(trace: Trace, result: R): R {
-  const entangled = entangledAmong(trace, tensorsIn(result));
-  return entangled.size === 0 ? result : mapTensors(result, (x) => (entangled.has(x) ? copied(trace.op, x) : x));
-}
-
 /** A handle on all of `storage`, which holds it for `owner`. */
 export function handleOn(storage: Storage, owner: Owner): Tensor {
-  return new Tensor(storage, denseLayout([storage.length]), owner);
+  return new Tensor(storage, new Layout([storage.length], [1], 0), owner);
 }
 
-/** The tensors that `run` gives, with the history that its function would have given them. */
-export function outputsOf(run: Run, retention?: (run: Run) => Retention): Tensor[] {
-  const { op, traced, frame, batch, known, edges } = run;
-  const { tape } = traced;
-  const outputs = traced.outputsOf(frame, known, batch);
-  if (tape === undefined) return outputs;
-  const settled = new Set(known);
-  const tracked = [...outputs.keys()].filter(
-    (i) => tape.roots[i] && !settled.has(outputs[i]) && settled.add(outputs[i]),
-  );
-  if (tracked.length === 0) return outputs;
-
-  const node = new GradNode(
-    op,
-    tape.exits.map((exit) => edges.get(exit.node) ?? exit),
-  );
-  const { slots, restore } = retention?.(run) ?? { slots: tape.saved };
-  const kept: Frame = { storages: [], shifts: frame.shifts };
-  for (const slot of slots) kept.storages[slot] = node.keep(handleOn(frame.storages[slot], Owner.library)).storage;
-  node.enclose(tape.roots.filter((root) => root !== undefined));
-  node.backward = backwardThrough({ op, traced, frame: kept, batch, edges }, restore);
-  for (const i of tracked) outputs[i].setEdge(edgeTo(node, outputs[i], i));
-  return outputs;
+/** How a run differs from a plain replay. */
+interface Circumstances {
+  readonly batch?: Batch;
+  readonly retention?: Retention;
+  /** Those of the environment in which it was traced. */
+  readonly edges?: Environment["edges"];
 }
 
-/** Apart from {@link outputsOf}, so that the closure holds no storage that was not kept. */
-function backwardThrough(run: Omit<Run, "known">, restore: Retention["restore"]): GradNode["backward"] {
-  const { op, traced, batch, edges } = run;
-  const { nodes, exits, roots, saved } = traced.tape as InnerTape;
-  return (grads, wanted): Gradients => {
-    const frame = { ...run.frame, storages: run.frame.storages.slice() };
-    restore?.(frame);
+/** A backward pass through an inner tape, traced for some gradients and wanted inputs. */
+interface BackwardReplay {
+  readonly signature: Signature;
+  readonly replay: Replay<Gradients>;
+  /** For each of its inputs beyond the ports, its slot and the forward pass's. */
+  readonly saved: readonly (readonly [backward: number, forward: number])[];
+}
+
+/** Gives the results of a traced function's runs the histories that the function would have given them. */
+class Enclosure {
+  readonly #op: string;
+  readonly #traced: Traced;
+  readonly #tape: InnerTape;
+  readonly #circumstances: Circumstances;
+  /** For each exit, the number of the port at which it lies, or −1. */
+  readonly #ports: readonly number[];
+  /** The numbers of the results that need a history. */
+  readonly #tracked: readonly number[];
+  readonly #roots: readonly Edge[];
+  /** Kept only for a function that runs many times. */
+  readonly #replays: BackwardReplay[] | undefined;
+
+  constructor({ op, ports }: Trace, traced: Traced, circumstances?: Circumstances) {
+    const tape = traced.tape as InnerTape;
+    const portsByNode = new Map(ports.map(({ node }, i) => [node, i]));
+    this.#op = op;
+    this.#traced = traced;
+    this.#tape = tape;
+    this.#circumstances = circumstances ?? {};
+    this.#ports = tape.exits.map(({ node }) => portsByNode.get(node) ?? -1);
+    this.#tracked = [...tape.roots.keys()].filter((i) => tape.roots[i] && traced.isNew(i, circumstances?.batch));
+    this.#roots = tape.roots.filter((root) => root !== undefined);
+    this.#replays = circumstances ? undefined : [];
+  }
+
+  outputsOf(frame: Frame, known: readonly Tensor[]): Tensor[] {
+    const { batch, retention, edges } = this.#circumstances;
+    const outputs = this.#traced.outputsOf(frame, known, batch);
+    if (this.#tracked.length === 0) return outputs;
+    const inputs = this.#tape.exits.map((exit, i) => known[this.#ports[i]]?.edge ?? edges?.get(exit.node) ?? exit);
+    const node = new GradNode(this.#op, inputs);
+    const kept: Frame = { storages: [], shifts: frame.shifts };
+    for (const slot of retention?.slots ?? this.#tape.saved)
+      kept.storages[slot] = node.keep(handleOn(frame.storages[slot], Owner.library)).storage;
+    node.enclose(this.#roots);
+    node.backward = this.#backward.bind(this, kept, inputs);
+    for (const i of this.#tracked) outputs[i].setEdge(edgeTo(node, outputs[i], i));
+    return outputs;
+  }
+
+  /** The gradients at the exits, whose real edges are `inputs`, for a run that has left `kept`. */
+  #backward(kept: Frame, inputs: readonly Edge[], grads: Gradients, wanted: readonly boolean[]): Gradients {
+    for (const known of this.#replays ?? []) {
+      const seeds: Tensor[] = [];
+      const isAlike = known.signature.matches([grads, wanted], seeds) && known.replay.traced.suits(seeds);
+      if (isAlike) return replayed(known, kept, seeds);
+    }
+
+    const [op, traced, { nodes, exits, roots, saved }] = [this.#op, this.#traced, this.#tape];
+    const { batch, retention } = this.#circumstances;
+    const frame = { ...kept, storages: kept.storages.slice() };
+    retention?.restore(frame);
     const bindingOf = (slot: number): [Storage, Binding] => [
       traced.storages[slot],
       { storage: frame.storages[slot], shift: frame.shifts[slot] ?? 0, stride: batch?.strides[slot] },
     ];
+    const edges = new Map(exits.flatMap((exit, i) => (inputs[i] === exit ? [] : [[exit.node, inputs[i]]])));
     const trace = new SingleTrace(op, batch?.size, { nodes, edges, bindings: new Map(saved.map(bindingOf)) });
     const createGraph = context.gradEnabled;
     const walk = (): Gradients => {
@@ -194,11 +213,47 @@ function backwardThrough(run: Omit<Run, "known">, restore: Retention["restore"])
       const goals = exits.map((exit, i) => (wanted[i] ? exit : undefined));
       return gradientsAt(goals, seeds, { op, createGraph, retainGraph: true });
     };
+    if (createGraph) return trace.call(walk);
     // The engine sums the gradient of a captured tensor over the batch, unless a product has done that already.
-    const ofCaptured = (all: Gradients): Tensor[] => {
+    const totals = (all: Gradients): Tensor[] => {
       const ofExamples = new Set(all.map((x, i) => edges.has(exits[i].node) && x?.storage));
       return all.flatMap((x) => (x && !ofExamples.has(x.storage) ? x : []));
     };
-    return trace.call(walk, undefined, createGraph ? undefined : ofCaptured);
-  };
+    return trace.call(walk, { totals, remember: (backward) => this.#remember(backward, kept, grads, wanted) });
+  }
+
+  /** Keeps `backward` for later passes and runs it, unless it reads data that the forward pass did not save. */
+  #remember(
+    backward: Traced<Gradients>,
+    kept: Frame,
+    grads: Gradients,
+    wanted: readonly boolean[],
+  ): Gradients | undefined {
+    if (this.#replays === undefined) return undefined;
+    const seeds: Tensor[] = [];
+    const signature = new Signature(this.#op, [grads, wanted], seeds);
+    const slots = new Map(this.#tape.saved.map((slot) => [this.#traced.storages[slot], slot]));
+    const others = backward.graph.slots.filter(({ role, index }) => role === "input" && index >= seeds.length);
+    const saved = others.map(({ index }) => [index, slots.get(backward.storages[index]) ?? -1] as const);
+    if (saved.some(([, slot]) => slot < 0)) return undefined;
+    const known = { signature, replay: new Replay(this.#op, backward, true), saved };
+    if (this.#replays.unshift(known) > MOST_BACKWARD_REPLAYS) this.#replays.pop();
+    return replayed(known, kept, seeds);
+  }
 }
+
+function replayed({ replay, saved }: BackwardReplay, kept: Frame, seeds: readonly Tensor[]): Gradients {
+  const { traced } = replay;
+  const frame = traced.frameFor(seeds);
+  for (const [backward, forward] of saved) {
+    frame.storages[backward] = kept.storages[forward];
+    frame.shifts[backward] = kept.shifts[forward] ?? 0;
+  }
+  return traced.resultWith(traced.outputsOf(replay.run(frame), seeds));
+}
+
+/** What gives histories to the results of a function that is replayed. */
+export const enclose: Encloser = (trace, traced) => {
+  const enclosure = new Enclosure(trace, traced);
+  return (frame, known) => enclosure.outputsOf(frame, known);
+};

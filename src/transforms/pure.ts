@@ -15,8 +15,9 @@ import { Pacer } from "../graph/pacer.js";
 import { Replay } from "../graph/replay.js";
 import { Signature } from "../graph/signature.js";
 import { Trace } from "../graph/trace.js";
-import { Traced } from "../graph/traced.js";
-import { edgesAt, entangledAmong, outputsOf } from "./enclosing.js";
+import type { Finisher } from "../graph/traced.js";
+import { entangledAmong, Traced } from "../graph/traced.js";
+import { enclose } from "./enclosing.js";
 
 const MOST_SIGNATURES = 64;
 const pacer = new Pacer();
@@ -83,7 +84,7 @@ class Specialization {
   readonly #replay: Replay<Outcome>;
   /** Each leaf whose `.grad` it touches or, for an argument's, the number of that tensor. */
   readonly #leaves: readonly (Leaf | number)[];
-  readonly #portNodes: readonly (GradNode | undefined)[];
+  readonly #finish: Finisher | undefined;
   /** The signature of those gradients and of the captured tensors, which goes on from that of the arguments. */
   readonly #state: Signature;
   readonly #captured: readonly Pick<Tensor, "storage" | "layout" | "edge">[];
@@ -97,7 +98,7 @@ class Specialization {
     const args = tensorsIn(given);
     this.#op = trace.op;
     this.#replay = new Replay(trace.op, traced, true);
-    this.#portNodes = nodes;
+    this.#finish = traced.tape && enclose(trace, traced);
     this.#leaves = [...trace.leaves.keys()].map((leaf) => (nodes.includes(leaf) ? nodes.indexOf(leaf) : leaf));
     this.#captured = traced.captured.map(({ storage, layout, edge }) => ({ storage, layout, edge }));
     const found: Tensor[] = [];
@@ -150,10 +151,8 @@ class Specialization {
     if (!this.#hasRun && context.capture === undefined) return captured(this.#op, pacer, () => this.run(known));
     this.#hasRun = true;
     const { traced } = this.#replay;
-    const frame = this.#replay.run(known);
-    const outputs = traced.tape
-      ? outputsOf({ op: this.#op, traced, frame, batch: undefined, known, edges: edgesAt(this.#portNodes, known) })
-      : traced.outputsOf(frame, known);
+    const frame = this.#replay.run(traced.frameFor(known));
+    const outputs = this.#finish?.(frame, known) ?? traced.outputsOf(frame, known);
     const [result, grads] = traced.resultWith(outputs);
     if (grads.length > 0) for (const [i, leaf] of this.#leavesOf(known).entries()) leaf.grad = grads[i];
     return result;

@@ -32,8 +32,6 @@ export class Call {
   target: Tensor | undefined = undefined;
   /** Whether an argument needs a gradient. */
   tracked = false;
-  /** Whether its body's launches are fused, if that is a composite one. */
-  fuses: boolean | undefined = undefined;
   /** Its first tensor. */
   first: Tensor | undefined = undefined;
   /** What its own launches wrote while gradients were being recorded. No node knows of those. */

@@ -188,7 +188,7 @@ export function elementwise<
   function learnt(operands: Operands): unknown {
     if (!replays.isDue() || !(operands[0] instanceof Tensor)) return undefined;
     const isPlain = operands.every((x) => (x instanceof Tensor ? !x.released && !isTracked(x) : typeof x !== "object"));
-    return isPlain ? replays.learn(operands[0], operands, false, true) : undefined;
+    return isPlain ? replays.learn(operands[0], operands, false) : undefined;
   }
 
   function invoke(op: string, inPlace: boolean, a: unknown, b: unknown, c: unknown, d: unknown, e: unknown): Tensor {

@@ -4,7 +4,7 @@ import { context, isCapturing } from "../../core/context.js";
 import { asErrorOf } from "../../core/errors.js";
 import { openScope } from "../../core/lifetime.js";
 import { closeScopeAround } from "../../core/scope.js";
-import { Tensor } from "../../core/tensor.js";
+import type { Tensor } from "../../core/tensor.js";
 import { tensorsIn } from "../../core/tree.js";
 import { isWorthFusing, Replays } from "../../graph/replay.js";
 import { Call } from "./call.js";
@@ -39,6 +39,10 @@ export interface Declaration<P extends Parsers, O extends Parsers, R> {
    * it, and `{}` says that there is no gradient.
    */
   readonly gradient?: GradientRules<Parsed<P & O>, R>;
+}
+
+function isFused(args: object): boolean {
+  return tensorsIn(args).some(isWorthFusing);
 }
 
 /** Makes the function of an operation from its declaration. */
@@ -80,17 +84,20 @@ export function operation<P extends Parsers, O extends Parsers = Record<never, n
     return args as Args;
   }
 
+  function isComposite(args: Args, call: Call): boolean {
+    return call.target === undefined && (typeof fuse === "function" ? fuse(args) : fuse === true);
+  }
+
   function run(args: Args, call: Call): R {
     const { first } = call;
-    const isComposite = call.target === undefined && (typeof fuse === "function" ? fuse(args) : fuse);
-    if (!isComposite || first === undefined || (call.tracked && context.gradEnabled))
-      return declaration.run(args, call);
-    call.fuses = tensorsIn(args).some(isWorthFusing);
+    const isPlain = !isComposite(args, call) || first === undefined || (call.tracked && context.gradEnabled);
+    if (isPlain) return declaration.run(args, call);
     const replayed = bodies.take(first, [args]);
     if (replayed !== undefined) return replayed as R;
+    const fuses = isFused(args);
     // A capture fuses the body in any case.
-    const isDue = bodies.isDue() || (call.fuses && !isCapturing());
-    return isDue ? (bodies.learn(first, [args], call.fuses, true) as R) : declaration.run(args, call);
+    const isDue = bodies.isDue() || (fuses && !isCapturing());
+    return isDue ? (bodies.learn(first, [args], fuses) as R) : declaration.run(args, call);
   }
 
   function compute(args: Args, call: Call): R {
@@ -121,10 +128,10 @@ export function operation<P extends Parsers, O extends Parsers = Record<never, n
       const call = new Call(op);
       const args = parse(given, call, inPlace);
       if (call.target !== undefined) return computeInto(call.target, args, call);
-      result = compute(args, call);
-      const isRepeatable = (declaration.repeatable || call.fuses !== undefined) && !call.tracked;
-      if (isRepeatable && given[0] instanceof Tensor && replays?.isDue())
-        replays.learn(given[0], given, call.fuses === true);
+      const isDue = replays?.isDue(call.tracked) && (declaration.repeatable || isComposite(args, call));
+      result = isDue
+        ? replays?.learn(given[0] as Tensor, given, isComposite(args, call) && isFused(args))
+        : compute(args, call);
       return result;
     } catch (error) {
       throw asErrorOf(op, error);
