@@ -13,6 +13,8 @@ export const Owner = {
   leaf: 2,
   /** The graph or plan that holds it. Users never see such a tensor, and `memory` does not count it. */
   library: 3,
+  /** The garbage collector, to which a long scope has left it. If it is used after all, the scope takes it back. */
+  collector: 4,
 } as const;
 export type Owner = (typeof Owner)[keyof typeof Owner];
 
@@ -20,6 +22,8 @@ export type Owner = (typeof Owner)[keyof typeof Owner];
 export interface Scoped {
   readonly storage: Storage;
   readonly released: boolean;
+  /** Where its gradients add up, if they do. */
+  readonly accumulator: object | undefined;
   owner: Owner;
   /** Whether the scope that is closing hands it on. */
   escaping: boolean;
@@ -42,6 +46,7 @@ const made: Scoped[] = [];
 const starts: number[] = [];
 /** By depth, the account of the storages that a scope has left to the collector. */
 const leases: (Lease | undefined)[] = [];
+const leaseOf = new WeakMap<Scoped, Lease>();
 let sweepAtLength = SWEEP_BYTES / TENSOR_BYTES;
 let isClosing = false;
 
@@ -59,7 +64,8 @@ function isCollectable({ buffer, device }: Storage): boolean {
 /** Of the tensors of the scope at `depth`, those that it goes on holding. `newer` counts what it and later ones hold. */
 function heldAmong(tensors: Scoped[], depth: number, newer: { bytes: number; storages: number }): Scoped[] {
   const counts = new Map<Storage, number>();
-  for (const { storage } of tensors.toReversed()) counts.set(storage, (counts.get(storage) ?? 0) + 1);
+  for (const { storage, accumulator } of tensors.toReversed())
+    counts.set(storage, (counts.get(storage) ?? 0) + (accumulator === undefined ? 1 : 0));
   for (const [storage, count] of counts) {
     if (!isCollectable(storage) || storage.tensors > count) continue;
     newer.bytes += storage.bytes + count * TENSOR_BYTES;
@@ -69,7 +75,24 @@ function heldAmong(tensors: Scoped[], depth: number, newer: { bytes: number; sto
     storage.lapse(leases[depth]);
     counts.delete(storage);
   }
-  return tensors.filter(({ storage }) => counts.has(storage));
+  for (const tensor of tensors) {
+    if (counts.has(tensor.storage)) continue;
+    tensor.owner = Owner.collector;
+    leaseOf.set(tensor, leases[depth] as Lease);
+  }
+  return tensors.filter(({ owner }) => owner === Owner.scope);
+}
+
+/** Gives a tensor that was left to the collector back to its scope or, if that has closed, releases it. */
+export function reclaim(tensor: Scoped): void {
+  const depth = leases.indexOf(leaseOf.get(tensor));
+  tensor.owner = Owner.scope;
+  tensor.storage.renew();
+  if (depth < 0) tensor.dispose();
+  else {
+    made.splice(starts[depth + 1] ?? made.length, 0, tensor);
+    for (let inner = depth + 1; inner < starts.length; inner++) starts[inner]++;
+  }
 }
 
 /** Forgets tensors that were released by hand, and the oldest of too many, so that a long scope takes no room. */

@@ -1,7 +1,7 @@
 import { isPromise } from "../kernels/promises.js";
 import { show, TensorError } from "./errors.js";
 import type { Scoped } from "./lifetime.js";
-import { callScope, closeScope, Owner, openScope } from "./lifetime.js";
+import { callScope, closeScope, Owner, openScope, reclaim } from "./lifetime.js";
 import { Tensor } from "./tensor.js";
 import { isBranch, Tree } from "./tree.js";
 
@@ -22,7 +22,7 @@ function tensorsHeldBy(value: unknown): Tensor[] {
 function closeScopeSparing(depth: number, spared: readonly Scoped[]): void {
   for (const tensor of spared) {
     tensor.escaping = true;
-    tensor.storage.renew();
+    if (tensor.owner === Owner.collector) reclaim(tensor);
   }
   closeScope(depth);
   for (const tensor of spared) tensor.escaping = false;
@@ -32,7 +32,7 @@ function closeScopeSparing(depth: number, spared: readonly Scoped[]): void {
 export function closeScopeAround(depth: number, result: unknown): void {
   if (result instanceof Tensor) {
     result.escaping = true;
-    result.storage.renew();
+    if (result.owner === Owner.collector) reclaim(result);
     closeScope(depth);
     result.escaping = false;
   } else if (typeof result === "object" || typeof result === "function") {
@@ -125,9 +125,6 @@ export function scope<R>(fn: () => R): R {
 export function keep<T>(tensors: T): T {
   const all = tensorsHeldBy(tensors);
   for (const tensor of all) tensor.check("keep");
-  for (const tensor of all) {
-    if (tensor.owner !== Owner.library) tensor.owner = Owner.user;
-    tensor.storage.renew();
-  }
+  for (const tensor of all) if (tensor.owner !== Owner.library) tensor.owner = Owner.user;
   return tensors;
 }

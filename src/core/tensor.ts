@@ -14,7 +14,7 @@ import type { Edge, GradNode } from "./gradnode.js";
 import { Family, Leaf } from "./gradnode.js";
 import type { Nested } from "./host.js";
 import { nest, plainValue } from "./host.js";
-import { Owner, track } from "./lifetime.js";
+import { Owner, reclaim, track } from "./lifetime.js";
 import { grid } from "./print.js";
 import type { Storage } from "./storage.js";
 import { download, hostType } from "./transfer.js";
@@ -199,7 +199,8 @@ export class Tensor<D extends DType = DType> {
     leaf.grad = grad ?? null;
   }
 
-  private get accumulator(): Leaf<Tensor> | undefined {
+  /** @internal */
+  get accumulator(): Leaf<Tensor> | undefined {
     const node = this.history?.node;
     return node instanceof Leaf ? node : this.retained;
   }
@@ -472,6 +473,7 @@ export class Tensor<D extends DType = DType> {
   /** @internal Refuses a tensor that can no longer be used. */
   check(op: string): this {
     const { storage } = this;
+    if (this.owner === Owner.collector) reclaim(this);
     if (this.released) {
       const remedy = "return it from the scope or compiled function that made it, or pass it to keep";
       throw new TensorError(op, `a tensor (${this.summary}) was released; ${remedy}`);

@@ -103,12 +103,14 @@ export class Replay<R = unknown> implements Callee {
 
 interface Entry extends Remembered {
   readonly signature: Signature;
-  /** None if the call brings data of its own, such as an array of indices: an operation keeps no data between calls. */
+  /** None if no trace can stand for the call, or if it brings data, such as an array of indices, which is not kept. */
   readonly replay: Replay | undefined;
   readonly lone: LoneLaunch | undefined;
   /** Set if the call records gradients. Such a replay serves only captures, which fuse its backward pass too. */
   readonly finish: Finisher | undefined;
 }
+
+const NO_REPLAY = { replay: undefined, lone: undefined, finish: undefined };
 
 function resultOf(replay: Replay, inputs: readonly Tensor[], finish?: Finisher): unknown {
   const { traced } = replay;
@@ -185,22 +187,24 @@ export class Replays {
     const [op, tree, { capture }] = [this.#op, new Tree(args), context];
     const signature = new Signature(op, args, []);
     const trace = new Trace(op);
+    const remember = (ways: Pick<Entry, "replay" | "lone" | "finish">): void => {
+      const entry: Entry = { owner: this, weight: trace.launches.length, signature, ...ways };
+      first.storage.device.plans.add(hashOfCall(mix(0, this.#number), args), entry);
+    };
     try {
       const body = (): unknown => this.#fn(...tree.with(tree.tensors.map((tensor) => trace.standInFor(tensor))));
       const traced = trace.closing(() => new Traced(trace, body));
       const replay = new Replay(op, traced, fuses);
-      const finish = traced.tape && (capture as LazyCapture).learnsWith?.(trace, traced);
+      const finish = traced.tape && capture instanceof LazyCapture ? capture.learnsWith?.(trace, traced) : undefined;
       const hasData = traced.graph.slots.some(({ role, index }) => role === "input" && index >= tree.tensors.length);
-      const entry: Entry = {
-        owner: this,
-        weight: trace.launches.length,
-        signature,
-        replay: hasData ? undefined : replay,
-        lone: finish ? undefined : LoneLaunch.of(op, traced, tree.tensors),
-        finish,
-      };
-      first.storage.device.plans.add(hashOfCall(mix(0, this.#number), args), entry);
+      remember(
+        hasData ? NO_REPLAY : { replay, lone: finish ? undefined : LoneLaunch.of(op, traced, tree.tensors), finish },
+      );
       return resultOf(replay, tree.tensors, finish);
+    } catch (error) {
+      if (trace.obstacle === undefined) throw error;
+      remember(NO_REPLAY);
+      return this.#fn(...args);
     } finally {
       trace.release();
     }

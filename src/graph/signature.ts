@@ -3,6 +3,7 @@
 import { context } from "../core/context.js";
 import type { Device } from "../core/device.js";
 import { TensorError } from "../core/errors.js";
+import { Owner } from "../core/lifetime.js";
 import { mix } from "../core/plans.js";
 import { settings } from "../core/settings.js";
 import { isLeaf } from "../core/tape.js";
@@ -43,7 +44,7 @@ class TensorPattern {
   }
 
   matches(x: unknown, found: Tensor[]): boolean {
-    if (!(x instanceof Tensor) || x.released) return false;
+    if (!(x instanceof Tensor) || x.released || x.owner === Owner.collector) return false;
     const { device, dtypeIndex, buffer, capture } = x.storage;
     if (device !== this.#device || dtypeIndex !== this.#dtypeIndex || (buffer ?? capture) === undefined) return false;
     return (

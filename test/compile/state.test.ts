@@ -156,6 +156,20 @@ describe("plans", () => {
     expect(plans()).toBe(1);
   });
 
+  it("serve any value of a number among an operation's options, with gradients", () => {
+    const [w, plans] = [sw.ones([30, 30], { requiresGrad: true }), plansMade()];
+    const step = sw.compile((alpha) => {
+      w.grad = null;
+      w.addmm(w, w, { alpha }).sum().backward();
+      return w.grad.select(0, 0).amax();
+    });
+    const counts = Array.from({ length: 30 }, (_, i) => {
+      expect(step(i + 2).item()).toBe(1 + 60 * (i + 2));
+      return plans();
+    });
+    expect(counts[29]).toBe(counts[5]);
+  });
+
   it("that merged two steps for their equal numbers are made anew, once, when those part", () => {
     const [x, plans] = [sw.ones([3]), plansMade()];
     const fn = sw.compile((a, b) => x.mul(a).sub(x.mul(b)).neg());

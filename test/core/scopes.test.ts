@@ -19,21 +19,26 @@ it("a scope spares what a returned instance, Map, circle or long list holds", ()
 
 it("a long scope leaves its oldest tensors to the collector, and its accounts are right at once", () => {
   const before = sw.memory();
+  let forgotten: sw.Tensor;
   sw.scope(() => {
     const kept = [];
     const [first, last] = sw.scope(() => {
       const early = sw.full([2 ** 20], 5);
+      const reused = sw.full([2 ** 20], 7);
+      forgotten = sw.ones([2 ** 20]);
       kept.push(sw.full([2 ** 20], 6));
       let x = sw.zeros([2 ** 20]);
       for (let i = 0; i < 60; i++) x = x.add(1).view([-1]);
       sw.keep(kept);
+      expect(reused.get(0)).toBe(7);
       return [early, x];
     });
     expect([first.get(0), kept[0].get(0), last.get(0)]).toEqual([5, 6, 60]);
     expect(sw.memory().bytes - before.bytes).toBeLessThanOrEqual(3 * 2 ** 22);
-    for (const x of [first, ...kept]) x.dispose();
+    kept[0].dispose();
   });
   expect(sw.memory().bytes).toBeLessThanOrEqual(before.bytes);
+  expect(() => forgotten.add(1)).toThrow(/released/);
 });
 
 it.each(["wasm", "cpu"])("a deep forward pass in one scope holds a bounded number of its steps, on %s", (backend) => {
