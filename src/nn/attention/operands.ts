@@ -2,6 +2,7 @@
 // of query heads that share it. Kernels number its queries as rows, by position and then by head.
 
 import type { DType } from "../../core/dtypes.js";
+import type { View } from "../../extend/view.js";
 
 /** The operands of one item, as tensors, views or arrays. */
 export interface Inputs<T> {
@@ -52,3 +53,9 @@ export const LOWEST: Readonly<Record<SumType, number>> = {
   float32: -3.4028234663852886e38,
   float64: -Number.MAX_VALUE,
 };
+
+/** Those of the optional inputs that were given. The mask stays put along its dims of size 1. */
+export function optionalViews({ mask, length, seeds }: Inputs<View>): Record<string, View> {
+  const strides = mask?.strides.map((stride, dim) => (mask.shape[dim] === 1 ? 0 : stride));
+  return { ...(mask && { mask: mask.with({ strides }) }), ...(length && { length }), ...(seeds && { seeds }) };
+}

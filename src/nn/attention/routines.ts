@@ -5,6 +5,8 @@ import { defineRoutine } from "../../extend/routine.js";
 import { decomposeBackward, decomposeForward } from "./decomposition.js";
 import { hostBackward, hostForward } from "./host.js";
 import { sumTypeOf } from "./operands.js";
+import { wasmBackward, wasmForward } from "./wasm/index.js";
+import { gpuBackward, gpuForward } from "./webgpu/index.js";
 
 type Declared<I extends string, R extends string> = RoutineDeclaration<
   "q" | "k" | "v" | I,
@@ -32,6 +34,7 @@ const backward: Declared<"out" | "stats" | "grad", "dq" | "dk" | "dv"> = {
   }),
   decompose: (inputs) => decomposeBackward(inputs, inputs.grad),
   host: hostBackward,
+  backends: { wasm: wasmBackward, webgpu: gpuBackward },
 };
 
 const attendBackward = /* @__PURE__ */ defineRoutine(backward);
@@ -48,6 +51,7 @@ const forward: Declared<never, "out" | "stats"> = {
   },
   decompose: decomposeForward,
   host: hostForward,
+  backends: { wasm: wasmForward, webgpu: gpuForward },
   gradient:
     ({ q, k, v, mask, length, seeds, isCausal, scale, dropoutP, out, stats }) =>
     ({ out: grad }, needed) => {
