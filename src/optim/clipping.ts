@@ -2,13 +2,14 @@
 
 import { noGrad } from "../autograd/backward.js";
 import type { Tensor } from "../core/tensor.js";
+import { numberWhere } from "../nn/parsers.js";
 import { zeros } from "../ops/creation.js";
 import { div } from "../ops/division.js";
 import * as arg from "../ops/framework/parsers.js";
 import { widened } from "../ops/framework/widening.js";
 import { stack } from "../ops/joining.js";
 import { compile } from "../transforms/compile.js";
-import { nonNegative, parametersOf } from "./parameters.js";
+import { parametersOf } from "./parameters.js";
 
 function gradientsOf(op: string, parameters: unknown): Tensor[] {
   return [...new Set(parametersOf(op, parameters))].flatMap(({ grad }) => grad ?? []);
@@ -23,6 +24,7 @@ export interface ClipOptions {
   readonly normType?: number;
 }
 
+const limit = numberWhere("a number of at least 0", (value) => value >= 0);
 const OPTIONS = { normType: arg.optional(arg.number, 2) };
 
 const scaleDown = compile((grads: Tensor[], maxNorm: number, ord: number): Tensor => {
@@ -50,7 +52,7 @@ const scaleDown = compile((grads: Tensor[], maxNorm: number, ord: number): Tenso
 export function clipGradNorm_(parameters: Tensor | Iterable<Tensor>, maxNorm: number, options?: ClipOptions): Tensor {
   const op = "clipGradNorm_";
   const { normType } = arg.parseOptions(op, OPTIONS, options);
-  const [grads, most] = [gradientsOf(op, parameters), nonNegative(op, "maxNorm", maxNorm)];
+  const [grads, most] = [gradientsOf(op, parameters), limit(op, "maxNorm", maxNorm)];
   return grads.length === 0 ? zeros([]) : noGrad(() => scaleDown(grads, most, normType));
 }
 
@@ -71,6 +73,6 @@ export function clipGradNorm_(parameters: Tensor | Iterable<Tensor>, maxNorm: nu
  */
 export function clipGradValue_(parameters: Tensor | Iterable<Tensor>, clipValue: number): void {
   const op = "clipGradValue_";
-  const most = nonNegative(op, "clipValue", clipValue);
+  const most = limit(op, "clipValue", clipValue);
   for (const grad of gradientsOf(op, parameters)) noGrad(() => grad.clamp_(-most, most));
 }

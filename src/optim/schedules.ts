@@ -1,0 +1,291 @@
+// Schedules of the learning rate. Each is a function from the number of steps and a group's first rate to its rate now.
+
+import { show, TensorError } from "../core/errors.js";
+import { checkFunction } from "../core/scope.js";
+import { nonNegative, probability } from "../nn/parsers.js";
+import type { StateDict } from "../nn/state.js";
+import { checkMatch } from "../nn/state.js";
+import * as arg from "../ops/framework/parsers.js";
+import type { Optimizer } from "./optimizer.js";
+import { checkOptimizer } from "./optimizer.js";
+import { isRehearsal } from "./parameters.js";
+import { packPlain, SavedState } from "./saving.js";
+
+const count = arg.atLeast(1);
+
+/** From `start` at 0 to `end` at 1, along half a cosine. */
+const cosine = (start: number, end: number, share: number): number =>
+  end + ((start - end) * (1 + Math.cos(Math.PI * share))) / 2;
+
+/**
+ * Sets the `lr` of each group of an optimizer to `rateAt(epoch, initialLr)`. Whatever else scales a rate, such as a second
+ * schedule, multiplies with it.
+ *
+ * @example
+ * ```ts
+ * import { LRScheduler, SGD } from "stridewise/optim";
+ *
+ * const optimizer = new SGD([sw.ones([2], { requiresGrad: true })], { lr: 1 });
+ * const schedule = new LRScheduler(optimizer, (epoch, initialLr) => initialLr / (1 + epoch));
+ * ```
+ * @category Schedules
+ */
+export class LRScheduler {
+  readonly optimizer: Optimizer;
+  readonly rateAt: (epoch: number, initialLr: number) => number;
+  /** How often it has stepped. */
+  lastEpoch = 0;
+
+  constructor(optimizer: Optimizer, rateAt: (epoch: number, initialLr: number) => number) {
+    checkFunction("LRScheduler", rateAt);
+    this.optimizer = checkOptimizer("LRScheduler", optimizer);
+    this.rateAt = rateAt;
+    this.#move(undefined, 0);
+  }
+
+  #move(from: number | undefined, to: number): void {
+    for (const group of this.optimizer.paramGroups) {
+      group.initialLr ??= group.lr;
+      const before = from === undefined ? group.initialLr : this.rateAt(from, group.initialLr);
+      const rate = nonNegative("LRScheduler", `the rate at epoch ${to}`, this.rateAt(to, group.initialLr));
+      group.lr = before === 0 ? rate : rate * (group.lr / before);
+    }
+    this.lastEpoch = to;
+  }
+
+  /**
+   * Goes on by one epoch, or by one batch: the unit is whatever you call it after.
+   * @example
+   * ```ts
+   * import { ExponentialLR, SGD } from "stridewise/optim";
+   *
+   * const optimizer = new SGD([sw.ones([2], { requiresGrad: true })], { lr: 1 });
+   * new ExponentialLR(optimizer, 0.5).step();
+   * console.log(optimizer.paramGroups[0].lr); // 0.5
+   * ```
+   */
+  step(): void {
+    if (!isRehearsal()) this.#move(this.lastEpoch, this.lastEpoch + 1);
+  }
+
+  /**
+   * The present rate of each group.
+   * @example
+   * ```ts
+   * import { LinearLR, SGD } from "stridewise/optim";
+   *
+   * const optimizer = new SGD([sw.ones([2], { requiresGrad: true })], { lr: 1 });
+   * console.log(new LinearLR(optimizer, { startFactor: 0.25 }).getLastLr()); // [0.25]
+   * ```
+   */
+  getLastLr(): number[] {
+    return this.optimizer.paramGroups.map(({ lr }) => lr);
+  }
+
+  /**
+   * Its epoch and the present rates, in the form of {@link Optimizer.stateDict}.
+   * @example
+   * ```ts
+   * import { SGD, StepLR } from "stridewise/optim";
+   *
+   * const optimizer = new SGD([sw.ones([2], { requiresGrad: true })], { lr: 1 });
+   * console.log(Object.keys(new StepLR(optimizer, 10).stateDict())); // ["last_epoch=0", "last_lr.0=1"]
+   * ```
+   */
+  stateDict(): StateDict {
+    const rates = this.getLastLr().map((lr, g): [string, number] => [`last_lr.${g}`, lr]);
+    return packPlain([["last_epoch", this.lastEpoch], ...rates]);
+  }
+
+  /**
+   * Goes on from where a schedule with the same settings was saved.
+   * @example
+   * ```ts
+   * import { SGD, StepLR } from "stridewise/optim";
+   *
+   * const schedule = new StepLR(new SGD([sw.ones([2], { requiresGrad: true })]), 10);
+   * schedule.loadStateDict(schedule.stateDict());
+   * ```
+   * @throws {@link TensorError} naming each entry that is missing or extra.
+   */
+  loadStateDict(state: Readonly<StateDict>): void {
+    const saved = new SavedState(state);
+    const { paramGroups } = this.optimizer;
+    const epoch = saved.take("last_epoch", arg.atLeast(0));
+    const rates = paramGroups.map((_, g) => saved.take(`last_lr.${g}`, nonNegative));
+    checkMatch(saved.unmatched, []);
+    this.lastEpoch = epoch as number;
+    for (const [g, group] of paramGroups.entries()) group.lr = rates[g] as number;
+  }
+}
+
+/**
+ * The first rate times `factorAt(epoch)`.
+ * @category Schedules
+ */
+export class LambdaLR extends LRScheduler {
+  constructor(optimizer: Optimizer, factorAt: (epoch: number) => number) {
+    checkFunction("LambdaLR", factorAt);
+    super(optimizer, (epoch, lr) => lr * factorAt(epoch));
+  }
+}
+
+/**
+ * The options of {@link StepLR} and {@link MultiStepLR}.
+ * @category Options
+ */
+export interface StepOptions {
+  /** What each drop multiplies the rate by; 0.1 by default. */
+  readonly gamma?: number;
+}
+
+const GAMMA = { gamma: arg.optional(nonNegative, 0.1) };
+
+/**
+ * Drops the rate every `stepSize` epochs.
+ * @category Schedules
+ */
+export class StepLR extends LRScheduler {
+  constructor(optimizer: Optimizer, stepSize: number, options?: StepOptions) {
+    const { gamma } = arg.parseOptions("StepLR", GAMMA, options);
+    count("StepLR", "stepSize", stepSize);
+    super(optimizer, (epoch, lr) => lr * gamma ** Math.floor(epoch / stepSize));
+  }
+}
+
+/**
+ * Drops the rate at each of the epochs in `milestones`.
+ * @category Schedules
+ */
+export class MultiStepLR extends LRScheduler {
+  constructor(optimizer: Optimizer, milestones: readonly number[], options?: StepOptions) {
+    const { gamma } = arg.parseOptions("MultiStepLR", GAMMA, options);
+    const drops = arg.integers("MultiStepLR", "milestones", milestones);
+    super(optimizer, (epoch, lr) => lr * gamma ** drops.filter((drop) => drop <= epoch).length);
+  }
+}
+
+/**
+ * Multiplies the rate by `gamma` at every epoch.
+ * @category Schedules
+ */
+export class ExponentialLR extends LRScheduler {
+  constructor(optimizer: Optimizer, gamma: number) {
+    nonNegative("ExponentialLR", "gamma", gamma);
+    super(optimizer, (epoch, lr) => lr * gamma ** epoch);
+  }
+}
+
+/**
+ * The options of {@link LinearLR}.
+ * @category Options
+ */
+export interface LinearLROptions {
+  /** 1/3 by default. */
+  readonly startFactor?: number;
+  /** 1 by default. */
+  readonly endFactor?: number;
+  /** The epochs from one to the other; 5 by default. */
+  readonly totalIters?: number;
+}
+
+const LINEAR = {
+  startFactor: arg.optional(probability, 1 / 3),
+  endFactor: arg.optional(probability, 1),
+  totalIters: arg.optional(count, 5),
+};
+
+/**
+ * The first rate times a factor that moves in a straight line and then stays, as for a warm-up.
+ * @category Schedules
+ */
+export class LinearLR extends LRScheduler {
+  constructor(optimizer: Optimizer, options?: LinearLROptions) {
+    const { startFactor: start, endFactor: end, totalIters } = arg.parseOptions("LinearLR", LINEAR, options);
+    super(optimizer, (epoch, lr) => lr * (epoch < totalIters ? start + ((end - start) * epoch) / totalIters : end));
+  }
+}
+
+/**
+ * The options of {@link CosineAnnealingLR}.
+ * @category Options
+ */
+export interface CosineOptions {
+  /** The lowest rate; 0 by default. */
+  readonly etaMin?: number;
+}
+
+const COSINE = { etaMin: arg.optional(nonNegative, 0) };
+
+/**
+ * Lowers the rate along half a cosine, in `tMax` epochs. After those it rises again.
+ * @category Schedules
+ */
+export class CosineAnnealingLR extends LRScheduler {
+  constructor(optimizer: Optimizer, tMax: number, options?: CosineOptions) {
+    const { etaMin } = arg.parseOptions("CosineAnnealingLR", COSINE, options);
+    count("CosineAnnealingLR", "tMax", tMax);
+    super(optimizer, (epoch, lr) => cosine(lr, etaMin, epoch / tMax));
+  }
+}
+
+/**
+ * The options of {@link CosineAnnealingWarmRestarts}.
+ * @category Options
+ */
+export interface RestartOptions extends CosineOptions {
+  /** How many times as long each period is as the one before; 1 by default. */
+  readonly tMult?: number;
+}
+
+/**
+ * Lowers the rate along half a cosine in `t0` epochs, and then starts again from the top.
+ * @category Schedules
+ */
+export class CosineAnnealingWarmRestarts extends LRScheduler {
+  constructor(optimizer: Optimizer, t0: number, options?: RestartOptions) {
+    const op = "CosineAnnealingWarmRestarts";
+    const { etaMin, tMult } = arg.parseOptions(op, { ...COSINE, tMult: arg.optional(count, 1) }, options);
+    count(op, "t0", t0);
+    super(optimizer, (epoch, lr) => {
+      let [left, period] = [tMult === 1 ? epoch % t0 : epoch, t0];
+      for (; left >= period; period *= tMult) left -= period;
+      return cosine(lr, etaMin, left / period);
+    });
+  }
+}
+
+/**
+ * Follows each of `schedulers` in turn. The next one starts, at its own epoch 0, at each of the epochs in `milestones`.
+ * Step only this one.
+ *
+ * @example
+ * ```ts
+ * import { CosineAnnealingLR, LinearLR, SequentialLR, SGD } from "stridewise/optim";
+ *
+ * const optimizer = new SGD([sw.ones([2], { requiresGrad: true })], { lr: 1 });
+ * const warmUp = new LinearLR(optimizer, { startFactor: 0.125, totalIters: 100 });
+ * console.log(new SequentialLR(optimizer, [warmUp, new CosineAnnealingLR(optimizer, 900)], [100]).getLastLr()); // [0.125]
+ * ```
+ * @category Schedules
+ */
+export class SequentialLR extends LRScheduler {
+  constructor(optimizer: Optimizer, schedulers: readonly LRScheduler[], milestones: readonly number[]) {
+    const op = "SequentialLR";
+    const starts = [0, ...arg.integers(op, "milestones", milestones)];
+    const isOwn = (each: unknown): boolean => each instanceof LRScheduler && each.optimizer === optimizer;
+    if (!Array.isArray(schedulers) || schedulers.length !== starts.length || !schedulers.every(isOwn))
+      throw new TensorError(
+        op,
+        `the milestones make ${starts.length} periods; give a schedule of this optimizer for each`,
+      );
+    if (starts.some((start, i) => start < starts[i - 1]))
+      throw new TensorError(op, `the milestones are ${show(milestones)}; give epochs that ascend from 0`);
+    // Each of them has set its own first rate.
+    for (const group of optimizer.paramGroups) group.lr = group.initialLr ?? group.lr;
+    super(optimizer, (epoch, lr) => {
+      const i = starts.findLastIndex((start) => start <= epoch);
+      return schedulers[i].rateAt(epoch - starts[i], lr);
+    });
+  }
+}
