@@ -1,4 +1,4 @@
-// The built package, through its public entry point.
+// The built package, through its public entry points.
 
 import type { Tensor } from "stridewise";
 import type { Input } from "../workloads/random.js";
@@ -6,7 +6,7 @@ import type { OurAsyncRecipe, OurRecipe } from "../workloads/workload.js";
 import { disposeAll, type Job, type Library, listOf, type Settings } from "./library.js";
 
 export async function start({ backend, threads }: Settings): Promise<Library> {
-  const sw = await import("stridewise");
+  const sw = { ...(await import("stridewise")), nn: await import("stridewise/nn") };
   sw.configure({ threads });
   await sw.setBackend(backend);
 

@@ -1,5 +1,6 @@
 // Sizes that fill a large GPU. At the main suite's, a GPU's times are mostly those of the calls.
 
+import { attention } from "./attention.js";
 import { maps } from "./elementwise.js";
 import { making, math } from "./families/math.js";
 import { statistics } from "./families/statistics.js";
@@ -26,14 +27,6 @@ const inHalves = (task: Task): Task => ({
   name: `${task.name}, float16`,
   inputs: specsOf(task).map((spec) => ({ ...spec, storedAs: "float16" })),
   stridewise: task.stridewise,
-});
-
-const attention = (heads: number, length: number): Task => ({
-  name: "attention",
-  inputs: [0, 1, 2].map(() => [heads, length, 64]),
-  stridewise: { compiled: (_, q, k, v) => q.matmul(k.transpose(1, 2)).mul(0.125).softmax(-1).matmul(v) },
-  tfjs: (tf, q, k, v) => tf.tidy(() => tf.matMul(tf.softmax(tf.mul(tf.matMul(q, k, false, true), 0.125)), v)),
-  jax: (np, q, k, v) => np.matmul(np.nn.softmax(np.matmul(q, k.transpose([0, 2, 1])).mul(0.125), -1), v),
 });
 
 export function gpu(size: Size): Workload[] {
@@ -69,7 +62,8 @@ export function gpu(size: Size): Workload[] {
       ...only(convolutions(image(144)), "conv2d, 3×3 depthwise"),
     ]),
     ...inGroup("models", [
-      attention(size(48), row),
+      attention("attention", size(48), row, row),
+      attention("attention of one query", size(12), 1, 8 * side),
       gpt2("a GPT-2 token and its read", { ...model, cached: true }),
       gpt2("a GPT-2 prompt", { ...model, cached: false }),
     ]),

@@ -1,6 +1,7 @@
 // The kernels that real models spend their time in, at their usual shapes.
 
 import type { Tensor4D } from "@tensorflow/tfjs-core";
+import { attention } from "./attention.js";
 import type { Size } from "./random.js";
 import { CHANNELS_LAST, FILTER_LAST, inGroup, type Task, type Workload } from "./workload.js";
 
@@ -32,6 +33,8 @@ const depthwise = (images: number, groups: number, side: number): Task => ({
   onnx: (g, x, weight) => g.node("Conv", [x, weight], { pads: PADS, group: groups }),
 });
 
+const causalAttention = (tokens: number): Task => attention("causal attention", 6, tokens, tokens, true);
+
 const fewRows = (rows: number, outputs: number, inputs: number): Task => ({
   name: `${rows} rows by a transposed weight`,
   inputs: [
@@ -50,4 +53,6 @@ export const models = (size: Size): Workload[] =>
     convolution(2, size(70), size(54)),
     depthwise(4, size(500), 14),
     fewRows(4, size(4000), size(1500)),
+    causalAttention(size(1100)),
+    attention("attention of one query", 12, 1, size(2000)),
   ]);

@@ -4,6 +4,7 @@ import type * as Jax from "@jax-js/jax";
 import type * as Tfjs from "@tensorflow/tfjs-core";
 import type * as Numpy from "numpy-ts";
 import type * as Stridewise from "stridewise";
+import type * as Nn from "stridewise/nn";
 import type { Graph } from "../libraries/onnx-graph.js";
 
 /** A computation in one library. It frees its own temporaries; the harness frees what it returns. */
@@ -13,7 +14,7 @@ export type Recipe<Library, Input, Result = Input> = (library: Library, ...input
 export type Candidates<R> = R | R[];
 
 export type OurWay = "function" | "method" | "in a scope" | "nothing freed" | "in place" | "compiled";
-export type OurRecipe = Recipe<typeof Stridewise, Stridewise.Tensor>;
+export type OurRecipe = Recipe<typeof Stridewise & { nn: typeof Nn }, Stridewise.Tensor>;
 /** For a result whose shape depends on the data. */
 export type OurAsyncRecipe = (...given: Parameters<OurRecipe>) => Promise<Stridewise.Tensor[]>;
 export type TfjsRecipe = Recipe<typeof Tfjs, Tfjs.Tensor>;
