@@ -25,7 +25,11 @@ async function files(): Promise<Map<string, string | Uint8Array>> {
   const { outputFiles } = await build({
     absWorkingDir: BENCH,
     entryPoints: ["hosts/runner.ts"],
-    alias: { stridewise: "../dist/index.js", "onnxruntime-web": "onnxruntime-web/wasm" },
+    alias: {
+      "stridewise/nn": "../dist/nn.js",
+      stridewise: "../dist/index.js",
+      "onnxruntime-web": "onnxruntime-web/wasm",
+    },
     conditions: ["onnxruntime-web-use-extern-wasm"],
     external: ["node:*", "fs", "path"],
     outdir: "site",
