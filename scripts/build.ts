@@ -7,6 +7,7 @@ import { minifySync } from "rolldown/utils";
 import { minify_sync as reprint } from "terser";
 import { entries } from "./entries.js";
 import { isInLibrary, mainEntry } from "./main-entry.js";
+import { isOfFamily, pureDeclarations } from "./pure-declarations.js";
 
 const { dependencies, peerDependencies } = JSON.parse(readFileSync("package.json", "utf8")) as {
   dependencies?: object;
@@ -29,9 +30,10 @@ const minifier: Plugin = {
 /** Node prints the whole line of an uncaught error. */
 const shortLines: Plugin = {
   name: "short lines",
-  renderChunk(minified) {
+  renderChunk(minified, chunk) {
     // The comments that stay tell users' bundlers to leave the import of Dawn alone.
-    const format = { max_line_len: 1000, comments: /webpackIgnore|@vite-ignore/ };
+    const comments = /webpackIgnore|@vite-ignore/;
+    const format = { max_line_len: 1000, comments, preserve_annotations: isOfFamily(chunk) };
     const asItIs = { module: true, ecma: 2020, compress: false, mangle: false } as const;
     const { code, map } = reprint(minified, { ...asItIs, format, sourceMap: true });
     return { code: code as string, map: map as string };
@@ -59,7 +61,7 @@ await build({
   // The few parts of zod that are used go in the bundle: loading its ninety modules would double the start-up time.
   external: [/^node:/, /^#/, ...Object.keys({ ...dependencies, ...peerDependencies })],
   transform: { target, define: { WORKER_SCRIPT: JSON.stringify(workerScript[0].code) } },
-  plugins: [mainEntry, minifier, shortLines],
+  plugins: [mainEntry, minifier, pureDeclarations, shortLines],
   checks: { bundlerTimings: false },
   output: {
     dir: "dist",
