@@ -5,6 +5,8 @@ import { readFileSync } from "node:fs";
 import { parseArgs } from "node:util";
 import { SingleBar } from "cli-progress";
 import * as sw from "stridewise";
+import * as nn from "stridewise/nn";
+import * as optim from "stridewise/optim";
 
 const { values: flags } = parseArgs({
   options: { backend: { type: "string", default: "wasm" }, epochs: { type: "string", default: "1" } },
@@ -24,37 +26,34 @@ function load(part) {
   };
 }
 
-function layer(outputs, ...inputs) {
-  const fanIn = inputs.reduce((a, b) => a * b);
-  return [sw.randn([outputs, ...inputs]).mul_(Math.sqrt(2 / fanIn)), sw.zeros([outputs])];
-}
-
-function predict([w1, b1, w2, b2, w3, b3], images) {
-  const edges = images.div(255).conv2d(w1, { bias: b1 }).maxPool2d(2).relu();
-  const shapes = edges.conv2d(w2, { bias: b2 }).maxPool2d(2).relu();
-  return sw.addmm(b3, shapes.flatten(1), w3.T);
-}
-
-const [train, test] = [load("train"), load("t10k")];
-const weights = [...layer(8, 1, 5, 5), ...layer(16, 8, 5, 5), ...layer(10, 16 * 4 * 4)];
-const velocities = weights.map((w) => sw.zerosLike(w));
-const lossAndGradient = sw.valueAndGrad((parameters, images, labels) =>
-  predict(parameters, images).crossEntropy(labels),
+const model = new nn.Sequential(
+  new nn.Lambda((pixels) => pixels.div(255)),
+  new nn.Conv2d(1, 8, 5),
+  new nn.MaxPool2d(2),
+  new nn.ReLU(),
+  new nn.Conv2d(8, 16, 5),
+  new nn.MaxPool2d(2),
+  new nn.ReLU(),
+  new nn.Flatten(),
+  new nn.Linear(16 * 4 * 4, 10),
 );
 
-// The batch is a view and the rate a tensor, so the whole step is traced once.
-const step = sw.compile((batch, rate) => {
-  const [loss, gradients] = lossAndGradient(
-    weights,
-    train.images.indexSelect(0, batch),
-    train.labels.indexSelect(0, batch),
-  );
-  for (const [i, w] of weights.entries()) w.sub_(velocities[i].mul_(0.9).add_(gradients[i]).mul(rate));
-  return loss;
-});
-
+const [train, test] = [load("train"), load("t10k")];
 const batches = Math.floor(train.labels.numel / BATCH);
 const steps = batches * Number(flags.epochs);
+const optimizer = new optim.SGD(model.parameters(), { lr: 0.05, momentum: 0.9 });
+const schedule = new optim.LinearLR(optimizer, { startFactor: 1, endFactor: 0, totalIters: steps });
+
+// The forward pass, the backward pass and the update fuse into one plan, which serves every batch and rate.
+const step = sw.compile((batch) => {
+  optimizer.zeroGrad();
+  const loss = model.forward(train.images.indexSelect(0, batch)).crossEntropy(train.labels.indexSelect(0, batch));
+  loss.backward();
+  optimizer.step();
+  schedule.step();
+  return loss.detach();
+});
+
 const bar = new SingleBar({ format: "{bar} {value}/{total} loss {loss}, {bytes} bytes live", noTTYOutput: true });
 const footprints = new Set();
 const order = sw.empty([train.labels.numel], { dtype: "int32" });
@@ -62,7 +61,7 @@ bar.start(steps, 0, { loss: "?", bytes: "?" });
 for (let i = 0; i < steps; i++) {
   const loss = sw.scope(() => {
     if (i % batches === 0) order.copy_(sw.randperm(order.numel));
-    return step(order.narrow(0, (i % batches) * BATCH, BATCH), sw.tensor(0.05 * (1 - i / steps)));
+    return step(order.narrow(0, (i % batches) * BATCH, BATCH));
   });
   const { bytes } = sw.memory();
   footprints.add(bytes);
@@ -71,8 +70,9 @@ for (let i = 0; i < steps; i++) {
 }
 bar.stop();
 
+model.eval().requiresGrad_(false);
 const right = sw.scope(() => {
-  const guesses = test.images.split(500).map((images) => sw.scope(() => predict(weights, images).argmax(1)));
+  const guesses = test.images.split(500).map((images) => sw.scope(() => model.forward(images).argmax(1)));
   return sw.cat(guesses).eq(test.labels).sum();
 });
 const accuracy = (await right.itemAsync()) / test.labels.numel;
