@@ -68,6 +68,7 @@ function callWithRule<A extends unknown[], R>(forward: (...args: A) => R, backwa
     return isShared ? copied(OP, value.detach()) : value.detach();
   });
   const node = new GradNode(OP, inputs);
+  node.hasUserRule = true;
   for (const [i, result] of results.entries()) if (isFloat(result.dtype)) result.setEdge(edgeTo(node, result, i));
   const save = (x: unknown): unknown => (x instanceof Tensor ? node.save(x.check(OP), x.edge) : x);
   node.backward = backwardOf(backward, new Tree(tree.with(results.map(save))), args.map(save) as A);

@@ -6,7 +6,7 @@ import { TensorError } from "../core/errors.js";
 import { Owner } from "../core/lifetime.js";
 import { checkSynchronous, scope } from "../core/scope.js";
 import type { Edge, Gradients, GradNode, Leaf, Patch } from "../core/tape.js";
-import { isLeaf, nodesBehind } from "../core/tape.js";
+import { isLeaf, nodesLeadingTo } from "../core/tape.js";
 import { Tensor, watching } from "../core/tensor.js";
 import { fusing } from "../graph/lazy.js";
 import { Pacer } from "../graph/pacer.js";
@@ -133,6 +133,10 @@ class Totals {
 interface Goals {
   /** Whether the gradients of this node's results are asked for. The pass goes no further there. */
   includes(node: GradNode): boolean;
+  /** No goal has a lower serial number, so the pass need not look at older nodes. */
+  readonly oldest: number;
+  /** Whether the hooks of the goals run too. */
+  readonly hooksGoals?: boolean;
   /** Called for each goal that the pass leads to, before it starts. */
   expect?(goal: GradNode): void;
   /** Called for each node that has got its gradients, once its hooks have run. */
@@ -142,14 +146,24 @@ interface Goals {
 }
 
 const pacer = new Pacer();
+let isTransposing = false;
+
+/** Calls `fn`, whose backward passes are recorded only to be transposed for forward mode. Hooks have no part in that. */
+export function transposing<R>(fn: () => R): R {
+  const before = isTransposing;
+  isTransposing = true;
+  try {
+    return fn();
+  } finally {
+    isTransposing = before;
+  }
+}
 
 /** Sends `seeds` back through the graph to `goals`. */
 function propagate(seeds: readonly Seed[], goals: Goals, { op, createGraph, retainGraph }: Walk): void {
-  const leading = new Set<GradNode>();
-  const leads = (edge: Edge | undefined): boolean => edge !== undefined && leading.has(edge.node);
   const roots = seeds.map(({ edge }) => edge);
-  for (const node of nodesBehind(roots, goals.includes))
-    if (goals.includes(node) || node.inputs.some(leads)) leading.add(node);
+  const leading = nodesLeadingTo(roots, goals.includes, goals.oldest);
+  const leads = (edge: Edge | undefined): boolean => edge !== undefined && leading.has(edge.node);
   const reached = [...leading].filter(goals.includes);
   const nodes = [...leading].filter((node) => !goals.includes(node)).reverse();
   // All is checked first, and goals are served last, so that a refused pass changes nothing.
@@ -166,9 +180,17 @@ function propagate(seeds: readonly Seed[], goals: Goals, { op, createGraph, reta
     if (results === undefined) return;
     const wanted = node.inputs.map(leads);
     context.device = results.find(Boolean)?.storage.device;
-    if (node.hooks !== undefined) totals.applyHooks(node);
+    if (node.hooks !== undefined && !isTransposing) totals.applyHooks(node);
     goals.pass?.(node, results);
     const grads = node.backward?.(results, wanted) ?? [];
+    if (
+      isTransposing &&
+      node.hasUserRule &&
+      grads.some((grad, i) => wanted[i] && (grad as Tensor)?.requiresGrad === false)
+    ) {
+      const remedy = "compute each of its gradients from the one that it is given, with recording on, or use vjp";
+      throw new TensorError(op, `forward mode cannot differentiate the rule of a ${node.operation}; ${remedy}`);
+    }
     for (const [i, grad] of grads.entries()) if (wanted[i] && grad) totals.add(node.inputs[i] as Edge, grad);
   };
   const walk = (): void => {
@@ -181,6 +203,7 @@ function propagate(seeds: readonly Seed[], goals: Goals, { op, createGraph, reta
         totals.release(node);
         if (!retainGraph && node.saved.length > 0) node.free();
       }
+      for (const goal of reached) if (goals.hooksGoals && goal.hooks) scope(() => totals.applyHooks(goal));
       for (const goal of reached) {
         goals.receive(goal, totals);
         totals.release(goal);
@@ -203,7 +226,8 @@ export function gradientsAt(
   const results = new Map(edges.map((edge) => [edge?.node, [] as Gradients]));
   const receive = (goal: GradNode, totals: Totals): void =>
     void results.set(goal, totals.at(goal)?.map((grad) => own(grad as Tensor)) ?? []);
-  propagate(seeds, { includes: (node) => results.has(node), receive }, walk);
+  const oldest = edges.reduce((least, edge) => Math.min(least, edge?.node.serial ?? least), Infinity);
+  propagate(seeds, { includes: (node) => results.has(node), oldest, receive }, walk);
   return edges.map((edge) => edge && results.get(edge.node)?.[edge.slot]);
 }
 
@@ -220,6 +244,8 @@ function accumulate(leaf: Leaf, grad: Tensor | undefined): void {
 export function accumulateFrom(seed: Seed, walk: Walk): void {
   const goals: Goals = {
     includes: isLeaf,
+    oldest: 0,
+    hooksGoals: true,
     expect: (leaf) => (leaf as Leaf).marked && watching.trace?.touched(leaf as Leaf, true),
     pass(node, totals) {
       for (const leaf of node.retainers ?? []) {
@@ -228,11 +254,7 @@ export function accumulateFrom(seed: Seed, walk: Walk): void {
           accumulate(leaf, totals[edge.slot] && twinOf(totals[edge.slot] as Tensor, Owner.scope));
       }
     },
-    receive: (leaf, totals) =>
-      scope(() => {
-        totals.applyHooks(leaf);
-        accumulate(leaf as Leaf, totals.at(leaf)?.[0]);
-      }),
+    receive: (leaf, totals) => scope(() => accumulate(leaf as Leaf, totals.at(leaf)?.[0])),
   };
   propagate([seed], goals, walk);
 }

@@ -2,7 +2,7 @@
 
 import { isFloat } from "../core/dtypes.js";
 import { show, TensorError } from "../core/errors.js";
-import { checkFunction, checkSynchronous, closingOver, scope } from "../core/scope.js";
+import { callInScope, checkFunction, checkSynchronous, closingOver, scope } from "../core/scope.js";
 import type { Tensor } from "../core/tensor.js";
 import { checkTensor } from "../core/tensor.js";
 import { namedTensors, Tree } from "../core/tree.js";
@@ -46,14 +46,15 @@ function differentiated(
 ): Loss {
   checkFunction(op, fn);
   const { hasAux } = arg.parseOptions(op, OPTIONS, options);
-  return function (parameters, ...rest) {
-    return scope(() => {
-      const bound = (inputs: unknown): [Tensor, unknown] => lossAndAux(op, fn.call(this, inputs, ...rest), hasAux);
-      const linear = new Linearization(op, bound, parameters);
-      const [loss] = linear.outputs.tensors;
-      const grads = linear.pull([filled(op, loss.layout.shape, loss.dtype, 1, loss.storage.device)], true);
-      return pack(linear.handedOut(loss), linear.inputs.with(grads), hasAux ? [linear.handedOut(linear.aux)] : []);
-    });
+  function call(this: unknown, parameters: unknown, ...rest: unknown[]): unknown {
+    const bound = (inputs: unknown): [Tensor, unknown] => lossAndAux(op, fn.call(this, inputs, ...rest), hasAux);
+    const linear = new Linearization(op, bound, parameters);
+    const [loss] = linear.outputs.tensors;
+    const grads = linear.pull([filled(op, loss.layout.shape, loss.dtype, 1, loss.storage.device)], true);
+    return pack(linear.handedOut(loss), linear.inputs.with(grads), hasAux ? [linear.handedOut(linear.aux)] : []);
+  }
+  return function (...args) {
+    return callInScope(op, call, this, args);
   };
 }
 
@@ -128,7 +129,7 @@ function vectorsLike(op: string, name: string, given: unknown, tree: Tree): Tens
 /**
  * Reverse mode, for a result of any shape. It gives `[output, pull]`: what `fn` gives for `primals`, and a function
  * from a gradient for that output to the gradient of each primal. `pull` may be called again and again. Like a tensor,
- * it lasts until the scope that made it ends, unless that returns it or you {@link keep} it.
+ * it lasts until the scope that made it ends, unless that returns it or you {@link keep} it, or until its `dispose()`.
  *
  * @example
  * ```ts
@@ -140,10 +141,13 @@ function vectorsLike(op: string, name: string, given: unknown, tree: Tree): Tens
  * form and shapes of the output.
  * @category Transforms
  */
-export function vjp<A extends unknown[], R>(fn: (...args: A) => R, ...primals: A): [output: R, pull: (grad: R) => A] {
+export function vjp<A extends unknown[], R>(
+  fn: (...args: A) => R,
+  ...primals: A
+): [output: R, pull: ((grad: R) => A) & { dispose(): void }] {
   const op = "vjp";
   checkFunction(op, fn);
-  return scope(() => {
+  const call = (): unknown => {
     const linear = new Linearization(op, (inputs: A) => [fn(...inputs)] as const, primals);
     const { inputs, outputs, handles } = linear;
     const pull = (grad: R): A =>
@@ -151,8 +155,10 @@ export function vjp<A extends unknown[], R>(fn: (...args: A) => R, ...primals: A
         for (const handle of handles) handle.check(op);
         return inputs.with(linear.pull(vectorsLike(op, "gradient", grad, outputs)));
       });
-    return [linear.handedOut(outputs.with(outputs.tensors)), closingOver(handles, pull)];
-  });
+    const dispose = (): void => handles.forEach((handle) => void handle.dispose());
+    return [linear.handedOut(linear.result), closingOver(handles, Object.assign(pull, { dispose }))];
+  };
+  return callInScope(op, call, undefined, primals) as never;
 }
 
 const pacer = new Pacer();
@@ -179,11 +185,11 @@ export function jvp<A extends unknown[], R>(
   if (!Array.isArray(primals) || !Array.isArray(tangents))
     throw new TensorError(op, "primals and tangents must be arrays, with an item for each argument");
   const vectors = vectorsLike(op, "tangent", tangents, new Tree(primals));
-  return scope(() => {
+  const call = (): unknown => {
     const linear = new Linearization(op, (inputs: A) => [fn(...inputs)] as const, primals);
-    const { outputs } = linear;
     // Captured, the vjp that the jvp is the transpose of is dead code, and never runs.
     const pushed = fusing(op, pacer, () => scope(() => linear.pushforward()(vectors)));
-    return [linear.handedOut(outputs.with(outputs.tensors)), outputs.with(pushed)];
-  });
+    return [linear.handedOut(linear.result), linear.outputs.with(pushed)];
+  };
+  return callInScope(op, call, undefined, primals) as never;
 }

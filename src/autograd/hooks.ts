@@ -6,7 +6,7 @@ import { checkFunction } from "../core/scope.js";
 import type { Edge } from "../core/tape.js";
 import { isLeaf, leafFor } from "../core/tape.js";
 import type { Tensor } from "../core/tensor.js";
-import { checkTensor } from "../core/tensor.js";
+import { checkTensor, watching } from "../core/tensor.js";
 import { published } from "../ops/framework/methods.js";
 import { checkNoMore } from "../ops/framework/parsers.js";
 
@@ -34,6 +34,7 @@ export const retainGrad: <D extends DType>(x: Tensor<D>) => Tensor<D> = publishe
     checkNoMore("retainGrad", extra);
     const edge = historyOf("retainGrad", x);
     if (isLeaf(edge.node) || x.retained !== undefined) return x;
+    watching.trace?.observed(edge.node, true);
     x.retained = leafFor(x);
     x.setEdge(edge);
     return x;
@@ -63,6 +64,7 @@ export const registerHook: (x: Tensor, hook: (grad: Tensor) => unknown) => () =>
     checkFunction("registerHook", hook);
     const edge = historyOf("registerHook", x);
     const { node, slot } = edge;
+    watching.trace?.observed(node, false);
     const entry = { slot, hook };
     // Its views must now send their gradients by way of it.
     if (edge.derived) x.setEdge({ ...edge, derived: false });

@@ -6,13 +6,13 @@ import { isFloat } from "../core/dtypes.js";
 import { show, TensorError } from "../core/errors.js";
 import { checkSynchronous } from "../core/scope.js";
 import type { Edge, Gradients } from "../core/tape.js";
-import { GradNode, sectionBehind } from "../core/tape.js";
+import { GradNode, nodesLeadingTo, sectionBehind } from "../core/tape.js";
 import { Tensor } from "../core/tensor.js";
 import { Tree, tensorsIn } from "../core/tree.js";
 import { filled } from "../ops/framework/fresh.js";
 import { edgeTo, isTracked, unaryNode, unchanged } from "../ops/framework/rules.js";
 import type { Seed } from "./engine.js";
-import { exclusive, gradientsAt } from "./engine.js";
+import { exclusive, gradientsAt, transposing } from "./engine.js";
 
 /** The first node of the outermost function that is being differentiated. Later nodes may be differentiated again. */
 let outermost = Infinity;
@@ -39,12 +39,14 @@ function filledLike(op: string, { shape, dtype, storage }: Tensor, value: number
 /** The derivative of a function from `P` to `R`. It lasts as long as its {@link handles}. */
 export class Linearization<P, R> {
   readonly inputs: Tree<P>;
+  readonly result: R;
   readonly outputs: Tree<R>;
   /** What the function gave beside `R`. */
   readonly aux: unknown;
   /** Tensors that keep the tape alive, whatever becomes of those that the function saw. */
   readonly handles: readonly Tensor[];
   readonly #op: string;
+  readonly #firstNode = GradNode.count;
   readonly #primals: readonly Tensor[];
   readonly #results: readonly Tensor[];
   readonly #goals: readonly (Edge | undefined)[];
@@ -55,7 +57,7 @@ export class Linearization<P, R> {
   readonly #exits: readonly Edge[];
 
   constructor(op: string, fn: (inputs: P) => readonly [result: R, aux?: unknown], primals: P) {
-    const [firstNode, outer] = [GradNode.count, outermost];
+    const [firstNode, outer] = [this.#firstNode, outermost];
     const viewOf = (x: Tensor): Tensor => x.check(op).view(x.layout.shape);
     this.#op = op;
     this.inputs = new Tree(primals);
@@ -68,37 +70,45 @@ export class Linearization<P, R> {
       const [result, aux] = within({ gradEnabled: true }, () => {
         // The goal must outlast a tensor that `fn` releases.
         const inputs = this.#primals.map((x, i) => (this.#goals[i] ? viewOf(x) : x));
-        return this.inputs.lend(op, inputs, fn);
+        return this.inputs.lend(op, inputs, fn, true);
       });
-      this.outputs = new Tree(checkSynchronous(op, result));
+      this.result = checkSynchronous(op, result);
+      this.outputs = new Tree(result);
       this.aux = aux;
     } finally {
       outermost = outer;
     }
     if (this.outputs.tensors.length === 0)
-      throw new TensorError(op, `the function gave ${show(this.outputs.with([]))}; it must give a tensor`);
+      throw new TensorError(op, `the function gave ${show(this.result)}; it must give a tensor`);
     this.#roots = this.outputs.tensors.map((y) => y.check(op).edge);
-    this.#results = this.outputs.tensors.map((y) => twinOf(y));
+    this.#results = this.outputs.tensors.map(({ storage, layout }) => new Tensor(storage, layout));
+    for (const [i, result] of this.#results.entries()) result.setEdge(this.#roots[i]);
     this.handles = [...this.#primals.filter((_, i) => this.#goals[i]), ...this.#results];
 
     const roots = [...this.#roots, ...tensorsIn(this.aux).map(({ edge }) => edge)].filter((edge) => edge !== undefined);
     const past = context.gradEnabled ? sectionBehind(roots, ({ serial }) => serial < firstNode) : undefined;
     this.#hasPast = past !== undefined && past.exits.length > 0;
-    this.#exits = past && this.#hasPast && this.#readsAny(past.nodes) ? past.exits : [];
+    const readsPast = (node: GradNode): boolean => past?.nodes.has(node) === true && node.saved.length > 0;
+    this.#exits = past && this.#hasPast && this.#walked().some(readsPast) ? past.exits : [];
   }
 
-  /** Whether the vjp reads a tensor that one of `nodes` saved. */
-  #readsAny(nodes: ReadonlySet<GradNode>): boolean {
+  /** The nodes that the vjp goes through. */
+  #walked(): GradNode[] {
     const goals = new Set(this.#goals.map((goal) => goal?.node));
     const roots = this.#roots.filter((edge) => edge !== undefined);
-    const walked = sectionBehind(roots, (node) => goals.has(node)).nodes;
-    return [...walked].some((node) => nodes.has(node) && node.saved.length > 0);
+    return [...nodesLeadingTo(roots, (node) => goals.has(node), this.#firstNode)];
   }
 
-  /** `value`, which the function gave, for the caller: with no history unless that leads to before the call. */
+  /** Whether the vjp runs a rule or a hook of the user's, which forward mode may not follow. */
+  get hasUserRules(): boolean {
+    return this.#walked().some(({ hasUserRule, hooks }) => hasUserRule || hooks !== undefined);
+  }
+
+  /** Returns `value`, which the function gave, with no history unless that leads to before the call. */
   handedOut<T>(value: T): T {
-    const tree = new Tree(value);
-    return this.#hasPast ? value : tree.with(tree.tensors.map((y) => (y.requiresGrad ? y.detach() : y)));
+    if (this.#hasPast) return value;
+    for (const y of tensorsIn(value)) if ((y.edge?.node.serial ?? -1) >= this.#firstNode) y.disown();
+    return value;
   }
 
   /** The vjp: the gradient of each input, given one for each output. After the `last`, the tape may free what it saved. */
@@ -117,8 +127,10 @@ export class Linearization<P, R> {
   /** The jvp: a function from a tangent for each input to one for each output. It lasts as long as the open scope. */
   pushforward(): (tangents: Gradients) => Tensor[] {
     const op = this.#op;
-    const probes = this.#results.map((y, i) => this.#roots[i] && filledLike(op, y, 1).becomeLeaf(op));
-    const pulled = gradientsAt(this.#goals, seedsAt(this.#roots, probes), { op, createGraph: true, retainGraph: true });
+    // A linear rule takes any value. A small one also passes a rule that clips its gradient.
+    const probes = this.#results.map((y, i) => this.#roots[i] && filledLike(op, y, 2 ** -10).becomeLeaf(op));
+    const seeds = seedsAt(this.#roots, probes);
+    const pulled = transposing(() => gradientsAt(this.#goals, seeds, { op, createGraph: true, retainGraph: true }));
     const [goals, roots] = [probes, pulled].map((tensors) => tensors.map((tensor) => tensor?.edge));
     return (tangents) => {
       const createGraph = (context.gradEnabled && this.#exits.length > 0) || tangents.some(isTracked);
@@ -126,12 +138,6 @@ export class Linearization<P, R> {
       return pushed.map((tangent, i) => tangent ?? filledLike(op, this.#results[i], 0));
     };
   }
-}
-
-function twinOf(y: Tensor): Tensor {
-  const twin = new Tensor(y.storage, y.layout);
-  twin.setEdge(y.edge);
-  return twin;
 }
 
 /**

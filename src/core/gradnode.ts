@@ -54,6 +54,8 @@ export class GradNode<T extends Tracked<T>> {
   #enclosed: readonly Edge<T>[] | undefined = undefined;
   /** Users' functions that see, and may replace, the gradient of a result. */
   hooks: { readonly slot: number; readonly hook: (grad: T) => unknown }[] | undefined = undefined;
+  /** Whether `backward` runs a rule of the user's, which may not be linear or recorded as forward mode needs. */
+  hasUserRule = false;
   /** Where results that are no leaves retain their gradients. */
   retainers: Leaf<T>[] | undefined = undefined;
   /** Whether its launches were captured, in which case a backward pass through it is captured too. */
@@ -104,8 +106,10 @@ export class GradNode<T extends Tracked<T>> {
     if (--this.#references > 0) return;
     const unreachable: GradNode<T>[] = [this];
     for (let node = unreachable.pop(); node !== undefined; node = unreachable.pop()) {
-      for (const edge of node.inputs) if (edge && --edge.node.#references === 0) unreachable.push(edge.node);
+      for (const edge of node.#enclosed ? [...node.inputs, ...node.#enclosed] : node.inputs)
+        if (edge && --edge.node.#references === 0) unreachable.push(edge.node);
       node.inputs = [];
+      node.#enclosed = undefined;
       node.free();
     }
   }
@@ -138,7 +142,9 @@ export class Leaf<T extends Tracked<T>> extends GradNode<T> {
   }
 
   get grad(): T | null {
-    return this.#grad?.released ? null : this.#grad;
+    const grad = this.#grad;
+    // A compiled backward pass that met a fault leaves a gradient with no data.
+    return grad === null || grad.released || (grad.storage.buffer ?? grad.storage.capture) === undefined ? null : grad;
   }
 
   /** The old gradient passes to the open scope, because the user may still hold it. */

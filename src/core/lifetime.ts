@@ -111,6 +111,12 @@ function sweep(latest: Storage): void {
   sweepAtLength = Math.max(SWEEP_BYTES / TENSOR_BYTES, 2 * made.length);
 }
 
+/** Whether the innermost scope, at `depth`, holds one of `tensors`. */
+export function holdsAny(depth: number, tensors: readonly Scoped[]): boolean {
+  const held = new Set(made.slice(starts[depth]));
+  return tensors.some((tensor) => held.has(tensor));
+}
+
 /** Opens a scope, and returns its depth. */
 export function openScope(): number {
   return starts.push(made.length) - 1;

@@ -1,7 +1,7 @@
 import { isPromise } from "../kernels/promises.js";
 import { show, TensorError } from "./errors.js";
 import type { Scoped } from "./lifetime.js";
-import { callScope, closeScope, Owner, openScope, reclaim } from "./lifetime.js";
+import { callScope, closeScope, holdsAny, Owner, openScope, reclaim } from "./lifetime.js";
 import { Tensor } from "./tensor.js";
 import { isBranch, Tree } from "./tree.js";
 
@@ -13,10 +13,33 @@ export function closingOver<F extends object>(tensors: readonly Tensor[], fn: F)
   return fn;
 }
 
-function tensorsHeldBy(value: unknown): Tensor[] {
-  const tree = new Tree(value);
-  for (const fn of tree.functions) tree.tensors.push(...(closedOver.get(fn) ?? []));
-  return tree.tensors;
+/** What a scope looks into in the place of `value`: more than a transform does, since it rebuilds nothing. */
+function contentsOf(value: object): unknown {
+  return closedOver.get(value) ?? (value instanceof Set ? [...value] : value);
+}
+
+function tensorsHeldBy(value: unknown, convert = contentsOf): Tensor[] {
+  return new Tree([value], convert).tensors;
+}
+
+/** From this many entries on, a branch is too long to search at every call. */
+const LONG_BRANCH = 256;
+/** Long branches, such as data sets and vocabularies, into which a call put no tensor. */
+const unchanging = new WeakSet<object>();
+
+/** Like {@link contentsOf}, for the arguments of the call whose scope is at `depth`. */
+function changingContentsOf(value: object, depth: number): unknown {
+  if (unchanging.has(value)) return undefined;
+  const length = Array.isArray(value)
+    ? value.length
+    : value instanceof Map
+      ? value.size
+      : isBranch(value)
+        ? Object.keys(value).length
+        : 0;
+  if (length < LONG_BRANCH || holdsAny(depth, tensorsHeldBy(value))) return contentsOf(value);
+  unchanging.add(value);
+  return undefined;
 }
 
 function closeScopeSparing(depth: number, spared: readonly Scoped[]): void {
@@ -59,8 +82,8 @@ export function checkSynchronous<R>(op: string, result: R): R {
 export type Callable = (this: unknown, ...args: unknown[]) => unknown;
 
 /**
- * Calls `fn` in a scope that the user did not ask for. So it also spares what `fn` has put into its arguments or into
- * a field of `self`, and gradients from before the call.
+ * Calls `fn` in a scope that the user did not ask for. So it also spares the tensors that are now in `self` or `args`,
+ * and gradients from before the call.
  */
 export function callInScope(op: string, fn: Callable, self: unknown, args: unknown[]): unknown {
   const { depth: outerDepth, inherited: outerInherited } = callScope;
@@ -78,8 +101,8 @@ export function callInScope(op: string, fn: Callable, self: unknown, args: unkno
     callScope.inherited = outerInherited;
     if (inherited === undefined && !isBranch(self) && !args.some(isBranch)) closeScopeAround(depth, result);
     else {
-      const fields = isBranch(self) ? Object.values(self).filter((field) => field instanceof Tensor) : [];
-      closeScopeAround(depth, [result, args, fields, inherited]);
+      const stored = tensorsHeldBy([self, ...args], (value) => changingContentsOf(value, depth));
+      closeScopeSparing(depth, [...tensorsHeldBy(result), ...stored, ...(inherited ?? [])]);
     }
   }
 }

@@ -23,10 +23,22 @@ export function leafFor(tensor: Tensor): Leaf {
 }
 
 /** The nodes that `roots` lead to, in the order that they were made, and so each after its inputs' nodes. */
-export function nodesBehind(roots: readonly Edge[], stopsAt: (node: GradNode) => boolean): GradNode[] {
+function nodesBehind(roots: readonly Edge[], stopsAt: (node: GradNode) => boolean): GradNode[] {
   const nodes = new Set(roots.map(({ node }) => node));
   for (const node of nodes) if (!stopsAt(node)) for (const edge of node.inputs) if (edge) nodes.add(edge.node);
   return [...nodes].sort((a, b) => a.serial - b.serial);
+}
+
+/** The nodes between `roots` and the goals, those included, in the order that they were made. None is older than `oldest`. */
+export function nodesLeadingTo(
+  roots: readonly Edge[],
+  isGoal: (node: GradNode) => boolean,
+  oldest: number,
+): Set<GradNode> {
+  const leading = new Set<GradNode>();
+  for (const node of nodesBehind(roots, (node) => node.serial < oldest || isGoal(node)))
+    if (isGoal(node) || node.inputs.some((edge) => edge !== undefined && leading.has(edge.node))) leading.add(node);
+  return leading;
 }
 
 /** The part of the tape that one function recorded. */

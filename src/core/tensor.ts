@@ -33,6 +33,8 @@ export interface Watcher {
   touched(leaf: Leaf<Tensor>, changes: boolean): void;
   /** A backward pass is about to go through `node`. */
   walked(node: GradNode<Tensor>): void;
+  /** The gradient of a result of `node` is to be given to a hook, or retained. */
+  observed(node: GradNode<Tensor>, isRetained: boolean): void;
   /** A write is about to change the history of `target`. */
   rewrote(target: Tensor): void;
 }

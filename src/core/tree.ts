@@ -1,6 +1,7 @@
 // Trees of tensors: arguments, results and parameters. A branch is an array, a plain object, a `Map` or the own
 // fields of an instance, and branches may lead round in a circle.
 
+import { memoizeWeakly } from "../kernels/cache.js";
 import { TensorError } from "./errors.js";
 import { Storage } from "./storage.js";
 import { Tensor } from "./tensor.js";
@@ -27,15 +28,41 @@ export function childOf(branch: object, key: unknown): unknown {
   return branch instanceof Map ? branch.get(key) : branch[key as never];
 }
 
-/** Says whether it could: a frozen object takes no change. */
-function setChild(branch: object, key: unknown, child: unknown): boolean {
-  return branch instanceof Map ? !!branch.set(key, child) : Reflect.set(branch, key as string, child);
+function setChild(branch: object, key: unknown, child: unknown): void {
+  if (branch instanceof Map) branch.set(key, child);
+  else Reflect.set(branch, key as string, child);
 }
 
 function shallowCopy(branch: object): object {
   if (Array.isArray(branch)) return branch.slice();
   if (branch instanceof Map) return new Map(branch);
   return isPlainObject(branch) ? { ...branch } : Object.setPrototypeOf({ ...branch }, Object.getPrototypeOf(branch));
+}
+
+/** Whether `branch` is an instance of a class of the user's. Its identity may matter, where a container is a value. */
+export function isInstance(branch: object): boolean {
+  return !Array.isArray(branch) && !isPlainObject(branch) && !(branch instanceof Map);
+}
+
+/** A class that names private members, or that the engine provides. */
+const secrecyOf = memoizeWeakly((prototype: object): { isSecretive: boolean } => {
+  const parent = Object.getPrototypeOf(prototype);
+  if (parent === null) return { isSecretive: false };
+  return {
+    isSecretive: /[.\s;{]#[\p{L}_$]|\[native code\]/u.test(`${prototype.constructor}`) || secrecyOf(parent).isSecretive,
+  };
+});
+
+/** Whether `value` may have state that no walk sees, and that a copy would lack. */
+export function hasHiddenState(value: unknown): boolean {
+  return isBranch(value) && isInstance(value) && secrecyOf(Object.getPrototypeOf(value)).isSecretive;
+}
+
+/** Whether no copy can stand for `branch`: a function in one of its fields may be bound to it, as an arrow function is. */
+function isIrreplaceable(branch: object): boolean {
+  return (
+    isInstance(branch) && (hasHiddenState(branch) || Object.values(branch).some((field) => typeof field === "function"))
+  );
 }
 
 /** One place in a tree that holds an object or a function. */
@@ -45,7 +72,7 @@ interface Place {
   readonly key: unknown;
   /** Its number in the order of the walk. */
   index: number;
-  /** Whether it is an instance or lies in one. Its identity then matters, while plain arrays and objects are values. */
+  /** Whether it is an instance or lies in one, and so is walked once however often it comes. */
   isShared: boolean;
   /** Where the walk met the same branch before, and looked inside it. */
   first: Place | undefined;
@@ -66,23 +93,21 @@ function liesIn(place: Place, branch: Place): boolean {
 export class Tree<T = unknown> {
   /** In the order of the walk: depth first, and each branch in its own order. */
   readonly tensors: Tensor[] = [];
-  readonly functions: object[] = [];
   readonly #places: Place[] = [];
 
-  /** `convert` may give a tensor for an item of a plain array or object, which then counts as that tensor. */
-  constructor(root: T, convert?: (value: unknown) => unknown) {
+  /** `convert` may give something else for an object or a function in a branch, which the walk then takes instead. */
+  constructor(root: T, convert?: (value: object, isShared: boolean) => unknown) {
     let seen: Map<unknown, Place> | undefined;
     // No recursion, because a linked list may be deeper than the stack.
     const waiting = [placeOf(root)];
     for (let place = waiting.pop(); place !== undefined; place = waiting.pop()) {
       const { value } = place;
       place.index = this.#places.push(place) - 1;
-      if (typeof value === "function") this.functions.push(value);
       if (value instanceof Tensor) this.tensors.push(value);
       else if (!isBranch(value)) continue;
       else {
         const earlier = place.parent && (value === root ? this.#places[0] : seen?.get(value));
-        place.isShared ||= !Array.isArray(value) && !isPlainObject(value);
+        place.isShared ||= isInstance(value);
         if (earlier && (place.isShared || liesIn(place, earlier))) place.first = earlier;
         else {
           // Most trees are one flat branch, and need no map.
@@ -92,7 +117,7 @@ export class Tree<T = unknown> {
             const child = keys ? childOf(value, keys[i]) : (value as unknown[])[i];
             const isObject = typeof child === "function" || (typeof child === "object" && child !== null);
             if (isObject)
-              waiting.push(placeOf(convert && !place.isShared ? convert(child) : child, place, keys ? keys[i] : i));
+              waiting.push(placeOf(convert ? convert(child, place.isShared) : child, place, keys ? keys[i] : i));
           }
         }
         if (!place.first?.holdsTensor) continue;
@@ -100,6 +125,11 @@ export class Tree<T = unknown> {
       for (let above = place as Place | undefined; above && !above.holdsTensor; above = above.parent)
         above.holdsTensor = true;
     }
+  }
+
+  /** Every object and function in it. */
+  get values(): unknown[] {
+    return this.#places.map(({ value }) => value);
   }
 
   /** For each tensor, the key under which the root holds it. */
@@ -120,45 +150,55 @@ export class Tree<T = unknown> {
   /** A copy with `leaves` in the places of its tensors. An instance that holds none is not copied. */
   with(leaves: readonly unknown[]): T {
     if (this.#places[0].value instanceof Tensor) return leaves[0] as T;
-    return this.#rebuild(leaves, (place) => !place.isShared || place.holdsTensor, setChild);
+    return this.#rebuild(leaves, () => true)[0] as T;
   }
 
   /**
-   * Calls `fn` on the tree with `leaves` in the places of its tensors. Instances are changed for that time rather than
-   * copied, since private fields and arrow functions stay with the original. A field that `fn` assigns keeps its new
-   * value, unless that is to be `undone` too.
+   * Calls `fn` on a copy that has `leaves` in the places of its tensors. An instance that no copy can stand for is lent
+   * them for that time instead. If `fn` `mayAssign`, what it assigns within instances reaches the originals.
    */
-  lend<R>(op: string, leaves: readonly unknown[], fn: (root: T) => R, undone = false): R {
-    const undo: (() => void)[] = [];
-    const lendChild = (branch: object, key: unknown, child: unknown, { value, parent }: Place): void => {
-      if (!setChild(branch, key, child))
-        throw new TensorError(op, `the field ${String(key)} is read-only; pass its tensors in a plain object`);
-      if (parent?.isShared) undo.push(() => (undone || childOf(branch, key) === child) && setChild(branch, key, value));
-    };
+  lend<R>(op: string, leaves: readonly unknown[], fn: (root: T) => R, mayAssign = false): R {
+    const holders = this.#places.filter(
+      ({ isShared, holdsTensor, first, value }) => isShared && holdsTensor && !first && isBranch(value),
+    );
+    const originals = holders.map(({ value }) => shallowCopy(value as object));
+    const lent = new Set(holders.map(({ value }) => value as object).filter(isIrreplaceable));
+    if ([...lent].some(Object.isFrozen))
+      throw new TensorError(op, "an instance is frozen; pass its tensors in a plain object");
+    const rebuilt = this.#rebuild(leaves, (branch) => !lent.has(branch));
+    const given = holders.map(({ index }) => shallowCopy(rebuilt[index] as object));
     try {
-      return fn(this.#rebuild(leaves, (place) => !place.isShared, lendChild));
+      const result = fn(rebuilt[0] as T);
+      // A lent instance is about to get its own tensors back, so a result that holds one must be a copy.
+      const returned = lent.size > 0 ? new Tree(result) : undefined;
+      return returned?.values.some((value) => lent.has(value as object)) ? returned.with(returned.tensors) : result;
     } finally {
-      for (const step of undo) step();
+      for (const [i, { value, index }] of holders.entries()) {
+        const [branch, used] = [value as object, shallowCopy(rebuilt[index] as object)];
+        for (const key of keysOf(used)) {
+          const isAssigned = mayAssign && !Object.is(childOf(used, key), childOf(given[i], key));
+          if (isAssigned || lent.has(branch)) setChild(branch, key, childOf(isAssigned ? used : originals[i], key));
+        }
+        if (mayAssign && Array.isArray(used) && used.length < (given[i] as unknown[]).length)
+          (branch as unknown[]).length = used.length;
+      }
     }
   }
 
-  #rebuild(
-    leaves: readonly unknown[],
-    isCopied: (place: Place) => boolean,
-    put: (branch: object, key: unknown, child: unknown, place: Place) => void,
-  ): T {
+  /** By place, what stands there with `leaves` for the tensors. A branch that is not copied is changed in place. */
+  #rebuild(leaves: readonly unknown[], isCopied: (branch: object) => boolean): unknown[] {
     const places = this.#places;
     const rebuilt = new Array<unknown>(places.length);
+    const isOpen = ({ isShared, holdsTensor }: Place): boolean => holdsTensor || !isShared;
     for (let i = 0, next = 0; i < places.length; i++) {
       const place = places[i];
       const { value, parent, first } = place;
       if (value instanceof Tensor) rebuilt[i] = leaves[next++];
       else if (first !== undefined) rebuilt[i] = rebuilt[first.index];
-      else rebuilt[i] = isBranch(value) && isCopied(place) ? shallowCopy(value) : value;
-      if (parent !== undefined && (!parent.isShared || (parent.holdsTensor && rebuilt[i] !== value)))
-        put(rebuilt[parent.index] as object, place.key, rebuilt[i], place);
+      else rebuilt[i] = isBranch(value) && isOpen(place) && isCopied(value) ? shallowCopy(value) : value;
+      if (parent !== undefined && isOpen(parent)) setChild(rebuilt[parent.index] as object, place.key, rebuilt[i]);
     }
-    return rebuilt[0] as T;
+    return rebuilt;
   }
 }
 

@@ -24,7 +24,7 @@ function isHeavy(launches: readonly Launch[], storages: readonly Storage[]): boo
 }
 
 /** Runs launches one by one, and frees each temporary at its last use. */
-function runUnfused({ ops, launches }: Launches): void {
+function runUnfused({ ops, launches }: Launches, owned: readonly Storage[]): void {
   const storagesOf = ({ inputs, outputs }: Launch): Storage[] => [...inputs, ...outputs].map(({ buffer }) => buffer);
   const uses = launches.map(storagesOf);
   for (const storages of uses) for (const storage of storages) storage.retain();
@@ -37,6 +37,10 @@ function runUnfused({ ops, launches }: Launches): void {
       }
       for (const storage of uses[done]) storage.release();
     }
+  } catch (error) {
+    const unfinished = new Set(launches.slice(done).flatMap(({ outputs }) => outputs.map(({ buffer }) => buffer)));
+    for (const storage of owned) if (unfinished.has(storage)) storage.discard();
+    throw error;
   } finally {
     for (const storage of uses.slice(done).flat()) storage.release();
   }
@@ -102,9 +106,6 @@ export class LazyCapture implements Capture, Launches {
         checkBytes(op, storage.dtype, storage.length);
         storage.allocate(op);
       }
-    } catch (error) {
-      for (const storage of owned) storage.discard();
-      throw error;
     } finally {
       for (let i = 0; i < borrowed.length; i++) borrowed[i].release();
     }
@@ -130,7 +131,7 @@ export class LazyCapture implements Capture, Launches {
       plans.add(hash, cached, outdated);
       match = cached.match(this, storages) as Match;
     } else {
-      runUnfused(this);
+      runUnfused(this, this.#owned);
       return;
     }
     cached.plan.run(match, match.scalars);

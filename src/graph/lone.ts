@@ -5,7 +5,7 @@ import type { Layout } from "../views/layout.js";
 import { unfused } from "./fuse.js";
 import type { Slot } from "./graph.js";
 import { PreparedLaunch } from "./prepared.js";
-import type { Traced } from "./traced.js";
+import type { TracedFunction } from "./traced.js";
 
 /** A replay that is one launch from its inputs to a new tensor. It needs no frame, which would double a tiny call. */
 export class LoneLaunch {
@@ -16,7 +16,7 @@ export class LoneLaunch {
   readonly #output: Slot;
   readonly #layout: Layout;
 
-  private constructor(op: string, { graph, soleResult }: Traced, inputs: readonly Tensor[]) {
+  private constructor(op: string, { graph, soleResult }: TracedFunction, inputs: readonly Tensor[]) {
     const kernels = unfused(graph);
     this.#op = op;
     this.#launch = new PreparedLaunch(kernels.kernels[0], kernels);
@@ -31,7 +31,7 @@ export class LoneLaunch {
   }
 
   /** For `traced`, which was given `inputs`, if that is such a replay. */
-  static of(op: string, traced: Traced, inputs: readonly Tensor[]): LoneLaunch | undefined {
+  static of(op: string, traced: TracedFunction, inputs: readonly Tensor[]): LoneLaunch | undefined {
     const { steps, slots } = traced.graph;
     if (steps.length !== 1 || steps[0].draw || steps[0].outputs.length > 1 || !traced.soleResult) return undefined;
     const [{ buffer: output }] = steps[0].outputs;

@@ -2,18 +2,55 @@
 
 import { DTYPES } from "../core/dtypes.js";
 import { Pending } from "../core/pending.js";
+import type { Storage } from "../core/storage.js";
 import { checkBytes } from "../core/storage.js";
 import type { Value } from "../kernels/expr.js";
+import { fills } from "../kernels/footprint.js";
+import type { Draft } from "../kernels/fusion/index.js";
 import { readsOf } from "../kernels/fusion/index.js";
+import type { Operand } from "../kernels/kernel.js";
 import type { FusedGraph } from "./fuse.js";
 import type { Frame, Slot } from "./graph.js";
 import { PreparedLaunch } from "./prepared.js";
 
 interface Stage {
   readonly launch: PreparedLaunch;
+  readonly reads: readonly Slot[];
+  readonly writes: readonly Slot[];
+  /** Those of them that it sets whole. */
+  readonly replaces: readonly Slot[];
   /** The slots that get a buffer before it, and those that lose theirs after it. */
   readonly allocates: Slot[];
   readonly frees: Slot[];
+}
+
+function stageOf(draft: Draft<Slot>, graph: FusedGraph): Stage {
+  const slotsOf = (operands: readonly Operand<Slot>[]): Slot[] => operands.map(({ buffer }) => buffer);
+  return {
+    launch: new PreparedLaunch(draft, graph),
+    reads: slotsOf(readsOf(draft)),
+    writes: slotsOf(draft.outputs),
+    replaces: slotsOf(draft.outputs.filter((output) => fills(draft, output, output.buffer.length))),
+    allocates: [],
+    frees: [],
+  };
+}
+
+/** Marks what `stage` has written with all that could spoil it, as a launch outside of a plan does. */
+function passOn(
+  { reads, writes, replaces }: Stage,
+  own: Pending | undefined,
+  storages: Storage[],
+  pendings: (Pending | undefined)[],
+): void {
+  const pendingOf = ({ role, index }: Slot): Pending | undefined =>
+    role === "input" ? storages[index].pending : pendings[index];
+  const joined = reads.reduce((all, slot) => Pending.join(all, pendingOf(slot)), own);
+  for (const slot of writes) {
+    const isWhole = replaces.includes(slot) && (slot.role !== "input" || storages[slot.index].length === slot.length);
+    pendings[slot.index] = isWhole ? joined : Pending.join(pendingOf(slot), joined);
+    if (slot.role === "input") storages[slot.index].pending = pendings[slot.index];
+  }
 }
 
 /** Runs a graph as often as asked. It keeps no buffer between runs. */
@@ -25,28 +62,23 @@ export class Plan {
   readonly #slotCount: number;
   readonly #inputs: readonly number[];
   readonly #outputs: readonly Slot[];
-  /** The inputs that it writes to. */
-  readonly #writes: readonly number[];
   readonly #synchronous: boolean;
 
   constructor(op: string, graph: FusedGraph) {
     const { slots, kernels } = graph;
     const lastUse = new Map<Slot, Stage>();
-    const written = new Set<number>();
     this.#stages = kernels.map((draft) => {
-      const stage: Stage = { launch: new PreparedLaunch(draft, graph), allocates: [], frees: [] };
-      for (const { buffer: slot } of [...readsOf(draft), ...draft.outputs]) {
+      const stage = stageOf(draft, graph);
+      for (const slot of [...stage.reads, ...stage.writes]) {
         if (slot.role !== "input" && !lastUse.has(slot)) stage.allocates.push(slot);
         lastUse.set(slot, stage);
       }
-      for (const { buffer: slot } of draft.outputs) if (slot.role === "input") written.add(slot.index);
       return stage;
     });
     this.#op = op;
     this.#slotCount = slots.length;
     this.#inputs = slots.flatMap(({ role, index }) => (role === "input" ? index : []));
     this.#outputs = slots.filter(({ role }) => role === "output");
-    this.#writes = [...written];
     this.#synchronous = slots.every(({ device }) => device.synchronous);
 
     for (const [slot, stage] of lastUse) if (slot.role === "temporary") stage.frees.push(slot);
@@ -74,25 +106,50 @@ export class Plan {
     const inputs = this.#inputs;
     const outputs = this.#outputs;
     const buffers = new Array<unknown>(this.#slotCount);
-    let pending: Pending | undefined;
-    for (let i = 0; i < inputs.length; i++) {
-      buffers[inputs[i]] = storages[inputs[i]].buffer;
-      if (!this.#synchronous) pending = Pending.join(pending, storages[inputs[i]].pending);
-    }
+    const pendings = this.#synchronous ? undefined : new Array<Pending | undefined>(this.#slotCount);
+    for (let i = 0; i < inputs.length; i++) buffers[inputs[i]] = storages[inputs[i]].buffer;
+    let done = 0;
     try {
-      for (let i = 0; i < stages.length; i++) {
-        const own = this.#runStage(stages[i], buffers, shifts, scalars);
-        if (own !== undefined) pending = Pending.join(pending, own);
+      for (; done < stages.length; done++) {
+        const own = this.#runStage(stages[done], buffers, shifts, scalars);
+        if (pendings !== undefined) passOn(stages[done], own, storages, pendings);
       }
       for (let i = 0; i < outputs.length; i++) buffers[outputs[i].index] ??= this.#allocate(outputs[i]);
     } catch (error) {
-      for (const { index, device } of new Set([...stages.flatMap(({ allocates }) => allocates), ...outputs]))
-        if (buffers[index] !== undefined) device.free(buffers[index]);
+      this.#salvage(done, { storages, shifts }, buffers, scalars);
       throw error;
     }
-    for (let i = 0; i < outputs.length; i++)
-      storages[outputs[i].index].adopt(buffers[outputs[i].index]).pending = pending;
-    if (pending !== undefined) for (const slot of this.#writes) storages[slot].pending = pending;
+    for (let i = 0; i < outputs.length; i++) {
+      const { index } = outputs[i];
+      storages[index].adopt(buffers[index]).pending = pendings?.[index];
+    }
+  }
+
+  /** After stage number `failed` has thrown: makes the outputs that do not depend on it, and writes to no more inputs. */
+  #salvage(failed: number, { storages, shifts }: Frame, buffers: unknown[], scalars?: readonly Value[]): void {
+    const spoiled = new Set(this.#stages[failed]?.writes.map(({ home }) => home));
+    for (const stage of this.#stages.slice(failed + 1)) {
+      const { reads, writes } = stage;
+      const isSound = this.#synchronous && ![...reads, ...writes].some(({ home }) => spoiled.has(home));
+      try {
+        if (isSound && writes.every(({ role }) => role !== "input")) {
+          this.#runStage(stage, buffers, shifts, scalars);
+          continue;
+        }
+      } catch {
+        // The first failure is the one that is thrown.
+      }
+      for (const { home } of writes) spoiled.add(home);
+    }
+    for (const { index, role, device } of new Set([
+      ...this.#stages.flatMap(({ allocates }) => allocates),
+      ...this.#outputs,
+    ])) {
+      if (buffers[index] === undefined) continue;
+      const isWanted = role === "output" && this.#synchronous && !spoiled.has(index) && storages[index].references > 0;
+      if (isWanted) storages[index].adopt(buffers[index]);
+      else device.free(buffers[index]);
+    }
   }
 
   #allocate({ device, dtype, length }: Slot): unknown {

@@ -1,4 +1,4 @@
-// Replays: a call that has the signature of an earlier one runs that call's graph, and none of its code. For a small
+// ReplayCache: a call that has the signature of an earlier one runs that call's graph, and none of its code. For a small
 // operation that saves checking arguments and planning. For one that is made of others, such as softmax, it saves
 // writing a fused twin.
 
@@ -21,7 +21,7 @@ import { Plan } from "./plan.js";
 import { hashOfCall, Signature } from "./signature.js";
 import { Trace } from "./trace.js";
 import type { Finisher } from "./traced.js";
-import { Traced } from "./traced.js";
+import { TracedFunction } from "./traced.js";
 
 /** From this many cells on, fusing saves more than tracing costs even once. Size alone decides, so results repeat. */
 const FUSED_CELLS = 2 ** 15;
@@ -53,7 +53,7 @@ export function isWorthFusing({ layout, storage }: Tensor): boolean {
 
 /** A traced function that can run again and again. */
 export class Replay<R = unknown> implements Callee {
-  readonly traced: Traced<R>;
+  readonly traced: TracedFunction<R>;
   readonly graph: Graph;
   readonly #op: string;
   readonly #fuses: boolean;
@@ -64,7 +64,7 @@ export class Replay<R = unknown> implements Callee {
   readonly #outputs: readonly Slot[];
   #plan: Plan | undefined;
 
-  constructor(op: string, traced: Traced<R>, fuses: boolean) {
+  constructor(op: string, traced: TracedFunction<R>, fuses: boolean) {
     const { slots, steps } = traced.graph;
     const written = steps.flatMap(({ outputs }) => outputs.map(({ buffer }) => buffer));
     this.traced = traced;
@@ -124,7 +124,7 @@ const NO_MATCH = null;
 let functions = 0;
 
 /** The replays of one function, which must read no value and capture no tensor. */
-export class Replays {
+export class ReplayCache {
   readonly #op: string;
   readonly #fn: (...args: unknown[]) => unknown;
   readonly #number = functions++;
@@ -193,7 +193,7 @@ export class Replays {
     };
     try {
       const body = (): unknown => this.#fn(...tree.with(tree.tensors.map((tensor) => trace.standInFor(tensor))));
-      const traced = trace.closing(() => new Traced(trace, body));
+      const traced = trace.closing(() => new TracedFunction(trace, body));
       const replay = new Replay(op, traced, fuses);
       const finish = traced.tape && capture instanceof LazyCapture ? capture.learnsWith?.(trace, traced) : undefined;
       const hasData = traced.graph.slots.some(({ role, index }) => role === "input" && index >= tree.tensors.length);

@@ -1,4 +1,4 @@
-// The one matcher of calls. A signature is all that a trace depends on in its arguments. Offsets are no part of it.
+// Matches calls. A signature is all that a trace depends on in its arguments. Offsets are no part of it.
 
 import { context } from "../core/context.js";
 import type { Device } from "../core/device.js";
@@ -8,7 +8,7 @@ import { mix } from "../core/plans.js";
 import { settings } from "../core/settings.js";
 import { isLeaf } from "../core/tape.js";
 import { Tensor } from "../core/tensor.js";
-import { childOf, isBranch, isPlainObject, keysOf } from "../core/tree.js";
+import { childOf, isBranch, isInstance, keysOf } from "../core/tree.js";
 import type { Layout } from "../views/layout.js";
 import { isAlike } from "../views/layout.js";
 
@@ -120,7 +120,7 @@ export class Signature {
       if (value instanceof Tensor) return new TensorPattern(value.check(op), found);
       if (!isBranch(value) && !(ArrayBuffer.isView(value) && "length" in value)) return value;
       if (above.length > DEEPEST) throw new TensorError(op, `arguments are nested over ${DEEPEST} deep; flatten them`);
-      const shared = isShared || !(Array.isArray(value) || isPlainObject(value));
+      const shared = isShared || isInstance(value);
       if (met.has(value) && (shared || above.includes(value))) {
         this.#hasRepeats = true;
         return new RepeatPattern(met.get(value) as number);

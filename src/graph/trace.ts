@@ -5,7 +5,7 @@ import type { Capture, Launch } from "../core/context.js";
 import { within } from "../core/context.js";
 import { TensorError } from "../core/errors.js";
 import type { Owner } from "../core/lifetime.js";
-import { scope } from "../core/scope.js";
+import { callInScope } from "../core/scope.js";
 import { Storage } from "../core/storage.js";
 import type { Leaf } from "../core/tape.js";
 import { GradNode, isLeaf, leafFor } from "../core/tape.js";
@@ -50,11 +50,11 @@ export class Trace implements Capture, Watcher, Launches {
     this.op = op;
   }
 
-  /** Calls `fn` in a scope of its own, with its launches taken down. */
-  run(fn: () => void): void {
+  /** Calls `fn` in a scope of its own, with its launches taken down. The tensors in `spared` outlast that scope. */
+  run(fn: () => void, spared: unknown[] = []): void {
     watching.trace = this;
     try {
-      scope(() => void within({ capture: this }, fn));
+      callInScope(this.op, () => void within({ capture: this }, fn), undefined, spared);
     } finally {
       watching.trace = this.#outer;
     }
@@ -151,6 +151,11 @@ export class Trace implements Capture, Watcher, Launches {
 
   walked(node: GradNode): void {
     if (this.isOutside(node)) this.#outer?.walked(node);
+  }
+
+  observed(node: GradNode, isRetained: boolean): void {
+    if (this.#portNodes.has(node) || (isRetained && !this.isOutside(node)))
+      this.refuse("calls retainGrad, or registerHook on an argument");
   }
 
   rewrote({ storage }: Tensor): void {

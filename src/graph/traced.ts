@@ -22,7 +22,8 @@ interface Recipe {
   readonly base: number;
   /** Whether it is that very tensor. */
   readonly isBase: boolean;
-  readonly isKept: boolean;
+  /** The tensor of the trace, if the function kept or stored that. */
+  readonly kept: Tensor | undefined;
 }
 
 /** What the traced function recorded for its results' gradients. It reads stand-ins, and so runs only in a trace. */
@@ -33,11 +34,11 @@ export interface InnerTape extends Section {
   readonly saved: readonly number[];
 }
 
-/** Gives the tensors that a run has made in `frame`, with their histories. `known` are as for {@link Traced.outputsOf}. */
+/** Gives the tensors that a run has made in `frame`, with their histories. `known` are as for {@link TracedFunction.outputsOf}. */
 export type Finisher = (frame: Frame, known: readonly Tensor[]) => Tensor[];
 
 /** Makes the finisher of a trace that has an inner tape. That takes the backward pass, which lies above this folder. */
-export type Encloser = (trace: Trace, traced: Traced) => Finisher;
+export type Encloser = (trace: Trace, traced: TracedFunction) => Finisher;
 
 /** A tensor, and the family that it had when the traced function returned. */
 type Member = readonly [tensor: Tensor, family: Family | undefined];
@@ -48,100 +49,122 @@ function firstPlaces<T>(list: readonly T[]): Map<T, number> {
   return places;
 }
 
+/** What a function left when it returned, before its scope closed. */
+interface Observation<R> {
+  readonly result: Tree<R>;
+  readonly returned: readonly Member[];
+  /** The stand-ins, and then the tensors from outside that it used. */
+  readonly used: readonly Member[];
+  /** The history of each returned tensor, with a reference that the caller must release. */
+  readonly roots: readonly (Edge | undefined)[];
+}
+
+function observe<R>(trace: Trace, body: () => R, spared: unknown[] | undefined): Observation<R> {
+  const memberOf = (tensor: Tensor): Member => [tensor, tensor.family];
+  let seen: Observation<R> | undefined;
+  trace.run(() => {
+    const result = new Tree(checkSynchronous(trace.op, body()));
+    for (const tensor of result.tensors) trace.hold(tensor.check(trace.op).storage);
+    if (trace.obstacle !== undefined) return;
+    const roots = result.tensors.map(({ edge }) => edge);
+    for (const edge of roots) edge?.node.retain();
+    const used = [...trace.ports.map(({ standIn }) => standIn), ...trace.captured].map(memberOf);
+    seen = { result, returned: result.tensors.map(memberOf), used, roots };
+  }, spared);
+  return seen as Observation<R>;
+}
+
+/** The graph of `trace`, whose first slots are its ports, and the slot of each storage. The `needed` ones outlast a run. */
+function graphOf(trace: Trace, needed: ReadonlySet<Storage>): [Graph, Map<Storage, Slot>] {
+  const slots = new Map<Storage, Slot>();
+  const homes = new Map<Storage, number>();
+  const slotOf = (storage: Storage): Slot => {
+    if (!slots.has(storage)) {
+      const role = !trace.locals.has(storage) ? "input" : needed.has(storage) ? "output" : "temporary";
+      if (!homes.has(trace.homeOf(storage))) homes.set(trace.homeOf(storage), slots.size);
+      slots.set(storage, slotLike(storage, slots.size, role, homes.get(trace.homeOf(storage))));
+    }
+    return slots.get(storage) as Slot;
+  };
+  for (const { standIn } of trace.ports) slotOf(standIn.storage);
+  const steps = stepsOf(trace, ({ buffer }) => slotOf(buffer));
+  needed.forEach(slotOf);
+  return [{ slots: [...slots.values()], steps }, slots];
+}
+
+function recipesOf(
+  known: readonly Member[],
+  returned: readonly Member[],
+  slotOf: (storage: Storage) => number,
+): Recipe[] {
+  const all = [...known, ...returned];
+  const tensors = firstPlaces(all.map(([tensor]) => tensor));
+  const families = firstPlaces(all.map(([tensor, family]) => family ?? tensor));
+  return returned.map(([tensor, family], i) => {
+    const [own, same] = [known.length + i, tensors.get(tensor) as number];
+    const base = same < own ? same : (families.get(family ?? tensor) as number);
+    const kept = same === own && !tensor.released && tensor.owner !== Owner.leaf ? tensor : undefined;
+    return {
+      slot: slotOf(tensor.storage),
+      layout: tensor.layout,
+      base: base < own ? base : -1,
+      isBase: same < own,
+      kept,
+    };
+  });
+}
+
 /** A function, traced for arguments of one signature. */
-export class Traced<R = unknown> {
+export class TracedFunction<R = unknown> {
   readonly graph: Graph;
   /** By slot, the storage that the trace saw. The ports' come first. */
   readonly storages: readonly Storage[];
   /** The tensors from outside that the function used. With the ports' before them, they are the known tensors. */
   readonly captured: readonly Tensor[];
-  /** The slots of tensors that the function kept and did not return. The next run gives those their values. */
-  readonly escaped: ReadonlySet<number>;
+  /** Whether the function kept a tensor that it did not return. */
+  readonly keptOthers: boolean;
   readonly tape: InnerTape | undefined;
   readonly #result: Tree<R>;
   readonly #recipes: readonly Recipe[];
   readonly #offsets: readonly number[];
   /** The slots for which a frame needs storages, beyond the ports. */
   readonly #others: readonly Slot[];
+  /** The storages of the tensors that the function kept. The first run gives these very storages their values. */
+  #kept: ReadonlySet<Storage> | undefined;
 
   /** Runs `body`, which makes its stand-ins, in `trace`. Unless it throws, {@link release} must follow. */
-  constructor(trace: Trace, body: () => R) {
-    const roots: (Edge | undefined)[] = [];
-    let [returned, outside, result]: [Member[], Member[], Tree<R>?] = [[], []];
-    let kept: boolean[] = [];
-    try {
-      trace.run(() => {
-        result = new Tree(checkSynchronous(trace.op, body()));
-        for (const tensor of result.tensors) {
-          trace.hold(tensor.check(trace.op).storage);
-          roots.push(tensor.edge);
-          tensor.edge?.node.retain();
-        }
-        const standIns = trace.ports.map(({ standIn }) => standIn);
-        outside = [...standIns, ...trace.captured].map((tensor) => [tensor, tensor.family]);
-        returned = result.tensors.map((tensor) => [tensor, tensor.family]);
-        kept = result.tensors.map(({ owner }) => owner === Owner.user);
-      });
-    } catch (error) {
-      for (const edge of roots) edge?.node.release();
-      throw error;
-    }
-    this.#result = result as unknown as Tree<R>;
-    this.#offsets = trace.ports.map(({ standIn }) => standIn.layout.offset);
-
+  constructor(trace: Trace, body: () => R, spared?: unknown[]) {
+    const { result, returned, used, roots } = observe(trace, body, spared);
+    const ports = trace.ports.length;
     // The views that the function made of captured tensors have gone with its scope.
-    const known = outside.filter(
-      ([{ released, owner }], i) => i < trace.ports.length || (!released && owner !== Owner.library),
-    );
-    this.captured = known.slice(trace.ports.length).map(([tensor]) => tensor);
-
+    const known = used.filter(([{ released, owner }], i) => i < ports || (!released && owner !== Owner.library));
     // A leaf that the function made and kept lives on outside.
     const isOutside = (node: GradNode): boolean => trace.isOutside(node) || (isLeaf(node) && node.marked !== null);
     const section = sectionBehind(
       roots.filter((edge) => edge !== undefined),
       isOutside,
     );
-    const saved = new Set([...section.nodes].flatMap((node) => sealed(node)));
+    const saved = new Set([...section.nodes].flatMap(sealed));
     const results = new Set(returned.map(([{ storage }]) => storage));
-    const escapes = (storage: Storage): boolean => storage.tensors > 0 && !results.has(storage);
-    const slots = new Map<Storage, Slot>();
-    const homes = new Map<Storage, number>();
-    const slotOf = (storage: Storage): Slot => {
-      if (!slots.has(storage)) {
-        const isNeeded = results.has(storage) || saved.has(storage) || escapes(storage);
-        const role = !trace.locals.has(storage) ? "input" : isNeeded ? "output" : "temporary";
-        if (!homes.has(trace.homeOf(storage))) homes.set(trace.homeOf(storage), slots.size);
-        slots.set(storage, slotLike(storage, slots.size, role, homes.get(trace.homeOf(storage))));
-      }
-      return slots.get(storage) as Slot;
-    };
-    for (const { standIn } of trace.ports) slotOf(standIn.storage);
-    const steps = stepsOf(trace, ({ buffer }) => slotOf(buffer));
-    for (const storage of [...results, ...saved]) slotOf(storage);
-    this.escaped = new Set([...trace.locals].filter(escapes).map((storage) => slotOf(storage).index));
-    this.graph = { slots: [...slots.values()], steps };
+    const kept = [...trace.locals].filter(({ tensors }) => tensors > 0);
+    const [graph, slots] = graphOf(trace, new Set([...results, ...saved, ...kept]));
+    const slotOf = (storage: Storage): number => (slots.get(storage) as Slot).index;
+
+    this.graph = graph;
     this.storages = [...slots.keys()];
-    this.#others = this.graph.slots.slice(trace.ports.length).filter(({ role }) => role !== "temporary");
+    this.captured = known.slice(ports).map(([tensor]) => tensor);
+    this.keptOthers = kept.some((storage) => !results.has(storage));
+    this.#result = result;
+    this.#recipes = recipesOf(known, returned, slotOf);
+    this.#offsets = trace.ports.map(({ standIn }) => standIn.layout.offset);
+    this.#others = graph.slots.slice(ports).filter(({ role }) => role !== "temporary");
+    this.#kept = new Set(kept);
 
-    const all = [...known, ...returned];
-    const tensors = firstPlaces(all.map(([tensor]) => tensor));
-    const families = firstPlaces(all.map(([tensor, family]) => family ?? tensor));
-    this.#recipes = returned.map(([tensor, family], i) => {
-      const [own, same] = [known.length + i, tensors.get(tensor) as number];
-      const base = same < own ? same : (families.get(family ?? tensor) as number);
-      const { layout, storage } = tensor;
-      return { slot: slotOf(storage).index, layout, base: base < own ? base : -1, isBase: same < own, isKept: kept[i] };
-    });
-
-    const leadsOut = (edge?: Edge): boolean => !!edge && (section.nodes.has(edge.node) || isOutside(edge.node));
-    for (const edge of roots) if (!leadsOut(edge)) edge?.node.release();
-    this.tape = roots.some(leadsOut)
-      ? {
-          ...section,
-          roots: roots.map((edge) => (leadsOut(edge) ? edge : undefined)),
-          saved: [...saved].map((storage) => slotOf(storage).index),
-        }
-      : undefined;
+    const leading = roots.map((edge) =>
+      edge && (section.nodes.has(edge.node) || isOutside(edge.node)) ? edge : undefined,
+    );
+    for (const [i, edge] of roots.entries()) if (!leading[i]) edge?.node.release();
+    this.tape = leading.some(Boolean) ? { ...section, roots: leading, saved: [...saved].map(slotOf) } : undefined;
   }
 
   /** The layout of the result, if that is one tensor in new memory. */
@@ -176,11 +199,12 @@ export class Traced<R = unknown> {
     for (let i = 0; i < others.length; i++) {
       const { index, role, device, dtype, length } = others[i];
       const isBatched = batch?.strides[index] !== undefined;
-      const isItself = role === "input" || (this.escaped.size > 0 && this.escaped.has(index) && !isBatched);
+      const isItself = role === "input" || (!isBatched && this.#kept?.has(this.storages[index]));
       storages[index] = isItself
         ? this.storages[index]
         : new Storage("", device, dtype, isBatched ? length * batch.size : length, true);
     }
+    this.#kept = undefined;
     return { storages, shifts };
   }
 
@@ -189,14 +213,18 @@ export class Traced<R = unknown> {
     const recipes = this.#recipes;
     const outputs = new Array<Tensor>(recipes.length);
     for (let i = 0; i < recipes.length; i++) {
-      const { slot, layout, base, isBase, isKept } = recipes[i];
+      const { slot, layout, base, kept } = recipes[i];
       const relative = base < 0 ? undefined : (known[base] ?? outputs[base - known.length]);
       let place = shifted(layout, shifts[slot] ?? 0);
       if (batch && !batch.totals.has(slot))
         place = new Layout([batch.size, ...place.shape], [batch.strides[slot] ?? 0, ...place.strides], place.offset);
       if (!this.isNew(i, batch)) outputs[i] = relative as Tensor;
-      else outputs[i] = relative === undefined ? new Tensor(storages[slot], place) : relative.alias(place);
-      if (isKept && !isBase) outputs[i].owner = Owner.user;
+      else if (kept?.storage === storages[slot] && !kept.released && !batch && this.graph.slots[slot].role === "output")
+        outputs[i] = kept;
+      else {
+        outputs[i] = relative === undefined ? new Tensor(storages[slot], place) : relative.alias(place);
+        if (kept?.owner === Owner.user) outputs[i].owner = Owner.user;
+      }
     }
     return outputs;
   }

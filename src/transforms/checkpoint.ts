@@ -1,13 +1,13 @@
 import { context } from "../core/context.js";
 import { Owner } from "../core/lifetime.js";
-import { checkFunction, scope } from "../core/scope.js";
+import { callInScope, checkFunction } from "../core/scope.js";
 import { emit } from "../graph/emit.js";
 import type { Frame, Slot, Step } from "../graph/graph.js";
 import { captured } from "../graph/lazy.js";
 import { Pacer } from "../graph/pacer.js";
-import type { InnerTape, Traced } from "../graph/traced.js";
+import type { InnerTape, TracedFunction } from "../graph/traced.js";
 import type { Retention } from "./enclosing.js";
-import { handleOn, SingleTrace } from "./enclosing.js";
+import { handleOn, OneRunTrace } from "./enclosing.js";
 
 const OP = "checkpoint";
 const pacer = new Pacer();
@@ -32,7 +32,7 @@ function unrepeatableIn(slots: readonly Slot[], steps: readonly Step[]): Set<Slo
 }
 
 /** Keeps only what cannot be made again, and repeats the launches that lead from that to the saved tensors. */
-function recomputation({ graph, tape }: Traced): Retention {
+function recomputation({ graph, tape }: TracedFunction): Retention {
   const { saved } = tape as InnerTape;
   const fixed = unrepeatableIn(graph.slots, graph.steps);
   const needed = new Set(saved.map((index) => graph.slots[index]));
@@ -72,6 +72,7 @@ export function checkpoint<A extends unknown[], R>(fn: (...args: A) => R): (...a
   checkFunction(OP, fn);
   return function (this: unknown, ...args) {
     const call = (): R => fn.apply(this, args);
-    return scope(() => (context.gradEnabled ? new SingleTrace(OP).call(call, { retention: recomputation }) : call()));
+    const traced = (): R => new OneRunTrace(OP).call(call, { retention: recomputation, spared: [this, ...args] });
+    return callInScope(OP, context.gradEnabled ? traced : call, this, args) as R;
   };
 }

@@ -42,7 +42,7 @@ const OPTIONS = { pure: arg.optional(arg.flag, false) };
  * Its kernels wait until it returns or reads a value, and then run fused, by a plan that is made once.
  *
  * A call is also a {@link scope}. The tensors that `fn` makes are released unless it returns them, passes them to
- * {@link keep}, or puts them into an argument or a field of `this`.
+ * {@link keep}, or puts them into an argument or into `this`.
  *
  * @example
  * ```ts
@@ -76,8 +76,10 @@ export function compile<A extends unknown[], R>(fn: (...args: A) => R, options?:
     return isTracing() ? callable.apply(this, args) : replays?.call(this, args);
   }
 
-  const explain = (...args: A): Explanation =>
-    withValues("explain", () => explanationOf(graphOf("explain", callable, undefined, args)));
+  function explain(this: unknown, ...args: A): Explanation {
+    return withValues("explain", () => explanationOf(graphOf("explain", callable, this, args)));
+  }
+
   const dispose = (): void => replays?.clear();
   return Object.assign((pure ? replay : rerun) as (...args: A) => R, { explain, dispose, [Symbol.dispose]: dispose });
 }

@@ -20,7 +20,7 @@ import { Replay } from "../graph/replay.js";
 import { Signature } from "../graph/signature.js";
 import { Trace } from "../graph/trace.js";
 import type { Encloser, InnerTape } from "../graph/traced.js";
-import { entangledAmong, Traced } from "../graph/traced.js";
+import { entangledAmong, TracedFunction } from "../graph/traced.js";
 import { copied, edgeTo } from "../ops/framework/rules.js";
 import { extentOf, Layout } from "../views/layout.js";
 
@@ -50,11 +50,13 @@ export interface Retention {
 /** What a single run may be told beside its function. */
 interface CallOptions<R> {
   /** By default, a run keeps all that its inner tape saved. */
-  retention?(traced: Traced): Retention;
+  retention?(traced: TracedFunction): Retention;
   /** The tensors of the result of which only the sum over the batch is wanted. */
   totals?(result: R): Tensor[];
+  /** Where the function may store tensors, which then get values too. */
+  readonly spared?: unknown[];
   /** May take the trace over, and give the result itself. */
-  remember?(traced: Traced<R>): R | undefined;
+  remember?(traced: TracedFunction<R>): R | undefined;
 }
 
 const MOST_BACKWARD_REPLAYS = 8;
@@ -62,7 +64,7 @@ const NO_ENVIRONMENT: Environment = { nodes: new Set(), bindings: new Map(), edg
 const pacer = new Pacer();
 
 /** A trace that is run once, at once: as it is, or for each of `size` examples. */
-export class SingleTrace extends Trace {
+export class OneRunTrace extends Trace {
   readonly #size: number | undefined;
   readonly #environment: Environment;
 
@@ -86,7 +88,7 @@ export class SingleTrace extends Trace {
   }
 
   /** Traces `body`, runs its launches, and gives its result with real tensors. */
-  call<R>(body: () => R, { retention, totals, remember }: CallOptions<R> = {}): R {
+  call<R>(body: () => R, { retention, totals, remember, spared }: CallOptions<R> = {}): R {
     let summed: Storage[] = [];
     const finish = (result: R): R => {
       summed = totals?.(result).map(({ storage }) => storage) ?? [];
@@ -94,7 +96,7 @@ export class SingleTrace extends Trace {
       return entangled.size === 0 ? result : mapTensors(result, (x) => (entangled.has(x) ? copied(this.op, x) : x));
     };
     try {
-      const traced = this.closing(() => new Traced(this, () => finish(body())));
+      const traced = this.closing(() => new TracedFunction(this, () => finish(body()), spared));
       try {
         return remember?.(traced) ?? this.#run(traced, traced.tape && retention?.(traced), summed);
       } finally {
@@ -105,7 +107,7 @@ export class SingleTrace extends Trace {
     }
   }
 
-  #run<R>(traced: Traced<R>, retention: Retention | undefined, summed: readonly Storage[]): R {
+  #run<R>(traced: TracedFunction<R>, retention: Retention | undefined, summed: readonly Storage[]): R {
     const { op, ports } = this;
     const bindings = traced.storages.map((storage) => this.#environment.bindings.get(storage));
     const strides = bindings.map((binding, i) =>
@@ -150,7 +152,7 @@ interface BackwardReplay {
 /** Gives the results of a traced function's runs the histories that the function would have given them. */
 class Enclosure {
   readonly #op: string;
-  readonly #traced: Traced;
+  readonly #traced: TracedFunction;
   readonly #tape: InnerTape;
   readonly #circumstances: Circumstances;
   /** For each exit, the number of the port at which it lies, or −1. */
@@ -158,10 +160,11 @@ class Enclosure {
   /** The numbers of the results that need a history. */
   readonly #tracked: readonly number[];
   readonly #roots: readonly Edge[];
+  readonly #hasUserRule: boolean;
   /** Kept only for a function that runs many times. */
   readonly #replays: BackwardReplay[] | undefined;
 
-  constructor({ op, ports }: Trace, traced: Traced, circumstances?: Circumstances) {
+  constructor({ op, ports }: Trace, traced: TracedFunction, circumstances?: Circumstances) {
     const tape = traced.tape as InnerTape;
     const portsByNode = new Map(ports.map(({ node }, i) => [node, i]));
     this.#op = op;
@@ -171,6 +174,7 @@ class Enclosure {
     this.#ports = tape.exits.map(({ node }) => portsByNode.get(node) ?? -1);
     this.#tracked = [...tape.roots.keys()].filter((i) => tape.roots[i] && traced.isNew(i, circumstances?.batch));
     this.#roots = tape.roots.filter((root) => root !== undefined);
+    this.#hasUserRule = [...tape.nodes].some(({ hasUserRule, hooks }) => hasUserRule || hooks !== undefined);
     this.#replays = circumstances ? undefined : [];
   }
 
@@ -184,6 +188,7 @@ class Enclosure {
     for (const slot of retention?.slots ?? this.#tape.saved)
       kept.storages[slot] = node.keep(handleOn(frame.storages[slot], Owner.library)).storage;
     node.enclose(this.#roots);
+    node.hasUserRule = this.#hasUserRule;
     node.backward = this.#backward.bind(this, kept, inputs);
     for (const i of this.#tracked) outputs[i].setEdge(edgeTo(node, outputs[i], i));
     return outputs;
@@ -206,7 +211,7 @@ class Enclosure {
       { storage: frame.storages[slot], shift: frame.shifts[slot] ?? 0, stride: batch?.strides[slot] },
     ];
     const edges = new Map(exits.flatMap((exit, i) => (inputs[i] === exit ? [] : [[exit.node, inputs[i]]])));
-    const trace = new SingleTrace(op, batch?.size, { nodes, edges, bindings: new Map(saved.map(bindingOf)) });
+    const trace = new OneRunTrace(op, batch?.size, { nodes, edges, bindings: new Map(saved.map(bindingOf)) });
     const createGraph = context.gradEnabled;
     const walk = (): Gradients => {
       const seeds = roots.flatMap((edge, i) => (edge && grads[i] ? { edge, grad: trace.enter(grads[i]) } : []));
@@ -224,7 +229,7 @@ class Enclosure {
 
   /** Keeps `backward` for later passes and runs it, unless it reads data that the forward pass did not save. */
   #remember(
-    backward: Traced<Gradients>,
+    backward: TracedFunction<Gradients>,
     kept: Frame,
     grads: Gradients,
     wanted: readonly boolean[],

@@ -6,7 +6,7 @@ import { uninitialized } from "../ops/framework/fresh.js";
 import * as arg from "../ops/framework/parsers.js";
 import { denseLayout } from "../views/layout.js";
 import type { Shape } from "../views/shape.js";
-import { RepeatableTrace } from "./pure.js";
+import { PureTrace } from "./pure.js";
 
 /**
  * What is known of a tensor without its data.
@@ -57,15 +57,17 @@ export function infer<A extends unknown[], R>(
   ...specs: NoInfer<WithSpecs<A, TensorSpec>> & unknown[]
 ): WithSpecs<R, Required<TensorSpec>> {
   checkFunction(OP, fn);
-  const trace = new RepeatableTrace(OP);
+  const trace = new PureTrace(OP);
   let result: unknown;
   const call = (args: unknown[]): void => {
     result = mapTensors(checkSynchronous(OP, fn(...(args as A))), ({ shape, dtype }) => ({ shape: [...shape], dtype }));
   };
   const body = (): void => {
-    const tree = new Tree<unknown[]>(specs, (value) => (isSpec(value) ? tensorLike(value) : value));
+    const tree = new Tree<unknown[]>(specs, (value, isShared) =>
+      !isShared && isSpec(value) ? tensorLike(value) : value,
+    );
     const standIns = tree.tensors.map((x) => (trace.locals.has(x.storage) ? x : trace.standInFor(x.check(OP))));
-    tree.lend(OP, standIns, call, true);
+    tree.lend(OP, standIns, call);
   };
   try {
     trace.closing(() => trace.run(body));

@@ -2,7 +2,7 @@
 
 import { Linearization } from "../autograd/linearization.js";
 import { isFloat } from "../core/dtypes.js";
-import { checkFunction, scope } from "../core/scope.js";
+import { callInScope, checkFunction } from "../core/scope.js";
 import type { Tensor } from "../core/tensor.js";
 import { filled } from "../ops/framework/fresh.js";
 import { vmap } from "./vmap.js";
@@ -26,9 +26,10 @@ function cellsOf(tensors: readonly Tensor[]): number {
   return tensors.reduce((sum, { dtype, numel }) => (isFloat(dtype) ? sum + numel : sum), 0);
 }
 
-/** For each of `sources`, what `map` makes of each of its unit vectors, with one more dim in front for those. */
-function imagesOf(op: string, map: LinearMap, sources: readonly Tensor[]): Tensor[][] {
+/** For each float among `sources`, what `map` makes of each of its unit vectors, with one more dim in front for those. */
+function imagesOf(op: string, map: LinearMap, sources: readonly Tensor[]): (Tensor[] | undefined)[] {
   return sources.map(({ shape, numel, dtype, storage }, i) => {
+    if (!isFloat(dtype)) return undefined;
     const basis = filled(op, [numel, numel], dtype, 0, storage.device);
     basis.diagonal().fill_(1);
     const alone = (vector: Tensor): Tensor[] => map(sources.map((_, j) => (i === j ? vector : undefined)));
@@ -39,11 +40,12 @@ function imagesOf(op: string, map: LinearMap, sources: readonly Tensor[]): Tenso
 function jacobianOf(op: string, linear: Linearization<unknown, unknown>): unknown {
   const { inputs, outputs } = linear;
   const [xs, ys] = [inputs.tensors, outputs.tensors];
-  const isTall = cellsOf(ys) > FORWARD_FROM * cellsOf(xs);
+  const isTall = cellsOf(ys) > FORWARD_FROM * cellsOf(xs) && !linear.hasUserRules;
   const images = isTall ? imagesOf(op, linear.pushforward(), xs) : imagesOf(op, (grads) => linear.pull(grads), ys);
   const blockOf = (y: Tensor, row: number, x: Tensor, column: number): Tensor => {
-    const block = isTall ? images[column][row].movedim(0, -1) : images[row][column];
-    return block.reshape([...y.shape, ...x.shape]).contiguous();
+    const block = isTall ? images[column]?.[row].movedim(0, -1) : images[row]?.[column];
+    const shape = [...y.shape, ...x.shape];
+    return block?.reshape(shape).contiguous() ?? filled(op, shape, x.dtype, 0, x.storage.device);
   };
   return outputs.with(ys.map((y, row) => inputs.with(xs.map((x, column) => blockOf(y, row, x, column)))));
 }
@@ -55,7 +57,8 @@ function jacobianAs<P, A extends unknown[], R>(
   checkFunction(op, fn);
   return function (this: unknown, parameters, ...rest) {
     const bound = (inputs: P): [R] => [fn.call(this, inputs, ...rest)];
-    return scope(() => jacobianOf(op, new Linearization(op, bound, parameters))) as Derivatives<R, P>;
+    const call = (): unknown => jacobianOf(op, new Linearization(op, bound, parameters));
+    return callInScope(op, call, this, [parameters, ...rest]) as Derivatives<R, P>;
   };
 }
 

@@ -8,7 +8,7 @@ import type { Storage } from "../core/storage.js";
 import type { GradNode, Leaf } from "../core/tape.js";
 import { isLeaf } from "../core/tape.js";
 import type { Tensor } from "../core/tensor.js";
-import { Tree, tensorsIn } from "../core/tree.js";
+import { hasHiddenState, Tree, tensorsIn } from "../core/tree.js";
 import type { Graph } from "../graph/graph.js";
 import { captured } from "../graph/lazy.js";
 import { Pacer } from "../graph/pacer.js";
@@ -16,14 +16,14 @@ import { Replay } from "../graph/replay.js";
 import { Signature } from "../graph/signature.js";
 import { Trace } from "../graph/trace.js";
 import type { Finisher } from "../graph/traced.js";
-import { entangledAmong, Traced } from "../graph/traced.js";
+import { entangledAmong, TracedFunction } from "../graph/traced.js";
 import { enclose } from "./enclosing.js";
 
 const MOST_SIGNATURES = 64;
 const pacer = new Pacer();
 
 /** A trace in which a `.grad` is one more argument, and one more result. */
-export class RepeatableTrace extends Trace {
+export class PureTrace extends Trace {
   /** The leaves from outside whose `.grad` the function touched, each with the gradient that it had. */
   readonly leaves = new Map<Leaf, Tensor | null>();
   readonly #realLeaves = new Set<GradNode>();
@@ -35,6 +35,7 @@ export class RepeatableTrace extends Trace {
       this.refuse("touches a gradient that has a history, or one by two names");
     this.#realLeaves.add(real);
     this.leaves.set(leaf, real.grad);
+    leaf.hooks = real.hooks;
     // No scope that happens to be open may take it, as none takes the gradient that it stands for.
     leaf.exchange(real.grad && this.standInFor(real.grad, real.grad.owner));
   }
@@ -58,7 +59,7 @@ type Given = [self: unknown, args: unknown[], backend: string | undefined];
 /** What the function returned, and the gradient that it left in each leaf that it touched. */
 type Outcome = [result: unknown, grads: (Tensor | null)[]];
 
-function outcomeOf(trace: RepeatableTrace, fn: Callable, given: Given): Outcome {
+function outcomeOf(trace: PureTrace, fn: Callable, given: Given): Outcome {
   const tree = new Tree(given);
   const standIns = tree.tensors.map((tensor) => trace.standInFor(tensor));
   const call = (lent: Given): unknown => {
@@ -68,10 +69,7 @@ function outcomeOf(trace: RepeatableTrace, fn: Callable, given: Given): Outcome 
       trace.refuse("assigns to an object among its arguments, or releases or marks one of their tensors");
     return result;
   };
-  const outcome: Outcome = [
-    tree.lend(trace.op, standIns, call, true),
-    [...trace.leaves.keys()].map(({ grad }) => grad),
-  ];
+  const outcome: Outcome = [tree.lend(trace.op, standIns, call), [...trace.leaves.keys()].map(({ grad }) => grad)];
   const results = tensorsIn(outcome);
   if (results.some(({ edge }) => isLeaf(edge?.node) && !trace.isOutside(edge.node))) trace.refuse("returns a new leaf");
   if (entangledAmong(trace, results).size > 0) trace.refuse("returns two views of one result with a history");
@@ -92,8 +90,8 @@ class Specialization {
   readonly #constants: readonly Storage[];
   #hasRun = false;
 
-  constructor(trace: RepeatableTrace, fn: Callable, given: Given) {
-    const traced = trace.closing(() => new Traced(trace, () => outcomeOf(trace, fn, given)));
+  constructor(trace: PureTrace, fn: Callable, given: Given) {
+    const traced = trace.closing(() => new TracedFunction(trace, () => outcomeOf(trace, fn, given)));
     const nodes = trace.ports.map(({ node }) => node);
     const args = tensorsIn(given);
     this.#op = trace.op;
@@ -115,7 +113,7 @@ class Specialization {
 
   /** Whether the function kept a tensor for later, as it may on its first call. Its next call will then differ. */
   get keptState(): boolean {
-    return this.#replay.traced.escaped.size > 0;
+    return this.#replay.traced.keptOthers;
   }
 
   /** Whether a captured tensor has been released or has become another, or a backend has closed. */
@@ -135,7 +133,11 @@ class Specialization {
   /** What it depends on beside the arguments, whose tensors are `args`. */
   stateOf(args: readonly Tensor[]): unknown[] {
     const leaves = this.#leavesOf(args);
-    return [new Set(leaves).size, ...leaves.map(({ grad }) => grad), ...this.#replay.traced.captured];
+    return [
+      new Set(leaves).size,
+      ...leaves.flatMap(({ grad, hooks }) => [grad, hooks]),
+      ...this.#replay.traced.captured,
+    ];
   }
 
   /** Whether it serves a call with the tensors `known`, to which it adds the gradients and captured tensors. */
@@ -165,8 +167,7 @@ class Specialization {
 }
 
 /** `fn`, specialized for `given`; or why no graph can stand for it. */
-function specialize(op: string, fn: Callable, given: Given): Specialization | string {
-  const trace = new RepeatableTrace(op);
+function specialize(trace: PureTrace, fn: Callable, given: Given): Specialization | string {
   try {
     return new Specialization(trace, fn, given);
   } catch (error) {
@@ -177,9 +178,16 @@ function specialize(op: string, fn: Callable, given: Given): Specialization | st
   }
 }
 
+/** A trace for which a read of values is only one more reason to have no graph. */
+class ExplainingTrace extends PureTrace {
+  override flush(): never {
+    this.refuse("reads the values of a tensor");
+  }
+}
+
 /** The graph of a call of `fn`, which is not run; or why it has none. */
 export function graphOf(op: string, fn: Callable, self: unknown, args: unknown[]): Graph | string {
-  const found = specialize(op, fn, [self, args, undefined]);
+  const found = specialize(new ExplainingTrace(op), fn, [self, args, undefined]);
   if (typeof found === "string") return found;
   found.release();
   return found.graph;
@@ -222,7 +230,10 @@ export class PureFunction {
 
     const known: Tensor[] = [];
     const signature = new Signature(this.#op, given, known);
-    const found = specialize(this.#op, this.#fn, given);
+    const isOpaque = new Tree(given).values.some(hasHiddenState);
+    const found = isOpaque
+      ? "it is given an instance with private state"
+      : specialize(new PureTrace(this.#op), this.#fn, given);
     if (entries.unshift({ signature, found }) > MOST_SIGNATURES) this.#forget(MOST_SIGNATURES);
     if (typeof found === "string") return this.#fallback.apply(self, args);
     try {

@@ -7,7 +7,7 @@ import { mapTensors, Tree } from "../core/tree.js";
 import * as arg from "../ops/framework/parsers.js";
 import { recordWrite } from "../ops/framework/writes.js";
 import { overlapsItself } from "../views/overlap.js";
-import { SingleTrace } from "./enclosing.js";
+import { OneRunTrace } from "./enclosing.js";
 
 const OP = "vmap";
 
@@ -36,7 +36,7 @@ const OPTIONS = {
 };
 
 /** A trace in which an example may also write to its own part of an argument. */
-class ExampleTrace extends SingleTrace {
+class ExampleTrace extends OneRunTrace {
   override record(op: string, launch: Launch): void {
     for (const { buffer } of launch.outputs) {
       const port = this.locals.has(buffer) ? undefined : this.ports.find(({ standIn }) => standIn.storage === buffer);

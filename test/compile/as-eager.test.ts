@@ -97,6 +97,37 @@ describe.each([
     expect([other.grad.item(), w.item()]).toEqual([6, 4]);
   });
 
+  it("hooks run, whenever they were added", () => {
+    const [w, fn] = [leaf([1, 20]), prepare((own) => void own.square().sum().backward())];
+    fn(w);
+    fn(w);
+    w.registerHook((grad) => grad.clamp(-5, 5));
+    fn(w);
+    expect(w.grad.toArray()).toEqual([6, 85]);
+  });
+
+  it("instances that differ only in private fields get their own results", () => {
+    class Scale {
+      #k: number;
+      constructor(k) {
+        this.#k = k;
+      }
+      of(x) {
+        return x.mul(this.#k);
+      }
+    }
+    const fn = prepare((scale, x) => scale.of(x));
+    expect([2, 3].map((k) => fn(new Scale(k), sw.ones([1])).item())).toEqual([2, 3]);
+  });
+
+  it("a step that met a bad index leaves the next one unharmed", () => {
+    const w = leaf([1, 2]);
+    const fn = prepare((index) => void w.indexSelect(0, index).sum().backward());
+    expect(() => fn(sw.tensor([5], { dtype: "int32" }))).toThrow(/range/);
+    fn(sw.tensor([0], { dtype: "int32" }));
+    expect(w.grad.toArray()).toEqual([1, 0]);
+  });
+
   it("a result that was kept outlasts the caller's scope", () => {
     const fn = prepare((x) => sw.keep(x.add(1)));
     const results = [];

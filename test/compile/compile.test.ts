@@ -49,12 +49,12 @@ describe("a pure function", () => {
 
   it("sees the tensors and numbers in instances, Maps and this", () => {
     class Model {
-      #offset = 1;
+      offset = 1;
       scale = 2;
       weights = new Map([["w", sw.ones([1])]]);
       self = this;
       apply(x) {
-        return x.mul(this.weights.get("w")).mul(this.scale).add(this.#offset);
+        return x.mul(this.weights.get("w")).mul(this.scale).add(this.offset);
       }
     }
     const spy = vi.fn(Model.prototype.apply);

@@ -4,6 +4,8 @@ import fc from "fast-check";
 import { afterEach, describe, expect, it, vi } from "vitest";
 import { PlanTable } from "../../src/core/plans.js";
 import * as sw from "../../src/index.js";
+import * as contract from "../../src/plugin.js";
+import { memoryPlugin } from "../support/memory-plugin.mjs";
 import { expectSame, functionOf, programs, sample, settings } from "./programs.js";
 
 afterEach(() => vi.restoreAllMocks());
@@ -126,6 +128,45 @@ describe("a compiled call", () => {
     sw.scope(() => expect(() => fn(sw.ones([2]), sw.tensor([5], { dtype: "int32" }))).toThrow(/indexSelect.*range/));
     expect(() => kept.item()).toThrow(/no data/);
     expect(sw.memory().bytes).toBeLessThanOrEqual(before);
+  });
+
+  it("gives values to the state that does not depend on a fault", () => {
+    const model = { state: { h: sw.zeros([1]) } };
+    const fn = sw.compile(function (x, index) {
+      this.state = { h: this.state.h.add(1).exp() };
+      return x.indexSelect(0, index);
+    });
+    expect(() => fn.call(model, sw.ones([2]), sw.tensor([5], { dtype: "int32" }))).toThrow(/range/);
+    expect(model.state.h.item()).toBeCloseTo(Math.E, 5);
+  });
+
+  it("spoils only what depends on a fault, on an asynchronous backend", async () => {
+    sw.registerBackend(memoryPlugin(contract));
+    await sw.setBackend("memory-only");
+    const [count, target] = [sw.zeros([1]), sw.zeros([3])];
+    const fn = sw.compile((x, index) => {
+      count.add_(1);
+      target.copy_(x.indexSelect(0, index));
+    });
+    const call = (place) => fn(sw.ones([2]), sw.full([3], place, { dtype: "int32" }));
+    call(5);
+    await expect(target.data()).rejects.toThrow(/range/);
+    call(1);
+    expect([await count.itemAsync(), await target.toArrayAsync()]).toEqual([2, [1, 1, 1]]);
+    await sw.closeBackend("memory-only");
+  });
+
+  it("searches a long argument once, unless it stores tensors there", () => {
+    let reads = 0;
+    const vocabulary = Array.from({ length: 300 }, () => ({
+      get text() {
+        return ++reads;
+      },
+    }));
+    const log = Array.from({ length: 300 }, () => 0 as unknown);
+    const fn = sw.compile((_, list, x) => void list.push(x.add(1)));
+    for (let i = 0; i < 5; i++) fn(vocabulary, log, sw.ones([1]));
+    expect([reads, log.slice(300).map((x) => x.item())]).toEqual([300, [2, 2, 2, 2, 2]]);
   });
 
   it("leaves a gradient from before the call to whoever holds it", () => {

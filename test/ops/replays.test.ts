@@ -1,5 +1,5 @@
 import { describe, expect, it, vi } from "vitest";
-import { Replays } from "../../src/graph/replay.js";
+import { ReplayCache } from "../../src/graph/replay.js";
 import * as sw from "../../src/index.js";
 import { below, forSeeds, pick, type Random } from "../wasm/kit.js";
 
@@ -44,8 +44,8 @@ const described = (x: sw.Tensor) => [x.dtype, x.backend, x.shape, x.strides, x.t
 
 describe("replays", () => {
   it("give what working a call out afresh gives", () => {
-    const take = vi.spyOn(Replays.prototype, "take");
-    const isDue = vi.spyOn(Replays.prototype, "isDue").mockReturnValue(true);
+    const take = vi.spyOn(ReplayCache.prototype, "take");
+    const isDue = vi.spyOn(ReplayCache.prototype, "isDue").mockReturnValue(true);
     let replayed = 0;
     forSeeds(2000, (random) => {
       const backend = pick(random, ["wasm", "cpu"]);
@@ -71,7 +71,7 @@ describe("replays", () => {
     const [scores, labels] = [sw.zeros([2, 4]), sw.tensor([1, 3], { dtype: "int32" })];
     often(() => scores.crossEntropy(labels));
     scores.select(1, 0).fill_(-Infinity);
-    const take = vi.spyOn(Replays.prototype, "take");
+    const take = vi.spyOn(ReplayCache.prototype, "take");
     const loss = scores.crossEntropy(labels);
     expect(take.mock.results[0].value).toBe(loss);
     take.mockRestore();

@@ -74,6 +74,7 @@ describe("vmap", () => {
       [() => sw.vmap((x) => x.add_(1))(total.expand([3, 2])), /share memory/],
       [() => sw.vmap((x) => x.sum().item())(xs), /\[item\].*traced.*vmap/],
       [() => sw.vmap((x) => x.mul(w).sum().backward())(xs), /\.grad/],
+      [() => sw.vmap((x) => x.mul(2).retainGrad())(w), /retainGrad/],
       [() => sw.vmap((x) => x.mul_(2))(leaf([1, 2])), /leaf/],
       [() => sw.vmap((a, b) => a.add(b))(xs, total), /sizes \[3, 2\]/],
       [() => sw.vmap((x) => x)(sw.tensor(1)), /inDims has 0.*\[\]/],
@@ -136,7 +137,86 @@ describe("grad", () => {
   });
 });
 
+describe("instances", () => {
+  class State {
+    constructor(x, v) {
+      Object.assign(this, { x, v, steps: 0 });
+    }
+  }
+  class Private extends State {
+    #unit = 1;
+    get unit() {
+      return this.#unit;
+    }
+  }
+  const step = (s) => Object.assign(s, { x: s.x.add(s.v), steps: s.steps + (s.unit ?? 1) });
+
+  it.each([State, Private])("may be changed and returned", (Kind) => {
+    const of = (x, v) => new Kind(sw.tensor(x), sw.tensor(v));
+    const [batch, single] = [of([1, 2], [10, 20]), of([1], [2])];
+    const { x, v } = sw.vmap(step)(batch);
+    expect([x, v, batch.x].map((each) => each.toArray())).toEqual([
+      [11, 22],
+      [10, 20],
+      [1, 2],
+    ]);
+    const [, tangent] = sw.jvp(step, [single], [of([10], [20])]);
+    expect([tangent.x.item(), tangent.v.item(), single.x.item(), single.steps]).toEqual([30, 20, 3, 1]);
+    sw.checkpoint(step)(single);
+    expect(single.x.item()).toBe(5);
+  });
+
+  it("are the argument under one name only", () => {
+    const points = new State(sw.tensor([0, 3]));
+    expect(
+      sw
+        .vmap((a) => sw.vmap((b) => a.x.sub(b.x))(points))(points)
+        .toArray(),
+    ).toEqual([
+      [0, -3],
+      [3, 0],
+    ]);
+    expect(
+      sw
+        .grad((a, b) => a.x.dot(b.x))(points, points)
+        .x.toArray(),
+    ).toEqual([0, 3]);
+  });
+});
+
 describe("vjp, jvp and jacobian", () => {
+  it("follow no hook, and refuse a rule that forward mode cannot see", () => {
+    const x = sw.ones([1]);
+    const hooked = (own) => {
+      const y = own.mul(2);
+      y.registerHook((grad) => grad.mul(0));
+      return y;
+    };
+    expect(sw.jvp(hooked, [x], [x])[1].item()).toBe(2);
+    const hidden = sw.customGradient(
+      (own: sw.Tensor) => own.mul(2),
+      (grad) => sw.noGrad(() => grad.mul(2)),
+    );
+    for (const fn of [hidden, sw.vmap(hidden)]) {
+      expect(() => sw.jvp(fn, [x], [x])).toThrow(/forward mode/);
+      expect(
+        sw
+          .jacobian((own) => fn(own).expand([3]))(x)
+          .toArray(),
+      ).toEqual([[2], [2], [2]]);
+    }
+  });
+
+  it("pass over integers, however many", () => {
+    const inputs = { w: sw.ones([1]), ids: sw.zeros([50_000], { dtype: "int32" }) };
+    expect(
+      sw
+        .jacobian(({ w }) => w.mul(3).expand([5]))(inputs)
+        .w.flatten()
+        .toArray(),
+    ).toEqual([3, 3, 3, 3, 3]);
+  });
+
   it("pull lasts as a tensor does", () => {
     const before = sw.memory().bytes;
     let lost: (grad) => unknown;
@@ -196,6 +276,23 @@ describe("checkpoint", () => {
       });
     expect(heldBy(block)).toBeGreaterThanOrEqual(16_000);
     expect([heldBy(sw.checkpoint(spy)), spy.mock.calls.length]).toEqual([4000, 1]);
+  });
+
+  it("returns a tensor that it keeps with its data", () => {
+    let kept: sw.Tensor;
+    const x = leaf([0]);
+    const y = sw.checkpoint((own) => {
+      kept = sw.keep(own.exp());
+      return kept;
+    })(x);
+    kept.backward();
+    expect([y === kept, kept.item(), x.grad.item()]).toEqual([true, 1, 1]);
+  });
+
+  it("may be chained deeper than the stack", () => {
+    const [before, layer] = [sw.memory().bytes, sw.checkpoint((x) => x.sin())];
+    sw.scope(() => void Array.from({ length: 6000 }).reduce((x) => layer(x), leaf([1])));
+    expect(sw.memory().bytes).toBeLessThanOrEqual(before);
   });
 
   it("saves memory inside a compiled step too", () => {

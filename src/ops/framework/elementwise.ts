@@ -10,7 +10,7 @@ import { scalarType, widenedFor } from "../../core/promotion.js";
 import { scope } from "../../core/scope.js";
 import { settings as chosen } from "../../core/settings.js";
 import { checkTensor, Tensor } from "../../core/tensor.js";
-import { Replays } from "../../graph/replay.js";
+import { ReplayCache } from "../../graph/replay.js";
 import type { Value } from "../../kernels/expr.js";
 import { toValue } from "../../kernels/expr.js";
 import { NONE } from "../../kernels/kernel.js";
@@ -85,7 +85,7 @@ export function elementwise<
   const defaults: Options = parseOptions(name, functionOptions, undefined);
   const variants = new Map<number | string, Variant>();
   let epoch = chosen.epoch;
-  const replays = new Replays(name, (...operands: Operands) => apply(name, operands, defaults, undefined));
+  const replays = new ReplayCache(name, (...operands: Operands) => apply(name, operands, defaults, undefined));
 
   function keyWith(kinds: number, options: Options): string {
     let key = `${kinds}`;

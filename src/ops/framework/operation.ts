@@ -6,7 +6,7 @@ import { openScope } from "../../core/lifetime.js";
 import { closeScopeAround } from "../../core/scope.js";
 import type { Tensor } from "../../core/tensor.js";
 import { tensorsIn } from "../../core/tree.js";
-import { isWorthFusing, Replays } from "../../graph/replay.js";
+import { isWorthFusing, ReplayCache } from "../../graph/replay.js";
 import { Call } from "./call.js";
 import type { Implementation } from "./methods.js";
 import { published } from "./methods.js";
@@ -57,8 +57,10 @@ export function operation<P extends Parsers, O extends Parsers = Record<never, n
   type Args = Parsed<P & O>;
   // Replays of whole calls spare the parsing too. Those of the body also serve calls that record a gradient.
   const calls =
-    declaration.repeatable || fuse ? new Replays(name, (...given) => invoke(name, given, false, undefined)) : undefined;
-  const bodies = new Replays(name, (args: Args) => declaration.run(args, new Call(name)));
+    declaration.repeatable || fuse
+      ? new ReplayCache(name, (...given) => invoke(name, given, false, undefined))
+      : undefined;
+  const bodies = new ReplayCache(name, (args: Args) => declaration.run(args, new Call(name)));
 
   function parse(all: unknown[], call: Call, inPlace: boolean): Args {
     const { op } = call;
@@ -120,7 +122,7 @@ export function operation<P extends Parsers, O extends Parsers = Record<never, n
     return deliver(call.op, target, compute(Object.fromEntries(safe), call) as Tensor);
   }
 
-  function invoke(op: string, given: unknown[], inPlace: boolean, replays: Replays | undefined): unknown {
+  function invoke(op: string, given: unknown[], inPlace: boolean, replays: ReplayCache | undefined): unknown {
     const { device, gradEnabled } = context;
     const depth = openScope();
     let result: unknown;
