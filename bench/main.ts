@@ -112,6 +112,7 @@ const options = readOptions();
 try {
   if (options.publish) publish(options.publish, "docs/performance.md");
   else if (options.compile) await (await import("./compiling.js")).benchmarkCompiling(options);
+  else if (options.decoding) await (await import("./decoding.js")).benchmarkDecoding(options);
   else if (options.files) await (await import("./files.js")).benchmarkFiles(options);
   else if (options.remote) await (await import("./remote/index.js")).benchmarkRemote(options);
   else await benchmark(options);

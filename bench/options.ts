@@ -21,6 +21,7 @@ const USAGE = `npm run bench -- [options]
   --quick          three short batches: enough to check results, too few to quote
   --verbose        every library's time, not only the best
   --compile        times compiled calls instead, against eager ones, where there is the least to gain
+  --decoding       times a language model with each format of weights instead, against the speed of memory
   --files          times the reading of 200 MB files instead, against plain copies
   --remote         times a worker thread and a worker over NATS instead, against bare transports and local runs
   --json FILE      saves the run
@@ -42,6 +43,7 @@ const OPTIONS = z.object({
   json: z.string().optional(),
   publish: z.string().optional(),
   compile: z.boolean().default(false),
+  decoding: z.boolean().default(false),
   files: z.boolean().default(false),
   remote: z.boolean().default(false),
   quick: z.boolean().default(false),
@@ -51,7 +53,7 @@ const OPTIONS = z.object({
 
 export type Options = z.infer<typeof OPTIONS>;
 
-const SWITCHES = ["compile", "files", "remote", "quick", "verbose", "help"];
+const SWITCHES = ["compile", "decoding", "files", "remote", "quick", "verbose", "help"];
 
 /** Prints the usage and ends the process on `--help` or a bad option. */
 export function readOptions(): Options {

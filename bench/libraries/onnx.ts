@@ -12,9 +12,10 @@ export async function start({ threads }: Settings): Promise<Library> {
 
   return ({ onnx }) =>
     waysOf(onnx, (recipe) => async (inputs) => {
-      const named = inputs.map((input, i) => [`input${i}`, input] as const);
       const graph = new Graph();
-      const outputs = listOf(recipe(graph, ...named.map(([name]) => name)));
+      const names = inputs.map((input, i) => (input.constant ? graph.embed(input) : `input${i}`));
+      const named = inputs.map((input, i) => [names[i], input] as const).filter(([, { constant }]) => !constant);
+      const outputs = listOf(recipe(graph, ...names));
       const model = graph.encode(Object.fromEntries(named), outputs);
       const session = await ort.InferenceSession.create(model, { graphOptimizationLevel: "all", logSeverityLevel: 3 });
       const feeds = Object.fromEntries(

@@ -48,11 +48,24 @@ const fewRows = (rows: number, outputs: number, inputs: number): Task => ({
   onnx: (g, x, weight) => g.node("Gemm", [x, weight], { transB: 1 }),
 });
 
+const resize = (rows: number, columns: number): Task => {
+  const size: [number, number] = [Math.floor(1.5 * rows), Math.floor(1.5 * columns)];
+  return {
+    name: "bilinear resize by 1.5",
+    inputs: [[1, 3, rows, columns]],
+    tfjsLayouts: { inputs: [CHANNELS_LAST], results: [CHANNELS_LAST] },
+    stridewise: ({ nn }, x) => nn.interpolate(x, { size, mode: "bilinear" }),
+    tfjs: (tf, x) => tf.image.resizeBilinear(x as Tensor4D, size, false, true),
+    onnx: (g, x) => g.node("Resize", [x, "", "", g.integers([1, 3, ...size])], { mode: "linear" }),
+  };
+};
+
 export const models = (size: Size): Workload[] =>
   inGroup("models", [
     convolution(2, size(70), size(54)),
     depthwise(4, size(500), 14),
     fewRows(4, size(4000), size(1500)),
+    resize(size(400), size(600)),
     causalAttention(size(1100)),
     attention("attention of one query", 12, 1, size(2000)),
   ]);

@@ -8,6 +8,7 @@ export interface Input {
   shape: number[];
   dtype: keyof typeof ARRAYS;
   storedAs?: "float16";
+  constant?: boolean;
   data: InstanceType<(typeof ARRAYS)[keyof typeof ARRAYS]>;
 }
 
@@ -36,9 +37,9 @@ export function sizer(seed: number | undefined, scale: number): Size {
 
 export function inputsOf(workload: Workload): Input[] {
   const random = generator(1);
-  return specsOf(workload).map(({ shape, range: [low, high] = [-1, 1], dtype = "float32", sorted, storedAs }) => {
+  return specsOf(workload).map(({ shape, range: [low, high] = [-1, 1], dtype = "float32", sorted, ...rest }) => {
     const data = new ARRAYS[dtype](countOf(shape));
     for (let i = 0; i < data.length; i++) data[i] = low + (high - low) * random();
-    return { shape, dtype, storedAs, data: sorted ? data.sort() : data };
+    return { shape, dtype, ...rest, data: sorted ? data.sort() : data };
   });
 }

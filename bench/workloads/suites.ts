@@ -5,6 +5,7 @@ import { families, scaling } from "./families/index.js";
 import { chains, fused } from "./fused.js";
 import { gpu } from "./gpu.js";
 import { models } from "./models.js";
+import { networks } from "./networks/index.js";
 import { addmm, peakProducts, products } from "./products.js";
 import { type Size, sizer } from "./random.js";
 import { reductions, sumOver } from "./reductions.js";
@@ -29,6 +30,7 @@ export const SUITES = {
   scaling,
   training,
   models,
+  networks,
   transforms,
   gpu,
   peak: peakProducts,

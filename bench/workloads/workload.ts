@@ -32,6 +32,8 @@ export interface InputSpec {
   dtype?: "float32" | "float64" | "int32" | "uint8";
   /** What we convert it to, off the clock. */
   storedAs?: "float16";
+  /** Whether it is a weight, which onnxruntime gets as part of its model. */
+  constant?: boolean;
   /** Whether the values ascend. */
   sorted?: boolean;
 }
