@@ -6,4 +6,11 @@
 // Everything here calls the methods and backends that the main entry installs.
 import "../index.js";
 
+export * from "./cholesky.js";
+export * from "./determinant.js";
+export * from "./exponential.js";
+export * from "./lu.js";
+export * from "./power.js";
+export * from "./products.js";
+export * from "./solve.js";
 export * from "./triangular.js";

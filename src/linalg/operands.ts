@@ -6,8 +6,10 @@ import { show, TensorError } from "../core/errors.js";
 import { asFloat, promote } from "../core/promotion.js";
 import { Tensor } from "../core/tensor.js";
 import { mapValues } from "../extend/fields.js";
+import { eye } from "../index.js";
+import type { Call } from "../ops/framework/call.js";
 import type { Parser } from "../ops/framework/parsers.js";
-import { tensor } from "../ops/framework/parsers.js";
+import { flag, optional, tensor } from "../ops/framework/parsers.js";
 import { typed, widened } from "../ops/framework/widening.js";
 
 /** A tensor `[…, m, n]`. */
@@ -23,6 +25,27 @@ export const squares: Parser<Tensor> = (op, name, value) => {
   if (x.size(-1) === x.size(-2)) return x;
   throw new TensorError(op, `${name} has shape ${show(x.shape)}; give a square matrix, or a batch of them`);
 };
+
+/** Options that are true or false. */
+export const offByDefault: Parser<boolean> = /* @__PURE__ */ optional(flag, false);
+export const onByDefault: Parser<boolean> = /* @__PURE__ */ optional(flag, true);
+
+/** Refuses a `b` that does not fit `a·x = b`, or if not `left`, `x·a = b`. */
+export function checkSystem(call: Call, a: Tensor, b: Tensor, left = true): void {
+  if (b.shape.at(left ? -2 : -1) === a.size(-1)) return;
+  const remedy = `give b ${a.size(-1)} cells along its ${left ? "last dim but one" : "last dim"}`;
+  call.refuse(`a matrix of ${show(a.shape)} does not fit a b of ${show(b.shape)}; ${remedy}`);
+}
+
+/** The `[m, n]` identity, with the dtype and backend of the second argument. */
+export function identity(m: number, { dtype, backend }: Tensor, n = m): Tensor {
+  return eye(m, n, { dtype, backend });
+}
+
+/** The diagonal of each matrix, as a view. */
+export function diagonalOf(a: Tensor): Tensor {
+  return a.diagonal({ dim1: -2, dim2: -1 });
+}
 
 /** The gap between 1 and the next number of a dtype that this entry computes in. */
 export function epsilonOf(dtype: DType): number {

@@ -1,0 +1,90 @@
+// Determinants, from the diagonal of an LU factorization.
+
+import type { Tensor } from "../core/tensor.js";
+import { defineRoutine } from "../extend/routine.js";
+import { cat } from "../index.js";
+import { operation } from "../ops/framework/operation.js";
+import type { Floated } from "../ops/framework/types.js";
+import { cofactors, signsOf } from "./cofactors.js";
+import { eliminationFor, scaledFactors } from "./elimination.js";
+import { invertingFor } from "./inversion.js";
+import { diagonalOf, inFloats, squares } from "./operands.js";
+
+const eliminate = /* @__PURE__ */ eliminationFor("det", false);
+const invert = /* @__PURE__ */ invertingFor("slogdet");
+
+/** The determinant is the product of `pivots` over that of `scales`, which are both `[…, n]`. */
+function factorsOfDeterminant(a: Tensor): Record<"pivots" | "scales", Tensor> {
+  const { LU, pivots, scales } = scaledFactors(eliminate, a);
+  return { pivots: diagonalOf(LU).mul(signsOf(pivots, a)), scales: scales.squeeze(-1) };
+}
+
+const determinant = /* @__PURE__ */ defineRoutine({
+  name: "det",
+  inputs: { a: 2 },
+  results: ({ a: { dtype } }) => ({ result: { shape: [], dtype } }),
+  decompose({ a }) {
+    const { pivots, scales } = factorsOfDeterminant(a);
+    // Adding 0 turns −0 into 0.
+    return cat([pivots, scales.reciprocal()], -1).prod(-1).add(0);
+  },
+  gradient:
+    ({ a }) =>
+    (grad) => ({ a: cofactors(a).mul(grad.unsqueeze(-1).unsqueeze(-1)) }),
+});
+
+const logDeterminant = /* @__PURE__ */ defineRoutine({
+  name: "slogdet",
+  inputs: { a: 2 },
+  results: ({ a: { dtype } }) => ({ sign: { shape: [], dtype }, logabsdet: { shape: [], dtype } }),
+  decompose({ a }) {
+    const { pivots, scales } = factorsOfDeterminant(a);
+    return { sign: pivots.sign().prod(-1).add(0), logabsdet: pivots.abs().log().sub(scales.log()).sum(-1) };
+  },
+  gradient:
+    ({ a }) =>
+    ({ logabsdet }) => ({ a: logabsdet ? invert(a).mT.mul(logabsdet.unsqueeze(-1).unsqueeze(-1)) : null }),
+});
+
+/**
+ * The determinant of each matrix of `[…, n, n]`, as `[…]`. Its gradient is right for a singular matrix too. That of a
+ * large matrix is often out of range, where {@link slogdet} is not.
+ *
+ * @example
+ * ```ts
+ * import { det } from "stridewise/linalg";
+ *
+ * console.log(det(sw.tensor([[1, 3], [2, 4]])).item()); // -2
+ * console.log(sw.grad(det)(sw.tensor([[1, 2], [2, 4]])).toArray()); // [[4, -2], [-2, 1]]
+ * ```
+ * @throws {@link TensorError} if `a` is not square.
+ * @category Determinants
+ */
+export const det: <A extends Tensor>(a: A) => Tensor<Floated<A>> = /* @__PURE__ */ operation({
+  name: "det",
+  positional: { a: squares },
+  fuse: true,
+  run: ({ a }) => inFloats([a], determinant),
+});
+
+/**
+ * The sign of each determinant of `[…, n, n]`, and the natural logarithm of its size, both as `[…]`. A singular matrix
+ * gives 0 and −∞.
+ *
+ * @example
+ * ```ts
+ * import { slogdet } from "stridewise/linalg";
+ *
+ * const { sign, logabsdet } = slogdet(sw.eye(301).mul(-10));
+ * console.log(sign.item(), logabsdet.item()); // -1 693.07…
+ * ```
+ * @throws {@link TensorError} if `a` is not square. The gradient throws if it is singular.
+ * @category Determinants
+ */
+export const slogdet: <A extends Tensor>(a: A) => Record<"sign" | "logabsdet", Tensor<Floated<A>>> =
+  /* @__PURE__ */ operation({
+    name: "slogdet",
+    positional: { a: squares },
+    fuse: true,
+    run: ({ a }) => inFloats([a], logDeterminant),
+  });
