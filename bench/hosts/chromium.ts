@@ -26,6 +26,7 @@ async function files(): Promise<Map<string, string | Uint8Array>> {
     absWorkingDir: BENCH,
     entryPoints: ["hosts/runner.ts"],
     alias: {
+      "stridewise/linalg": "../dist/linalg.js",
       "stridewise/nn": "../dist/nn.js",
       stridewise: "../dist/index.js",
       "onnxruntime-web": "onnxruntime-web/wasm",

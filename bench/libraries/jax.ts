@@ -72,7 +72,13 @@ export async function start({ backend, threads }: Settings): Promise<Library> {
   return (workload) => {
     const tiny = backend === "wasm" && !threaded && specsOf(workload).every(({ shape }) => countOf(shape) <= TINY);
     const view = workload.view ?? false;
-    const styles: Style[] = view ? [EAGER] : tiny ? [JIT, JIT_SYNC, EAGER] : [JIT];
+    const styles: Style[] = view
+      ? [EAGER]
+      : workload.jaxEager
+        ? [{ ...EAGER, sync: false }]
+        : tiny
+          ? [JIT, JIT_SYNC, EAGER]
+          : [JIT];
     return styles.flatMap((style) =>
       waysOf(workload.jax, (recipe) => (inputs) => load(recipe, inputs, style, view)).map(({ name, load }) => ({
         name: name ? `${style.name}, ${name}` : style.name,

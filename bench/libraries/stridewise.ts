@@ -6,7 +6,11 @@ import type { OurAsyncRecipe, OurRecipe } from "../workloads/workload.js";
 import { disposeAll, type Job, type Library, listOf, type Settings } from "./library.js";
 
 export async function start({ backend, threads }: Settings): Promise<Library> {
-  const sw = { ...(await import("stridewise")), nn: await import("stridewise/nn") };
+  const sw = {
+    ...(await import("stridewise")),
+    linalg: await import("stridewise/linalg"),
+    nn: await import("stridewise/nn"),
+  };
   sw.configure({ threads });
   await sw.setBackend(backend);
 

@@ -1,6 +1,6 @@
 // Seeded sizes and values, so that every library's process draws the same ones.
 
-import { countOf, specsOf, type Workload } from "./workload.js";
+import { countOf, type InputSpec, specsOf, type Workload } from "./workload.js";
 
 const ARRAYS = { float32: Float32Array, float64: Float64Array, int32: Int32Array, uint8: Uint8Array };
 
@@ -35,11 +35,26 @@ export function sizer(seed: number | undefined, scale: number): Size {
   };
 }
 
+/** Gives each n×n matrix its form. The large cells of a regular one lie off the diagonal, so that its rows are swapped. */
+function giveForm(data: Input["data"], n: number, form: InputSpec["matrix"]): void {
+  const large = 3 * Math.sqrt(n);
+  for (let start = 0; start < data.length; start += n * n) {
+    for (let i = 0; i < n; i++) {
+      if (form === "regular") data[start + i * n + ((i + 1) % n)] += large;
+      else for (let j = 0; j < i; j++) data[start + j * n + i] = data[start + i * n + j];
+      if (form === "positive definite") data[start + i * n + i] += large;
+    }
+  }
+}
+
 export function inputsOf(workload: Workload): Input[] {
   const random = generator(1);
-  return specsOf(workload).map(({ shape, range: [low, high] = [-1, 1], dtype = "float32", sorted, ...rest }) => {
-    const data = new ARRAYS[dtype](countOf(shape));
-    for (let i = 0; i < data.length; i++) data[i] = low + (high - low) * random();
-    return { shape, dtype, ...rest, data: sorted ? data.sort() : data };
-  });
+  return specsOf(workload).map(
+    ({ shape, range: [low, high] = [-1, 1], dtype = "float32", sorted, matrix, ...rest }) => {
+      const data = new ARRAYS[dtype](countOf(shape));
+      for (let i = 0; i < data.length; i++) data[i] = low + (high - low) * random();
+      if (matrix) giveForm(data, shape[shape.length - 1], matrix);
+      return { shape, dtype, ...rest, data: sorted ? data.sort() : data };
+    },
+  );
 }

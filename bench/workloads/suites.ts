@@ -9,6 +9,7 @@ import { networks } from "./networks/index.js";
 import { addmm, peakProducts, products } from "./products.js";
 import { type Size, sizer } from "./random.js";
 import { reductions, sumOver } from "./reductions.js";
+import { solvers } from "./solvers.js";
 import { training } from "./training.js";
 import { transforms } from "./transforms.js";
 import { ways } from "./ways.js";
@@ -31,6 +32,7 @@ export const SUITES = {
   training,
   models,
   networks,
+  solvers,
   transforms,
   gpu,
   peak: peakProducts,

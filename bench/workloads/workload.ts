@@ -4,6 +4,7 @@ import type * as Jax from "@jax-js/jax";
 import type * as Tfjs from "@tensorflow/tfjs-core";
 import type * as Numpy from "numpy-ts";
 import type * as Stridewise from "stridewise";
+import type * as Linalg from "stridewise/linalg";
 import type * as Nn from "stridewise/nn";
 import type { Graph } from "../libraries/onnx-graph.js";
 
@@ -14,7 +15,7 @@ export type Recipe<Library, Input, Result = Input> = (library: Library, ...input
 export type Candidates<R> = R | R[];
 
 export type OurWay = "function" | "method" | "in a scope" | "nothing freed" | "in place" | "compiled";
-export type OurRecipe = Recipe<typeof Stridewise & { nn: typeof Nn }, Stridewise.Tensor>;
+export type OurRecipe = Recipe<typeof Stridewise & { linalg: typeof Linalg; nn: typeof Nn }, Stridewise.Tensor>;
 /** For a result whose shape depends on the data. */
 export type OurAsyncRecipe = (...given: Parameters<OurRecipe>) => Promise<Stridewise.Tensor[]>;
 export type TfjsRecipe = Recipe<typeof Tfjs, Tfjs.Tensor>;
@@ -36,6 +37,8 @@ export interface InputSpec {
   constant?: boolean;
   /** Whether the values ascend. */
   sorted?: boolean;
+  /** What kind of square matrices it holds. All but plainly symmetric ones are well conditioned. */
+  matrix?: "regular" | "symmetric" | "positive definite";
 }
 
 export interface Workload {
@@ -57,6 +60,8 @@ export interface Workload {
   stridewise: OurRecipe | OurAsyncRecipe | Partial<Record<OurWay, OurRecipe>>;
   tfjs?: Candidates<TfjsRecipe>;
   jax?: Candidates<JaxRecipe>;
+  /** jax-js runs it eagerly, because it fails under `jit`. */
+  jaxEager?: boolean;
   numpy?: Candidates<NumpyRecipe>;
   onnx?: Candidates<OnnxRecipe>;
 }
