@@ -14,7 +14,8 @@ const solve = (dtype: Float, name: string, batch: number[], n: number): Task => 
   stridewise: ({ linalg }, a, b) => linalg.solve(a, b),
   jax: (np, a, b) => np.linalg.solve(a, b),
   jaxEager: true,
-  numpy: (np, a, b) => np.linalg.solve(a, b),
+  // It takes no batch.
+  numpy: batch.length > 0 ? undefined : (np, a, b) => np.linalg.solve(a, b),
 });
 
 const cholesky = (dtype: Float, n: number): Task => ({
