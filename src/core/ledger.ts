@@ -4,7 +4,7 @@
 // synchronous loop, where finalizers never run. So small storages share one: they all hold a cohort, and
 // once the collector takes that, whatever is still on its ledger is written off.
 
-import { noteCollected } from "../kernels/pressure.js";
+import { noteCollected } from "../kernels/collected.js";
 
 /** Live tensors, and the bytes of their storages. */
 export interface Tally {

@@ -2,19 +2,10 @@
 // where a device holds megabytes, and finalizers wait for the event loop. This file makes up for both.
 
 import { TensorError } from "../core/errors.js";
+import { collectedSoFar, OVERHEAD_BYTES } from "./collected.js";
 
-/** What a driver spends on a buffer however small it is. */
-const OVERHEAD_BYTES = 4096;
 /** Engines start a full collection once array buffers have grown by about this much. */
 const BALLAST_BYTES = 2 ** 26;
-
-/** What finalizers have freed so far, on all devices. */
-let collectedBytes = 0;
-
-/** Counts a buffer of `bytes` that nobody released, and that its finalizer frees. */
-export function noteCollected(bytes: number): void {
-  collectedBytes += bytes + OVERHEAD_BYTES;
-}
 
 /**
  * Follows the growth of the memory in use, for a backend that is not `garbageCollected`.
@@ -28,7 +19,7 @@ export class Pressure {
   #usedAtPrompt = 0;
   /** What was in use at the last prompt, less what has been collected since. The rest was, or is, freed by hand. */
   #needed = 0;
-  #collectedSeen = collectedBytes;
+  #collectedSeen = collectedSoFar();
   /** The least in use since the event loop last turned, if anything has been allocated since. */
   #usedAtTurn: number | undefined;
   /** Never touched, so it takes addresses but no memory. */
@@ -64,8 +55,8 @@ export class Pressure {
       );
     }
     this.#used += bytes + OVERHEAD_BYTES;
-    this.#needed -= collectedBytes - this.#collectedSeen;
-    this.#collectedSeen = collectedBytes;
+    this.#needed -= collectedSoFar() - this.#collectedSeen;
+    this.#collectedSeen = collectedSoFar();
     if (this.#used > this.#promptLevel()) this.#promptCollector();
   }
 

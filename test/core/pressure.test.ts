@@ -1,5 +1,5 @@
 import { expect, it, onTestFinished, vi } from "vitest";
-import { noteCollected } from "../../src/kernels/pressure.js";
+import { noteCollected } from "../../src/kernels/collected.js";
 import { Pressure } from "../../src/plugin.js";
 
 const MIB = 2 ** 20;
