@@ -6,8 +6,8 @@ import { build } from "rolldown";
 import { minifySync } from "rolldown/utils";
 import { minify_sync as reprint } from "terser";
 import { entries } from "./entries.js";
-import { isInLibrary, mainEntry } from "./main-entry.js";
-import { isOfFamily, pureDeclarations } from "./pure-declarations.js";
+import { isInLibrary, mainEntry, ORDERED } from "./main-entry.js";
+import { pureDeclarations } from "./pure-declarations.js";
 
 const { dependencies, peerDependencies } = JSON.parse(readFileSync("package.json", "utf8")) as {
   dependencies?: object;
@@ -30,10 +30,16 @@ const minifier: Plugin = {
 /** Node prints the whole line of an uncaught error. */
 const shortLines: Plugin = {
   name: "short lines",
-  renderChunk(minified, chunk) {
-    // The comments that stay tell users' bundlers to leave the import of Dawn alone.
-    const comments = /webpackIgnore|@vite-ignore/;
-    const format = { max_line_len: 1000, comments, preserve_annotations: isOfFamily(chunk) };
+  renderChunk(minified, { fileName }) {
+    const format = {
+      max_line_len: 1000,
+      // A line break in place of a semicolon costs nothing, so few are left to add.
+      semicolons: false,
+      // These tell users' bundlers to leave the import of Dawn alone.
+      comments: /webpackIgnore|@vite-ignore/,
+      // And these, which calls they may drop. They can drop nothing of the library, whose operations are all methods.
+      preserve_annotations: fileName !== "library.js",
+    };
     const asItIs = { module: true, ecma: 2020, compress: false, mangle: false } as const;
     const { code, map } = reprint(minified, { ...asItIs, format, sourceMap: true });
     return { code: code as string, map: map as string };
@@ -53,6 +59,7 @@ const { output: workerScript } = await build({
 
 await build({
   input: {
+    [ORDERED]: ORDERED,
     ...Object.fromEntries(entries.map(({ source, output }) => [output, source])),
     cli: "src/remote/server/cli.ts",
     "worker-host": "src/remote/server/host.ts",
@@ -62,12 +69,15 @@ await build({
   external: [/^node:/, /^#/, ...Object.keys({ ...dependencies, ...peerDependencies })],
   transform: { target, define: { WORKER_SCRIPT: JSON.stringify(workerScript[0].code) } },
   plugins: [mainEntry, minifier, pureDeclarations, shortLines],
+  // Leaving modules out of the library takes the first. The second keeps it from adding to what an entry exports.
+  preserveEntrySignatures: "allow-extension",
+  experimental: { chunkOptimization: { mergeCommonChunks: false } },
   checks: { bundlerTimings: false },
   output: {
     dir: "dist",
     cleanDir: true,
     chunkFileNames: ({ name }) => (name === "library" ? "library.js" : "chunks/[name]-[hash].js"),
-    codeSplitting: { groups: [{ name: "library", test: isInLibrary }] },
+    codeSplitting: { groups: [{ name: "library", test: isInLibrary, includeDependenciesRecursively: false }] },
     minify: false,
     sourcemap: true,
   },

@@ -1,22 +1,55 @@
-// How the main entry is bundled. All that it imports is one file, dist/library.js, which compresses better than several
+// How the main entry is bundled. All that it uses is one file, dist/library.js, which compresses better than several
 // and takes one round trip. Left to itself, the bundler would list each public name three times more, for 5 kB. So the
-// library exports them as they are, and dist/index.js hands them on with `export *`. What other entries need beyond
-// those is in the library's default export, which `export *` leaves out.
+// library exports them where it declares them, and dist/index.js hands them on with `export *`. What other entries need
+// beyond those is in the library's default export, which `export *` leaves out.
 
 import { resolve } from "node:path";
-import type { Plugin } from "rolldown";
+import type { Plugin, PluginContext } from "rolldown";
 
 const MAIN = resolve("src/index.ts");
 const PUBLIC = resolve("src/library.ts");
+/** The main entry imports these, but only other entries use them: a class, and a namespace of re-exports. */
+const LEFT_OUT = ["src/kernels/pressure.ts", "src/backends/wasm/assembler/index.ts"].map((path) => resolve(path));
 /** A chunk that is made only to be read: it says under which aliases the library would export the public names. */
 const FACADE = "facade.js";
+/** An entry that is made only to be bundled first, so that the library's modules lie in the order of its imports. */
+export const ORDERED = "ordered";
+/**
+ * gzip looks back 32 kB, so code that uses the same words should lie together. Any order runs, since a module's imports
+ * still come before it and none is cyclic, provided that `Symbol.dispose` is in place first.
+ */
+const ORDER = [
+  "core/dispose.ts",
+  "backends",
+  "kernels",
+  "views",
+  "core",
+  "graph",
+  "transforms",
+  "autograd",
+  "ops/framework",
+  "ops/lowering",
+  "ops",
+];
 const IMPORT = /^import \{ (.*) \} from ("[./]+library\.js");$/m;
 const EXPORT = /^export \{ (.*) \};$/m;
+/** The line break before a declaration, with the comment that names the module if one stands there. */
+const BEFORE_DECLARATION = /(?:^\/\/.*)?\n(?=(?:const|function|async function) ([\w$]+))/gm;
 
-const modules = new Set([PUBLIC]);
+const modules = new Set<string>();
 
 export function isInLibrary(id: string): boolean {
-  return modules.has(id);
+  return modules.has(id) && !LEFT_OUT.includes(id);
+}
+
+/** Adds to `modules` all that `id` imports, each after its own imports. */
+async function addImportsOf(id: string, context: PluginContext): Promise<void> {
+  const { importedIds } = await context.load({ id, resolveDependencies: true });
+  for (const imported of importedIds) {
+    if (modules.has(imported) || !imported.endsWith(".ts")) continue;
+    await addImportsOf(imported, context);
+    modules.add(imported);
+  }
 }
 
 /** The items of the list that `statement` finds in `code`, as pairs of the names before and after `as`. */
@@ -34,46 +67,60 @@ const publicNames = new Promise<Map<string, string>>((done) => {
   };
 });
 
+/** The library's `code`, exporting the public `names` as they are, and the other aliases as the array `internals`. */
+function withExports(code: string, names: Map<string, string>, internals: string[]): string {
+  const locals = new Map(pairsIn(EXPORT, code).map(([local, alias]) => [alias, local]));
+  const unexported = new Map([...names].map(([alias, name]) => [name, locals.get(alias)]));
+  const declared = code.replace(BEFORE_DECLARATION, (lineBreak, name: string) => {
+    if (unexported.get(name) !== name) return lineBreak;
+    unexported.delete(name);
+    return " export\n";
+  });
+  const listed = [...unexported].map(([name, local]) => `${local} as ${name}`);
+  const shared = internals.map((alias) => locals.get(alias));
+  return declared.replace(EXPORT, () => `export { ${listed} }; export default [${shared}];`);
+}
+
+/** Another chunk's `code`, importing what `withExports` exports. */
+function withImports(code: string, names: Map<string, string>, internals: string[]): string {
+  const pairs = pairsIn(IMPORT, code);
+  const named = pairs.flatMap(([alias, local]) => (names.has(alias) ? `${names.get(alias)} as ${local}` : []));
+  const taken = pairs.map(([alias, local]) =>
+    names.has(alias) ? "" : `const ${local} = sharedByLibrary[${internals.indexOf(alias)}];`,
+  );
+  return code.replace(IMPORT, (_, __, path) => `import sharedByLibrary, { ${named} } from ${path}; ${taken.join("")}`);
+}
+
 export const mainEntry: Plugin = {
   name: "main entry",
   buildStart() {
     this.emitFile({ type: "chunk", id: PUBLIC, fileName: FACADE });
   },
   resolveId(path, importer = "") {
+    if (path === ORDERED) return path;
     const source = resolve(importer, "..", path).replace(/\.js$/, ".ts");
     // Other entries import the main one by name. Bundled, its side effects would go to a chunk, which declares none.
     if (importer && source === MAIN) return { id: "stridewise", external: true };
     return importer === MAIN && source === PUBLIC ? { id: "./library.js", external: "absolute" } : null;
   },
-  buildEnd() {
-    const addImportsOf = (id: string): void => {
-      for (const imported of this.getModuleInfo(id)?.importedIds ?? []) modules.add(imported);
-    };
-    addImportsOf(MAIN);
-    modules.forEach(addImportsOf);
+  async load(id) {
+    if (id !== ORDERED) return null;
+    for (const root of [MAIN, PUBLIC]) await addImportsOf(root, this);
+    const ordered = ORDER.flatMap((path) => [...modules].filter((module) => module.startsWith(resolve("src", path))));
+    return ordered.map((module) => `import ${JSON.stringify(module)};`).join("");
   },
   async renderChunk(code, { fileName }, _, { chunks }) {
     if (fileName === FACADE) readFacade(code);
     const names = await publicNames;
     const internals = chunks["library.js"].exports.filter((alias) => !names.has(alias));
-    // Each statement stays on its line, so the source map still holds.
-    const replaced = (statement: RegExp, text: string) => ({ code: code.replace(statement, () => text), map: null });
-
-    if (fileName === "library.js") {
-      const locals = new Map(pairsIn(EXPORT, code).map(([local, alias]) => [alias, local]));
-      const sorted = [...names].sort(([, a], [, b]) => a.localeCompare(b, "en"));
-      const named = sorted.map(([alias, name]) => `${locals.get(alias)} as ${name}`);
-      return replaced(EXPORT, `export { ${named} }; export default [${internals.map((alias) => locals.get(alias))}];`);
-    }
-    const pairs = pairsIn(IMPORT, code);
-    const named = pairs.flatMap(([alias, local]) => (names.has(alias) ? `${names.get(alias)} as ${local}` : []));
-    const taken = pairs.map(([alias, local]) =>
-      names.has(alias) ? "" : `const ${local} = sharedByLibrary[${internals.indexOf(alias)}];`,
-    );
-    return replaced(IMPORT, `import sharedByLibrary, { ${named} } from ${IMPORT.exec(code)?.[2]}; ${taken.join("")}`);
+    const rewrite = fileName === "library.js" ? withExports : withImports;
+    // Each statement stays in its place, so the source map still holds.
+    return { code: rewrite(code, names, internals), map: null };
   },
   generateBundle(_, bundle) {
-    delete bundle[FACADE];
-    delete bundle[`${FACADE}.map`];
+    for (const file of [FACADE, `${ORDERED}.js`]) {
+      delete bundle[file];
+      delete bundle[`${file}.map`];
+    }
   },
 };

@@ -9,8 +9,7 @@ import { RolldownMagicString } from "rolldown";
 const FAMILIES = /[/\\]src[/\\](nn|optim|linalg|fft|extend)[/\\]/;
 const INERT = ["ArrowFunctionExpression", "FunctionExpression", "Identifier", "Literal"];
 
-export const isOfFamily = ({ moduleIds }: { moduleIds: string[] }): boolean =>
-  moduleIds.some((id) => FAMILIES.test(id));
+const isOfFamily = ({ moduleIds }: { moduleIds: string[] }): boolean => moduleIds.some((id) => FAMILIES.test(id));
 
 export const pureDeclarations: Plugin = {
   name: "pure declarations",
