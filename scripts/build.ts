@@ -22,6 +22,8 @@ const minifier: Plugin = {
     minifySync(fileName, code, {
       module: format === "es",
       compress: { target },
+      // Hundreds of functions take one of these first. Under one name they compress better than under changing letters.
+      mangle: { reserved: ["op", "call"] },
       codegen: { comments: { annotation: true } },
       sourcemap: true,
     }),

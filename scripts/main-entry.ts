@@ -20,6 +20,9 @@ export const ORDERED = "ordered";
  */
 const ORDER = [
   "core/dispose.ts",
+  "kernels/reference",
+  "kernels/functions",
+  "backends/wasm/memory",
   "backends",
   "kernels",
   "views",
