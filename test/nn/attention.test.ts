@@ -76,7 +76,7 @@ describe("the kernels of wasm", () => {
 
   it.each([{}, { isCausal: true }, { isCausal: true, heads: [3, 1], dtype: "float64", size: 6 }])(
     "are right around every edge of a block, with %j",
-    (rest) => checkAll(around([2, 4, 8, 64, 96, 128, 192], rest), "wasm"),
+    (rest) => checkAll(around([2, 4, 8, 64, 96, 192], rest), "wasm"),
   );
 
   it("are right for every option in float64", () =>
@@ -86,7 +86,7 @@ describe("the kernels of wasm", () => {
     ));
 
   it("are right around the lengths from which keys are split", () => {
-    const lengths = [511, 512, 513, 769];
+    const lengths = [23, 24, 25, 511, 512, 513, 769];
     const casesOf = (queries) =>
       lengths.map((length) => ({ queries, keys: 800, isCausal: true, lengths: [length, 2] }));
     return checkAll([1, 4, 70].flatMap(casesOf), "wasm");

@@ -1,5 +1,5 @@
-// The backward pass computes the weights again, block by block. A chunk takes every so-manyth block of rows of one item.
-// It adds up gradients of the keys and values that are its own, so that no two threads write to one cell.
+// The backward pass computes the weights again, block by block. The chunks of an item take its blocks of rows in turn.
+// Each adds up gradients of the keys and values that are its own, so that no two threads write to one cell.
 
 import type { Code } from "../../../backends/wasm/assembler/index.js";
 import { forRange, i32, least, local, memory, multiplyAdd, v128 } from "../../../backends/wasm/assembler/index.js";

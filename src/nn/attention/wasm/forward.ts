@@ -25,8 +25,13 @@ import { defineFewMixes, defineFewScores, defineProduct } from "./products.js";
 import { RowBlock } from "./rows.js";
 import { defineHide, defineSoftmax, divisorOf, splatNumber, weigher } from "./softmax.js";
 
+/** A few rows wait on memory. Short turns between keys and values keep both on their way from it. */
+const STREAMED_KEYS = 24;
+
 /** How a block of rows takes in keys. It finds its queries in `form.queries`, and leaves its sums in `form.outs`. */
 interface Attender {
+  /** The most keys that it takes at a time. */
+  readonly step: number;
   start(rows: RowBlock): void;
   /** Takes `count` keys from position `key` on, which lie at `keys`, with their `values`. */
   take(rows: RowBlock, keys: Int, values: Int, key: Local, count: Local): void;
@@ -61,6 +66,7 @@ function byTiles(code: PassCode, form: Form, isCausal: boolean): Attender {
   });
   const [atKeys, atValues, atScores] = [keys, values, scores].map(({ offset }) => i32.add(scratch, offset));
   return {
+    step: BLOCK_KEYS,
     start({ padded }) {
       packQueries(scratch, padded);
       memory.fill(i32.add(scratch, outPanels.offset), 0, i32.mul(padded, outPanels.panelPitch / form.panel));
@@ -89,6 +95,7 @@ function byDots(code: PassCode, form: Form, isCausal: boolean, fewRows: number):
   const weigh = defineWeighing(code, form, isCausal, 1);
   const mix = defineFewMixes(form, views.v, fewRows);
   return {
+    step: STREAMED_KEYS,
     start: () => memory.fill(i32.add(scratch, form.outs.offset), 0, fewRows * form.outs.pitch),
     take(_, keys, values, key, count) {
       score(scratch, keys, count);
@@ -129,8 +136,8 @@ export function emitForward(
     const span = local(i32.div_u(i32.add(seen, i32.sub(splits, 1)), splits));
     const end = local(least(stepped(span, split, span), seen));
     const [keys, values] = [k.address(item), v.address(item)];
-    forRange(i32.mul(split, span), end, BLOCK_KEYS, (key) => {
-      const count = local(least(i32.sub(end, key), BLOCK_KEYS));
+    forRange(i32.mul(split, span), end, attender.step, (key) => {
+      const count = local(least(i32.sub(end, key), attender.step));
       attender.take(rows, stepped(keys, key, k.strides[0]), stepped(values, key, v.strides[0]), key, count);
     });
 

@@ -15,8 +15,8 @@ import { emitForward, emitMerge } from "./forward.js";
 
 /** Enough to share out evenly. */
 const WANTED_CHUNKS = 32;
-/** A split of fewer keys would not repay merging. */
-const LEAST_KEYS = 256;
+/** A split of fewer keys would not repay merging. With more, the sums of a single block of rows would drift. */
+const [LEAST_KEYS, MOST_KEYS] = [256, 8192];
 /** Each split of the backward pass has its own copy of the gradients of the keys and values. */
 const MOST_COPIES = 16;
 /** A thread's scratch memory is about 2 kB for each cell of a head. */
@@ -95,7 +95,8 @@ export const wasmForward: Implementation<Record<"k" | "v", ItemType>, Forward<Vi
     const { form, variant, views, numbers, longest, nanoseconds } = workOf(wasm, operands);
     const { out, stats } = operands;
     const blocks = out.items * numbers.blocks;
-    const splits = Math.max(1, Math.min(Math.ceil(WANTED_CHUNKS / blocks), Math.floor(longest / LEAST_KEYS)));
+    const wanted = Math.ceil(Math.max(WANTED_CHUNKS / blocks, longest / MOST_KEYS / numbers.blocks));
+    const splits = Math.max(1, Math.min(wanted, Math.floor(longest / LEAST_KEYS)));
     const pass = { numbers: { ...numbers, splits }, chunks: blocks * splits, nanoseconds, scratch: form.forwardBytes };
     const attend = (results: Record<"out" | "stats", View>): void =>
       wasm.run({ ...pass, views: { ...views, ...results } }, emitForward as Generator, ...variant);

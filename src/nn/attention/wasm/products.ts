@@ -14,6 +14,7 @@ import {
   times,
   v128,
 } from "../../../backends/wasm/assembler/index.js";
+import { fetchBlock } from "../../../backends/wasm/kernels/gemm/packing.js";
 import { forSteps } from "../../../backends/wasm/kernels/gemm/sums.js";
 import { tileRows } from "../../../backends/wasm/kernels/gemm/tuning.js";
 import type { Vector } from "../../../backends/wasm/vector/lanes.js";
@@ -121,6 +122,8 @@ export function defineFewMixes(form: Form, v: WasmView, rows: number): (...args:
   const panels = [4, 2].find((count) => count * rows <= 4 && outs.columns % (count * form.panel) === 0) ?? 1;
   return subroutine(3, (scratch, values, count) => {
     const [reader, stride] = [readerOf(form, v.dtype), local(v.strides[0])];
+    // The loops below go down the columns, an order in which memory is slow.
+    fetchBlock(values, count, stride, (outs.columns / form.panel) * reader.bytes);
     forRange(scratch, i32.add(scratch, outs.columns * width), panels * PANEL, (out) => {
       const [atValue, atWeight, tile] = [local(values), local(scratch), zeros(rows, 2 * panels)];
       repeat(count, () => {
