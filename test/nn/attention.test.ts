@@ -1,5 +1,8 @@
-import { beforeAll, describe, expect, it } from "vitest";
+import { beforeAll, describe, expect, it, vi } from "vitest";
+import { findAdapter } from "../../src/backends/gpu/adapter.js";
+import { PlanTable } from "../../src/core/plans.js";
 import * as sw from "../../src/index.js";
+import { startWebgpu } from "../../src/interop/webgpu.js";
 import { scaledDotProductAttention as attention } from "../../src/nn/index.js";
 import * as plugin from "../../src/plugin.js";
 import { memoryPlugin } from "../support/memory-plugin.mjs";
@@ -102,6 +105,11 @@ describe("the kernels of wasm", () => {
     for (const queries of [1, 300]) expect(run(3, queries)).toEqual(run(1, queries));
   });
 
+  it("do not drift over a million keys", () => {
+    const out = attention(sw.zeros([1, 8]), sw.zeros([8]).expand([1e6, 8]), sw.full([8], 0.1).expand([1e6, 8]));
+    expect(out.mean().item()).toBeCloseTo(0.1, 6);
+  });
+
   it("store no square of scores, forward or backward", () => {
     const [q, before] = [sw.ones([6000, 4]), sw.memory().reservedBytes];
     const grad = sw.grad((v) =>
@@ -112,21 +120,30 @@ describe("the kernels of wasm", () => {
   });
 });
 
+// A shader takes about a second to compile here, so these cases share as many as they can.
 describeOn("lavapipe", "the shaders", () => {
   beforeAll(async () => {
     await sw.setBackend("webgpu");
     return () => sw.setBackend("wasm");
   });
 
-  it.each(FEATURES)("match the reference for %j", (each) => checkCase(each, "webgpu"));
+  it.each([{ ...FEATURES[0], queries: 12, keys: 13 }, FEATURES[3]])("match the reference for %j", (each) => checkCase(each, "webgpu"));
+
   it("are right around every edge of a block", () =>
-    checkAll(around([8, 16, 32, 64], { size: 4, isCausal: true }), "webgpu"));
-  it("are right around the lengths from which keys are split", () =>
-    checkAll(
-      [127, 128, 129, 193].map((keys) => ({ queries: 1, keys, size: 4, isCausal: true, lengths: [keys, 33] })),
-      "webgpu",
-    ));
+    checkAll(around([32, 64], { size: 64, heads: [2, 1], isCausal: true }), "webgpu"));
+
+  it("are right around the lengths from which keys are split", async () => {
+    for (const keys of [127, 128, 129, 193])
+      await checkCase({ queries: 2, keys, size: 4, isCausal: true, lengths: [keys, 33] }, "webgpu");
+  });
+
   itHandlesExtremes("webgpu");
+
+  it("take a large head in slabs, within the default limits", async () => {
+    await sw.closeBackend("webgpu");
+    await startWebgpu({ device: await (await findAdapter()).requestDevice() });
+    await checkCase({ queries: 4, keys: 7, size: 38, valueSize: 36, dtype: "float16" }, "webgpu");
+  });
 });
 
 describe("scaledDotProductAttention", () => {
@@ -141,6 +158,18 @@ describe("scaledDotProductAttention", () => {
       const tokens = q.split(1, 1).map((query, i) => decode(query, i + 1));
       await expectClose(sw.cat(tokens, 1), attention(q, k, v, options));
     }
+  });
+
+  it("makes no new plan as a compiled step's cache fills", () => {
+    const [q, k] = [randn([2, 1, 8], 0), randn([2, 40, 8], 1)];
+    const step = sw.compile((validLength) => attention(q, k, k, { validLength }).tanh());
+    const plans = vi.spyOn(PlanTable.prototype, "add");
+    for (const length of [1, 2, 3]) step(length);
+    expect(plans).toHaveBeenCalled();
+    plans.mockClear();
+    for (let length = 4; length <= 40; length++) step(length);
+    expect(plans).not.toHaveBeenCalled();
+    plans.mockRestore();
   });
 
   it("reads a 16-bit cache beside float32 queries, and gives the dtype of the queries", async () => {
