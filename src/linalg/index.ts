@@ -8,9 +8,14 @@ import "../index.js";
 
 export * from "./cholesky.js";
 export * from "./determinant.js";
+export * from "./eigh.js";
 export * from "./exponential.js";
+export * from "./least-squares.js";
 export * from "./lu.js";
+export * from "./matrix-norms.js";
 export * from "./power.js";
 export * from "./products.js";
+export * from "./qr.js";
 export * from "./solve.js";
+export * from "./svd.js";
 export * from "./triangular.js";

@@ -1,0 +1,31 @@
+// What the gradients of the orthogonal factorizations share.
+
+import type { Tensor } from "../../core/tensor.js";
+import { eye } from "../../ops/index.js";
+
+/** The sum of those `terms` that are there, of which there must be one. */
+export function plus(...terms: (Tensor | undefined)[]): Tensor {
+  return terms.filter((term) => term !== undefined).reduce((sum, term) => sum.add(term));
+}
+
+/**
+ * The gradient of the first `k` columns of the orthogonal `basis`, from that of all of them. The others are any basis of
+ * what those leave, so they move only as far as they must to stay orthogonal.
+ */
+export function leadingGradient(basis: Tensor, grad: Tensor, k: number): Tensor {
+  const more = basis.size(-1) - k;
+  if (more === 0) return grad;
+  const tilt = grad.narrow(-1, k, more).mT.matmul(basis.narrow(-1, 0, k));
+  return grad.narrow(-1, 0, k).sub(basis.narrow(-1, k, more).matmul(tilt));
+}
+
+/** Each cell `[i, j]` of `skew`, whose diagonal is zero, divided by `values[j] + sign·values[i]`. */
+export function overPairs(skew: Tensor, values: Tensor, sign: 1 | -1): Tensor {
+  const pairs = values.unsqueeze(-2).add(values.unsqueeze(-1), { alpha: sign });
+  return skew.div(pairs.maskedFill(eye(values.size(-1), { dtype: "bool", backend: values.backend }), 1));
+}
+
+/** `(x − xᵀ) / 2`. */
+export function skewPart(x: Tensor): Tensor {
+  return x.sub(x.mT).mul(0.5);
+}
