@@ -11,7 +11,7 @@ import { operation } from "../ops/framework/operation.js";
 import * as arg from "../ops/framework/parsers.js";
 import type { Floated } from "../ops/framework/types.js";
 import { sameList } from "../views/shape.js";
-import { epsilonOf, inFloats, matrices } from "./operands.js";
+import { epsilonOf, inFloats, matrices, offByDefault } from "./operands.js";
 import type { SvdFactors } from "./svd.js";
 import { svd, svdvals } from "./svd.js";
 
@@ -101,7 +101,7 @@ export interface RankOptions {
 const tolerance = /* @__PURE__ */ arg.optional(
   /* @__PURE__ */ arg.parser<number>("a number of at least 0", (value) => typeof value === "number" && value >= 0),
 );
-const RANK_OPTIONS = { atol: tolerance, rtol: tolerance, hermitian: /* @__PURE__ */ arg.optional(arg.flag, false) };
+const RANK_OPTIONS = { atol: tolerance, rtol: tolerance, hermitian: offByDefault };
 
 /** The matrix that `options` mean, and the two tolerances for it. */
 function problemOf(a: Tensor, { atol = 0, rtol, hermitian }: RankOptions, call: Call): [Tensor, number, number] {

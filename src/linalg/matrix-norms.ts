@@ -7,7 +7,7 @@ import * as arg from "../ops/framework/parsers.js";
 import type { Floated } from "../ops/framework/types.js";
 import { resolveDims } from "../views/shape.js";
 import { pinv } from "./least-squares.js";
-import { inFloats, matrices } from "./operands.js";
+import { inFloats, matrices, offByDefault } from "./operands.js";
 import { svdvals } from "./svd.js";
 
 /**
@@ -61,7 +61,7 @@ export const matrixNorm: {
 } = /* @__PURE__ */ operation({
   name: "matrixNorm",
   positional: { a: matrices, dim: /* @__PURE__ */ arg.optional(arg.integers, [-2, -1]) },
-  options: { ord: /* @__PURE__ */ arg.optional(order, "fro"), keepdim: /* @__PURE__ */ arg.optional(arg.flag, false) },
+  options: { ord: /* @__PURE__ */ arg.optional(order, "fro"), keepdim: offByDefault },
   run({ a, dim, ord, keepdim }, call) {
     if (dim.length !== 2) call.refuse(`dim is ${show(dim)}; give two dims, for the rows and the columns`);
     const dims = resolveDims(call.op, dim, a.shape);

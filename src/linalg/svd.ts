@@ -7,9 +7,8 @@ import { defineRoutine } from "../extend/routine.js";
 import type { Steps } from "../extend/steps.js";
 import type { Fault } from "../kernels/backend.js";
 import { operation } from "../ops/framework/operation.js";
-import * as arg from "../ops/framework/parsers.js";
 import type { Floated } from "../ops/framework/types.js";
-import { inFloats, matrices } from "./operands.js";
+import { inFloats, matrices, onByDefault } from "./operands.js";
 import { leadingGradient, overPairs, plus, skewPart } from "./orthogonal/gradients.js";
 import { cpuEngine, onHost } from "./orthogonal/host.js";
 import { NO_CONVERGENCE } from "./orthogonal/iteration.js";
@@ -121,7 +120,7 @@ export type SvdFactors<D extends DType = DType> = {
 export const svd: <A extends Tensor>(a: A, options?: SvdOptions) => SvdFactors<Floated<A>> = /* @__PURE__ */ operation({
   name: "svd",
   positional: { a: matrices },
-  options: { fullMatrices: /* @__PURE__ */ arg.optional(arg.flag, true) },
+  options: { fullMatrices: onByDefault },
   run: ({ a, fullMatrices }) => inFloats([a], (a) => withVectors(a, unitOf(a, [-2, -1]), { full: fullMatrices })),
 });
 

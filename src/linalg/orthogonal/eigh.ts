@@ -7,7 +7,7 @@ import { select } from "../../kernels/expr.js";
 import type { Engine, HostEngine } from "./engine.js";
 import { cornerOf, workMatrix } from "./engine.js";
 import type { Band, RotationLog } from "./iteration.js";
-import { blockStart, diagonalize, LEAST_LENGTH, MOST_STEPS_PER_VALUE } from "./iteration.js";
+import { blockStart, diagonalize, LEAST_SQUARES, MOST_STEPS_PER_VALUE } from "./iteration.js";
 import { Reflectors } from "./reflectors.js";
 import { unlessLost } from "./scaling.js";
 
@@ -35,21 +35,23 @@ export function tridiagonalizeInSteps(a: View, q: Reflectors): void {
 function chaseBulge({ d, e }: Band, first: number, last: number, log: RotationLog | undefined): void {
   const gap = (d[last - 1] - d[last]) / (2 * e[last - 1]);
   const shift = d[last] - e[last - 1] / (gap + (gap < 0 ? -1 : 1) * Math.sqrt(gap * gap + 1));
-  let x = d[first] - shift;
-  let bulge = e[first];
+  let [x, bulge, diagonal, beside] = [d[first] - shift, e[first], d[first], e[first]];
   for (let k = first; k < last; k++) {
-    const r = Math.sqrt(x * x + bulge * bulge);
-    const c = r > LEAST_LENGTH ? x / r : 1;
-    const s = r > LEAST_LENGTH ? bulge / r : 0;
+    const squares = x * x + bulge * bulge;
+    const r = Math.sqrt(squares);
+    const c = squares > LEAST_SQUARES ? (x / squares) * r : 1;
+    const s = squares > LEAST_SQUARES ? (bulge / squares) * r : 0;
     if (k > first) e[k - 1] = r;
-    const w = s * (d[k + 1] - d[k]) + 2 * c * e[k];
-    d[k] += s * w;
-    d[k + 1] -= s * w;
-    x = e[k] = c * w - e[k];
-    bulge = s * e[k + 1];
-    e[k + 1] *= c;
     log?.rotate(k, k + 1, c, s);
+    const w = s * (d[k + 1] - diagonal) + c * (2 * beside);
+    d[k] = diagonal + s * w;
+    diagonal = d[k + 1] - s * w;
+    x = c * w - beside;
+    bulge = s * e[k + 1];
+    beside = c * e[k + 1];
   }
+  d[last] = diagonal;
+  e[last - 1] = x;
 }
 
 function iterate(band: Band, log?: RotationLog): boolean {

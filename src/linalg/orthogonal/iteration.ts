@@ -13,8 +13,11 @@ export const NO_CONVERGENCE = "the iteration did not converge; perturb the matri
 /** An iteration gives up after so many steps for each value. It takes about two. */
 export const MOST_STEPS_PER_VALUE = 40;
 
-/** A shorter pair of cells is negligible. Its squares may have underflowed, and would give no true rotation. */
-export const LEAST_LENGTH = 2 ** -450;
+/**
+ * A pair of cells whose squares sum to no more than this is negligible. They may have underflowed, and would give no true
+ * rotation. Otherwise its cosine is `x / squares · √squares`, in which the two slow instructions run side by side.
+ */
+export const LEAST_SQUARES = 2 ** -900;
 
 const LEAST_LOG_LENGTH = 2 ** 14;
 

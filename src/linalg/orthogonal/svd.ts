@@ -8,7 +8,7 @@ import { select } from "../../kernels/expr.js";
 import type { Engine, HostEngine } from "./engine.js";
 import { cornerOf, setIdentity, workMatrix } from "./engine.js";
 import type { Band, RotationLog } from "./iteration.js";
-import { blockStart, diagonalize, LEAST_LENGTH, MOST_STEPS_PER_VALUE } from "./iteration.js";
+import { blockStart, diagonalize, LEAST_SQUARES, MOST_STEPS_PER_VALUE } from "./iteration.js";
 import { Reflectors } from "./reflectors.js";
 import { unlessLost } from "./scaling.js";
 
@@ -68,27 +68,31 @@ function lesserSingularValue(f: number, g: number, h: number): number {
 function chaseBulge({ d, e }: Band, first: number, last: number, left?: RotationLog, right?: RotationLog): void {
   const shift = lesserSingularValue(d[last - 1], e[last - 1], d[last]);
   let x = (Math.abs(d[first]) - shift) * (Math.sign(d[first]) + shift / d[first]);
-  let bulge = e[first];
+  let [bulge, diagonal, beside] = [e[first], d[first], e[first]];
   for (let k = first; k < last; k++) {
-    let r = Math.sqrt(x * x + bulge * bulge);
-    let c = r > LEAST_LENGTH ? x / r : 1;
-    let s = r > LEAST_LENGTH ? bulge / r : 0;
+    let squares = x * x + bulge * bulge;
+    let r = Math.sqrt(squares);
+    let c = squares > LEAST_SQUARES ? (x / squares) * r : 1;
+    let s = squares > LEAST_SQUARES ? (bulge / squares) * r : 0;
     if (k > first) e[k - 1] = r;
     right?.rotate(k, k + 1, c, s);
-    const above = c * e[k] - s * d[k];
+    const above = c * beside - s * diagonal;
     const below = c * d[k + 1];
-    x = c * d[k] + s * e[k];
+    x = c * diagonal + s * beside;
     bulge = s * d[k + 1];
 
-    d[k] = r = Math.sqrt(x * x + bulge * bulge);
-    c = r > LEAST_LENGTH ? x / r : 1;
-    s = r > LEAST_LENGTH ? bulge / r : 0;
+    squares = x * x + bulge * bulge;
+    d[k] = r = Math.sqrt(squares);
+    c = squares > LEAST_SQUARES ? (x / squares) * r : 1;
+    s = squares > LEAST_SQUARES ? (bulge / squares) * r : 0;
     left?.rotate(k, k + 1, c, s);
-    x = e[k] = c * above + s * below;
-    d[k + 1] = c * below - s * above;
+    x = c * above + s * below;
+    diagonal = c * below - s * above;
     bulge = s * e[k + 1];
-    e[k + 1] *= c;
+    beside = c * e[k + 1];
   }
+  d[last] = diagonal;
+  e[last - 1] = x;
 }
 
 /** Clears a `row` whose diagonal cell is negligible, by rotating the rest of it into the rows below. */

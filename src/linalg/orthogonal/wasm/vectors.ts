@@ -1,26 +1,18 @@
 // Vector code for either float dtype. A scalar is a vector with the same value in every lane.
 
 import type { Int, Local, V128 } from "../../../backends/wasm/assembler/index.js";
-import {
-  f32,
-  f32x4,
-  f64,
-  f64x2,
-  forRange,
-  i32,
-  local,
-  multiplyAdd,
-  shuffle,
-  times,
-  v128,
-} from "../../../backends/wasm/assembler/index.js";
+import { forRange, i32, local, multiplyAdd, shuffle, times, v128 } from "../../../backends/wasm/assembler/index.js";
 import type { DType } from "../../../core/dtypes.js";
 import type { WasmCode } from "../../../extend/wasm.js";
 import type { Expr } from "../../../kernels/expr.js";
+import type { Floats } from "../../panels/vectors.js";
+import { floatsOf, splat } from "../../panels/vectors.js";
 import { betaOf, tailFactorOf, tauOf } from "../reflectors.js";
 
 /** A vector variable. */
 export type Vector = Local<"v128">;
+
+type Formula = (...lanes: Expr[]) => Expr;
 
 /** The bytes that a loop along a column takes at a time. It may run past the column's end, into the zeros there. */
 export const RUN_BYTES = 64;
@@ -34,24 +26,22 @@ export interface Reflector {
 
 /** Emits arithmetic on vectors of one dtype. */
 export class Vectors {
-  readonly dtype: "float32" | "float64";
   /** The bytes of a cell. */
   readonly width: number;
   readonly lanes: number;
   /** The instructions for these lanes. */
-  readonly op: typeof f32x4 | typeof f64x2;
-  readonly #code: Pick<WasmCode, "vectorize">;
+  readonly op: Floats["vector"];
+  readonly #floats: Floats;
+  readonly #vectorize: (formula: Formula) => (...vectors: V128[]) => V128;
 
-  constructor(code: Pick<WasmCode, "vectorize">, dtype: DType) {
-    this.#code = code;
-    this.dtype = dtype === "float64" ? dtype : "float32";
-    this.width = dtype === "float64" ? 8 : 4;
-    this.lanes = 16 / this.width;
-    this.op = dtype === "float64" ? f64x2 : f32x4;
+  constructor({ vectorize }: Pick<WasmCode, "vectorize">, dtype: DType) {
+    this.#floats = floatsOf(dtype);
+    this.#vectorize = (formula) => vectorize(dtype as "float32" | "float64", formula);
+    ({ width: this.width, lanes: this.lanes, vector: this.op } = this.#floats);
   }
 
   constant(value: number): V128 {
-    return this.op.splat((this.width === 8 ? f64 : f32).const(value));
+    return splat(this.#floats, value);
   }
 
   /** `a·b + c`. */
@@ -60,22 +50,22 @@ export class Vectors {
   }
 
   /** `formula` of the lanes of `vectors`. */
-  apply(formula: (...lanes: Expr[]) => Expr, ...vectors: V128[]): Vector {
-    return local(this.#code.vectorize(this.dtype, formula)(...vectors));
+  apply(formula: Formula, ...vectors: V128[]): Vector {
+    return local(this.#vectorize(formula)(...vectors));
   }
 
   /** The cell at `address`, in every lane. */
   cell(address: Int, offset = 0): Vector {
-    return local((this.width === 8 ? v128.load64_splat : v128.load32_splat)(address, offset));
+    return local(this.#floats.loadSplat(address, offset));
   }
 
   /** `vector`, with the cell at `address` in one lane. */
   withCell(address: Int, vector: V128, lane: number): V128 {
-    return (this.width === 8 ? v128.load64_lane : v128.load32_lane)(address, vector, lane);
+    return this.#floats.loadLane(address, vector, lane);
   }
 
   setCell(address: Int, vector: V128, lane = 0): void {
-    (this.width === 8 ? v128.store64_lane : v128.store32_lane)(address, vector, lane);
+    this.#floats.storeLane(address, vector, lane);
   }
 
   /** The sum of all lanes of `parts`, in every lane. */
