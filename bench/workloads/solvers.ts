@@ -35,6 +35,52 @@ const inv = (dtype: Float, n: number): Task => ({
   numpy: (np, a) => np.linalg.inv(a),
 });
 
+// Signs and the vectors of close values differ between libraries, so these compute all factors and return only values.
+
+/** `kept`, after the `others` have been freed. */
+function keeping<T>(kept: T, ...others: { dispose(): void }[]): T {
+  for (const other of others) other.dispose();
+  return kept;
+}
+
+const qr = (dtype: Float, shape: number[]): Task => ({
+  name: "qr",
+  inputs: [{ shape, dtype }],
+  stridewise: { "in a scope": ({ linalg }, a) => linalg.qr(a).R.diagonal().abs() },
+  numpy(np, a) {
+    const { q, r } = np.linalg.qr(a) as Record<"q" | "r", typeof a>;
+    const diagonal = np.diagonal(r);
+    return keeping(np.abs(diagonal), diagonal, q, r);
+  },
+});
+
+const eigh = (dtype: Float, n: number): Task => ({
+  name: "eigh",
+  inputs: [{ shape: [n, n], dtype, matrix: "symmetric" }],
+  stridewise: { "in a scope": ({ linalg }, a) => linalg.eigh(a).eigenvalues },
+  jax: (np, a) => keeping(...np.linalg.eigh(a)),
+  jaxEager: true,
+  numpy(np, a) {
+    const { w, v } = np.linalg.eigh(a);
+    return keeping(w, v);
+  },
+});
+
+const svd = (dtype: Float, shape: number[]): Task => ({
+  name: "svd",
+  inputs: [{ shape, dtype }],
+  stridewise: { "in a scope": ({ linalg }, a) => linalg.svd(a, { fullMatrices: false }).S },
+  jax(np, a) {
+    const [u, s, vh] = np.linalg.svd(a, { fullMatrices: false });
+    return keeping(s, u, vh);
+  },
+  jaxEager: true,
+  numpy(np, a) {
+    const { u, s, vt } = np.linalg.svd(a, false) as Record<"u" | "s" | "vt", typeof a>;
+    return keeping(s, u, vt);
+  },
+});
+
 export const solvers = (size: Size): Workload[] =>
   (["float32", "float64"] as const).flatMap((dtype) =>
     inGroup(dtype, [
@@ -42,5 +88,8 @@ export const solvers = (size: Size): Workload[] =>
       solve(dtype, "solve, many 4×4", [size(4000)], 4),
       cholesky(dtype, size(700)),
       inv(dtype, size(330)),
+      qr(dtype, [size(600), size(300)]),
+      eigh(dtype, size(200)),
+      svd(dtype, [size(300), size(170)]),
     ]),
   );
