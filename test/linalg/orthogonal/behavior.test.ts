@@ -64,7 +64,8 @@ const FACTORS: Record<string, (a: Tensor) => Tensor[]> = {
   pinv: (a) => [pinv(a)],
   lstsq(a) {
     const { solution, residuals } = lstsq(a, a.sin().narrow(-1, 0, 2));
-    return [solution, residuals.add(1)];
+    // The residuals of a wide matrix are only rounding errors, which cannot be compared by themselves.
+    return [solution, residuals.add(solution.sum(-2))];
   },
 };
 
