@@ -8,7 +8,7 @@ import { tensor } from "../../ops/creation.js";
 import { operation } from "../../ops/framework/operation.js";
 import * as arg from "../../ops/framework/parsers.js";
 import { typed, widened } from "../../ops/framework/widening.js";
-import { LANES, resamplePlanes } from "./planes.js";
+import { BAND_ROWS, resamplePlanes } from "./planes.js";
 import type { Axis, Filter } from "./taps.js";
 import { tapsOf } from "./taps.js";
 
@@ -47,7 +47,7 @@ const blendPlanes = defineRoutine({
   },
   backends: {
     wasm: {
-      accepts: ({ x, rows, columns }) => x.dtype === "float32" && Math.min(rows.shape[0], columns.shape[0]) >= LANES,
+      accepts: ({ x, rows, columns }) => x.dtype === "float32" && Math.min(rows.shape[0], columns.shape[0]) >= BAND_ROWS,
       run: resamplePlanes,
     },
   },
