@@ -51,15 +51,15 @@ class Attention extends nn.Module {
       this.registerBuffer(name, sw.zeros([shared, context, head_dim]), { persistent: false });
   }
 
-  forward(x, start, cos, sin) {
+  forward(x, { positions, validLength, cos, sin }) {
     const tokens = x.size(0);
     const [q, k, v] = [this.q_proj, this.k_proj, this.v_proj].map((projection) =>
       projection.forward(x).view([tokens, -1, this.headSize]).transpose(0, 1),
     );
     // The cache has its full length from the start, so every token runs by the same plan.
-    this.keys.narrow(1, start, tokens).copy_(nn.rotary(k, cos, sin));
-    this.values.narrow(1, start, tokens).copy_(v);
-    const options = { isCausal: true, enableGqa: true, validLength: start + tokens };
+    this.keys.indexCopy_(1, positions, nn.rotary(k, cos, sin));
+    this.values.indexCopy_(1, positions, v);
+    const options = { isCausal: true, enableGqa: true, validLength };
     const heads = nn.scaledDotProductAttention(nn.rotary(q, cos, sin), this.keys, this.values, options);
     return this.o_proj.forward(heads.transpose(0, 1).flatten(1));
   }
@@ -89,8 +89,8 @@ class Block extends nn.Module {
     this.mlp = new FeedForward(config, dtype);
   }
 
-  forward(x, ...position) {
-    const y = x.add(this.self_attn.forward(this.input_layernorm.forward(x), ...position));
+  forward(x, place) {
+    const y = x.add(this.self_attn.forward(this.input_layernorm.forward(x), place));
     return y.add(this.mlp.forward(this.post_attention_layernorm.forward(y)));
   }
 }
@@ -128,13 +128,14 @@ class Llama extends nn.Module {
       this.registerBuffer(name, table, { persistent: false });
   }
 
-  /** The logits of what follows `tokens`, the first of which is at position `start`. */
-  forward(tokens, start) {
+  /** The logits of what follows `tokens`, which are at the ascending `positions`. */
+  forward(tokens, positions) {
     const { embed_tokens, layers, norm } = this.model;
-    const angles = [this.cos, this.sin].map((table) => table.narrow(0, start, tokens.numel));
+    const [cos, sin] = [this.cos, this.sin].map((table) => table.indexSelect(0, positions));
+    const place = { positions, validLength: positions.select(0, -1).add(1), cos, sin };
     // The weights stay as narrow as they were saved, and all that flows between them is float32.
     let x = embed_tokens.forward(tokens).astype("float32");
-    for (const layer of layers) x = layer.forward(x, start, ...angles);
+    for (const layer of layers) x = layer.forward(x, place);
     return this.lm_head.forward(norm.forward(x.select(0, -1)));
   }
 }
@@ -190,12 +191,14 @@ async function generate(flags) {
   if (flags.quantize) nn.quantize(model, { bits: flags.quantize });
 
   const sampling = { temperature: flags.temperature, topK: flags["top-k"], topP: flags["top-p"] };
-  const next = sw.compile((tokens, start) => nn.sample(model.forward(tokens, start), sampling));
+  // All that changes from token to token is in tensors, so only the first runs the model's JavaScript.
+  const next = sw.compile((tokens, positions) => nn.sample(model.forward(tokens, positions), sampling), { pure: true });
+  const int32 = { dtype: "int32" };
   const ends = [config.eos_token_id].flat();
   const begin = performance.now();
   let [seen, shown] = [0, 0];
   while (ids.length < prompted + flags.tokens && !(seen > 0 && ends.includes(ids.at(-1)))) {
-    const token = sw.scope(() => next(sw.tensor(ids.slice(seen), { dtype: "int32" }), seen));
+    const token = sw.scope(() => next(sw.tensor(ids.slice(seen), int32), sw.arange(seen, ids.length, int32)));
     seen = ids.length;
     ids.push(await token.itemAsync());
     token.dispose();

@@ -90,7 +90,9 @@ const PADDING = { paddingIdx: arg.optional(arg.integer) };
 function tokensOf(call: Call, indices: Tensor, count: number, paddingIdx: number | undefined): Tensor {
   if (paddingIdx !== undefined && (paddingIdx < -count || paddingIdx >= count))
     call.refuse(`paddingIdx is ${paddingIdx}; give one of the ${count} rows`);
-  return checked(call, indices, count, `an index is not one of the ${count} rows; use 0 to ${count - 1}`).flatten();
+  const tokens = checked(call, indices, count, `an index is not one of the ${count} rows; use 0 to ${count - 1}`);
+  // Otherwise the lookup would raise a fault of its own, whose remedy allows negative indices.
+  return tokens.clamp(0, count - 1).flatten();
 }
 
 // The weight comes first, so that a plain array of indices goes to its backend.

@@ -33,6 +33,7 @@ export function assemble<T, W = T>(
   });
   return {
     token: next({ shape: [1, 1], dtype: "int32", range: [0, vocabulary] }),
+    position: next({ shape: [1], dtype: "int32", range: [context - 1, context] }),
     words: matrix(weight(vocabulary, WIDTH)),
     angles: [0, 1].map(() => next({ shape: [context, HEAD / 2], constant: true })),
     blocks: Array.from({ length: layers }, block),
@@ -42,18 +43,19 @@ export function assemble<T, W = T>(
 
 type Decoder = ReturnType<typeof assemble<Tensor, Tensor | QuantizedWeight>>;
 
-/** The logits of what follows the model's token, which is at `position`. */
-export function decode({ nn }: Pick<Parameters<OurRecipe>[0], "nn">, model: Decoder, position: number): Tensor {
+/** The logits of what follows the model's token. Its position is a tensor too, so one pure plan serves all. */
+export function decode({ nn }: Pick<Parameters<OurRecipe>[0], "nn">, model: Decoder): Tensor {
   const norm = (x: Tensor, weight: Tensor) => nn.rmsNorm(x, [WIDTH], { weight, eps: EPSILON });
-  const [cos, sin] = model.angles.map((table) => table.narrow(0, position, 1));
+  const { position } = model;
+  const [cos, sin] = model.angles.map((table) => table.indexSelect(0, position));
+  const options = { enableGqa: true, validLength: position.add(1) };
   let x: Tensor = nn.embedding(model.token, model.words).astype("float32");
   for (const { norms, projections, out, gate, up, down, cache } of model.blocks) {
     const before = norm(x, norms[0]);
     const [q, k, v] = projections.map((each) => nn.linear(before, each).view([1, -1, 1, HEAD]));
     const [keys, values] = cache;
-    keys.narrow(2, position, 1).copy_(nn.rotary(k, cos, sin));
-    values.narrow(2, position, 1).copy_(v);
-    const options = { enableGqa: true, validLength: position + 1 };
+    keys.indexCopy_(2, position, nn.rotary(k, cos, sin));
+    values.indexCopy_(2, position, v);
     const heads = nn.scaledDotProductAttention(nn.rotary(q, cos, sin), keys, values, options);
     x = x.add(nn.linear(heads.view([1, 1, WIDTH]), out));
     const after = norm(x, norms[1]);
@@ -94,6 +96,6 @@ export const decoder = (sizes: Sizes): Task => ({
   name: "a token of a Llama",
   inputs: specsFrom((next) => assemble(sizes, next, next)),
   readsEach: true,
-  stridewise: { compiled: (sw, ...inputs) => decode(sw, modelOf(sizes, inputs), sizes.context - 1) },
+  stridewise: { compiled: (sw, ...inputs) => decode(sw, modelOf(sizes, inputs)) },
   onnx: onnx(sizes),
 });
