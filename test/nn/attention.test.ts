@@ -127,7 +127,9 @@ describeOn("lavapipe", "the shaders", () => {
     return () => sw.setBackend("wasm");
   });
 
-  it.each([{ ...FEATURES[0], queries: 12, keys: 13 }, FEATURES[3]])("match the reference for %j", (each) => checkCase(each, "webgpu"));
+  it.each([{ ...FEATURES[0], queries: 12, keys: 13 }, FEATURES[3]])("match the reference for %j", (each) =>
+    checkCase(each, "webgpu"),
+  );
 
   it("are right around every edge of a block", () =>
     checkAll(around([32, 64], { size: 64, heads: [2, 1], isCausal: true }), "webgpu"));

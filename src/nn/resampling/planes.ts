@@ -100,7 +100,9 @@ function resampleBands({ views, begin, end, scratch }: WasmCode<Name>, rowTaps: 
       const left = local(i32.mul(least(next, lastBlock), FLOAT));
       const tables = columnTables.map((table) => local(stepped(table, left, across)));
       const block = times(LANES, (c) =>
-        blended(tapsAt(tables, c, across, scratch, COLUMN_BYTES), QUADS, (cells, quad) => v128.load(cells, quad * VECTOR)),
+        blended(tapsAt(tables, c, across, scratch, COLUMN_BYTES), QUADS, (cells, quad) =>
+          v128.load(cells, quad * VECTOR),
+        ),
       );
       const target = local(i32.add(band, left));
       for (let quad = 0; quad < QUADS; quad++) {

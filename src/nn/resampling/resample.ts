@@ -47,7 +47,8 @@ const blendPlanes = defineRoutine({
   },
   backends: {
     wasm: {
-      accepts: ({ x, rows, columns }) => x.dtype === "float32" && Math.min(rows.shape[0], columns.shape[0]) >= BAND_ROWS,
+      accepts: ({ x, rows, columns }) =>
+        x.dtype === "float32" && Math.min(rows.shape[0], columns.shape[0]) >= BAND_ROWS,
       run: resamplePlanes,
     },
   },
