@@ -6,16 +6,16 @@ import { cat } from "../index.js";
 import { operation } from "../ops/framework/operation.js";
 import type { Floated } from "../ops/framework/types.js";
 import { cofactors, signsOf } from "./cofactors.js";
-import { eliminationFor, scaledFactors } from "./elimination.js";
+import { scaledEliminationFor } from "./elimination.js";
 import { invertingFor } from "./inversion.js";
 import { diagonalOf, inFloats, squares } from "./operands.js";
 
-const eliminate = /* @__PURE__ */ eliminationFor("det", false);
+const eliminate = /* @__PURE__ */ scaledEliminationFor("det", false);
 const invert = /* @__PURE__ */ invertingFor("slogdet");
 
 /** The determinant is the product of `pivots` over that of `scales`, which are both `[…, n]`. */
 function factorsOfDeterminant(a: Tensor): Record<"pivots" | "scales", Tensor> {
-  const { LU, pivots, scales } = scaledFactors(eliminate, a);
+  const { LU, pivots, scales } = eliminate(a);
   return { pivots: diagonalOf(LU).mul(signsOf(pivots, a)), scales: scales.squeeze(-1) };
 }
 

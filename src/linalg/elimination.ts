@@ -4,11 +4,13 @@ import type { Tensor } from "../core/tensor.js";
 import { defineFormula } from "../extend/formula.js";
 import { defineRoutine } from "../extend/routine.js";
 import type { View } from "../extend/view.js";
-import { cat, onesLike } from "../index.js";
+import { cat } from "../index.js";
 import { identity } from "./operands.js";
 import { onPanels } from "./panels/backends.js";
+import { Blocked } from "./panels/blocked.js";
 import { areTiny, luTiny } from "./panels/lanes.js";
 import { rowScaleOf } from "./panels/scaling.js";
+import { scaleInPlace, WASM_PANELS } from "./panels/wasm.js";
 import type { Substitution } from "./substitution.js";
 import { SINGULAR, substitutionFor } from "./substitution.js";
 
@@ -22,9 +24,6 @@ export type LuFactors<T extends Tensor = Tensor> = {
   /** `[…, min(m, n)]`: in turn, each row was swapped with the row of this number. They count from 1. */
   readonly pivots: Tensor<"int32">;
 };
-
-/** A routine that gives {@link LuFactors}. */
-export type Elimination = (a: Tensor) => LuFactors;
 
 function swapHostRows(data: Float32Array | Float64Array, length: number, i: number, partner: number): void {
   const held = data.slice(i * length, (i + 1) * length);
@@ -93,7 +92,7 @@ function pullBack(substitute: Substitution, LU: Tensor, grad: Tensor): Tensor {
 }
 
 /** The factorization for the function of this `name`. Unless it refuses one, a singular matrix leaves a zero in U. */
-export function eliminationFor(name: string, refusesSingular: boolean): Elimination {
+export function eliminationFor(name: string, refusesSingular: boolean): (a: Tensor) => LuFactors {
   const substitute = substitutionFor(name);
   return defineRoutine({
     name,
@@ -131,10 +130,10 @@ export function eliminationFor(name: string, refusesSingular: boolean): Eliminat
     gradient:
       ({ LU, pivots }) =>
       (grads) => ({ a: swapRows(pullBack(substitute, LU, grads.LU as Tensor), pivots, { reverse: true }) }),
-  }) as Elimination;
+  }) as (a: Tensor) => LuFactors;
 }
 
-/** `a⁻¹·b`, or if `transposed`, `a⁻ᵀ·b`. `areLower` promises that the second `b` is lower triangular. */
+/** `a⁻¹·b`, or if `transposed`, `a⁻ᵀ·b`. `areLower` promises that `b` is then lower triangular. */
 export function solveByFactors(
   substitute: Substitution,
   { LU, pivots }: LuFactors,
@@ -153,10 +152,40 @@ const rowScale = /* @__PURE__ */ defineFormula({
   formula: ({ size }) => rowScaleOf(size),
 });
 
-/** The factors of `scales·a`, where `scales` is `[…, n, 1]` and keeps its rows from the ends of the range. No gradient flows. */
-export function scaledFactors(eliminate: Elimination, tracked: Tensor): LuFactors & { scales: Tensor } {
-  const a = tracked.detach();
-  const sizes = a.numel > 0 ? a.norm(-1, { ord: Infinity, keepdim: true }) : onesLike(a.sum(-1, { keepdim: true }));
-  const scales = rowScale(sizes);
-  return { ...eliminate(a.mul(scales)), scales };
+/** The factors of `scales·a`, where `scales` is `[…, n, 1]`. */
+export type ScaledFactors = LuFactors & { readonly scales: Tensor };
+
+/** Like {@link eliminationFor}, for a square whose rows it first takes away from the ends of the range. No gradient flows. */
+export function scaledEliminationFor(name: string, refusesSingular: boolean): (a: Tensor) => ScaledFactors {
+  const eliminate = eliminationFor(name, refusesSingular);
+  return defineRoutine({
+    name,
+    inputs: { a: 2 },
+    faults: refusesSingular ? [SINGULAR] : undefined,
+    results: ({
+      a,
+      a: {
+        shape: [n],
+        dtype,
+      },
+    }) => ({ LU: a, pivots: { shape: [n], dtype: "int32" }, scales: { shape: [n, 1], dtype } }),
+    decompose({ a }) {
+      const scales = rowScale(
+        a.numel > 0 ? a.norm(-1, { ord: Infinity, keepdim: true }) : a.sum(-1, { keepdim: true }),
+      );
+      return { ...eliminate(a.mul(scales)), scales };
+    },
+    backends: {
+      wasm: {
+        run({ a, LU, pivots, scales }, wasm) {
+          const scaled = areTiny(a.shape) ? wasm.scratch(a.dtype, a.shape) : LU;
+          wasm.copy(scaled, a);
+          scaleInPlace(wasm, scaled, scales);
+          if (scaled === LU) new Blocked(wasm, WASM_PANELS).lu(LU, pivots, refusesSingular);
+          else luTiny(wasm, { a: scaled, LU, pivots }, a.shape[1], refusesSingular);
+        },
+      },
+    },
+    gradient: null,
+  }) as (a: Tensor) => ScaledFactors;
 }

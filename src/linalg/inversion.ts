@@ -2,14 +2,14 @@
 
 import type { Tensor } from "../core/tensor.js";
 import { defineRoutine } from "../extend/routine.js";
-import { eliminationFor, scaledFactors, solveByFactors } from "./elimination.js";
+import { scaledEliminationFor, solveByFactors } from "./elimination.js";
 import { identity } from "./operands.js";
 import { areTiny, invertTiny } from "./panels/lanes.js";
 import { SINGULAR, substitutionFor } from "./substitution.js";
 
 /** The inverse, for the function of this `name`. */
 export function invertingFor(name: string): (a: Tensor) => Tensor {
-  const [eliminate, substitute] = [eliminationFor(name, true), substitutionFor(name)];
+  const [eliminate, substitute] = [scaledEliminationFor(name, true), substitutionFor(name)];
   return defineRoutine({
     name,
     inputs: { a: 2 },
@@ -17,7 +17,7 @@ export function invertingFor(name: string): (a: Tensor) => Tensor {
     results: ({ a }) => ({ result: a }),
     decompose({ a }) {
       // With the factors of the transpose, the swaps come last, and the first substitution meets a triangular identity.
-      const factors = scaledFactors(eliminate, a.mT);
+      const factors = eliminate(a.mT);
       return solveByFactors(substitute, factors, identity(a.size(-1), a), true, true).mul_(factors.scales);
     },
     backends: {

@@ -6,13 +6,13 @@ import { operation } from "../ops/framework/operation.js";
 import * as arg from "../ops/framework/parsers.js";
 import type { Floated } from "../ops/framework/types.js";
 import type { LuFactors } from "./elimination.js";
-import { eliminationFor, scaledFactors, solveByFactors } from "./elimination.js";
+import { scaledEliminationFor, solveByFactors } from "./elimination.js";
 import { invertingFor } from "./inversion.js";
 import { checkSystem, inFloats, onByDefault, squares } from "./operands.js";
 import { areTiny, solveTiny } from "./panels/lanes.js";
 import { SINGULAR, substitutionFor } from "./substitution.js";
 
-const eliminate = /* @__PURE__ */ eliminationFor("solve", true);
+const eliminate = /* @__PURE__ */ scaledEliminationFor("solve", true);
 const substitute = /* @__PURE__ */ substitutionFor("solve");
 const invert = /* @__PURE__ */ invertingFor("inv");
 
@@ -36,7 +36,7 @@ const solveFactored = /* @__PURE__ */ defineRoutine({
 
 /** Factors `a` apart from `b`, so only once for all the items that share it. */
 function solveInSteps(a: Tensor, b: Tensor): Tensor {
-  const { LU, pivots, scales } = scaledFactors(eliminate, a);
+  const { LU, pivots, scales } = eliminate(a);
   return solveFactored(a, b, LU, pivots, scales);
 }
 

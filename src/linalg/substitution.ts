@@ -11,14 +11,12 @@ import { areTiny, substituteTiny } from "./panels/lanes.js";
 
 export const SINGULAR = "the matrix is singular; use lstsq or pinv, or add a little to its diagonal";
 
-/** Solves `a·x = b`, and reads only one triangle of `a`. `areLower` promises that both are lower triangular. */
-export type Substitution = Routine<"result", Triangle & { areLower: boolean }>;
+/** Solves `a·x = b`, and reads only one triangle of `a`. */
+export type Substitution = Routine<"result", Triangle>;
 
-/** A batch of vectors that share one matrix, as the columns of one system. Anything else stays as it is. */
-function asOneSystem(a: View, x: View): [View, View] {
-  const { shape, strides, batch, batchStrides } = x;
-  if (shape[1] > 1 || batch.length !== 1 || a.batchStrides[0] !== 0) return [a, x];
-  return [a.item(0), x.item(0).with({ shape: [shape[0], batch[0]], strides: [strides[0], batchStrides[0]] })];
+/** A batch of vectors as the columns of one matrix. If they share their `a`, they are then one system. */
+function asColumns(x: View): View {
+  return x.item(0).with({ shape: [x.shape[0], x.batch[0]], strides: [x.strides[0], x.batchStrides[0]] });
 }
 
 /** A GPU reports a fault long after the call, by the routine's name. So each function has a routine of its own `name`. */
@@ -42,12 +40,11 @@ export function substitutionFor(name: string): Substitution {
         }
       }
     },
-    backends: onPanels<Record<"a" | "b" | "result", View> & Triangle & { areLower: boolean }>(
-      ({ a, b, result, upper, unitriangular, areLower }, blocked) => {
-        const triangle = { upper, unitriangular };
-        blocked.steps.copy(result, b);
-        if (areLower) blocked.solveLower(a, result, triangle);
-        else blocked.solve(...asOneSystem(a, result), triangle);
+    backends: onPanels<Record<"a" | "b" | "result", View> & Triangle>(
+      ({ a, b, result, ...triangle }, blocked) => {
+        const isShared = b.shape[1] === 1 && b.batch.length === 1 && a.batchStrides[0] === 0;
+        if (isShared) blocked.solve(triangle, a.item(0), asColumns(result), asColumns(b));
+        else blocked.solve(triangle, a, result, b);
       },
       ({ a, b, result, upper, unitriangular }, wasm) => {
         if (!areTiny(b.shape)) return false;

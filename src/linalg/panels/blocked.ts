@@ -1,4 +1,4 @@
-// The recursive algorithms, in place and for any backend. They halve a matrix until it is a narrow panel, so that nearly
+// The recursive algorithms, for any backend. They halve a matrix until it is a narrow panel, so that nearly
 // all the arithmetic falls to the backend's own product.
 
 import type { Steps } from "../../extend/steps.js";
@@ -14,12 +14,12 @@ export interface Swaps {
   readonly reverse?: boolean;
 }
 
-/** What a backend brings: its kernels for narrow panels. All work in place, and raise fault 1 if they fail. */
+/** What a backend brings: its kernels for narrow panels. They raise fault 1 if they fail. */
 export interface Panels<S extends Steps> {
   /** The most columns of the `a` that each kernel takes. */
   readonly sides: Readonly<Record<"triangle" | "cholesky" | "lu", number>>;
-  /** Turns `x` into `tril(a)⁻¹·x`. */
-  substitute(steps: S, a: View, x: View, unitriangular: boolean): void;
+  /** `x = tril(a)⁻¹·b`, where `x` may be `b`. It pays no heed to `upper`. */
+  substitute(steps: S, views: Record<"a" | "b" | "x", View>, triangle: Triangle): void;
   /** Factors the square at the left of `a`, whose rows have no gaps, and zeroes all to the right of the diagonal. */
   cholesky(steps: S, a: View): void;
   /** LU of an `a` that is not wide, and has `above` rows above it. Pivots count those too, from 1. */
@@ -32,11 +32,14 @@ export interface Panels<S extends Steps> {
 export interface Triangle {
   readonly upper: boolean;
   readonly unitriangular: boolean;
+  /** A promise that `a` and `b` are both lower triangular, which spares most of the work on zeros. */
+  readonly areLower: boolean;
 }
 
 /** A range of rows or columns. */
 type Span = readonly [start: number, end: number];
 
+const LOWER: Triangle = { upper: false, unitriangular: false, areLower: false };
 const UPDATE = { alpha: -1, beta: 1 };
 /** A symmetric update computes squares of up to this side whole, because smaller products run less well. */
 const LARGEST_WHOLE_SQUARE = 128;
@@ -73,31 +76,22 @@ export class Blocked<S extends Steps> {
     this.panels = panels;
   }
 
-  /** Turns `x` into `a⁻¹·x`, for one triangle of `a`. */
-  solve(a: View, x: View, triangle: Triangle): void {
-    const { upper, unitriangular } = triangle;
+  /** `x = a⁻¹·b`, for one triangle of `a`. Without `b`, it works in place. */
+  solve(triangle: Triangle, a: View, x: View, b = x): void {
+    const { upper, areLower } = triangle;
     if (a.shape[0] <= this.panels.sides.triangle) {
-      this.panels.substitute(this.steps, upper ? flipped(a, 2) : a, upper ? flipped(x, 1) : x, unitriangular);
+      const views = upper ? { a: flipped(a, 2), b: flipped(b, 1), x: flipped(x, 1) } : { a, b, x };
+      this.panels.substitute(this.steps, views, triangle);
       return;
     }
+    if (b !== x) this.steps.copy(x, b);
     const [top, bottom] = halves([0, a.shape[0]]);
     const [first, second] = upper ? [bottom, top] : [top, bottom];
-    this.solve(part(a, first, first), part(x, first), triangle);
-    this.steps.matmul(part(x, second), part(a, second, first), part(x, first), UPDATE);
-    this.solve(part(a, second, second), part(x, second), triangle);
-  }
-
-  /** Like {@link solve}, where `a` and `x` are both lower triangular. It spares most of the work on zeros. */
-  solveLower(a: View, x: View, triangle: Triangle): void {
-    if (a.shape[0] <= this.panels.sides.triangle) {
-      this.solve(a, x, triangle);
-      return;
-    }
-    const [top, bottom] = halves([0, a.shape[0]]);
-    this.solveLower(part(a, top, top), part(x, top, top), triangle);
-    this.steps.matmul(part(x, bottom, top), part(a, bottom, top), part(x, top, top), UPDATE);
-    this.solve(part(a, bottom, bottom), part(x, bottom, top), triangle);
-    this.solveLower(part(a, bottom, bottom), part(x, bottom, bottom), triangle);
+    const columns = areLower ? top : undefined;
+    this.solve(triangle, part(a, first, first), part(x, first, columns));
+    this.steps.matmul(part(x, second, columns), part(a, second, first), part(x, first, columns), UPDATE);
+    this.solve({ ...triangle, areLower: false }, part(a, second, second), part(x, second, columns));
+    if (areLower) this.solve(triangle, part(a, bottom, bottom), part(x, bottom, bottom));
   }
 
   /** Turns the lower triangle of `a` into its Cholesky factor, in those `columns` that earlier ones have updated. */
@@ -111,14 +105,14 @@ export class Blocked<S extends Steps> {
       return;
     }
     this.panels.cholesky(this.steps, part(a, columns, [start, n]));
-    if (end < n) this.panels.substitute(this.steps, part(a, columns, columns), part(a, [end, n], columns).mT, false);
+    if (end < n) this.solve(LOWER, part(a, columns, columns), part(a, [end, n], columns).mT);
   }
 
   /** Turns `a` into its LU factors, with partial pivoting. */
   lu(a: View, pivots: View, refusesSingular: boolean): void {
     const [m, n] = a.shape;
     const solveForU = (rows: Span, columns: Span): void =>
-      this.solve(part(a, rows, rows), part(a, rows, columns), { upper: false, unitriangular: true });
+      this.solve({ ...LOWER, unitriangular: true }, part(a, rows, rows), part(a, rows, columns));
     const factor = (columns: Span): void => {
       const [first, length] = [columns[0], lengthOf(columns)];
       if (length <= this.panels.sides.lu) {

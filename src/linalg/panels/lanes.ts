@@ -6,7 +6,7 @@ import { blend, forRange, i32, least, local, stepped, times, v128, when } from "
 import type { Variant } from "../../extend/steps.js";
 import type { View } from "../../extend/view.js";
 import type { WasmCode, WasmSteps, WasmView } from "../../extend/wasm.js";
-import { rowScaleOf, USUAL_EXPONENTS } from "./scaling.js";
+import { emitRowScale } from "./scaling.js";
 import type { Floats } from "./vectors.js";
 import { floatsOf, splat } from "./vectors.js";
 
@@ -131,14 +131,7 @@ function forColumns(lanes: Lanes<"b" | "result">, n: number, solve: (column: V12
 /** The factor by which `solve` multiplies `row`. */
 function scaleOf(lanes: Lanes<"a">, row: readonly V128[]): V128 {
   const { vector, code } = lanes;
-  const dtype = code.views.a.dtype as "float32" | "float64";
-  const size = local(row.map((cell) => vector.abs(cell)).reduce((a, b) => vector.pmax(a, b)));
-  const [low, high] = USUAL_EXPONENTS[dtype].map((exponent) => splat(lanes, 2 ** exponent));
-  const scale = local(splat(lanes, 1));
-  when(v128.any_true(v128.or(vector.lt(size, low), vector.gt(size, high))), () =>
-    scale.set(code.vectorize(dtype, rowScaleOf)(size)),
-  );
-  return scale;
+  return emitRowScale(code, local(row.map((cell) => vector.abs(cell)).reduce((a, b) => vector.pmax(a, b))));
 }
 
 /** Factors `a`, and gives what solves with it for one column. */

@@ -1,10 +1,14 @@
 // Rows that are near either end of the range are scaled by a power of two before they are eliminated. Other rows stay as
 // they are, because scaling a row down can lose its small cells.
 
+import type { V128 } from "../../backends/wasm/assembler/index.js";
+import { local, v128, when } from "../../backends/wasm/assembler/index.js";
+import type { WasmCode } from "../../extend/wasm.js";
 import type { Expr } from "../../kernels/expr.js";
+import { floatsOf, splat } from "./vectors.js";
 
 /** Between these, sums have room to grow, and one row's size divided by another's is a normal number. */
-export const USUAL_EXPONENTS = { float32: [-16, 109], float64: [-16, 1005] } as const;
+const USUAL_EXPONENTS = { float32: [-16, 109], float64: [-16, 1005] } as const;
 
 /** The factor for a row whose greatest cell has this `size`. It is a normal number, also for 0 and infinity. */
 export function rowScaleOf(size: Expr): Expr {
@@ -15,4 +19,15 @@ export function rowScaleOf(size: Expr): Expr {
     .max(low - 3)
     .min(high - low)
     .apply("exp2");
+}
+
+/** {@link rowScaleOf} in a kernel for the rows of `a`. It skips the logarithm where all `sizes` are usual. */
+export function emitRowScale({ views, vectorize }: WasmCode<"a">, sizes: V128): V128 {
+  const dtype = views.a.dtype as keyof typeof USUAL_EXPONENTS;
+  const floats = floatsOf(dtype);
+  const [low, high] = USUAL_EXPONENTS[dtype].map((exponent) => splat(floats, 2 ** exponent));
+  const scale = local(splat(floats, 1));
+  const isUnusual = v128.or(floats.vector.lt(sizes, low), floats.vector.gt(sizes, high));
+  when(v128.any_true(isUnusual), () => scale.set(vectorize(dtype, rowScaleOf)(sizes)));
+  return scale;
 }

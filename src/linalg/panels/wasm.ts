@@ -11,6 +11,7 @@ import {
   local,
   memory,
   multiplyAdd,
+  shuffle,
   stepped,
   subroutine,
   times,
@@ -21,6 +22,7 @@ import { DTYPES } from "../../core/dtypes.js";
 import type { View } from "../../extend/view.js";
 import type { WasmCode, WasmSteps, WasmView } from "../../extend/wasm.js";
 import type { Panels } from "./blocked.js";
+import { emitRowScale } from "./scaling.js";
 import type { Block, Floats } from "./vectors.js";
 import { defineCopy, floatsOf, multiplyTile, TILE_BYTES, TILE_ROWS } from "./vectors.js";
 
@@ -30,15 +32,15 @@ const SWAPPED_BYTES = 1024;
 const blockOf = ({ strides }: WasmView, at: Int): Block => [at, strides[0], strides[1]];
 const transposed = ([at, down, across]: Block): Block => [at, across, down];
 
-/** Solves for one strip of columns, a tile wide, in each chunk. */
-function substitute(code: WasmCode<"a" | "x", "strips">, unitriangular: boolean): void {
+/** Solves for one strip of columns, a tile wide, in each chunk. Column `j` starts with `slope·j` zeros. */
+function substitute(code: WasmCode<"a" | "b" | "x", "strips" | "slope">, unitriangular: boolean): void {
   const { views, begin, end, scratch, number, raise } = code;
   const floats = floatsOf(views.a.dtype);
   const { width, scalar, vector, loadSplat } = floats;
   const copy = defineCopy(floats);
 
-  const solveStrip = subroutine(2, (a, strip) => {
-    const [n, down, across] = [views.a.shape[0], ...views.a.strides].map((value) => local(value));
+  const solveStrip = subroutine(3, (a, strip, n) => {
+    const [down, across] = views.a.strides.map((stride) => local(stride));
     forRange(0, n, TILE_ROWS, (first) => {
       const rows = times(TILE_ROWS, (i) => local(stepped(a, least(i32.add(first, i), i32.sub(n, 1)), down)));
       const tile = multiplyTile(floats, [rows, across], [strip, TILE_BYTES], first);
@@ -67,11 +69,13 @@ function substitute(code: WasmCode<"a" | "x", "strips">, unitriangular: boolean)
     const item = local(i32.div_u(chunk, strips));
     const first = local(i32.mul(i32.rem_u(chunk, strips), TILE_BYTES / width));
     const columns = local(least(i32.sub(k, first), TILE_BYTES / width));
-    const [x, strip]: Block[] = [blockOf(views.x, views.x.address(item, 0, first)), [scratch, TILE_BYTES, width]];
+    const [b, x] = [views.b, views.x].map((view) => blockOf(view, view.address(item, 0, first)));
+    const strip: Block = [scratch, TILE_BYTES, width];
+    const zeros = local(i32.mul(first, number("slope", "i32")));
     // Stale bytes in the idle lanes could be subnormal, and so slow.
     when(i32.lt_u(columns, TILE_BYTES / width), () => clear(scratch, i32.mul(n, TILE_BYTES)));
-    copy(strip, x, n, columns);
-    solveStrip(views.a.address(item), scratch);
+    copy(strip, b, n, columns);
+    solveStrip(views.a.address(item, zeros, zeros), stepped(scratch, zeros, TILE_BYTES), i32.sub(n, zeros));
     copy(x, strip, n, columns);
   });
 }
@@ -159,16 +163,25 @@ function cholesky({ views: { a }, begin, end, scratch, number, raise }: WasmCode
   });
 }
 
-/** The offset of the first cell of greatest size in the bytes `from` up to `to` of `row`, after which come zeros. */
-function findPivot({ width, lanes, scalar, vector, bitmask }: Floats, row: Local, from: Local, to: Local): Local {
-  const [start, stop] = [local(i32.add(row, from)), local(i32.add(row, to))];
+/** In every lane, the greatest size from `start` up to `stop` or the next multiple of 32 bytes. NaN does not count. */
+function greatestIn({ lanes, vector }: Floats, start: Local, stop: Local): Local<"v128"> {
   const greatest = times(2, () => local(v128.zero));
   forRange(start, stop, 32, (at) => {
     for (const [v, most] of greatest.entries()) most.set(vector.pmax(most, vector.abs(v128.load(at, 16 * v))));
   });
-  const both = local(vector.pmax(...greatest));
-  const size = times(lanes, (lane) => vector.extract_lane(both, lane)).reduce((a, b) => scalar.max(a, b));
-  const [wanted, found] = [local(vector.splat(size)), local(from)];
+  const all = local(vector.pmax(...greatest));
+  for (let distance = 1; distance < lanes; distance *= 2) {
+    const partners = times(lanes, (lane) => lane ^ distance);
+    all.set(vector.pmax(all, shuffle(all, all, partners)));
+  }
+  return all;
+}
+
+/** The offset of the first cell of greatest size in the bytes `from` up to `to` of `row`, after which come zeros. */
+function findPivot(floats: Floats, row: Local, from: Local, to: Local): Local {
+  const { width, vector, bitmask } = floats;
+  const [start, stop] = [local(i32.add(row, from)), local(i32.add(row, to))];
+  const [wanted, found] = [greatestIn(floats, start, stop), local(from)];
   block((done) =>
     forRange(start, stop, 16, (at) => {
       const hits = local(bitmask(vector.eq(vector.abs(v128.load(at)), wanted)));
@@ -260,6 +273,26 @@ function swapCells({ scalar }: Floats, a: Local, b: Local): void {
   scalar.store(b, held);
 }
 
+/** Scales the rows of `a`, which have no gaps, and notes by how much. Nearly always it only has to read them. */
+function scaleRows(code: WasmCode<"a" | "scales">): void {
+  const { views, begin, end } = code;
+  const floats = floatsOf(views.a.dtype);
+  const { width, scalar, vector, loadSplat } = floats;
+  const [m, bytes] = [local(views.a.shape[0]), local(i32.mul(views.a.shape[1], width))];
+  forRange(begin, end, 1, (chunk) => {
+    const [item, i] = [local(i32.div_u(chunk, m)), local(i32.rem_u(chunk, m))];
+    const row = views.a.address(item, i);
+    const [tail, stop] = [local(i32.add(row, i32.and(bytes, -32))), local(i32.add(row, bytes))];
+    const greatest = greatestIn(floats, row, tail);
+    forRange(tail, stop, width, (at) => greatest.set(vector.pmax(greatest, vector.abs(loadSplat(at)))));
+    const scale = local(vector.extract_lane(emitRowScale(code, greatest), 0));
+    scalar.store(views.scales.address(item, i), scale);
+    when(scalar.ne(scale, scalar.const(1)), () =>
+      forRange(row, stop, width, (at) => scalar.store(at, scalar.mul(scalar.load(at), scale))),
+    );
+  });
+}
+
 /** Makes all the swaps in one range of columns in each chunk. */
 function swapRows(code: WasmCode<"x" | "pivots", "ranges" | "first" | "skipped">, reverse: boolean): void {
   const { views, begin, end, number, raise } = code;
@@ -310,14 +343,27 @@ const timeFor = (x: View, products: number, cells: number): number =>
 /** The bytes of a panel's row of `length` cells, with room for a tile at its end. An odd number of lines spreads rows. */
 const pitchOf = (x: View, length: number): number => 64 * (Math.ceil((length * widthOf(x) + TILE_BYTES) / 64) | 1);
 
-export const WASM_PANELS: Panels<WasmSteps> = {
-  sides: { triangle: 96, cholesky: 64, lu: 48 },
+/** Multiplies each row of `a`, which has no gaps, by its {@link rowScaleOf}, and writes those to `scales`. */
+export function scaleInPlace(wasm: WasmSteps, a: View, scales: View): void {
+  const rows = a.items * a.shape[0];
+  wasm.run({ views: { a, scales }, chunks: rows, nanoseconds: rows * (5 + (a.shape[1] * widthOf(a)) / 40) }, scaleRows);
+}
 
-  substitute(wasm, a, x, unitriangular) {
+export const WASM_PANELS: Panels<WasmSteps> = {
+  // Strips of columns share nothing, and run nearly as fast as a product for as long as their triangle fits the cache.
+  sides: { triangle: 384, cholesky: 96, lu: 64 },
+
+  substitute(wasm, views, { unitriangular, areLower = false }) {
+    const { x } = views;
     const [n, k] = x.shape;
     const strips = Math.ceil((k * widthOf(x)) / TILE_BYTES);
     const nanoseconds = (strips * timeFor(x, (n * n) / 2, n) * TILE_BYTES) / widthOf(x);
-    const pass = { views: { a, x }, numbers: { strips }, chunks: x.items * strips, scratch: n * TILE_BYTES };
+    const pass = {
+      views,
+      numbers: { strips, slope: Number(areLower) },
+      chunks: x.items * strips,
+      scratch: n * TILE_BYTES,
+    };
     wasm.run({ ...pass, nanoseconds }, substitute, unitriangular);
   },
 
@@ -338,7 +384,7 @@ export const WASM_PANELS: Panels<WasmSteps> = {
   swapRows(wasm, x, pivots, { first = 0, skipped = 0, reverse = false }) {
     const ranges = Math.ceil((x.shape[1] * widthOf(x)) / SWAPPED_BYTES);
     const pass = { views: { x, pivots }, numbers: { ranges, first, skipped }, chunks: x.items * ranges };
-    const nanoseconds = x.items * pivots.shape[0] * (2 + (x.shape[1] * widthOf(x)) / 16);
+    const nanoseconds = x.items * pivots.shape[0] * (2 + (x.shape[1] * widthOf(x)) / 32);
     wasm.run({ ...pass, nanoseconds }, swapRows, reverse);
   },
 };

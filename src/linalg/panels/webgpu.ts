@@ -131,7 +131,8 @@ const swapping = (reverse: boolean): string => `
 export const GPU_PANELS: Panels<GpuSteps> = {
   sides: { triangle: SIDE, cholesky: SIDE, lu: SIDE },
 
-  substitute(gpu, a, x, unitriangular) {
+  substitute(gpu, { a, b, x }, { unitriangular }) {
+    if (b.buffer !== x.buffer) gpu.copy(x, b);
     const pass = byColumns(x, substitution(unitriangular), x.shape[0] * (50 + 4 * x.shape[0]));
     gpu.dispatch({ ...pass, declarations: TESTS, inputs: { a }, outputs: { x } });
   },
