@@ -16,6 +16,7 @@ import { indexedOperand, signatureOf } from "./view.js";
  * - For each view `x`: `x_items`, `x_shape[dim]`, and `get_x(item, i, j, …)` with an index for each core dim.
  * - For each output `y`: also `set_y(item, i, j, …, value)`.
  * - `raise(fault)`, which raises the fault of that number.
+ * - `div_f32(a, b)` and `sqrt_f32(x)`, which are correctly rounded, as WGSL's own are not.
  *
  * Sizes and indices are `u32`. Cells are `f32`, `i32` or `bool` whatever their width, and an `int64` is a `vec2u`.
  * @category Routines

@@ -118,6 +118,20 @@ describe("the main entry", () => {
   });
 });
 
+describe("a bundle of one function of linalg", () => {
+  /** Which factorizations it has, by the names of their routines. */
+  function factorizationsWith(name: string) {
+    const stdin = { contents: `export { ${name} } from "stridewise/linalg";`, resolveDir: app.folder };
+    const [{ text }] = buildSync({ stdin, bundle: true, format: "esm", minify: true, write: false }).outputFiles;
+    return ["cholesky", "eigh", "qr", "solve", "svd", "svdvals"].filter((each) => text.includes(`"${each}"`));
+  }
+
+  it("has no other factorization", () => {
+    expect(factorizationsWith("solve")).toEqual(["solve"]);
+    expect(factorizationsWith("pinv")).toContain("svd");
+  });
+});
+
 describe("it runs, with threads, on", () => {
   const main = `${IMPORT_ALL}
     import { exercise } from "./program.js";
