@@ -59,9 +59,12 @@ export function runCall(launch: Launch): boolean {
   const call = asCall(launch);
   if (call === undefined) return false;
   const frame: Frame = { storages: [], shifts: [] };
-  for (const [i, { index }] of call.slots.entries()) {
-    frame.storages[index] = launch.inputs[i].buffer;
-    frame.shifts[index] = launch.inputs[i].offset;
+  for (const [i, { index, role }] of call.slots.entries()) {
+    const { buffer: storage, offset } = launch.inputs[i];
+    // No launch has written an empty tensor.
+    if (role === "input" && storage.buffer === undefined) storage.allocate("compile");
+    frame.storages[index] = storage;
+    frame.shifts[index] = offset;
   }
   call.callee.runNow(frame, launch.scalars);
   return true;

@@ -191,20 +191,22 @@ export class ReplayCache {
       const entry: Entry = { owner: this, weight: trace.launches.length, signature, ...ways };
       first.storage.device.plans.add(hashOfCall(mix(0, this.#number), args), entry);
     };
+    const body = (): unknown => this.#fn(...tree.with(tree.tensors.map((tensor) => trace.standInFor(tensor))));
+    let traced: TracedFunction | undefined;
     try {
-      const body = (): unknown => this.#fn(...tree.with(tree.tensors.map((tensor) => trace.standInFor(tensor))));
-      const traced = trace.closing(() => new TracedFunction(trace, body));
+      traced = trace.closing(() => new TracedFunction(trace, body));
       const replay = new Replay(op, traced, fuses);
       const finish = traced.tape && capture instanceof LazyCapture ? capture.learnsWith?.(trace, traced) : undefined;
       const hasData = traced.graph.slots.some(({ role, index }) => role === "input" && index >= tree.tensors.length);
-      remember(
-        hasData ? NO_REPLAY : { replay, lone: finish ? undefined : LoneLaunch.of(op, traced, tree.tensors), finish },
-      );
+      const lone = finish ? undefined : LoneLaunch.of(op, traced, tree.tensors);
+      remember(hasData ? NO_REPLAY : { replay, lone, finish });
       return resultOf(replay, tree.tensors, finish);
     } catch (error) {
-      if (trace.obstacle === undefined) throw error;
+      if (traced !== undefined) throw error;
+      // This call needs real tensors, as to read a value. If it is simply wrong, it fails again.
+      const result = this.#fn(...args);
       remember(NO_REPLAY);
-      return this.#fn(...args);
+      return result;
     } finally {
       trace.release();
     }

@@ -241,6 +241,11 @@ describe("plans", () => {
     expect(await kernelsOf(() => fn(x))).toBe(1);
   });
 
+  it("are not needed for a call on an empty result", () => {
+    const fn = sw.compile((x) => x.exp().sum(0).add(1));
+    for (let n = 1; n < 12; n++) expect(fn(sw.ones([0, n])).toArray()).toEqual(Array(n).fill(1));
+  });
+
   it("come back to a function whose tensors were tiny", async () => {
     const [tiny, large] = [sw.ones([3]), sw.ones([3000])];
     const fn = sw.compile((x) => x.exp().neg().add(x));
