@@ -12,6 +12,7 @@ import * as arg from "../ops/framework/parsers.js";
 import type { Floated } from "../ops/framework/types.js";
 import { sameList } from "../views/shape.js";
 import { epsilonOf, inFloats, matrices, offByDefault } from "./operands.js";
+import { moderated } from "./orthogonal/scaling.js";
 import type { SvdFactors } from "./svd.js";
 import { svd, svdvals } from "./svd.js";
 
@@ -23,8 +24,13 @@ const overKept = /* @__PURE__ */ defineFormula({
   gradient: {},
 });
 
+interface Cutoff {
+  readonly atol: Tensor | number;
+  readonly rtol: number;
+}
+
 /** `values`, with 0 for those that are not above `atol`, and above `rtol` times the greatest. NaN stays. */
-function keptOf(values: Tensor, atol: number, rtol: number): Tensor {
+function keptOf(values: Tensor, { atol, rtol }: Cutoff): Tensor {
   const all = values.detach();
   const greatest = all.narrow(-1, 0, Math.min(1, all.size(-1)));
   return all.maskedFill(all.le(greatest.mul(rtol).maximum(atol)), 0);
@@ -36,8 +42,8 @@ function defaultRtol(a: Tensor): number {
 }
 
 /** The SVD of a matrix as the routines here take it, beside the matrix: without gradients, and with its values cut off. */
-function cutOff({ U, S, Vh }: SvdFactors, atol: number, rtol: number): [U: Tensor, kept: Tensor, Vh: Tensor] {
-  return [U.detach(), keptOf(S, atol, rtol), Vh.detach()];
+function cutOff({ U, S, Vh }: SvdFactors, cutoff: Cutoff): [U: Tensor, kept: Tensor, Vh: Tensor] {
+  return [U.detach(), keptOf(S, cutoff), Vh.detach()];
 }
 
 // The two gradients are Golub and Pereyra's, for a constant rank. Those of the factors would fail where values repeat.
@@ -103,12 +109,14 @@ const tolerance = /* @__PURE__ */ arg.optional(
 );
 const RANK_OPTIONS = { atol: tolerance, rtol: tolerance, hermitian: offByDefault };
 
-/** The matrix that `options` mean, and the two tolerances for it. */
-function problemOf(a: Tensor, { atol = 0, rtol, hermitian }: RankOptions, call: Call): [Tensor, number, number] {
-  if (hermitian && a.size(-2) !== a.size(-1))
-    call.refuse(`a has shape ${show(a.shape)}; only a square matrix is hermitian`);
-  const whole = hermitian ? a.tril().add(a.tril({ diagonal: -1 }).mT) : a;
-  return [whole, atol, rtol ?? (atol > 0 ? 0 : defaultRtol(a))];
+/** The matrix that `options` mean, {@link moderated}, and the cutoff for that. */
+function problemOf(a: Tensor, options: RankOptions, call: Call): { matrix: Tensor; scale: Tensor; cutoff: Cutoff } {
+  const { atol = 0, rtol = atol > 0 ? 0 : defaultRtol(a), hermitian } = options;
+  if (hermitian && a.size(-2) !== a.size(-1)) {
+    call.refuse(`a has shape ${show(a.shape)}; give a square matrix, or leave out hermitian`);
+  }
+  const { matrix, scale } = moderated(hermitian ? a.tril().add(a.tril({ diagonal: -1 }).mT) : a);
+  return { matrix, scale, cutoff: { atol: atol && scale.squeeze(-1).reciprocal().mul(atol), rtol } };
 }
 
 /**
@@ -130,8 +138,8 @@ export const pinv: <A extends Tensor>(a: A, options?: RankOptions) => Tensor<Flo
   options: RANK_OPTIONS,
   run: (args, call) =>
     inFloats([args.a], (given) => {
-      const [a, atol, rtol] = problemOf(given, args, call);
-      return pseudoinverse(a, ...cutOff(svd(a.detach(), { fullMatrices: false }), atol, rtol));
+      const { matrix, scale, cutoff } = problemOf(given, args, call);
+      return pseudoinverse(matrix, ...cutOff(svd(matrix.detach(), { fullMatrices: false }), cutoff)).div(scale);
     }),
 });
 
@@ -163,8 +171,8 @@ export const matrixRank: (a: Tensor, options?: RankOptions) => Tensor<"int64"> =
   options: RANK_OPTIONS,
   run: (args, call) =>
     inFloats([args.a.detach()], (given) => {
-      const [a, atol, rtol] = problemOf(given, args, call);
-      return counts(keptOf(svdvals(a), atol, rtol)).sum(-1);
+      const { matrix, cutoff } = problemOf(given, args, call);
+      return counts(keptOf(svdvals(matrix), cutoff)).sum(-1);
     }),
 });
 
@@ -221,14 +229,15 @@ export const lstsq: <A extends Tensor, B extends Tensor>(
       call.refuse(`a is ${show(a.shape)} and b is ${show(b.shape)}; give b ${a.size(-2)} rows`);
     }
     return inFloats([a, areVectors ? b.unsqueeze(-1) : b], (a, b) => {
-      const factors = svd(a, { fullMatrices: false });
-      const [U, kept, Vh] = cutOff(factors, 0, rcond ?? defaultRtol(a));
-      const x = leastNorm(a, b, U, kept, Vh);
-      return {
+      const [left, right] = [a, b].map(moderated);
+const factors = svd(left.matrix, { fullMatrices: false });
+const [U, kept, Vh] = cutOff(factors, { atol: 0, rtol: rcond ?? defaultRtol(a) });
+const x = leastNorm(left.matrix, right.matrix, U, kept, Vh).mul(right.scale.div(left.scale));
+return {
         solution: areVectors ? x.squeeze(-1) : x,
         residuals: a.matmul(x).sub(b).square().sum(-2),
         rank: kept.ne(0).sum(-1),
-        singularValues: factors.S,
+        singularValues: factors.S.mul(left.scale.squeeze(-1)),
       };
     });
   },

@@ -8,6 +8,7 @@ import type { Floated } from "../ops/framework/types.js";
 import { resolveDims } from "../views/shape.js";
 import { pinv } from "./least-squares.js";
 import { inFloats, matrices, offByDefault } from "./operands.js";
+import { moderated } from "./orthogonal/scaling.js";
 import { svdvals } from "./svd.js";
 
 /**
@@ -110,10 +111,11 @@ export const cond: <A extends Tensor>(a: A, options?: CondOptions) => Tensor<Flo
     if (p !== 2 && p !== -2 && a.size(-2) !== a.size(-1)) {
       call.refuse(`a has shape ${show(a.shape)}; give a square matrix, or a p of 2 or -2`);
     }
-    return inFloats([a], (a) => {
-      const values = svdvals(a);
+    return inFloats([a], (given) => {
+      const { matrix } = moderated(given);
+      const values = svdvals(matrix);
       if (values.size(-1) === 0) return values.sum(-1);
-      return conditionOf(a, values, p).maskedFill(values.select(-1, -1).eq(0), p === -2 ? 0 : Infinity);
+      return conditionOf(matrix, values, p).maskedFill(values.select(-1, -1).eq(0), p === -2 ? 0 : Infinity);
     });
   },
 });

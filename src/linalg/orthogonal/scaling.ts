@@ -22,22 +22,46 @@ export function rangeOf(dtype: DType): Range {
     : { height: 2 ** 30, negligible: 2 ** -100, leastNormal: 2 ** -126 };
 }
 
+/** The greatest power of two up to `size`, or 0 if that is subnormal. Infinity has just the bits of the exponent. */
+const powerOfTwoIn = (size: Expr): Expr => size.bitcast().and(size.like(Infinity).bitcast()).bitcast();
+
+function largestOf(a: Tensor, dims: readonly number[]): Tensor {
+  return a.shape.includes(0) ? a.detach().sum(dims) : a.detach().norm(dims, { ord: Infinity });
+}
+
 const unitFor = /* @__PURE__ */ defineFormula({
   name: "unitFor",
   operands: ["largest"],
   formula({ largest }) {
     const { height, leastNormal } = rangeOf(largest.type);
-    // Infinity has all the bits of the exponent, and no other.
-    const powerOfTwo = largest.bitcast().and(largest.like(Infinity).bitcast()).bitcast();
-    return select(largest.lt(Infinity), powerOfTwo.mul(1 / height).max(leastNormal), NaN);
+    return select(largest.lt(Infinity), powerOfTwoIn(largest).div(height).max(leastNormal), NaN);
   },
-  gradient: { largest: null },
+  gradient: {},
 });
 
 /** The unit of the cells of `a` along `dims`. It is NaN if one of them is not finite. */
 export function unitOf(a: Tensor, dims: readonly number[]): Tensor {
-  const cells = a.detach();
-  return unitFor(a.shape.includes(0) ? cells.sum(dims) : cells.norm(dims, { ord: Infinity }));
+  return unitFor(largestOf(a, dims));
+}
+
+const excessFor = /* @__PURE__ */ defineFormula({
+  name: "excessFor",
+  operands: ["largest"],
+  formula({ largest }) {
+    const { height, leastNormal } = rangeOf(largest.type);
+    const power = powerOfTwoIn(largest).max(leastNormal);
+    return select(largest.gt(0).and(largest.lt(Infinity)), power.div(power.min(height).max(1 / height)), 1);
+  },
+  gradient: {},
+});
+
+/**
+ * Each matrix of `a` over a power of two, and that `scale` as `[…, 1, 1]`. It is 1 unless the matrix is so large or small
+ * that its singular values might leave the range. It is for results that need those only on the way.
+ */
+export function moderated(a: Tensor): { matrix: Tensor; scale: Tensor } {
+  const scale = excessFor(largestOf(a, [-2, -1])).unsqueeze(-1).unsqueeze(-1);
+  return { matrix: a.div(scale), scale };
 }
 
 /** `x`, or NaN if the input was not finite. */

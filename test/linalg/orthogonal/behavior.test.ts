@@ -168,6 +168,15 @@ describe("pinv, lstsq and matrixRank", () => {
     expectClose(lstsq(powers, powers.sum(1)).solution, sw.onesLike(degrees), 1e-6);
   });
 
+  it.each([2 ** 127, 2 ** -126])("work on cells of %d, whose singular values leave the range", (size) => {
+    const [low, regular] = [sw.ones([12, 12]), sw.tensor([[1.5, 1.5], [-1.5, 1.5]])];
+    expect(Number(matrixRank(low.mul(size)).item())).toBe(1);
+    expect(Number(matrixRank(regular.mul(size), { atol: size }).item())).toBe(2);
+    expectClose(lstsq(low.mul(size), sw.full([12], size)).solution, sw.full([12], 1 / 12), 1e-6);
+    expectClose(pinv(regular.mul(size)).mul(size), regular.mT.div(4.5), 1e-6);
+    expect(cond(regular.mul(size)).item()).toBeCloseTo(1, 5);
+  });
+
   it("cut off where they are told to", () => {
     const a = matrix([
       [8, 0, 0],
