@@ -16,9 +16,9 @@ import { overPairs, plus, skewPart } from "./orthogonal/gradients.js";
 import { cpuEngine, onHost } from "./orthogonal/host.js";
 import { NO_CONVERGENCE } from "./orthogonal/iteration.js";
 import { unitOf } from "./orthogonal/scaling.js";
-import { tridiagonalizeOnWasm } from "./orthogonal/wasm/reductions.js";
 import { iteratingEngine } from "./orthogonal/wasm/rotations.js";
 import { isTiny, tinyEigh } from "./orthogonal/wasm/tiny.js";
+import { tridiagonalizeOnWasm } from "./orthogonal/wasm/tridiagonal.js";
 import { eighOnGpu, fitsWorkgroup } from "./orthogonal/webgpu/jacobi.js";
 
 const eighOnCpu = (views: EighViews, steps: Steps): Fault => factorEigh(cpuEngine(steps), views, tridiagonalizeInSteps);

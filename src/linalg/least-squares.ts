@@ -230,10 +230,10 @@ export const lstsq: <A extends Tensor, B extends Tensor>(
     }
     return inFloats([a, areVectors ? b.unsqueeze(-1) : b], (a, b) => {
       const [left, right] = [a, b].map(moderated);
-const factors = svd(left.matrix, { fullMatrices: false });
-const [U, kept, Vh] = cutOff(factors, { atol: 0, rtol: rcond ?? defaultRtol(a) });
-const x = leastNorm(left.matrix, right.matrix, U, kept, Vh).mul(right.scale.div(left.scale));
-return {
+      const factors = svd(left.matrix, { fullMatrices: false });
+      const [U, kept, Vh] = cutOff(factors, { atol: 0, rtol: rcond ?? defaultRtol(a) });
+      const x = leastNorm(left.matrix, right.matrix, U, kept, Vh).mul(right.scale.div(left.scale));
+      return {
         solution: areVectors ? x.squeeze(-1) : x,
         residuals: a.matmul(x).sub(b).square().sum(-2),
         rank: kept.ne(0).sum(-1),

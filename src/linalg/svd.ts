@@ -15,7 +15,7 @@ import { NO_CONVERGENCE } from "./orthogonal/iteration.js";
 import { unitOf } from "./orthogonal/scaling.js";
 import type { SvdViews } from "./orthogonal/svd.js";
 import { bidiagonalizeInSteps, factorSvdByIteration } from "./orthogonal/svd.js";
-import { bidiagonalizeOnWasm } from "./orthogonal/wasm/reductions.js";
+import { bidiagonalizeOnWasm } from "./orthogonal/wasm/bidiagonal.js";
 import { iteratingEngine } from "./orthogonal/wasm/rotations.js";
 import { isTiny, tinySvd } from "./orthogonal/wasm/tiny.js";
 import { fitsWorkgroup, svdOnGpu } from "./orthogonal/webgpu/jacobi.js";

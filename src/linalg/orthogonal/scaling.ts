@@ -60,7 +60,9 @@ const excessFor = /* @__PURE__ */ defineFormula({
  * that its singular values might leave the range. It is for results that need those only on the way.
  */
 export function moderated(a: Tensor): { matrix: Tensor; scale: Tensor } {
-  const scale = excessFor(largestOf(a, [-2, -1])).unsqueeze(-1).unsqueeze(-1);
+  const scale = excessFor(largestOf(a, [-2, -1]))
+    .unsqueeze(-1)
+    .unsqueeze(-1);
   return { matrix: a.div(scale), scale };
 }
 

@@ -2,7 +2,7 @@
 
 import { beforeAll, describe, expect, it } from "vitest";
 import * as sw from "../../../src/index.js";
-import { eigh, qr, svd } from "../../../src/linalg/index.js";
+import { eigh, eigvalsh, qr, svd, svdvals } from "../../../src/linalg/index.js";
 import { describeOn } from "../../webgpu/drivers.js";
 import type { Float } from "./ratios.js";
 import { batchOf, checkEigh, checkQr, checkSvd, KINDS } from "./ratios.js";
@@ -56,6 +56,15 @@ describe.each(DTYPES)("wasm in %s", (dtype) => {
     [402, 402],
     [460, 449],
   ])("factors %i × %i, around the change to blocks of 64", (m, n) => checkAll(["geometric values"], [m, n], dtype));
+  it("factors 700 × 700 alike on one thread and on several", async () => {
+ const a = batchOf(["random"], 700, 700, dtype);
+ const values = () => [eigvalsh(a), svdvals(a)].map((x) => x.toArray());
+ sw.configure({ threads: 1 });
+ const alone = values();
+ sw.configure({ threads: 3 });
+ expect(values()).toEqual(alone);
+ sw.configure({ threads: undefined });
+ });
   it.each([8192, 8193])("factors %i rows, around the tallest panel", (m) =>
     checkAll(["random", "ones"], [m, 19], dtype),
   );

@@ -169,7 +169,13 @@ describe("pinv, lstsq and matrixRank", () => {
   });
 
   it.each([2 ** 127, 2 ** -126])("work on cells of %d, whose singular values leave the range", (size) => {
-    const [low, regular] = [sw.ones([12, 12]), sw.tensor([[1.5, 1.5], [-1.5, 1.5]])];
+    const [low, regular] = [
+      sw.ones([12, 12]),
+      sw.tensor([
+        [1.5, 1.5],
+        [-1.5, 1.5],
+      ]),
+    ];
     expect(Number(matrixRank(low.mul(size)).item())).toBe(1);
     expect(Number(matrixRank(regular.mul(size), { atol: size }).item())).toBe(2);
     expectClose(lstsq(low.mul(size), sw.full([12], size)).solution, sw.full([12], 1 / 12), 1e-6);

@@ -1,0 +1,77 @@
+// The reduction of a symmetric matrix to tridiagonal form on `wasm`. Step `k` makes a reflector `u`, and sums `y = a·u`.
+// From those the next step finds the `w` for which the update is `a += u·wᵀ + w·uᵀ`.
+
+import type { Local } from "../../../backends/wasm/assembler/index.js";
+import { forRange, i32, local, subroutine, times, v128 } from "../../../backends/wasm/assembler/index.js";
+import type { View } from "../../../extend/view.js";
+import type { WasmSteps } from "../../../extend/wasm.js";
+import type { Reflectors } from "../reflectors.js";
+import type { Phase, ReductionCode } from "./reduction.js";
+import { emitPhase, previous, reduce, runOf, Step, tauAddress } from "./reduction.js";
+import type { Slot, Vector, Vectors } from "./vectors.js";
+import { annihilate, forRun } from "./vectors.js";
+
+/** The bytes of a column that the sweep takes at a time. More would not fit in the registers. */
+const SWEEP_RUN = 32;
+
+/** Gives what adds the `last` reflector's update to one vector of the column at place `j`. */
+function updaterOf(real: Vectors, last: Local, w: Local, j: Local): (slots: Slot[]) => Vector {
+  const [lastJ, wJ] = [last, w].map((vector) => real.cell(i32.add(vector, j)));
+  return ([cells, last, w]) => {
+    const updated = local(real.mulAdd(last.load(), wJ, real.mulAdd(w.load(), lastJ, cells.load())));
+    cells.store(updated);
+    return updated;
+  };
+}
+
+function emitTridiagonal(code: ReductionCode<"v" | "t">, phase: Phase): void {
+  const lead = subroutine(7, (k, column, room, u, last, tauAt, lastTauAt) => {
+    const step = new Step(code, k, column, room);
+    const { real, rows } = step;
+    const { op } = real;
+    const [w, y, tau] = [step.vector(0), step.finishSum(), real.cell(lastTauAt)];
+    const alongLast = local(op.mul(op.mul(tau, real.constant(0.5)), rows.dot(y, last)));
+    rows.forEach([w, last, y], ([w, last, y]) =>
+      w.store(op.mul(tau, op.sub(op.mul(alongLast, last.load()), y.load()))),
+    );
+    rows.forEach([column, last, w], updaterOf(real, last, w, step.head));
+    real.setCell(tauAt, annihilate(real, column, u, step.next, step.end).tau);
+  });
+
+  // Only the runs from the diagonal's on are kept up. A cell below that run also stands for its mirror image.
+  const sweep = subroutine(6, (k, start, room, u, last, part) => {
+    const step = new Step(code, k, start, room);
+    const [{ real }, w, y] = [step, step.vector(0), step.startSum(part)];
+    step.forColumns(part, (column, j) => {
+      const [update, uJ, first] = [updaterOf(real, last, w, j), real.cell(i32.add(u, j)), local(runOf(j, SWEEP_RUN))];
+      const sums = times(SWEEP_RUN / 16, () => local(v128.zero));
+      const visit = (at: Local, isMirrored: boolean): void =>
+        forRun([column, last, w, u, y], at, SWEEP_RUN, (slots, i) => {
+          const [cells, u, y] = [update(slots), slots[3], slots[4]];
+          sums[i].set(real.mulAdd(cells, u.load(), sums[i]));
+          if (isMirrored) y.store(real.mulAdd(cells, uJ, y.load()));
+        });
+      visit(first, false);
+      forRange(i32.add(first, SWEEP_RUN), step.end, SWEEP_RUN, (at) => visit(at, true));
+      real.setCell(i32.add(y, j), real.op.add(real.total(sums), real.cell(i32.add(y, j))));
+    });
+  });
+
+  const { a, room, v, t } = code.views;
+  const common = (item: Local, k: Local): Local[] => [
+    k,
+    a.address(item, 0, k),
+    room.address(item),
+    v.address(item, 0, k),
+    v.address(item, 0, previous(k)),
+  ];
+  emitPhase(code, phase, {
+    lead: (item, k) => lead(...common(item, k), tauAddress(t, item, k), tauAddress(t, item, previous(k))),
+    sweep: (item, k, part) => sweep(...common(item, k), part),
+  });
+}
+
+/** The `Tridiagonalize` of `wasm`. */
+export function tridiagonalizeOnWasm(steps: WasmSteps, a: View, { v, t }: Reflectors): void {
+  reduce(steps, { a, v, t }, emitTridiagonal, a.dtype === "float64" ? 0.2 : 0.1);
+}
