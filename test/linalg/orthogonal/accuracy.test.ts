@@ -57,14 +57,14 @@ describe.each(DTYPES)("wasm in %s", (dtype) => {
     [460, 449],
   ])("factors %i × %i, around the change to blocks of 64", (m, n) => checkAll(["geometric values"], [m, n], dtype));
   it("factors 700 × 700 alike on one thread and on several", async () => {
- const a = batchOf(["random"], 700, 700, dtype);
- const values = () => [eigvalsh(a), svdvals(a)].map((x) => x.toArray());
- sw.configure({ threads: 1 });
- const alone = values();
- sw.configure({ threads: 3 });
- expect(values()).toEqual(alone);
- sw.configure({ threads: undefined });
- });
+    const a = batchOf(["random"], 700, 700, dtype);
+    const values = () => [eigvalsh(a), svdvals(a)].map((x) => x.toArray());
+    sw.configure({ threads: 1 });
+    const alone = values();
+    sw.configure({ threads: 3 });
+    expect(values()).toEqual(alone);
+    sw.configure({ threads: undefined });
+  });
   it.each([8192, 8193])("factors %i rows, around the tallest panel", (m) =>
     checkAll(["random", "ones"], [m, 19], dtype),
   );
