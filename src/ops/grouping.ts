@@ -8,7 +8,7 @@ import { filled } from "./framework/fresh.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
 import { typed } from "./framework/widening.js";
-import { type ExtremeMerge, groupedExtremes, mergeSorted } from "./lowering/grouped.js";
+import { type Merge, mergeGroups, productPullback } from "./lowering/grouped.js";
 import { IndexedLoop } from "./lowering/indexed.js";
 import { type Indices, indices } from "./lowering/indices.js";
 import { headroom } from "./lowering/operands.js";
@@ -22,11 +22,11 @@ function shares(grad: Tensor, x: Tensor, dim: number, index: Tensor, src: Tensor
   return [share.where(own, 0), share.gather(dim, index).where(sent, 0)];
 }
 
-const extremes: (x: Tensor, dim: number, index: Tensor, src: Tensor, merge: ExtremeMerge, identity: Scalar) => Tensor =
+const extremes: (x: Tensor, dim: number, index: Tensor, src: Tensor, merge: Merge, identity: Scalar) => Tensor =
   operation({
     name: "scatterReduce",
     positional: { ...GROUPS, merge: arg.oneOf("maximum", "minimum"), identity: arg.scalar },
-    run: ({ x, dim, index, src, merge, identity }, call) => groupedExtremes(call, merge, identity, x, dim, index, src),
+    run: ({ x, dim, index, src, merge, identity }, call) => mergeGroups(call, merge, identity, x, dim, index, src),
     gradient: Object.fromEntries(
       ["x", "src"].map((name, i) => [
         name,
@@ -36,6 +36,22 @@ const extremes: (x: Tensor, dim: number, index: Tensor, src: Tensor, merge: Extr
       ]),
     ),
   });
+
+const products: (x: Tensor, dim: number, index: Tensor, src: Tensor) => Tensor = operation({
+  name: "scatterReduce",
+  positional: GROUPS,
+  run: ({ x, dim, index, src }, call) => mergeGroups(call, "mul", 1, x, dim, index, src),
+  gradient: {
+    x:
+      ({ dim, index, src }) =>
+      (grad) =>
+        products(grad, dim, index, src),
+    src:
+      ({ x, dim, index, src }) =>
+      (grad) =>
+        productPullback(grad, x, dim, index, src),
+  },
+});
 
 /**
  * The options of {@link scatterReduce}.
@@ -98,7 +114,7 @@ export const scatterReduce: <D extends DType>(
         const room = headroom(call.op, start, terms).minimum(headroom(call.op, cells, terms));
         result = start.mul(room).scatterAdd(dim, places, cells.mul(room)).div(counts).div(room);
       } else result = start.scatterAdd(dim, places, cells).div(counts, { roundingMode: "floor" });
-    } else if (reduce === "prod") result = mergeSorted("mul", 1, start, dim, places, cells);
+    } else if (reduce === "prod") result = products(start, dim, places, cells);
     else result = extremes(start, dim, places, cells, reduce === "amax" ? "maximum" : "minimum", identity);
     return typed(result, x.dtype).view(x.layout.shape);
   },

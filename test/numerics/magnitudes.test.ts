@@ -175,8 +175,6 @@ describe.each(Object.entries(RECORDS).filter(computes))("%s", (name, { calls }) 
       // The first call meets every dtype and scenario, and the others take turns.
       const turn = index + Object.keys(FORMATS).indexOf(dtype) + SEED;
       if (index > 0 && turn % 2 === 1) continue;
-      // These products are taken as they come, and may leave the range on the way.
-      if (name === "scatterReduce" && sample.includes("prod")) continue;
       const call = { operation: PUBLIC[name], template: argumentsOf(sample, { dtype }) };
       const samples = floatsOf(call.template).map(cellsOf);
       if (samples.flat().length === 0) continue;

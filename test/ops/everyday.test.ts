@@ -296,6 +296,8 @@ describe.each(BACKENDS)("on %s", (backend) => {
       expect(of(sw.tensor([-100, -100, -101], { dtype: "int8" }), "mean").item()).toBe(-101);
       expect(slopeOf((src) => of(src, "amax"), sw.tensor([0, -1, 0]))).toEqual([0.5, 0, 0.5]);
       expect(slopeOf((src) => of(src, "prod"), sw.tensor([2, 0, 3]))).toEqual([0, 6, 0]);
+      const tiny = sw.tensor([2 ** -100, 2 ** -100, 4]);
+      expect(slopeOf((src) => of(src, "prod"), tiny)).toEqual([2 ** -98, 2 ** -98, 0]);
     });
   });
 

@@ -9,7 +9,20 @@ import { arange } from "../ranges.js";
 import { exponentOf, mantissaOf, timesPowerOfTwo } from "./binade.js";
 import { hostRoutine, type Item, isOnHost } from "./host.js";
 
-export type ExtremeMerge = "maximum" | "minimum";
+export type Merge = "maximum" | "minimum" | "mul";
+
+/** A value, and for a product of floats the power of two that is kept apart from it. */
+type Scaled = [value: Tensor, power?: Tensor];
+
+interface Runs {
+  readonly places: Tensor;
+  /** Where each sorted cell came from. */
+  readonly order: Tensor;
+  /** Shifts a tensor along the dim. */
+  moved(each: Tensor, by: number, padding?: Scalar, length?: number): Tensor;
+  /** Merges each cell with those before it in its run, or for a `way` of −1 after it, by doubling its reach. */
+  running(way: 1 | -1, skipsOwn?: boolean): Scaled;
+}
 
 /** The host merges so many rows in one call, which is short enough for the engine to optimize it early. */
 const STRIP_ROWS = 256;
@@ -45,44 +58,52 @@ const mergeOnHost = hostRoutine("extremes", 2, ([result, x, index, src], [isMaxi
   return 0;
 });
 
-/** Sorts the cells by their places, and merges each run by doubling its reach. Gradients flow through it. */
-export function mergeSorted(
-  merge: ExtremeMerge | "mul",
-  identity: Scalar,
-  x: Tensor,
-  dim: number,
-  index: Tensor,
-  src: Tensor,
-): Tensor {
-  const size = x.size(dim);
-  const moved = (each: Tensor, by: number, padding: Scalar = 0, length = each.size(dim)): Tensor =>
+/** Sorts the cells of `src` by their places along `dim`, so that those of one place make a run. */
+function runsOf(merge: Merge, identity: Scalar, x: Tensor, dim: number, index: Tensor, src: Tensor): Runs {
+  const moved: Runs["moved"] = (each, by, padding = 0, length = each.size(dim)) =>
     each.translate(
       each.shape.map((_, d) => (d === dim ? by : 0)),
       { padding, shape: replaced(each.shape, dim, length) },
     );
-  const { values: places, indices: order } = arange(size, { dtype: "int32" }).take(index).sort(dim);
-  // A product of floats keeps its powers of two apart, so that it stays in range on the way.
+  const { values: places, indices: order } = arange(x.size(dim), { dtype: "int32" }).take(index).sort(dim);
+  const behind = (each: Tensor, reach: number, otherwise: Scalar): Tensor =>
+    where(places.eq(moved(places, reach, -1)), moved(each, reach), otherwise);
   const scales = merge === "mul" && isFloat(x.dtype);
-  let runs = src.gather(dim, order);
-  let powers: Tensor | number = 0;
-  for (let reach = 1; ; reach *= 2) {
-    if (scales) [runs, powers] = [mantissaOf(runs), exponentOf(runs).add(powers)];
-    if (reach >= index.size(dim)) break;
-    const isInRun = places.eq(moved(places, reach, -1));
-    runs = runs[merge](where(isInRun, moved(runs, reach), identity));
-    if (typeof powers !== "number") powers = powers.add(where(isInRun, moved(powers, reach), 0));
-  }
-  const own = x.gather(dim, places);
-  const totals = scales ? timesPowerOfTwo(runs.mul(mantissaOf(own)), exponentOf(own).add(powers)) : runs[merge](own);
-  // All but the last cell of each run go to a spare place.
-  const targets = where(places.eq(moved(places, -1, -1)), size, places);
-  return moved(moved(x, 0, 0, size + 1).scatter(dim, targets, totals), 0, 0, size);
+  const running: Runs["running"] = (way, skipsOwn) => {
+    let runs = src.gather(dim, order);
+    let powers: Tensor | undefined;
+    if (skipsOwn) runs = behind(runs, way, identity);
+    for (let reach = 1; ; reach *= 2) {
+      if (scales) [runs, powers] = [mantissaOf(runs), exponentOf(runs).add(powers ?? 0)];
+      if (reach >= index.size(dim)) return [runs, powers];
+      runs = runs[merge](behind(runs, way * reach, identity));
+      powers = powers?.add(behind(powers, way * reach, 0));
+    }
+  };
+  return { places, order, moved, running };
 }
 
-/** The extremes of `x` and the cells of `src` that `index` sends to it. Those two have one shape, with no size of 0. */
-export function groupedExtremes(
+/** The product of a few floats, which stays in range on the way. */
+function productOf(...factors: Scaled[]): Tensor {
+  const mantissas = factors.map(([value]) => mantissaOf(value));
+  const exponents = factors.map(([value, power = 0]) => exponentOf(value).add(power));
+  return timesPowerOfTwo(
+    mantissas.reduce((a, b) => a.mul(b)),
+    exponents.reduce((a, b) => a.add(b)),
+  );
+}
+
+/** The gradient of grouped products for `src`. It takes the cells on each side, as dividing would fail at a zero. */
+export function productPullback(grad: Tensor, x: Tensor, dim: number, index: Tensor, src: Tensor): Tensor {
+  const { places, order, running } = runsOf("mul", 1, x, dim, index, src);
+  const others = productOf([grad.gather(dim, places)], [x.gather(dim, places)], running(1, true), running(-1, true));
+  return others.scatter(dim, order, others);
+}
+
+/** Merges `x` with the cells of `src` that `index` sends to it. Those two have one shape, with no size of 0. */
+export function mergeGroups(
   call: Call,
-  merge: ExtremeMerge,
+  merge: Merge,
   identity: Scalar,
   x: Tensor,
   dim: number,
@@ -91,8 +112,14 @@ export function groupedExtremes(
 ): Tensor {
   const { shape } = x.layout;
   const size = shape[dim];
-  if (!isOnHost(x) || !sameList(shape, replaced(index.shape, dim, size)))
-    return mergeSorted(merge, identity, x, dim, index, src);
+  if (merge === "mul" || !isOnHost(x) || !sameList(shape, replaced(index.shape, dim, size))) {
+    const { places, moved, running } = runsOf(merge, identity, x, dim, index, src);
+    const [own, [runs, powers]] = [x.gather(dim, places), running(1)];
+    const totals = powers ? productOf([own], [runs, powers]) : runs[merge](own);
+    // All but the last cell of each run go to a spare place.
+    const targets = where(places.eq(moved(places, -1, -1)), size, places);
+    return moved(moved(x, 0, 0, size + 1).scatter(dim, targets, totals), 0, 0, size);
+  }
   const result = call.empty(shape, x.dtype);
   const items = (each: Tensor): Tensor => each.reshape([countOf(shape.slice(0, dim)), each.size(dim), -1]);
   mergeOnHost(call, [items(result)], [x, index, src].map(items), {
