@@ -18,8 +18,7 @@ import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
 import type { Dims, DTypeOptions, KeepdimOptions, OutOptions, Promoted, Totalled } from "./framework/types.js";
 import { typed, widened } from "./framework/widening.js";
-import { cat } from "./joining.js";
-import { exponentOf, mantissaOf, timesPowerOfTwo } from "./lowering/binade.js";
+import { exponentOf, mantissaOf, scaledProduct, timesPowerOfTwo } from "./lowering/binade.js";
 import { Reduction, totalType } from "./lowering/reduction.js";
 import { productsBefore } from "./scans.js";
 
@@ -177,34 +176,6 @@ function productOfOthers(rows: Tensor): Tensor {
   return productsBefore(rows, -1).mul(productsBefore(rows.flip(-1), -1).flip(-1));
 }
 
-/** The product of each row, where that stays in range. */
-const rowProduct: (rows: Tensor) => Tensor = operation({
-  name: "prod",
-  positional: { rows: arg.tensor },
-  run: ({ rows }, call) =>
-    reduce(call, folding("prod", rows.dtype, rows.dtype), rows, new Reduction(call.op, rows.shape, -1), true),
-  gradient: {
-    rows:
-      ({ rows }) =>
-      (grad) =>
-        grad.mul(productOfOthers(rows)),
-  },
-});
-
-/** So many mantissas keep their product within float32. */
-const SAFE_FACTORS = 120;
-
-/** The product of each row as a float and a power of two, with the roundings of a plain product and no overflow. */
-function scaledProduct(rows: Tensor): [Tensor, Tensor] {
-  const exponent = exponentOf(rows).sum(-1, { keepdim: true });
-  const length = rows.size(-1);
-  if (length <= SAFE_FACTORS) return [rowProduct(mantissaOf(rows)), exponent];
-  const [whole, rest] = rows.split([length - (length % SAFE_FACTORS), length % SAFE_FACTORS], -1);
-  const groups = rowProduct(mantissaOf(whole.unflatten(-1, [-1, SAFE_FACTORS]))).squeeze(-1);
-  const [mantissa, more] = scaledProduct(cat([groups, rowProduct(mantissaOf(rest))], -1));
-  return [mantissa, exponent.add(more)];
-}
-
 /** `x` as floats of `dtype` or wider, with the cells that fold together in each row. */
 function rowsOf(x: Tensor, over: Reduction, dtype: DType): Tensor {
   return widened(typed(x, dtype))
@@ -232,7 +203,8 @@ export const prod: Total = operation({
     const dtype = named ?? totalType(x.dtype, call.target);
     const over = new Reduction(call.op, x.layout.shape, dim);
     if (!isFloat(dtype) || over.count <= 2) return reduce(call, folding("prod", x.dtype, dtype), x, over, keepdim);
-    return typed(timesPowerOfTwo(...scaledProduct(rowsOf(x, over, dtype))), dtype).view(over.resultShape(keepdim));
+    const { values, exponents } = scaledProduct(rowsOf(x, over, dtype));
+    return typed(timesPowerOfTwo(values, exponents), dtype).view(over.resultShape(keepdim));
   },
   gradient: {
     x:
@@ -243,9 +215,9 @@ export const prod: Total = operation({
         // Only the cells that can be divided out again go into the scaled product.
         const divides = rows.ne(0).mul(rows.isfinite());
         const divisors = rows.where(divides, 1);
-        const [mantissa, exponent] = scaledProduct(divisors);
-        const quotients = mantissa.div(mantissaOf(divisors)).mul(productOfOthers(rows.where(divides.logicalNot(), 1)));
-        const others = timesPowerOfTwo(quotients, exponent.sub(exponentOf(divisors)));
+        const { values, exponents } = scaledProduct(divisors);
+        const quotients = values.div(mantissaOf(divisors)).mul(productOfOthers(rows.where(divides.logicalNot(), 1)));
+        const others = timesPowerOfTwo(quotients, exponents.sub(exponentOf(divisors)));
         return chain(over.spread(grad), others.reshape(over.shape).permute(inverseOf(over.order)));
       },
   },

@@ -139,6 +139,9 @@ export function describeExamples(backend: string) {
       const [up, down] = [2 ** 100, 2 ** -100];
       await expectBoth(sw.prod, [as(dtype, [...repeated([up, down], 700), -3])], [-3], 0);
       await expectBoth(sw.prod, [as(dtype, [...repeated([up], 20), 0])], [0]);
+      // The first four pass through the subnormal numbers, where they would lose their last digit.
+      const dipping = [(1 + 2 ** -23) * 2 ** -35, ...repeated([2 ** -35], 3), ...repeated([2 ** 30], 4)];
+      await expectBoth(sw.prod, [as(dtype, dipping)], [(1 + 2 ** -23) * 2 ** -20], 0);
       await expectBoth(sw.prod, [as(dtype, [...repeated([1.25], 4000), ...repeated([0.8], 4000)])], [1], 1e-3);
       await expectBoth(
         slope(sw.prod),

@@ -2,15 +2,20 @@
 
 import { operandOf, orderOf } from "../../core/dispatch.js";
 import type { DType } from "../../core/dtypes.js";
+import type { Storage } from "../../core/storage.js";
 import type { Tensor } from "../../core/tensor.js";
 import { memoize } from "../../kernels/cache.js";
 import type { Expr } from "../../kernels/expr.js";
-import { load, rarely, select } from "../../kernels/expr.js";
+import { constant, load, rarely, select } from "../../kernels/expr.js";
 import { formatOf, powerOfTwo } from "../../kernels/functions/floats.js";
+import type { Operand } from "../../kernels/kernel.js";
 import type { MapProgram } from "../../kernels/program.js";
 import { defineProgram } from "../../kernels/program.js";
+import { upTo } from "../../views/shape.js";
 import { Call } from "../framework/call.js";
 import { elementwise } from "../framework/elementwise.js";
+import { operation } from "../framework/operation.js";
+import * as arg from "../framework/parsers.js";
 
 /** `read` of a normal number, given how far it was lifted to become one. Zero, infinity and NaN give `otherwise`. */
 function ofNormal(x: Expr, read: (normal: Expr, lift: number) => Expr, otherwise: Expr | number): Expr {
@@ -21,13 +26,21 @@ function ofNormal(x: Expr, read: (normal: Expr, lift: number) => Expr, otherwise
   return rarely(fits.and(size.ge(2 ** (1 - bias))).not(), odd, read(x, 0));
 }
 
-const reading = memoize((dtype: DType): MapProgram => {
-  const x = load(0, dtype);
+function exponentIn(x: Expr): Expr {
   const { fractionBits, bias } = formatOf(x);
   const fieldOf = (normal: Expr): Expr => normal.abs().bitcast().shiftRight(fractionBits).cast("int32");
-  const values = [ofNormal(x, (normal, lift) => fieldOf(normal).sub(bias + lift), 0)];
-  return defineProgram({ kind: "map", inputs: [dtype], outputs: ["int32"], values });
-});
+  return ofNormal(x, (normal, lift) => fieldOf(normal).sub(bias + lift), 0);
+}
+
+function mantissaIn(x: Expr): Expr {
+  const [field, one] = [Infinity, 1].map((value) => x.like(value).bitcast());
+  return ofNormal(x, (normal) => normal.bitcast().and(field.not()).or(one).bitcast(), x);
+}
+
+const reading = memoize(
+  (dtype: DType): MapProgram =>
+    defineProgram({ kind: "map", inputs: [dtype], outputs: ["int32"], values: [exponentIn(load(0, dtype))] }),
+);
 
 /** The exponent of `x`, as `int32`; 0 for zero, infinity and NaN. */
 export function exponentOf(x: Tensor): Tensor {
@@ -42,10 +55,7 @@ export function exponentOf(x: Tensor): Tensor {
 export const mantissaOf: (x: Tensor) => Tensor = elementwise({
   name: "prod",
   operands: ["x"],
-  formula({ x }) {
-    const [field, one] = [Infinity, 1].map((value) => x.like(value).bitcast());
-    return ofNormal(x, (normal) => normal.bitcast().and(field.not()).or(one).bitcast(), x);
-  },
+  formula: ({ x }) => mantissaIn(x),
   gradient: {
     x:
       ({ x }) =>
@@ -71,5 +81,72 @@ export const timesPowerOfTwo: (x: Tensor, exponent: Tensor) => Tensor = elementw
       ({ exponent }) =>
       (grad) =>
         timesPowerOfTwo(grad, exponent as Tensor),
+  },
+});
+
+/** One map multiplies so many cells. */
+const FACTORS = 8;
+
+const times = (a: Expr, b: Expr): Expr => a.mul(b);
+const plus = (a: Expr, b: Expr): Expr => a.add(b);
+
+/** The mantissa and exponent of a product of `count` floats. If they have exponents already, those are more inputs. */
+const multiplying = memoize((dtype: DType, count: number, hasExponents: boolean): MapProgram => {
+  const cells = upTo(count).map((i) => load(i, dtype));
+  const given = hasExponents ? cells.map((_, i) => load(count + i, "int32")) : [];
+  const pairs = cells.flatMap((cell, i) => (i % 2 ? [] : cell.mul(cells[i + 1] ?? 1)));
+  const plain = pairs.reduce(times);
+  // If none of the four pairs is large and their product is not small, then nothing has left the range on the way.
+  const bound = 2 ** Math.floor(formatOf(plain).bias / 6);
+  const squares = pairs.reduce((sum, pair) => pair.mulAdd(pair, sum), plain.like(0));
+  const strays = squares
+    .lt(bound ** 2)
+    .and(plain.abs().gt(bound ** -3))
+    .not();
+  const product = hasExponents ? plain : rarely(strays, cells.map(mantissaIn).reduce(times), plain);
+  const shifts = hasExponents ? given : [rarely(strays, cells.map(exponentIn).reduce(plus), constant(0, "int32"))];
+  return defineProgram({
+    kind: "map",
+    inputs: [...cells, ...given].map(({ type }) => type),
+    outputs: [dtype, "int32"],
+    values: [mantissaIn(product), shifts.reduce(plus, exponentIn(product))],
+  });
+});
+
+/** Multiplies rows of floats, or of mantissas and their exponents, down to one such pair for each. */
+function multiplied(call: Call, parts: Tensor[]): Tensor[] {
+  const [{ layout, dtype }] = parts;
+  const length = layout.shape.at(-1) as number;
+  const [step, rest] = [Math.floor(length / FACTORS), length % FACTORS];
+  const shape = layout.shape.with(-1, Math.ceil(length / FACTORS));
+  const results = [dtype, "int32" as const].map((each) => call.empty(shape, each, orderOf(layout)));
+  const launch = (count: number, size: number, first: number): void => {
+    if (count * size === 0) return;
+    const cellsOf = (x: Tensor, start: number): Operand<Storage> => operandOf(x.narrow(-1, start, size));
+    call.launch({
+      program: multiplying(dtype, count, parts.length > 1),
+      shape: shape.with(-1, size),
+      inputs: parts.flatMap((part) => upTo(count).map((i) => cellsOf(part, first * FACTORS + i * size))),
+      outputs: results.map((result) => cellsOf(result, first)),
+    });
+  };
+  launch(FACTORS, step, 0);
+  launch(rest, 1, step);
+  return length > FACTORS ? multiplied(call, results) : results;
+}
+
+/** The product of each row as a mantissa and an exponent. Its gradient holds where no cell is zero or infinite. */
+export const scaledProduct: (rows: Tensor) => { values: Tensor; exponents: Tensor } = operation({
+  name: "prod",
+  positional: { rows: arg.tensor },
+  run({ rows }, call) {
+    const [values, exponents] = multiplied(call, [rows]);
+    return { values, exponents };
+  },
+  gradient: {
+    rows:
+      ({ rows, result: { values } }) =>
+      (grad) =>
+        grad.mul(values).div(rows),
   },
 });
