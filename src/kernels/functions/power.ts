@@ -78,9 +78,18 @@ export function wholePower(x: Expr, power: number, hasFloat64: boolean): Expr {
   const plainly = (base: Expr): Expr => signed(bySquaring(base, count, (a, b) => a.mul(b)));
   if (power > 0 && power <= 5) return plainly(x);
   if (hasFloat64 && x.type === "float32") return plainly(x.cast("float64")).cast(x.type);
-  const size = bySquaring(split(x.abs()), count, (a, b) => split(...product(a, b))).whole;
+  const precisely = (base: Expr, n: number): Expr =>
+    bySquaring(split(base), n, (a, b) => split(...product(a, b))).whole;
+  const { bias, fractionBits } = formatOf(x);
+  if (power > 0) {
+    // The last steps need no extra digits. A base beyond the bound overflows in them, and not to NaN before.
+    const half = power >> 1;
+    const root = precisely(x.abs().min(2 ** Math.floor(bias / half)), half);
+    return power % 2 === 0 ? root.mul(root) : root.mul(root).mul(x);
+  }
+  const size = precisely(x.abs(), count);
   // Near the ends of the range, the extra digits underflow or turn to NaN.
-  const limit = 2 ** (formatOf(x).bias - formatOf(x).fractionBits - 2);
+  const limit = 2 ** (bias - fractionBits - 2);
   const isInRange = size.lt(limit).and(size.gt(1 / limit).or(x.eq(0)));
   return rarely(isInRange.not(), pow(x, x.like(power)), signed(count % 2 === 0 ? size : flipSign(size, x)));
 }
