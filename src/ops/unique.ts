@@ -1,13 +1,17 @@
-// The distinct values of a tensor, by sorting it and marking where a run of equal values starts.
+// The distinct values of a tensor: by sorting it and marking where a run of equal values starts, or by counting.
 
-import type { DType } from "../core/dtypes.js";
+import { endCapture } from "../core/context.js";
+import { type DType, isFloat } from "../core/dtypes.js";
+import { promote } from "../core/promotion.js";
+import { keep, scope } from "../core/scope.js";
 import type { Tensor } from "../core/tensor.js";
 import { areSmall } from "../graph/replay.js";
 import { countOf, resolveRealDim } from "../views/shape.js";
 import { published } from "./framework/methods.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
-import { positionsOf, ranksOf, whenCounted } from "./lowering/marks.js";
+import { typed } from "./framework/widening.js";
+import { countMarks, positionsOf, ranksOf, whenCounted } from "./lowering/marks.js";
 import { arange } from "./ranges.js";
 
 /**
@@ -63,6 +67,26 @@ const firstsOf: (x: Tensor, order: Tensor, ranks: Tensor, count: number, dim?: n
   },
 });
 
+/** Integers from a short range need no sort on `wasm`. */
+function tallied(x: Tensor): Unique | undefined {
+  if (isFloat(x.dtype) || x.backend !== "wasm") return undefined;
+  const cells = x.flatten();
+  const wide = typed(cells, promote(x.dtype, "int32"));
+  const least = wide.amin();
+  const span = wide.amax().astype("float64").sub(least).item() as number;
+  if (span >= x.numel) return undefined;
+  const places = wide.sub(least);
+  const tallies = places.bincount();
+  const ranks = ranksOf(tallies.gt(0));
+  const present = positionsOf("unique", ranks, countMarks("unique", ranks));
+  // The last of colliding stores wins, which other backends do not promise.
+  const backwards = arange(x.numel - 1, -1, -1, { dtype: "int32" });
+  const firsts = ranks.scatter(0, places.flip(0), backwards);
+  const indices = firsts.take(present);
+  const inverse = ranks.sub(1).take(places).view(x.shape);
+  return { values: cells.take(indices), inverse, counts: tallies.take(present).astype("int32"), indices };
+}
+
 /**
  * The distinct values of `x` or, given `dim`, its distinct slices along that dim. As in PyTorch, no NaN equals another,
  * and there is no gradient. It is a promise because its shape depends on the values, which are taken at the call.
@@ -77,12 +101,16 @@ const firstsOf: (x: Tensor, order: Tensor, ranks: Tensor, count: number, dim?: n
  */
 export const unique: <D extends DType>(x: Tensor<D>, dim?: number) => Promise<Unique<D>> = published(
   { name: "unique", parameters: ["x", "dim"] },
-  (x: Tensor, dim?: number, extra?: unknown) =>
-    whenCounted(
+  async (x: Tensor, dim?: number, extra?: unknown) => {
+    endCapture("unique");
+    arg.checkNoMore("unique", extra);
+    arg.tensor("unique", "x", x);
+    const counted = dim === undefined && !areSmall([x]) && scope(() => keep(tallied(x)));
+    if (counted) return counted;
+    return whenCounted(
       "unique",
       () => {
-        arg.checkNoMore("unique", extra);
-        const detached = arg.tensor("unique", "x", x).detach();
+        const detached = x.detach();
         const [ranks, order, inverse] = runsOf(detached, dim);
         return [[ranks], [detached, order, inverse]];
       },
@@ -90,5 +118,6 @@ export const unique: <D extends DType>(x: Tensor<D>, dim?: number) => Promise<Un
         const [values, counts, indices] = firstsOf(detached, order, ranks, count, dim);
         return { values, inverse: inverse.detach(), counts, indices };
       },
-    ),
+    );
+  },
 );

@@ -260,6 +260,26 @@ describe.each(BACKENDS)("on %s", (backend) => {
       [2, 2],
     ]);
   });
+
+  test.each([
+    ["bool", 0, 2],
+    ["int8", -128, 128],
+    ["int32", -9000, 9000],
+    ["int32", -(2 ** 31), 2 ** 31 - 1],
+    ["int64", 2 ** 40, 2 ** 40 + 5000],
+  ])("unique of many %s from %d to %d agrees with that of the same floats", async (dtype, low, high) => {
+    const floats = sw
+      .rand([128, 256], { dtype: "float64", seed: 1 })
+      .mul(high - low)
+      .add(low)
+      .floor().T;
+    const [found, wanted] = [await floats.astype(dtype).unique(), await floats.unique()];
+    expect(found.values.dtype).toBe(dtype);
+    expect(found.values.astype("float64").equal(wanted.values)).toBe(true);
+    for (const name of ["inverse", "counts", "indices"]) {
+      expect([found[name].dtype, found[name].equal(wanted[name])]).toEqual(["int32", true]);
+    }
+  });
 });
 
 test("an asynchronous backend takes the values at the call, and keeps nothing", async () => {
