@@ -25,7 +25,7 @@ const LONGEST_ALONE = 2 ** 16;
 const LONGEST = 2 ** 20;
 const SEVERAL_ROWS = 16;
 /** The cells of a strip of rows stay in the first-level cache from one pass to the next. */
-const STRIP_CELLS = 2048;
+const STRIP_CELLS = 4096;
 const CHUNK_NANOSECONDS = 1000;
 
 /** Whether the lanes run across neighbouring rows, and not along one. */
