@@ -119,7 +119,8 @@ export const oneHot: {
   <E extends DType = "int64">(x: Indices, options: OneHotOptions<E>): Tensor<E>;
 } = operation({
   name: "oneHot",
-  repeatable: true,
+  // A replay is always the one map, which is slower for a large result.
+  fuse: ({ x, numClasses }) => numClasses >= 0 && !prefersCopies([x.numel, numClasses]),
   positional: { x: classes, numClasses: arg.optional(arg.atLeast(-1), -1) },
   options: { dtype: arg.optional(arg.dtype, "int64") },
   run({ x, numClasses, dtype }, call) {

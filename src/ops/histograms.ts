@@ -23,7 +23,7 @@ const MOST_GUESSED_BINS = 2 ** 20;
 /** The sum of `weights` in each bin. */
 function tally(call: Call, kind: SearchKind, cells: Tensor, edges: Tensor, weights?: Tensor): Tensor {
   const totals = filled(call.op, edges.layout.shape, weights?.dtype ?? "int32", 0);
-  return totals.scatterAdd(0, bisect(call, kind, edges, cells), weights ?? 1).slice("1:");
+  return totals.scatterAdd_(0, bisect(call, kind, edges, cells), weights ?? 1).slice("1:");
 }
 
 /** Edge number `step` of equal bins. An empty range grows by `margin` on each side. */
