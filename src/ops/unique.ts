@@ -70,8 +70,7 @@ const firstsOf: (x: Tensor, order: Tensor, ranks: Tensor, count: number, dim?: n
 /** Integers from a short range need no sort on `wasm`. */
 function tallied(x: Tensor): Unique | undefined {
   if (isFloat(x.dtype) || x.backend !== "wasm") return undefined;
-  const cells = x.flatten();
-  const wide = typed(cells, promote(x.dtype, "int32"));
+  const wide = typed(x.flatten(), promote(x.dtype, "int32"));
   const least = wide.amin();
   const span = wide.amax().astype("float64").sub(least).item() as number;
   if (span >= x.numel) return undefined;
@@ -84,7 +83,7 @@ function tallied(x: Tensor): Unique | undefined {
   const firsts = ranks.scatter(0, places.flip(0), backwards);
   const indices = firsts.take(present);
   const inverse = ranks.sub(1).take(places).view(x.shape);
-  return { values: cells.take(indices), inverse, counts: tallies.take(present).astype("int32"), indices };
+  return { values: x.take(indices), inverse, counts: tallies.take(present).astype("int32"), indices };
 }
 
 /**
