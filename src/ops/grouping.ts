@@ -22,36 +22,25 @@ function shares(grad: Tensor, x: Tensor, dim: number, index: Tensor, src: Tensor
   return [share.where(own, 0), share.gather(dim, index).where(sent, 0)];
 }
 
-const extremes: (x: Tensor, dim: number, index: Tensor, src: Tensor, merge: Merge, identity: Scalar) => Tensor =
+const MERGES = { prod: "mul", amax: "maximum", amin: "minimum" } as const;
+const MERGING = { ...GROUPS, merge: arg.oneOf("maximum", "minimum", "mul"), identity: arg.scalar };
+
+const merged: (x: Tensor, dim: number, index: Tensor, src: Tensor, merge: Merge, identity: Scalar) => Tensor =
   operation({
     name: "scatterReduce",
-    positional: { ...GROUPS, merge: arg.oneOf("maximum", "minimum"), identity: arg.scalar },
+    positional: MERGING,
     run: ({ x, dim, index, src, merge, identity }, call) => mergeGroups(call, merge, identity, x, dim, index, src),
     gradient: Object.fromEntries(
       ["x", "src"].map((name, i) => [
         name,
-        ({ x, dim, index, src, result }: arg.Parsed<typeof GROUPS> & { result: Tensor }) =>
-          (grad: Tensor) =>
-            shares(grad, x, dim, index, src, result)[i],
+        ({ x, dim, index, src, merge, result }: arg.Parsed<typeof MERGING> & { result: Tensor }) =>
+          (grad: Tensor) => {
+            if (merge !== "mul") return shares(grad, x, dim, index, src, result)[i];
+            return name === "x" ? merged(grad, dim, index, src, merge, 1) : productPullback(grad, x, dim, index, src);
+          },
       ]),
     ),
   });
-
-const products: (x: Tensor, dim: number, index: Tensor, src: Tensor) => Tensor = operation({
-  name: "scatterReduce",
-  positional: GROUPS,
-  run: ({ x, dim, index, src }, call) => mergeGroups(call, "mul", 1, x, dim, index, src),
-  gradient: {
-    x:
-      ({ dim, index, src }) =>
-      (grad) =>
-        products(grad, dim, index, src),
-    src:
-      ({ x, dim, index, src }) =>
-      (grad) =>
-        productPullback(grad, x, dim, index, src),
-  },
-});
 
 /**
  * The options of {@link scatterReduce}.
@@ -114,8 +103,7 @@ export const scatterReduce: <D extends DType>(
         const room = headroom(call.op, start, terms).minimum(headroom(call.op, cells, terms));
         result = start.mul(room).scatterAdd(dim, places, cells.mul(room)).div(counts).div(room);
       } else result = start.scatterAdd(dim, places, cells).div(counts, { roundingMode: "floor" });
-    } else if (reduce === "prod") result = products(start, dim, places, cells);
-    else result = extremes(start, dim, places, cells, reduce === "amax" ? "maximum" : "minimum", identity);
+    } else result = merged(start, dim, places, cells, MERGES[reduce], identity);
     return typed(result, x.dtype).view(x.layout.shape);
   },
 });

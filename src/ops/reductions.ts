@@ -18,7 +18,7 @@ import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
 import type { Dims, DTypeOptions, KeepdimOptions, OutOptions, Promoted, Totalled } from "./framework/types.js";
 import { typed, widened } from "./framework/widening.js";
-import { exponentOf, mantissaOf, scaledProduct, timesPowerOfTwo } from "./lowering/binade.js";
+import { binadeOf, scaledProduct, timesPowerOfTwo } from "./lowering/binade.js";
 import { Reduction, totalType } from "./lowering/reduction.js";
 import { productsBefore } from "./scans.js";
 
@@ -216,8 +216,9 @@ export const prod: Total = operation({
         const divides = rows.ne(0).mul(rows.isfinite());
         const divisors = rows.where(divides, 1);
         const { values, exponents } = scaledProduct(divisors);
-        const quotients = values.div(mantissaOf(divisors)).mul(productOfOthers(rows.where(divides.logicalNot(), 1)));
-        const others = timesPowerOfTwo(quotients, exponents.sub(exponentOf(divisors)));
+        const [mantissas, powers] = binadeOf(divisors);
+        const quotients = values.div(mantissas).mul(productOfOthers(rows.where(divides.logicalNot(), 1)));
+        const others = timesPowerOfTwo(quotients, exponents.sub(powers));
         return chain(over.spread(grad), others.reshape(over.shape).permute(inverseOf(over.order)));
       },
   },

@@ -36,3 +36,14 @@ it("a broadcast matrix's gradient is not made for each batch item, which would b
       .item(),
   ).toBe(4096);
 });
+
+it("a product's exponents add up beyond the range of int32", async () => {
+  await sw.setBackend("wasm");
+  const productOf = (cell) =>
+    sw
+      .tensor([cell], { dtype: "float64" })
+      .expand([2 ** 22])
+      .prod()
+      .item();
+  expect([productOf(2 ** 600), productOf(2 ** -600)]).toEqual([Infinity, 0]);
+});

@@ -12,7 +12,7 @@ import type { Operand } from "../../kernels/kernel.js";
 import type { MapProgram } from "../../kernels/program.js";
 import { defineProgram } from "../../kernels/program.js";
 import { upTo } from "../../views/shape.js";
-import { Call } from "../framework/call.js";
+import type { Call } from "../framework/call.js";
 import { elementwise } from "../framework/elementwise.js";
 import { operation } from "../framework/operation.js";
 import * as arg from "../framework/parsers.js";
@@ -37,33 +37,6 @@ function mantissaIn(x: Expr): Expr {
   return ofNormal(x, (normal) => normal.bitcast().and(field.not()).or(one).bitcast(), x);
 }
 
-const reading = memoize(
-  (dtype: DType): MapProgram =>
-    defineProgram({ kind: "map", inputs: [dtype], outputs: ["int32"], values: [exponentIn(load(0, dtype))] }),
-);
-
-/** The exponent of `x`, as `int32`; 0 for zero, infinity and NaN. */
-export function exponentOf(x: Tensor): Tensor {
-  const call = new Call("prod");
-  const { shape } = x.layout;
-  const result = call.empty(shape, "int32", orderOf(x.layout));
-  call.launch({ program: reading(x.dtype), shape, inputs: [operandOf(x)], outputs: [operandOf(result)] });
-  return result;
-}
-
-/** `x` over two to its exponent. */
-export const mantissaOf: (x: Tensor) => Tensor = elementwise({
-  name: "prod",
-  operands: ["x"],
-  formula: ({ x }) => mantissaIn(x),
-  gradient: {
-    x:
-      ({ x }) =>
-      (grad) =>
-        timesPowerOfTwo(grad, exponentOf(x as Tensor).neg()),
-  },
-});
-
 /** `x·2^exponent`, for whole exponents of any size. */
 export const timesPowerOfTwo: (x: Tensor, exponent: Tensor) => Tensor = elementwise({
   name: "prod",
@@ -84,6 +57,8 @@ export const timesPowerOfTwo: (x: Tensor, exponent: Tensor) => Tensor = elementw
   },
 });
 
+/** The exponents of so many floats add up within `int32`. */
+export const MOST_INT32_FACTORS = 2 ** 20;
 /** One map multiplies so many cells. */
 const FACTORS = 8;
 
@@ -91,40 +66,42 @@ const times = (a: Expr, b: Expr): Expr => a.mul(b);
 const plus = (a: Expr, b: Expr): Expr => a.add(b);
 
 /** The mantissa and exponent of a product of `count` floats. If they have exponents already, those are more inputs. */
-const multiplying = memoize((dtype: DType, count: number, hasExponents: boolean): MapProgram => {
-  const cells = upTo(count).map((i) => load(i, dtype));
-  const given = hasExponents ? cells.map((_, i) => load(count + i, "int32")) : [];
-  const pairs = cells.flatMap((cell, i) => (i % 2 ? [] : cell.mul(cells[i + 1] ?? 1)));
-  const plain = pairs.reduce(times);
-  // If none of the four pairs is large and their product is not small, then nothing has left the range on the way.
-  const bound = 2 ** Math.floor(formatOf(plain).bias / 6);
-  const squares = pairs.reduce((sum, pair) => pair.mulAdd(pair, sum), plain.like(0));
-  const strays = squares
-    .lt(bound ** 2)
-    .and(plain.abs().gt(bound ** -3))
-    .not();
-  const product = hasExponents ? plain : rarely(strays, cells.map(mantissaIn).reduce(times), plain);
-  const shifts = hasExponents ? given : [rarely(strays, cells.map(exponentIn).reduce(plus), constant(0, "int32"))];
-  return defineProgram({
-    kind: "map",
-    inputs: [...cells, ...given].map(({ type }) => type),
-    outputs: [dtype, "int32"],
-    values: [mantissaIn(product), shifts.reduce(plus, exponentIn(product))],
-  });
-});
+const multiplying = memoize(
+  (dtype: DType, count: number, hasExponents: boolean, type: "int32" | "int64"): MapProgram => {
+    const cells = upTo(count).map((i) => load(i, dtype));
+    const given = hasExponents ? cells.map((_, i) => load(count + i, type)) : [];
+    const pairs = cells.flatMap((cell, i) => (i % 2 ? [] : cell.mul(cells[i + 1] ?? 1)));
+    const plain = pairs.reduce(times);
+    // If none of the four pairs is large and their product is not small, then nothing has left the range on the way.
+    const bound = 2 ** Math.floor(formatOf(plain).bias / 6);
+    const squares = pairs.reduce((sum, pair) => pair.mulAdd(pair, sum), plain.like(0));
+    const strays = squares
+      .lt(bound ** 2)
+      .and(plain.abs().gt(bound ** -3))
+      .not();
+    const product = hasExponents ? plain : rarely(strays, cells.map(mantissaIn).reduce(times), plain);
+    const shifts = hasExponents ? given : [rarely(strays, cells.map(exponentIn).reduce(plus), constant(0, "int32"))];
+    return defineProgram({
+      kind: "map",
+      inputs: [...cells, ...given].map((input) => input.type),
+      outputs: [dtype, type],
+      values: [mantissaIn(product), [exponentIn(product), ...shifts].map((shift) => shift.cast(type)).reduce(plus)],
+    });
+  },
+);
 
 /** Multiplies rows of floats, or of mantissas and their exponents, down to one such pair for each. */
-function multiplied(call: Call, parts: Tensor[]): Tensor[] {
+function multiplied(call: Call, parts: Tensor[], type: "int32" | "int64"): Tensor[] {
   const [{ layout, dtype }] = parts;
   const length = layout.shape.at(-1) as number;
   const [step, rest] = [Math.floor(length / FACTORS), length % FACTORS];
   const shape = layout.shape.with(-1, Math.ceil(length / FACTORS));
-  const results = [dtype, "int32" as const].map((each) => call.empty(shape, each, orderOf(layout)));
+  const results = [dtype, type].map((each) => call.empty(shape, each, orderOf(layout)));
   const launch = (count: number, size: number, first: number): void => {
     if (count * size === 0) return;
     const cellsOf = (x: Tensor, start: number): Operand<Storage> => operandOf(x.narrow(-1, start, size));
     call.launch({
-      program: multiplying(dtype, count, parts.length > 1),
+      program: multiplying(dtype, count, parts.length > 1, type),
       shape: shape.with(-1, size),
       inputs: parts.flatMap((part) => upTo(count).map((i) => cellsOf(part, first * FACTORS + i * size))),
       outputs: results.map((result) => cellsOf(result, first)),
@@ -132,21 +109,26 @@ function multiplied(call: Call, parts: Tensor[]): Tensor[] {
   };
   launch(FACTORS, step, 0);
   launch(rest, 1, step);
-  return length > FACTORS ? multiplied(call, results) : results;
+  return length > FACTORS ? multiplied(call, results, type) : results;
 }
 
-/** The product of each row as a mantissa and an exponent. Its gradient holds where no cell is zero or infinite. */
+/** The product of each row as a mantissa and an exponent. Its gradient divides by the cells, if a row has several. */
 export const scaledProduct: (rows: Tensor) => { values: Tensor; exponents: Tensor } = operation({
   name: "prod",
   positional: { rows: arg.tensor },
   run({ rows }, call) {
-    const [values, exponents] = multiplied(call, [rows]);
+    const [values, exponents] = multiplied(call, [rows], rows.size(-1) > MOST_INT32_FACTORS ? "int64" : "int32");
     return { values, exponents };
   },
   gradient: {
     rows:
-      ({ rows, result: { values } }) =>
+      ({ rows, result: { values, exponents } }) =>
       (grad) =>
-        grad.mul(values).div(rows),
+        rows.size(-1) === 1 ? timesPowerOfTwo(grad, exponents.neg()) : grad.mul(values).div(rows),
   },
 });
+
+/** The mantissa of each cell and its `int32` exponent, which is 0 for zero, infinity and NaN. */
+export function binadeOf(x: Tensor): Tensor[] {
+  return Object.values(scaledProduct(x.unsqueeze(-1))).map((part) => part.squeeze(-1));
+}

@@ -6,7 +6,7 @@ import { countOf, replaced, sameList } from "../../views/shape.js";
 import { where } from "../comparison.js";
 import type { Call } from "../framework/call.js";
 import { arange } from "../ranges.js";
-import { exponentOf, mantissaOf, timesPowerOfTwo } from "./binade.js";
+import { binadeOf, MOST_INT32_FACTORS, timesPowerOfTwo } from "./binade.js";
 import { hostRoutine, type Item, isOnHost } from "./host.js";
 
 export type Merge = "maximum" | "minimum" | "mul";
@@ -58,6 +58,11 @@ const mergeOnHost = hostRoutine("extremes", 2, ([result, x, index, src], [isMaxi
   return 0;
 });
 
+function normalized([value, power]: Scaled): Required<Scaled> {
+  const [mantissa, exponent] = binadeOf(value);
+  return [mantissa, exponent.add(power ?? 0)];
+}
+
 /** Sorts the cells of `src` by their places along `dim`, so that those of one place make a run. */
 function runsOf(merge: Merge, identity: Scalar, x: Tensor, dim: number, index: Tensor, src: Tensor): Runs {
   const moved: Runs["moved"] = (each, by, padding = 0, length = each.size(dim)) =>
@@ -74,8 +79,9 @@ function runsOf(merge: Merge, identity: Scalar, x: Tensor, dim: number, index: T
     let powers: Tensor | undefined;
     if (skipsOwn) runs = behind(runs, way, identity);
     for (let reach = 1; ; reach *= 2) {
-      if (scales) [runs, powers] = [mantissaOf(runs), exponentOf(runs).add(powers ?? 0)];
+      if (scales) [runs, powers] = normalized([runs, powers]);
       if (reach >= index.size(dim)) return [runs, powers];
+      if (reach === MOST_INT32_FACTORS / 2) powers = powers?.astype("int64");
       runs = runs[merge](behind(runs, way * reach, identity));
       powers = powers?.add(behind(powers, way * reach, 0));
     }
@@ -85,12 +91,7 @@ function runsOf(merge: Merge, identity: Scalar, x: Tensor, dim: number, index: T
 
 /** The product of a few floats, which stays in range on the way. */
 function productOf(...factors: Scaled[]): Tensor {
-  const mantissas = factors.map(([value]) => mantissaOf(value));
-  const exponents = factors.map(([value, power = 0]) => exponentOf(value).add(power));
-  return timesPowerOfTwo(
-    mantissas.reduce((a, b) => a.mul(b)),
-    exponents.reduce((a, b) => a.add(b)),
-  );
+  return timesPowerOfTwo(...factors.map(normalized).reduce(([a, p], [b, q]) => [a.mul(b), p.add(q)]));
 }
 
 /** The gradient of grouped products for `src`. It takes the cells on each side, as dividing would fail at a zero. */
