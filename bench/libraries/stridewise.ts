@@ -17,7 +17,8 @@ export async function start({ backend, threads }: Settings): Promise<Library> {
   function load(way: string, recipe: OurRecipe | OurAsyncRecipe, inputs: Input[]): Job {
     const tensors = inputs.map(({ data, shape, storedAs }) => sw.tensor(data, { shape, dtype: storedAs }));
     const bound = (recipe as OurRecipe).bind(undefined, sw);
-    const direct = (way === "compiled" ? sw.compile(bound) : bound).bind(undefined, ...tensors);
+    const isCompiled = way === "compiled" || way === "pure";
+    const direct = (isCompiled ? sw.compile(bound, { pure: way === "pure" }) : bound).bind(undefined, ...tensors);
     const call = way === "in a scope" ? () => sw.scope(direct) : direct;
     const frees = way !== "nothing freed" && way !== "in place";
     let waits = false;

@@ -14,7 +14,7 @@ export type Recipe<Library, Input, Result = Input> = (library: Library, ...input
 /** Where the quickest way to write something is in doubt, a peer gets them all and its best counts. */
 export type Candidates<R> = R | R[];
 
-export type OurWay = "function" | "method" | "in a scope" | "nothing freed" | "in place" | "compiled";
+export type OurWay = "function" | "method" | "in a scope" | "nothing freed" | "in place" | "compiled" | "pure";
 export type OurRecipe = Recipe<typeof Stridewise & { linalg: typeof Linalg; nn: typeof Nn }, Stridewise.Tensor>;
 /** For a result whose shape depends on the data. */
 export type OurAsyncRecipe = (...given: Parameters<OurRecipe>) => Promise<Stridewise.Tensor[]>;

@@ -96,6 +96,6 @@ export const decoder = (sizes: Sizes): Task => ({
   name: "a token of a Llama",
   inputs: specsFrom((next) => assemble(sizes, next, next)),
   readsEach: true,
-  stridewise: { compiled: (sw, ...inputs) => decode(sw, modelOf(sizes, inputs)) },
+  stridewise: { pure: (sw, ...inputs) => decode(sw, modelOf(sizes, inputs)) },
   onnx: onnx(sizes),
 });
