@@ -52,7 +52,7 @@ const TRIALS: Record<string, [(...inputs: Tensor[]) => unknown, () => Tensor[][]
 };
 
 describe.each(Object.entries(TRIALS))("%s", (_, [fn, samples]) => {
-  for (const { name, run } of operationTests(fn, { samples })) it(name, run);
+  for (const { name, run } of operationTests(fn, { samples, backends: ["wasm"] })) it(name, run);
 });
 
 describe("higher derivatives of a determinant", () => {

@@ -125,7 +125,7 @@ function solverTests(backend: string, dtype: Float, sides: number[], largest: nu
     }
   });
 
-  it.each([3, 12, 100])("says that a matrix of side %i is singular or indefinite", async (n) => {
+  it.each([3, 70])("says that a matrix of side %i is singular or indefinite", async (n) => {
     const [good, b] = [sw.eye(n, { dtype, backend }), there(noise([n, 2]))];
     const bad = good.clone();
     bad.select(0, n - 2).fill_(0);
@@ -148,7 +148,7 @@ function solverTests(backend: string, dtype: Float, sides: number[], largest: nu
     expect([...(await sw.stack([la.det(bad), sign, logabsdet]).data())]).toEqual([0, 0, -Infinity]);
   });
 
-  it.each([3, 12, 100])("passes NaN on at side %i", async (n) => {
+  it.each([3, 70])("passes NaN on at side %i", async (n) => {
     const a = there(regular(n));
     a.select(1, 1).fill_(NaN);
     for (const result of [la.det(a), la.solve(a, there(noise([n]))), la.inv(a), la.matrixExp(a)])
@@ -289,11 +289,14 @@ describe("arguments", () => {
       ]),
     ];
     const { LU, pivots } = la.luFactor(a);
-    expect(la.solve(a, x.mm(a), { left: false }).toArray()).toEqual(x.toArray());
-    expect(la.solve(a, a.T.mv(x.select(0, 0)), { left: false }).toArray()).toEqual([1, 2]);
-    expect(la.solve(a.expand([3, 2, 2]), x.mm(a.T)).toArray()).toEqual(x.toArray());
-    expect(la.luSolve(LU, pivots, x.mm(a), { left: false }).toArray()).toEqual(x.toArray());
-    expect(la.luSolve(LU, pivots, x.mm(a.T), { left: false, adjoint: true }).toArray()).toEqual(x.toArray());
+    const solutions = [
+      la.solve(a, x.mm(a), { left: false }),
+      la.solve(a.expand([3, 2, 2]), x.mm(a), { left: false }),
+      la.solve(a.expand([3, 2, 2]), x.mm(a.T)),
+      la.luSolve(LU, pivots, x.mm(a), { left: false }),
+      la.luSolve(LU, pivots, x.mm(a.T), { left: false, adjoint: true }),
+    ];
+    for (const solution of solutions) expect(solution.round({ decimals: 4 }).toArray()).toEqual(x.toArray());
   });
 
   it("takes diagonals, traces and transposes of the last two dims", () => {

@@ -5,18 +5,19 @@ import type { V128 } from "../../backends/wasm/assembler/index.js";
 import { local, v128, when } from "../../backends/wasm/assembler/index.js";
 import type { WasmCode } from "../../extend/wasm.js";
 import type { Expr } from "../../kernels/expr.js";
+import { select } from "../../kernels/expr.js";
 import { floatsOf, splat } from "./vectors.js";
 
 /** Between these, sums have room to grow, and one row's size divided by another's keeps all its digits. */
 const USUAL_EXPONENTS = { float32: [-8, 94], float64: [-8, 961] } as const;
 
-/** The factor for a row whose greatest cell has this `size`. It is a normal number, also for 0 and infinity. */
+/** The factor for a row whose greatest cell has this `size`. It is a normal number, also for 0, infinity and NaN. */
 export function rowScaleOf(size: Expr): Expr {
   const [low, high] = USUAL_EXPONENTS[size.type as keyof typeof USUAL_EXPONENTS];
   const bias = size.type === "float64" ? 1023 : 127;
   const exponent = size.apply("log2").floor().min(bias);
   const shift = exponent.max(low).min(high).sub(exponent);
-  return shift.min(bias - 1).apply("exp2");
+  return select(size.lt(2 ** low).or(size.gt(2 ** high)), shift.min(bias - 1).apply("exp2"), 1);
 }
 
 /** {@link rowScaleOf} in a kernel for the rows of `a`. It skips the logarithm where all `sizes` are usual. */
