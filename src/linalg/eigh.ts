@@ -113,8 +113,8 @@ export const eigh: <A extends Tensor>(a: A, options?: EighOptions) => EighFactor
   });
 
 /**
- * The eigenvalues of the symmetric `[…, n, n]`, as `[…, n]` in ascending order. Their gradient is finite also where they
- * repeat.
+ * The eigenvalues of the symmetric `[…, n, n]`, as `[…, n]` in ascending order. Their gradient is finite also where
+ * they repeat.
  *
  * @example
  * ```ts

@@ -36,12 +36,21 @@ function keptOf(values: Tensor, { atol, rtol }: Cutoff): Tensor {
   return all.maskedFill(all.le(greatest.mul(rtol).maximum(atol)), 0);
 }
 
-/** The relative cutoff below which rounding errors could have made a singular value of `a`. */
+/** Sums do not drift, so the rounding errors of a long side stay well below so many epsilons. */
+const MOST_COUNTED_SIDE = 1024;
+
+/**
+ * The relative cutoff below which rounding errors could have made a singular value of `a`. PyTorch's grows with the long
+ * side without bound, and with ten million rows of `float32` it would drop every value.
+ */
 function defaultRtol(a: Tensor): number {
-  return epsilonOf(a.dtype) * Math.max(a.size(-2), a.size(-1));
+  const sides = a.shape.slice(-2);
+  return epsilonOf(a.dtype) * Math.max(Math.min(...sides), Math.min(Math.max(...sides), MOST_COUNTED_SIDE));
 }
 
-/** The SVD of a matrix as the routines here take it, beside the matrix: without gradients, and with its values cut off. */
+/**
+ * The SVD of a matrix as the routines here take it, beside the matrix: without gradients, and with its values cut off.
+ */
 function cutOff({ U, S, Vh }: SvdFactors, cutoff: Cutoff): [U: Tensor, kept: Tensor, Vh: Tensor] {
   return [U.detach(), keptOf(S, cutoff), Vh.detach()];
 }
@@ -98,7 +107,10 @@ const leastNorm = /* @__PURE__ */ defineRoutine({
 export interface RankOptions {
   /** 0 by default. */
   readonly atol?: number;
-  /** By default `max(m, n)` times the dtype's epsilon, or 0 if `atol` is above 0. */
+  /**
+   * By default the dtype's epsilon times `max(m, n)`, where the longer side counts as 1,024 at most. It is 0 by default
+   * if `atol` is above 0.
+   */
   readonly rtol?: number;
   /** Whether the matrix is symmetric, and only its lower triangle is read. */
   readonly hermitian?: boolean;
@@ -181,7 +193,7 @@ export const matrixRank: (a: Tensor, options?: RankOptions) => Tensor<"int64"> =
  * @category Options
  */
 export interface LstsqOptions {
-  /** Singular values up to this times the greatest count as 0. By default `max(m, n)` times the dtype's epsilon. */
+  /** Singular values up to this times the greatest count as 0. Its default is that of {@link RankOptions.rtol}. */
   readonly rcond?: number;
 }
 

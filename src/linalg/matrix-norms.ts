@@ -13,8 +13,8 @@ import { svdvals } from "./svd.js";
 
 /**
  * A norm of matrices. `"fro"` is the root of the sum of squares, and `"nuc"` the sum of the singular values. 2 is the
- * greatest singular value, 1 the greatest sum of a column's magnitudes, and `Infinity` that of a row's. The negatives of
- * those three take the least instead.
+ * greatest singular value, 1 the greatest sum of a column's magnitudes, and `Infinity` that of a row's. The negatives
+ * of those three take the least instead.
  * @category Options
  */
 export type MatrixOrder = "fro" | "nuc" | number;
@@ -52,8 +52,8 @@ export interface MatrixNormOptions {
  * const a = sw.tensor([[0, 3], [-4, 0]]);
  * console.log(matrixNorm(a).item(), matrixNorm(a, { ord: 2 }).item(), matrixNorm(a, { ord: "nuc" }).item()); // 5 4 7
  * ```
- * @throws {@link TensorError} if `dim` is not two different dims, `ord` is no order of a matrix norm, or it asks for the
- * least of no values.
+ * @throws {@link TensorError} if `dim` is not two different dims, `ord` is no order of a matrix norm, or it asks for
+ * the least of no values.
  * @category Norms
  */
 export const matrixNorm: {

@@ -104,8 +104,8 @@ export type SvdFactors<D extends DType = DType> = {
 };
 
 /**
- * The singular value decomposition of `[…, m, n]`. A matrix with a cell that is not finite gives NaN. The gradient through
- * `U` and `Vh` is not finite where singular values repeat, or where one of a matrix that is not square is 0.
+ * The singular value decomposition of `[…, m, n]`. A matrix with a cell that is not finite gives NaN. The gradient
+ * through `U` and `Vh` is not finite where singular values repeat, or where one of a matrix that is not square is 0.
  *
  * @example
  * ```ts

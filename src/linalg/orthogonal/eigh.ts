@@ -1,5 +1,5 @@
-// Eigenvalues and eigenvectors of symmetric matrices: a Householder reduction to tridiagonal form, and then the implicit
-// QR iteration with Wilkinson's shift.
+// Eigenvalues and eigenvectors of symmetric matrices: a Householder reduction to tridiagonal form, and then the
+// implicit QR iteration with Wilkinson's shift.
 
 import type { View } from "../../extend/view.js";
 import type { Fault } from "../../kernels/backend.js";

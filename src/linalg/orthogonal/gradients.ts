@@ -9,8 +9,8 @@ export function plus(...terms: (Tensor | undefined)[]): Tensor {
 }
 
 /**
- * The gradient of the first `k` columns of the orthogonal `basis`, from that of all of them. The others are any basis of
- * what those leave, so they move only as far as they must to stay orthogonal.
+ * The gradient of the first `k` columns of the orthogonal `basis`, from that of all of them. The others are any basis
+ * of what those leave, so they move only as far as they must to stay orthogonal.
  */
 export function leadingGradient(basis: Tensor, grad: Tensor, k: number): Tensor {
   const more = basis.size(-1) - k;

@@ -1,4 +1,4 @@
-// The engine of `cpu`, which has no kernel but the reference ones and a loop for rotations. It is also the host function.
+// The engine of `cpu`: the reference kernels, and a loop for rotations. It also serves as the host function.
 
 import type { StoredArray } from "../../core/dtypes.js";
 import { deviceNamed } from "../../core/registry.js";

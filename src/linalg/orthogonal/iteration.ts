@@ -1,5 +1,6 @@
-// What the implicit QR iterations on tridiagonal and bidiagonal matrices share. An iteration is a chain of scalar steps,
-// so it runs in JavaScript, in float64. It only logs its rotations, and the engine applies thousands of them at a time.
+// What the implicit QR iterations on tridiagonal and bidiagonal matrices share. An iteration is a chain of scalar
+// steps, so it runs in JavaScript, in float64. It only logs its rotations, and the engine applies thousands of them at
+// a time.
 
 import type { View } from "../../extend/view.js";
 import type { Fault } from "../../kernels/backend.js";
@@ -14,8 +15,8 @@ export const NO_CONVERGENCE = "the iteration did not converge; perturb the matri
 export const MOST_STEPS_PER_VALUE = 40;
 
 /**
- * A pair of cells whose squares sum to no more than this is negligible. They may have underflowed, and would give no true
- * rotation. Otherwise its cosine is `x / squares · √squares`, in which the two slow instructions run side by side.
+ * A pair of cells whose squares sum to no more than this is negligible. They may have underflowed, and would give no
+ * true rotation. Otherwise its cosine is `x / squares · √squares`, in which the two slow instructions run side by side.
  */
 export const LEAST_SQUARES = 2 ** -900;
 

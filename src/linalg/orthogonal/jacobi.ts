@@ -1,5 +1,6 @@
-// Jacobi's method, which suits matrices that one lane or one workgroup can hold. Each rotation clears one cell `[p, q]` of
-// a symmetric matrix: of `a` itself for its eigenvalues, or of `aᵀ·a`, which is never formed, for its singular values.
+// Jacobi's method, which suits matrices that one lane or one workgroup can hold. Each rotation clears one cell `[p, q]`
+// of a symmetric matrix: of `a` itself for its eigenvalues, or of `aᵀ·a`, which is never formed, for its singular
+// values.
 
 import type { DType } from "../../core/dtypes.js";
 import type { Expr } from "../../kernels/expr.js";
@@ -7,7 +8,7 @@ import { select } from "../../kernels/expr.js";
 import { epsilonOf } from "../operands.js";
 import { rangeOf } from "./scaling.js";
 
-/** Convergence is quadratic, and takes some ten sweeps over all pairs. Any after those only turn rounding errors over. */
+/** Convergence is quadratic, and takes some ten sweeps over all pairs. Later ones only turn rounding errors over. */
 export const MOST_SWEEPS = 24;
 
 /** How small a cell must be beside its two diagonal cells, if it is a sum of so many `terms`. */

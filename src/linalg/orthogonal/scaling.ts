@@ -56,8 +56,8 @@ const excessFor = /* @__PURE__ */ defineFormula({
 });
 
 /**
- * Each matrix of `a` over a power of two, and that `scale` as `[…, 1, 1]`. It is 1 unless the matrix is so large or small
- * that its singular values might leave the range. It is for results that need those only on the way.
+ * Each matrix of `a` over a power of two, and that `scale` as `[…, 1, 1]`. It is 1 unless the matrix is so large or
+ * small that its singular values might leave the range. It is for results that need those only on the way.
  */
 export function moderated(a: Tensor): { matrix: Tensor; scale: Tensor } {
   const scale = excessFor(largestOf(a, [-2, -1]))

@@ -46,7 +46,9 @@ export function factorSvd(engine: Engine, views: SvdViews, factorSquare: (square
   return fault;
 }
 
-/** Makes the reflectors of `left` and `right`, and leaves the diagonals of the upper bidiagonal `leftᵀ·a·right` in `a`. */
+/**
+ * Makes the reflectors of `left` and `right`, and leaves the diagonals of the upper bidiagonal `leftᵀ·a·right` in `a`.
+ */
 export type Bidiagonalize = (a: View, left: Reflectors, right: Reflectors) => void;
 
 /** A {@link Bidiagonalize} in general steps. */
@@ -126,7 +128,7 @@ function iterate(given: Band, left?: RotationLog, right?: RotationLog): boolean 
   return true;
 }
 
-/** Writes the singular values in descending order, and the vectors if they are wanted, by way of a bidiagonal matrix. */
+/** Writes the singular values in descending order, and the vectors if they are wanted. */
 export function factorSvdByIteration(engine: HostEngine, views: SvdViews, bidiagonalize: Bidiagonalize): Fault {
   const { steps } = engine;
   return factorSvd(engine, views, ({ a, unit, U, S, Vh }) => {

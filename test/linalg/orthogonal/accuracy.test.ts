@@ -37,7 +37,8 @@ async function checkNotFinite(n: number) {
 describe.each(DTYPES)("wasm in %s", (dtype) => {
   beforeAll(() => sw.setBackend("wasm"));
 
-  // Lanes take sides up to 8. Panels have 16 columns, and blocks 32. The reductions have one reflector less than columns.
+  // Lanes take sides up to 8. Panels have 16 columns, and blocks 32. The reductions have one reflector less than
+  // columns.
   const sides = [1, 2, 3, 8, 9, ...around(16, 32, 48, 64), 34, 66];
   const oblong = [
     [5, 3],

@@ -183,6 +183,13 @@ describe("pinv, lstsq and matrixRank", () => {
     expect(cond(regular.mul(size)).item()).toBeCloseTo(1, 5);
   });
 
+  it("drop only rounding errors, however many rows there are", () => {
+    const [x, ones] = [sw.rand([100_000], { seed: 1 }).mul(500), sw.full([100_000], 0.1)];
+    const { solution, rank } = lstsq(sw.stack([ones.mul(10), x], 1), x.mul(0.01).add(3));
+    expectClose(solution, sw.tensor([3, 0.01]), 1e-3);
+    expect([rank, matrixRank(sw.stack([ones, ones.mul(7), x], 1))].map((r) => Number(r.item()))).toEqual([2, 2]);
+  });
+
   it("cut off where they are told to", () => {
     const a = matrix([
       [8, 0, 0],

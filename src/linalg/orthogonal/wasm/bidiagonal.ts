@@ -1,6 +1,6 @@
-// The reduction of a square matrix to bidiagonal form on `wasm`. Step `k` makes a left reflector `u` and applies it. That
-// gives the `row` to be cleared, and it sums `y = a·row`. From those the next step makes the right reflector `v`, and the
-// `p` for which its update is `a += p·vᵀ`.
+// The reduction of a square matrix to bidiagonal form on `wasm`. Step `k` makes a left reflector `u` and applies it.
+// That gives the `row` to be cleared, and it sums `y = a·row`. From those the next step makes the right reflector `v`,
+// and the `p` for which its update is `a += p·vᵀ`.
 
 import type { Local } from "../../../backends/wasm/assembler/index.js";
 import { i32, local, subroutine, when } from "../../../backends/wasm/assembler/index.js";

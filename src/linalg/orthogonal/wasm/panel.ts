@@ -46,7 +46,7 @@ function emitPanel(code: WasmCode<"a" | "v" | "t">): void {
   });
 }
 
-/** Leaves a whole run of zeros after each column, and keeps columns from falling into the same few sets of the cache. */
+/** Leaves a whole run of zeros after each column, and spreads the columns over the sets of the cache. */
 function pitchOf(rows: number): number {
   const run = RUN_BYTES / 4;
   const runs = Math.ceil(rows / run) + 1;

@@ -1,6 +1,7 @@
-// What the Householder reductions to tridiagonal and bidiagonal form share on `wasm`. Each step must read all that is left
-// of the matrix to find the next update. So it applies the last update as it reads, and the matrix passes through the
-// cache only once. A step has a short serial *lead*, and then a *sweep* over the columns, whose parts threads can share.
+// What the Householder reductions to tridiagonal and bidiagonal form share on `wasm`. Each step must read all that is
+// left of the matrix to find the next update. So it applies the last update as it reads, and the matrix passes through
+// the cache only once. A step has a short serial *lead*, and then a *sweep* over the columns, whose parts threads can
+// share.
 
 import type { Code, Int, Local } from "../../../backends/wasm/assembler/index.js";
 import { forRange, i32, local, stepped, when } from "../../../backends/wasm/assembler/index.js";
@@ -108,7 +109,10 @@ export function emitPhase(code: ReductionCode<never>, phase: Phase, { lead, swee
   });
 }
 
-/** Runs the reduction that `generate` emits. Its sweep takes `nanosecondsPerCell` for each cell of the square that is left. */
+/**
+ * Runs the reduction that `generate` emits. Its sweep takes `nanosecondsPerCell` for each cell of the square that is
+ * left.
+ */
 export function reduce<V extends string>(
   steps: WasmSteps,
   operands: Readonly<Record<V | "a", View>>,

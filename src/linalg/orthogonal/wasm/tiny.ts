@@ -1,5 +1,5 @@
-// Factorizations of tiny matrices on `wasm`, with one matrix in each lane of a vector and a variable for each cell. QR is
-// Householder's, and the others use Jacobi's rotations, which need no branch for each matrix.
+// Factorizations of tiny matrices on `wasm`, with one matrix in each lane of a vector and a variable for each cell. QR
+// is Householder's, and the others use Jacobi's rotations, which need no branch for each matrix.
 
 import type { Local, V128 } from "../../../backends/wasm/assembler/index.js";
 import {
@@ -233,7 +233,9 @@ function emitSvd(code: WasmCode<keyof SvdViews, "items">, m: number, n: number, 
   });
 }
 
-/** A pass over those of `views` that are there, in which an item takes `nanosecondsPerStep` for each of `m·n²` steps. */
+/**
+ * A pass over those of `views` that are there, in which an item takes `nanosecondsPerStep` for each of `m·n²` steps.
+ */
 function passOf<K extends string>(
   views: Partial<Record<K, View>> & { a: View },
   nanosecondsPerStep: number,

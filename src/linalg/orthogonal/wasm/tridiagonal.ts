@@ -1,5 +1,5 @@
-// The reduction of a symmetric matrix to tridiagonal form on `wasm`. Step `k` makes a reflector `u`, and sums `y = a·u`.
-// From those the next step finds the `w` for which the update is `a += u·wᵀ + w·uᵀ`.
+// The reduction of a symmetric matrix to tridiagonal form on `wasm`. Step `k` makes a reflector `u`, and sums `y =
+// a·u`. From those the next step finds the `w` for which the update is `a += u·wᵀ + w·uᵀ`.
 
 import type { Local } from "../../../backends/wasm/assembler/index.js";
 import { forRange, i32, local, subroutine, times, v128 } from "../../../backends/wasm/assembler/index.js";

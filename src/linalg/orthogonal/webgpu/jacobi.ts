@@ -1,5 +1,5 @@
-// Eigenvalues and singular values of small matrices on `webgpu`, by Jacobi's method in workgroup memory. The columns meet
-// in rounds, as the players of a tournament do, and each thread rotates one pair.
+// Eigenvalues and singular values of small matrices on `webgpu`, by Jacobi's method in workgroup memory. The columns
+// meet in rounds, as the players of a tournament do, and each thread rotates one pair.
 
 import type { ItemType } from "../../../extend/declaration.js";
 import type { View } from "../../../extend/view.js";
@@ -42,7 +42,7 @@ const ONE_SIDED: Method = {
   value: "sqrt(productsOf(at + j, at + j, n).x)",
 };
 
-/** For `matrices` to a workgroup, of up to `side` rows. The true side is not a constant, or drivers would unroll for seconds. */
+/** For `matrices` to a workgroup, of up to `side` rows. With the true side a constant, drivers unroll for seconds. */
 function declarationsFor(side: number, matrices: number): string {
   return /* wgsl */ `
     const SIDE = ${side}u;
