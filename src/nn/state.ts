@@ -48,7 +48,8 @@ export function dropGradient(parameter: Tensor): void {
 }
 
 /** Makes `target` a view of what `source` views, and a leaf again if it was one. */
-export function adopt(target: Tensor, { storage, layout }: Tensor, grad?: Tensor): void {
+export function adopt(target: Tensor, source: Tensor, grad?: Tensor): void {
+  const { storage, layout } = source;
   const { requiresGrad } = target;
   dropGradient(target);
   target.becomeLike({ storage, layout, family: undefined, edge: undefined });

@@ -259,6 +259,9 @@ describeInChromium("it runs, with threads and WebGPU,", (openPage) => {
       const source = `${IMPORT_ALL}
         import { exerciseInBrowser } from "../program.js";
         globalThis.loaded = exerciseInBrowser(entry0, entry${SPECIFIERS.indexOf("stridewise/remote")});`;
+      // All the entries together, with nothing shaken out, pass the 500 kB at which Vite gives advice.
+      app.write({ "vite.config.js": "export default { build: { chunkSizeWarningLimit: 1000 } };" });
+      onTestFinished(() => rmSync(join(app.folder, "vite.config.js")));
       expect(await bundled(source)).toEqual({ ...REPORT, webgpu: 10, worker: 10 });
     });
 

@@ -49,12 +49,12 @@ export function isTracked(value: unknown): value is Tensor {
   return context.gradEnabled && value instanceof Tensor && value.edge !== undefined;
 }
 
-/** The edge of result number `slot` of `node`, which `result` stands for. */
+/** @internal The edge of result number `slot` of `node`, which `result` stands for. */
 export function edgeTo(node: GradNode, result: Tensor, slot = 0): Edge {
   return { node, slot, shape: result.layout.shape, dtype: result.dtype };
 }
 
-/** A node with one input and one result, which saves nothing. */
+/** @internal A node with one input and one result, which saves nothing. */
 export function unaryNode(op: string, input: Edge | undefined, pullback: (grad: Tensor) => Tensor | Patch): GradNode {
   return new GradNode(op, [input], ([grad]) => [pullback(grad as Tensor)]);
 }
@@ -172,7 +172,7 @@ export function unchanged(grad: Tensor): Tensor {
   return grad;
 }
 
-/** The pullback of a view that would have `layout` if its input were row-major. */
+/** @internal The pullback of a view that would have `layout` if its input were row-major. */
 export function patching(layout: Layout): (grad: Tensor) => Patch {
   return (grad) => ({ grad, layout });
 }
