@@ -1,7 +1,7 @@
 // Products that convert their factors as they load them, against the cpu backend, which writes those out first.
 
 import fc from "fast-check";
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, vi } from "vitest";
 import * as sw from "../../src/index.js";
 import { correlate } from "../../src/ops/lowering/convolution.js";
 import { dequantize, pack, quantizedProduct } from "../../src/ops/lowering/quantized.js";
@@ -24,6 +24,29 @@ async function kindsOf({ inputs, run }: Case) {
 }
 
 describe("narrow factors", () => {
+  it.each([1, 3])("give every float16 its value, by %i rows and on either side", (rows) => {
+    const all = sw.arange(2 ** 16).sub(2 ** 15);
+    const [exponent, fraction] = [
+      all
+        .remainder(2 ** 15)
+        .div(1024)
+        .floor(),
+      all.remainder(1024),
+    ];
+    const finite = fraction.add(exponent.sign().mul(1024)).mul(sw.pow(2, exponent.clamp(1, 31).sub(25)));
+    const special = sw.where(fraction.eq(0), Infinity, NaN);
+    const values = sw.where(exponent.eq(31), special, finite).mul(all.add(0.5).sign()).unsqueeze(1);
+    const weight = values.astype("float16").pad([5, 58]);
+    // From 2¹⁶ on, a row is too great to take the weight's bias.
+    for (const factor of [3, 2 ** -100, 2 ** 16, 2 ** 100]) {
+      const [x, expected] = [sw.full([rows, 64], factor), values.mul(factor)];
+      for (const actual of [x.matmul(weight.T).T, weight.matmul(x.T)]) {
+        const isRight = actual.eq(expected).logicalOr(actual.isnan().logicalAnd(expected.isnan()));
+        expect(isRight.all().item(), `times ${factor}`).toBe(true);
+      }
+    }
+  });
+
   it("give the products of their widened values, on either side and lying either way", () =>
     fc.assert(
       fc.asyncProperty(
@@ -215,5 +238,26 @@ describe.each([
     });
     const actual = await resultOn("wasm", test).finally(undo);
     expect([actual, new Set(seen)]).toEqual([expected, new Set(["float32"])]);
+  });
+
+  it.each([false, true])("goes to a gemm that is registered once it is compiled and warm, with pure: %s", (pure) => {
+    const [inputs, compiled] = [test.inputs("wasm"), sw.compile(test.run, { pure })];
+    const call = () =>
+      sw.scope(() =>
+        compiled(...inputs)
+          .add(0)
+          .toArray(),
+      );
+    const expected = Array.from({ length: 20 }, call)[19];
+    const run = vi.fn(referenceKernels.gemm);
+    const undo = sw.registerKernel("wasm", "gemm", { contract: CONTRACT_VERSION, name: "plain", run });
+    try {
+      expect(call()).toEqual(expected);
+      expect(run).toHaveBeenCalledTimes(1);
+    } finally {
+      undo();
+    }
+    expect(call()).toEqual(expected);
+    expect(run).toHaveBeenCalledTimes(1);
   });
 });

@@ -12,7 +12,7 @@ import {
   times,
   v128,
 } from "../../../backends/wasm/assembler/index.js";
-import { halfWidener } from "../../../backends/wasm/kernels/gemm/sums.js";
+import { halfWidener } from "../../../backends/wasm/kernels/gemm/halves.js";
 import { storeLane } from "../../../backends/wasm/vector/access.js";
 import type { Vector } from "../../../backends/wasm/vector/lanes.js";
 import { transpose } from "../../../backends/wasm/vector/lanes.js";

@@ -9,12 +9,13 @@ import type { Int, Local, V128 } from "../../assembler/index.js";
 import { forRange, i32, least, local, repeat, stepped, times, v128, when, whileLoop } from "../../assembler/index.js";
 import type { WasmBuffer } from "../../memory/heap.js";
 import type { JobSpec, Share } from "../../runtime.js";
-import type { Span, Step } from "../../vector/access.js";
-import { stepOf } from "../../vector/access.js";
+import type { Run, Span, Step } from "../../vector/access.js";
+import { loadRun, stepOf } from "../../vector/access.js";
 import type { Vector } from "../../vector/lanes.js";
 import { resizeMask, transpose } from "../../vector/lanes.js";
 import { activeMask } from "../../vector/lookup.js";
 import { extentOf, locateTile } from "../tiling.js";
+import { type HalfSteps, halfSteps } from "./halves.js";
 import { addQuantized, roundedBytes, roundRows } from "./quantized.js";
 import { RUN_TERMS, Sums } from "./sums.js";
 
@@ -51,16 +52,22 @@ function totalsOf({ add, width }: Sums, registers: readonly V128[]): Vector {
   return squares.map((square) => local(transpose(square).reduce((a, b) => add(a, b))));
 }
 
-/** Adds to `totals` the dot products of `factors`, which has the start of each of A's and B's rows. */
-function addPlain(
+/**
+ * Sets `totals` to the dot products of the rows of A and B that begin at `starts`. With `halves`, the factor that is
+ * not shared is only shrunk, and the shared one grown, so the totals are right unless that overflows.
+ */
+function multiplyPlain(
   sums: Sums,
   { inputs }: GemmProgram,
   form: DotForm,
   args: Arguments,
-  factors: Local[][],
+  starts: Local[][],
   totals: Grid,
+  halves?: HalfSteps,
 ): void {
   const { width, height, steps, shared } = form;
+  const factors = starts.map((rows) => rows.map((at) => local(at)));
+  for (const total of totals.flat()) total.set(v128.zero);
   const strides = [0, 1].map((c) => local(args.strides(K)[c]));
   const registers = Math.ceil(Math.min(4, CHAINS / width / height));
   const lanes = Math.max(
@@ -68,12 +75,18 @@ function addPlain(
     ...inputs.slice(0, 2).map((dtype) => (DTYPES[dtype].bytes < 4 ? 8 : 4)),
   );
 
+  const load = (c: number, run: Run, span: Span): Vector => {
+    if (!halves || span.active) return sums.load(c, run, span);
+    return c === shared
+      ? halves.grow(sums.load(c, run, span))
+      : loadRun(run, 2, span).flatMap((bits) => halves.shrink(bits));
+  };
   const addProducts = (chains: Grid[], span: Span): void => {
     // Lanes past the end may hold anything, a NaN too, so both factors are cleared there.
     const mask = span.active && resizeMask(activeMask(4, span.active), 4, 4, sums.width);
     const loaded: Vector[][] = [[], []];
     const next = (c: number, i: number): Vector => {
-      const vector = sums.load(c, { at: factors[c][i], step: steps[c], stride: strides[c] }, span);
+      const vector = load(c, { at: factors[c][i], step: steps[c], stride: strides[c] }, span);
       factors[c][i].add(steps[c] === "unit" ? span.lanes * DTYPES[inputs[c]].bytes : i32.mul(strides[c], span.lanes));
       return mask ? vector.map((register, r) => local(v128.and(register, mask[r]))) : vector;
     };
@@ -138,8 +151,13 @@ function emitDots(
       c === shared ? startsOf(at[c], height, rows, args.strides(DOWN)[c]) : startsOf(at[c], width, columns, along[c]),
     );
     const totals = times(height, () => times(width, () => local(v128.zero)));
+    const multiply = (halves?: HalfSteps): void => multiplyPlain(sums, program, form, args, factors, totals, halves);
     if (quantized) addQuantized(sums, program, args, factors, scratch, totals);
-    else addPlain(sums, program, form, args, factors, totals);
+    else if (shared >= 0 && inputs[1 - shared] === "float16") {
+      const halves = halfSteps();
+      multiply(halves);
+      when(halves.hasOverflowed(totals.flat()), () => multiply());
+    } else multiply();
 
     const finish = sums.finisher();
     for (const [row, line] of totals.entries()) {
@@ -198,11 +216,10 @@ export function dotJob(kernel: KernelOf<"gemm", WasmBuffer>): JobSpec<DotValue> 
   const perCell =
     2 + (k.size * Math.max(2, widths[0] / height)) / (form.steps.slice(0, 2).includes("general") ? 8 : 32);
   const rows = extentOf(down.size, CHUNK_ROWS, height);
-  const columns = extentOf(
-    along.size,
-    Math.max(CHUNK_NANOSECONDS / perCell / rows, quantized ? QUANTIZED_COLUMNS : 1),
-    width,
-  );
+  const most = Math.max(CHUNK_NANOSECONDS / perCell / rows, quantized ? QUANTIZED_COLUMNS : 1);
+  // Quantized columns are short, and memory gives its full rate only to long runs. So those go in fewer, paired chunks.
+  const paired = Math.ceil(along.size / 2 / Math.ceil(along.size / most / 4));
+  const columns = extentOf(along.size, quantized ? Math.max(most, paired) : most, width);
   return {
     variant: `dots ${Object.values(form)}`,
     dims: [k, along, down, ...batch],

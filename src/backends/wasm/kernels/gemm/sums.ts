@@ -8,14 +8,12 @@ import {
   block,
   f32x4,
   f64x2,
-  i16x8,
   i32,
   i32x4,
   i64x2,
   local,
   loop,
   multiplyAdd,
-  shuffle,
   times,
   v128,
 } from "../../assembler/index.js";
@@ -23,7 +21,8 @@ import type { Run, Span } from "../../vector/access.js";
 import { loadRun } from "../../vector/access.js";
 import { Emitter } from "../../vector/emitter.js";
 import type { Vector } from "../../vector/lanes.js";
-import { registersFor, splatConstant, widen, widthOf } from "../../vector/lanes.js";
+import { registersFor, widen, widthOf } from "../../vector/lanes.js";
+import { halfWidener } from "./halves.js";
 
 /** The most terms that a float sum takes one after another. Longer sums are sums of such sums, so as not to drift. */
 export const RUN_TERMS = 256;
@@ -54,34 +53,6 @@ export function forSteps(depth: Int, takeStep: (step: number) => void, advance: 
       again(left);
     }),
   );
-}
-
-/**
- * What widens eight float16, in under half the instructions of `decodeHalf`. Their bits move to a float32's places,
- * where a multiplication corrects the exponent's bias, and normalises the subnormals as well.
- */
-export function halfWidener(): (bits: V128) => Vector {
-  const [magnitude, greatest, kept, filled] = [0x7fff, 0x7bff, 0x8fff, 0x7000].map((bits) =>
-    local(splatConstant(bits * 0x10001, "int32")),
-  );
-  const bias = local(splatConstant(2 ** 112, "float32"));
-  return (bits) => {
-    const isNotFinite = i16x8.gt_s(v128.and(bits, magnitude), greatest);
-    const high = local(v128.or(v128.and(i16x8.shr_s(bits, 3), kept), v128.and(isNotFinite, filled)));
-    const low = local(i16x8.shl(bits, 13));
-    return [0, 4].map((first) =>
-      local(
-        f32x4.mul(
-          shuffle(
-            low,
-            high,
-            times(8, (i) => first + (i >> 1) + 8 * (i % 2)),
-          ),
-          bias,
-        ),
-      ),
-    );
-  };
 }
 
 /** The arithmetic of one program, in one function. Make it at the function's start. */
