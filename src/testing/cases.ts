@@ -4,6 +4,7 @@ import type { DType } from "../core/dtypes.js";
 import { DTYPE_NAMES, isFloat } from "../core/dtypes.js";
 import * as sw from "../index.js";
 import type { BasicKind } from "../kernels/program.js";
+import { pack, quantizedProduct } from "../ops/lowering/quantized.js";
 import type { Shape } from "../views/shape.js";
 import type { Values } from "./inputs.js";
 import { among, edges, fractions, indices, noise, rotations } from "./inputs.js";
@@ -206,6 +207,54 @@ const GEMM: readonly Case[] = [
     compute: (a, b) => a.matmul(b),
   },
   { name: "overlaps its result", sizes: each([[9, 9]]), dtypes: FLOAT32, compute: (x) => x.mm(x, { out: x }) },
+  // Factors that a backend with `extendedGemm` converts as it loads them. For any other, they are written out first.
+  {
+    name: "widens narrow factors",
+    sizes: [product(1, 9, 70), product(19, 21, 35)],
+    dtypes: ["float16", "bfloat16", "int8"],
+    compute: (_, a, b) => [
+      a.astype("float32").mm(b),
+      a.mm(b.astype("float32")),
+      a.astype("float32").mm(b.T.contiguous().T),
+    ],
+  },
+  {
+    name: "widens edge values",
+    sizes: [[[26]]],
+    dtypes: ["float16", "bfloat16"],
+    values: edges,
+    dense: true,
+    compute: (x) =>
+      x
+        .unsqueeze(1)
+        .pad([3, 28])
+        .mv(sw.ones([32], { dtype: "float32" })),
+  },
+  {
+    name: "reads windows",
+    sizes: [[[2, 4, 7, 9], [6, 2, 3, 2], [6]]],
+    dtypes: ["float32", "float16"],
+    compute: (x, weight, bias) => [
+      x.conv2d(weight, { groups: 2, padding: 1, bias }),
+      x.conv2d(weight, { groups: 2, padding: [0, 2], stride: [3, 1], dilation: [1, 2] }),
+      x.select(2, 0).conv1d(weight.select(3, 0), { groups: 2, stride: 2 }),
+    ],
+  },
+  ...([8, 4] as const).map(
+    (bits): Case => ({
+      name: `unpacks and scales integers of ${bits} bits`,
+      sizes: [1, 19].map((rows) => [[rows, 128], [7, 128], [7, 4], [7]]),
+      dtypes: FLOAT32,
+      large: true,
+      compute(x, integers, scales, bias) {
+        const words = pack(integers.mul(2 ** (bits - 3)).clamp(-128, 2 ** (bits - 1) - 1), bits);
+        return [
+          quantizedProduct(x, words, scales, bits, bias),
+          quantizedProduct(x, words, scales.narrow(1, 0, 2), bits),
+        ];
+      },
+    }),
+  ),
   {
     name: "keeps edge values",
     sizes: [
