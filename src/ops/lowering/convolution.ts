@@ -37,6 +37,8 @@ const THIN_FILTERS_ON_LONG_ROWS = 6;
 const LONG_ROW = 24;
 /** Images with fewer windows would leave tiles mostly empty. Copied out, the windows of a whole batch share them. */
 const FEW_PLACES = 4;
+/** Copying windows out costs about as much as so many more filters. */
+const COPY_FILTERS = 16;
 
 /** The sizes of a convolution. `channels` and `filters` are those of one group. */
 interface Geometry {
@@ -59,11 +61,13 @@ function depthOf(geometry: Geometry): number {
 function readsWindows({ storage: { device, dtype } }: Tensor, geometry: Geometry): boolean {
   const depth = depthOf(geometry);
   if (!device.hasExtendedGemm || !isFloat(dtype) || depth === 0 || depth > MOST_EXTENDED_DEPTH) return false;
-  const { taps, stride } = geometry.slides[geometry.slides.length - 1];
+  const { taps, stride, count } = geometry.slides[geometry.slides.length - 1];
   // A processor gathers patches that lie side by side cell by cell, but copies them row by row.
-  const arePatches = device.synchronous && stride > 2 && taps <= stride;
+  const arePatches = stride >= taps && stride > Math.min(taps, 2);
+  // Its vectors of four windows end with each row, and every filter pays for the empty lanes.
+  const areRagged = geometry.filters * (-count & 3) > COPY_FILTERS * count;
   const areFew = geometry.batch > 1 && countOf(countsOf(geometry)) < FEW_PLACES;
-  return isThin(geometry) || !(arePatches || areFew);
+  return isThin(geometry) || !(areFew || (device.synchronous && (arePatches || areRagged)));
 }
 
 /** Whether windows are better summed where they lie than copied out. */

@@ -18,7 +18,7 @@ import type { TileForm, TileValue } from "./tile.js";
 type Gemm = KernelOf<"gemm", WasmBuffer>;
 
 /** A packed block stays in the second-level cache. */
-export const PACKED_BYTES = 256 * 1024;
+const PACKED_BYTES = 256 * 1024;
 const BLOCK_ROWS = 512;
 /** A B this small stays in the first-level cache however it is read. */
 const NEAR_BYTES = 16 * 1024;

@@ -29,7 +29,7 @@ import { extentOf, locateTile } from "../tiling.js";
 import { definePack } from "./packing.js";
 import { fillSlab, type SlabDim, type SlabValue, slabOf } from "./slab.js";
 import { forSteps, RUN_TERMS, Sums, sumWidthOf } from "./sums.js";
-import { CHUNK_NANOSECONDS, PACKED_BYTES, roundUp, tileRows, WANTED_CHUNKS } from "./tuning.js";
+import { CHUNK_NANOSECONDS, roundUp, tileRows, WANTED_CHUNKS } from "./tuning.js";
 
 /** What the code depends on, beyond the program. */
 interface WindowForm {
@@ -47,6 +47,8 @@ type WindowValue = SlabValue | `extent${number}` | "weights" | "slabBytes";
 
 /** The job's dims. The box's dims follow from `BOX` on, the last first, and then the rest of the batch. */
 const [K, M, BATCH, BOX] = [0, 1, 2, 3];
+/** A slab stays in the second-level cache. Each box packs the weights again, so it takes much of that. */
+const SLAB_BYTES = 512 * 1024;
 /** A slab that only a few filters read should stay in the first-level cache. */
 const THIN_SLAB_BYTES = 24 * 1024;
 /** A smaller box would not repay packing the weights. */
@@ -258,7 +260,7 @@ export const planWindows: Planner<"gemm"> = (runtime, kernel) => {
     cut(places, cells, runLength)
       .map(({ extent }) => extent)
       .reverse();
-  const room = m.size > rows ? PACKED_BYTES : THIN_SLAB_BYTES;
+  const room = m.size > rows ? SLAB_BYTES : THIN_SLAB_BYTES;
   let cells = Math.max(LEAST_BOX, Math.min(n.size, n.size / wanted));
   while (cells > 2 * form.runs * runLength && channels.size * slabOf(windows, boxOf(cells), width)[1] > room)
     cells *= 0.75;
