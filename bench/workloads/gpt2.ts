@@ -60,15 +60,14 @@ const ours =
     const [count, width] = places.shape;
     const norm = (x: Tensor, [weight, bias]: Affine<Tensor>) => x.layerNorm([width], { weight, bias });
     const linear = (x: Tensor, [weight, bias]: Affine<Tensor>) => bias.addmm(x, weight);
-    const mask = cached ? undefined : sw.full([count, count], -Infinity).triu({ diagonal: 1 });
+    const visible = cached ? { validLength: context } : { isCausal: true };
     let x = words.indexSelect(0, tokens).add(places);
     for (const { norms, linears, cache } of blocks) {
       const projected = linear(norm(x, norms[0]), linears[0]);
       const [queries, ...fresh] = projected.view([count, 3, heads, HEAD]).permute([1, 2, 0, 3]).unbind(0);
       for (const [i, past] of cache.entries()) past.narrow(1, context - 1, 1).copy_(fresh[i]);
       const [keys, values] = cached ? cache : fresh;
-      const scores = queries.matmul(keys.transpose(1, 2)).mul(SCALE);
-      const mixed = (mask ? scores.add(mask) : scores).softmax(-1).matmul(values);
+      const mixed = sw.nn.scaledDotProductAttention(queries, keys, values, visible);
       x = x.add(linear(mixed.transpose(0, 1).reshape([count, width]), linears[1]));
       x = x.add(linear(linear(norm(x, norms[1]), linears[2]).gelu({ approximate: "tanh" }), linears[3]));
     }

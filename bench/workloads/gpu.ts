@@ -29,6 +29,17 @@ const inHalves = (task: Task): Task => ({
   stridewise: task.stridewise,
 });
 
+/** A vector by a quantized matrix with groups of 32, which only we compute on. Any words are such a matrix. */
+const byQuantized = (bits: 4 | 8, rows: number, groups: number): Task => ({
+  name: `matrix-vector, int${bits}`,
+  inputs: [
+    [32 * groups],
+    { shape: [rows, bits * groups], dtype: "int32", range: [-(2 ** 31), 2 ** 31] },
+    [rows, groups],
+  ],
+  stridewise: ({ nn }, x, words, scales) => nn.linear(x, new nn.QuantizedWeight(words, scales, bits)),
+});
+
 export function gpu(size: Size): Workload[] {
   const eightfold: Size = (nominal) => size(8 * nominal);
   const [side, cube, row] = [size(8192), size(4096), size(1024)];
@@ -58,6 +69,7 @@ export function gpu(size: Size): Workload[] {
       inHalves(large),
       addmv(side, side),
       inHalves(addmv(side, side)),
+      ...([8, 4] as const).map((bits) => byQuantized(bits, side, Math.ceil(side / 32))),
       ...only(convolutions(image(64)), "conv2d, 3×3"),
       ...only(convolutions(image(144)), "conv2d, 3×3 depthwise"),
     ]),

@@ -6,6 +6,7 @@ import { findAdapter, requestDevice } from "../../src/backends/gpu/adapter.js";
 import { TENSOR_USAGE } from "../../src/backends/webgpu/runtime/pool.js";
 import * as sw from "../../src/index.js";
 import { fromGPUBuffer, getDevice, startWebgpu, toGPUBuffer } from "../../src/interop/webgpu.js";
+import * as nn from "../../src/nn/index.js";
 import { expectRefusal } from "../support/refusal.js";
 
 const MIB = 2 ** 20;
@@ -99,7 +100,7 @@ export function describeDevice() {
       expect(new Set(await addSteps(2000))).toEqual(new Set([(299 * 300) / 2]));
     });
 
-    it("replays a GPT-2 token in ten dispatches a layer, and makes nothing for it", async () => {
+    it("replays a GPT-2 token in nine dispatches a layer, and makes nothing for it", async () => {
       const device = getDevice();
       const token = gpt2("token", { layers: 4, heads: 4, vocabulary: 100, context: 256, cached: true });
       const inputs = token.inputs.map(({ shape, dtype }) => sw.empty(shape, { dtype }));
@@ -111,7 +112,7 @@ export function describeDevice() {
         countCalls(device, "createComputePipelineAsync"),
       ];
       const step = sw.compile((...tensors: sw.Tensor[]) =>
-        token.stridewise.compiled(sw as never, ...(tensors as never[])),
+        token.stridewise.compiled({ ...sw, nn } as never, ...(tensors as never[])),
       );
       const run = () => sw.scope(() => void step(...inputs));
       run();
@@ -129,8 +130,9 @@ export function describeDevice() {
       run();
       expect(submits, "submits before the call returns").toBe(1);
       await sw.synchronize();
-      // Besides the layers: the embedding, the last norm, the logits and their argmax.
-      expect(dispatches.calls).toBe(10 * 4 + 4);
+      // Attention takes two, because it splits the keys among workgroups and merges their results.
+      // Besides the layers: the embedding, the valid length, the last norm, the logits and their argmax.
+      expect(dispatches.calls).toBe(9 * 4 + 5);
       expect(made.map(({ calls }) => calls)).toEqual([0, 0]);
     });
 
