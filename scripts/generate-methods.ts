@@ -64,8 +64,22 @@ function parametersAfterThis(parameters: readonly ts.ParameterDeclaration[]): st
   return parameters.filter(({ name }) => name.getText() !== "x").map((parameter) => parameter.getText());
 }
 
-/** A function's comment, as its method's. */
-function methodDoc(doc: string): string {
+/** The first `sw.name(…)` in `doc`, written as a call on its argument number `self`. */
+function withMethodCall(doc: string, name: string, self: number): string {
+  const start = doc.indexOf(`sw.${name}(`);
+  if (start < 0) return doc;
+  const rest = ts.createSourceFile("example.ts", doc.slice(start), ts.ScriptTarget.Latest, true);
+  const innermost = (node: ts.Node): ts.CallExpression | undefined =>
+    ts.isCallExpression(node) && node.expression.getText() === `sw.${name}` ? node : node.forEachChild(innermost);
+  const call = innermost(rest) as ts.CallExpression;
+  const args = call.arguments.map((argument) => argument.getText());
+  return `${doc.slice(0, start)}${args[self]}.${name}(${args.toSpliced(self, 1).join(", ")})${doc.slice(start + call.end)}`;
+}
+
+/** A function's comment, as its method's. `self` is the place of `x` among the function's parameters. */
+function methodDoc(functionDoc: string, name: string, self: number): string {
+  const showsMethod = new RegExp(`(?<!sw|console|Math)\\.${name}\\(`).test(functionDoc);
+  const doc = showsMethod ? functionDoc : withMethodCall(functionDoc, name, self);
   const prose = doc.replace(/```.*?```/gs, "");
   return /`[^`\n]*\bx\b/.test(prose) ? doc.replace(" * @example", " * `x` is this tensor.\n *\n * @example") : doc;
 }
@@ -83,7 +97,7 @@ const members = Object.entries(sw).flatMap(([name, value]) => {
   const record = infoOf(value);
   if (!record?.parameters.includes("x")) return [];
   const { doc: functionDoc, type } = declarationOf(name);
-  const doc = methodDoc(functionDoc);
+  const doc = methodDoc(functionDoc, name, record.parameters.indexOf("x"));
   const signatures = signaturesOf(type);
   return [
     ...signatures.map((signature) => `${doc}\n${method(name, signature)}`),

@@ -72,7 +72,7 @@ export function checkFunction(op: string, fn: unknown): void {
 
 /** Returns what a user's function gave, unless that is a promise: its later steps would run outside of `op`. */
 export function checkSynchronous<R>(op: string, result: R): R {
-  if (!isPromise(result)) return result;
+  if (result instanceof Tensor || !isPromise(result)) return result;
   // Its later steps are apt to fail too, and that must not end the process.
   result.then(undefined, () => {});
   throw new TensorError(op, "the function returned a promise; make it synchronous, and await outside of it");
