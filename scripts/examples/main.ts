@@ -17,7 +17,8 @@ import { examplesIn } from "./find.js";
 const SCRATCH = resolve(".examples");
 const TIMEOUT_MILLISECONDS = 60_000;
 /** An example that changes or reads the library's global state gets a process to itself. The rest share one. */
-const NEEDS_OWN_PROCESS = /(set|close|register)Backend|registerKernel|configure\(|memory\(|stridewise\/(?!io"|plugin")/;
+const NEEDS_OWN_PROCESS =
+  /(set|close|register)Backend|registerKernel|configure\(|memory\(|stridewise\/(?!(io|plugin|nn|optim)")/;
 const STATED_RESULT = /console\.log\((.*)\); \/\/ (.*)$/gm;
 
 function findExamples(filters: string[]): Example[] {
