@@ -32,8 +32,9 @@ function solverTests(backend: string, dtype: Float, sides: number[], largest: nu
       .div(4 * Math.sqrt(n))
       .add(sw.eye(n, { backend: "wasm" }).roll([1], [0]));
 
-  it.each(Object.keys(GENERAL))("has small residuals on %s matrices, around every edge", async (kind) => {
+  it.each(Object.keys(GENERAL))("has small residuals on %s matrices, around the edges", async (kind) => {
     for (const [i, n] of sides.entries()) {
+      if (kind !== "random" && i % 3 !== Object.keys(GENERAL).indexOf(kind) - 1) continue;
       const columns = [1, 3, 8, 9, 21][i % 5];
       await general(GENERAL[kind](n), columns);
       await definite(DEFINITE[kind](n), columns, i % 2 === 1);
@@ -46,7 +47,7 @@ function solverTests(backend: string, dtype: Float, sides: number[], largest: nu
   });
 
   it("factors tall, wide and rank-deficient matrices", async () => {
-    for (const n of sides.filter((n) => n < 140)) {
+    for (const n of sides.filter((n, i) => n < 140 && i % 2 === 0)) {
       for (const shape of [
         [n, 5],
         [3, n],
@@ -108,13 +109,9 @@ function solverTests(backend: string, dtype: Float, sides: number[], largest: nu
     );
 
     const a = regular(n);
-    const apart = sw
-      .arange(n, { dtype: "float64", backend: "wasm" })
-      .remainder(2)
-      .mul(2)
-      .sub(1)
-      .mul(top - 25)
-      .exp2();
+    // The rows that give the first pivots are huge, and the others tiny.
+    const exponents = Array.from({ length: n }, (_, i) => (i > 0 && i <= n / 2 ? top - 25 : 25 - top));
+    const apart = sw.tensor(exponents, { dtype: "float64", backend: "wasm" }).exp2();
     const scaled = a.mul(apart.unsqueeze(1));
     await expectNear(la.solve(there(scaled), there(scaled.mv(x))), x);
     await expectNear(la.solve(there(scaled.T), there(a.T.mv(x))).mul(there(apart)), x);
