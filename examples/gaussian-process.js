@@ -5,7 +5,7 @@ import * as sw from "stridewise";
 import { cholesky, choleskySolve, solveTriangular } from "stridewise/linalg";
 
 const { values: flags } = parseArgs({ options: { backend: { type: "string", default: "wasm" } } });
-const [POINTS, NOISE, STEPS] = [300, 0.2, 120];
+const [POINTS, NOISE, STEPS] = [300, 0.2, 60];
 
 await sw.setBackend(flags.backend);
 sw.manualSeed(0);
@@ -41,7 +41,7 @@ const logarithms = sw.zeros([3]);
 const start = performance.now();
 for (let step = 1; step <= STEPS; step++) {
   const value = improve(logarithms);
-  if (step % 20 === 0) console.log(`Step ${step}: loss ${(await value.itemAsync()).toFixed(4)}`);
+  if (step % 10 === 0) console.log(`Step ${step}: loss ${(await value.itemAsync()).toFixed(4)}`);
   value.dispose();
 }
 console.log(`Fitted ${POINTS} points in ${(performance.now() - start).toFixed(0)} ms on ${sw.getBackend()}.`);
