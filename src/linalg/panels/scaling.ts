@@ -8,8 +8,11 @@ import type { Expr } from "../../kernels/expr.js";
 import { select } from "../../kernels/expr.js";
 import { floatsOf, splat } from "./vectors.js";
 
-/** Between these, sums have room to grow, and one row's size divided by another's keeps all its digits. */
-const USUAL_EXPONENTS = { float32: [-8, 94], float64: [-8, 961] } as const;
+/**
+ * Between these, sums have room to grow, and one row's size divided by another's is a normal number. In `float32` that
+ * quotient has room for its digits too, because a GPU flushes what is subnormal.
+ */
+const USUAL_EXPONENTS = { float32: [-8, 94], float64: [-8, 1005] } as const;
 
 /** The factor for a row whose greatest cell has this `size`. It is a normal number, also for 0, infinity and NaN. */
 export function rowScaleOf(size: Expr): Expr {
