@@ -52,7 +52,7 @@ const resize = (rows: number, columns: number): Task => {
   const size: [number, number] = [Math.floor(1.5 * rows), Math.floor(1.5 * columns)];
   return {
     name: "bilinear resize by 1.5",
-    inputs: [[1, 3, rows, columns]],
+    inputs: [{ shape: [1, 3, rows, columns], range: [0, 1] }],
     tfjsLayouts: { inputs: [CHANNELS_LAST], results: [CHANNELS_LAST] },
     stridewise: ({ nn }, x) => nn.interpolate(x, { size, mode: "bilinear" }),
     tfjs: (tf, x) => tf.image.resizeBilinear(x as Tensor4D, size, false, true),
