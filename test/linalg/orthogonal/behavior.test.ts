@@ -72,7 +72,10 @@ const FACTORS: Record<string, (a: Tensor) => Tensor[]> = {
 describe.each(["qr", "eigh", "svd", "lstsq"])("%s", (name) => {
   const samples = () => [[noise([3, 2])], [noise([2, 1, 9, 10])]];
   const options = { samples, backends: ["memory-only"], native: ["wasm"], tolerance: 1e-9 };
-  for (const test of operationTests(FACTORS[name], options)) it(test.name, test.run);
+  // A backend without kernels only adds a trip to wasm, and derivatives are checked below.
+  for (const test of operationTests(FACTORS[name], options)) {
+    if (/^wasm|^memory-only: values/.test(test.name)) it(test.name, test.run);
+  }
 });
 
 describe.each(Object.entries(FACTORS))("the first two derivatives of %s", (_, fn) => {
