@@ -57,6 +57,8 @@ const misses = mean.sub(curve(places)).flatten();
 const figures = [fitted.noise, misses.square().mean().sqrt(), misses.div(deviation).abs().amax()];
 const [noise, error, surprise] = await sw.stack(figures).data();
 console.log(`It puts the noise at ${noise.toFixed(3)}, which is truly ${NOISE}.`);
-console.log(`Its mean is ${error.toFixed(3)} from the curve, and at most ${surprise.toFixed(1)} of its own deviations.`);
+console.log(
+  `Its mean is ${error.toFixed(3)} from the curve, and at most ${surprise.toFixed(1)} of its own deviations.`,
+);
 if (!(Math.abs(noise / NOISE - 1) < 0.15 && error < NOISE / 2 && surprise < 4)) process.exitCode = 1;
 await sw.closeBackend(flags.backend);
