@@ -33,6 +33,10 @@ export function describeOperations() {
     expectLikeCpu(() => sw.tensor(SPECIAL).unsqueeze(1)[name](sw.tensor(SPECIAL)), 2e-6),
   );
 
+  it.each(["exp2", "frac", "sinc"] as const)("%s of special values that its own kernel has rounded", (name) =>
+    expectLikeCpu(() => sw.compile((x: sw.Tensor) => x.floor()[name]())(sw.tensor(SPECIAL)), 2e-6),
+  );
+
   it.each(["tanh", "sigmoid", "gelu", "silu", "erf", "log", "tan", "atan2", "pow"] as const)(
     "keeps %s within 5 ulp",
     async (name) => {

@@ -147,6 +147,7 @@ export function binary(op: Primitive, type: ValueType, a: string, b: string): st
 
 const ROUNDS = new Set(["add", "sub", "mul", "mulAdd"]);
 const PASSES_THROUGH = new Set(["select", "rarely", "guard", "neg", "abs"]);
+const MAKES_WHOLE = new Set(["floor", "ceil", "trunc", "round"]);
 
 /**
  * Whether argument `index` must be hidden from the driver's algebra, which turns `(x + y) - x` into `y` and
@@ -154,6 +155,8 @@ const PASSES_THROUGH = new Set(["select", "rarely", "guard", "neg", "abs"]);
  */
 function needsFence(node: Expr, index: number): boolean {
   const arg = node.args[index];
+  // A driver drops the rounding of what it knows to be whole, which makes `x - round(x)` a case of `x - x`.
+  if (node.isFloat && MAKES_WHOLE.has(node.op)) return true;
   if (!node.isFloat || !ROUNDS.has(node.op)) return false;
   if (node.op === "sub" && index === 1 && arg === node.args[0]) return true;
   if (node.op === "mulAdd" && index === 0 && arg.op === "mulAdd") return false;
