@@ -1,6 +1,13 @@
 import { defineConfig } from "vitest/config";
 
 export default defineConfig({
-  // Forks, because ending a worker thread that has GPU work pending aborts the process.
-  test: { include: ["test/**/*.test.ts"], pool: "forks", testTimeout: 120_000, hookTimeout: 120_000 },
+  test: {
+    include: ["test/**/*.test.ts"],
+    // Forks, because ending a worker thread that has GPU work pending aborts the process.
+    pool: "forks",
+    // Vitest leaves a core free by default, which on two cores doubles the time.
+    maxWorkers: "100%",
+    testTimeout: 120_000,
+    hookTimeout: 120_000,
+  },
 });
