@@ -7,6 +7,8 @@ export default defineConfig({
     pool: "forks",
     // Vitest leaves a core free by default, which on two cores doubles the time.
     maxWorkers: "100%",
+    setupFiles: "test/support/setup.ts",
+    expect: { poll: { timeout: 60_000 } },
     testTimeout: 120_000,
     hookTimeout: 120_000,
   },

@@ -163,7 +163,7 @@ describeInChromium("the playground", (openPage) => {
     await page.fill("#chain", chain);
     await page.click("#presets >> text=Broadcasting");
     await page.goBack();
-    await expect.poll(() => page.inputValue("#chain")).toBe(chain);
+    await expect.poll(() => page.inputValue("#chain"), PATIENTLY).toBe(chain);
     await page.click("nav >> text=Heat");
     await page.reload();
     await page.dispatchEvent("nav >> text=Views", "click");
@@ -297,7 +297,7 @@ describeInChromium("the playground", (openPage) => {
     await page.setInputFiles("#picture", { name: "<b>x<b>.png", mimeType: "image/png", buffer: Buffer.from("text") });
     await expect.poll(() => page.textContent("#picture-error"), PATIENTLY).toContain("<b>x<b>.png is not a picture");
     await page.dispatchEvent("nav >> text=Heat", "click");
-    await expect.poll(() => page.locator(".error:visible").count()).toBe(0);
+    await expect.poll(() => page.locator(".error:visible").count(), PATIENTLY).toBe(0);
     expect(errors).toEqual([]);
   });
 

@@ -73,7 +73,7 @@ describe.each([
         expect([take(...args).toArray(), w.grad]).toEqual([[111, 111], null]);
       }
     });
-    expect(sw.memory().tensors).toBeLessThanOrEqual(before);
+    expect(sw.memory().tensors).toBe(before);
   });
 
   it("a leaf that comes to be both passed and captured gets both gradients", () => {

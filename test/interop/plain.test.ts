@@ -117,7 +117,7 @@ describe("ImageData", () => {
     const before = sw.memory().tensors;
     expect([...(await toImageData(mask)).data]).toEqual([255, 255, 255, 255, 0, 0, 0, 255]);
     expect([...(await toImageData(planes)).data]).toEqual([0, 2, 4, 255, 1, 3, 5, 255]);
-    expect(sw.memory().tensors).toBeLessThanOrEqual(before);
+    expect(sw.memory().tensors).toBe(before);
   });
 
   it("refuses other shapes", async () => {

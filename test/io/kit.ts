@@ -35,5 +35,5 @@ export async function expectRefusal(attempt: () => Promise<unknown>, cause: RegE
   const error = await attempt().catch((thrown) => thrown);
   expect(error).toBeInstanceOf(sw.TensorError);
   expect(error.message).toMatch(cause);
-  expect(sw.memory().tensors).toBeLessThanOrEqual(before);
+  expect(sw.memory().tensors).toBe(before);
 }

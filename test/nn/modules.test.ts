@@ -109,7 +109,7 @@ describe("state", () => {
     ]);
     expect(model[1].num_batches_tracked.dtype).toBe("int64");
     model.dispose();
-    expect(sw.memory().tensors).toBeLessThanOrEqual(before);
+    expect(sw.memory().tensors).toBe(before);
   });
 
   it("switches every module's mode, through overrides and cycles", () => {

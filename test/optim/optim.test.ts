@@ -223,8 +223,7 @@ describeOn("lavapipe", "a compiled training step", () => {
       loss.dispose();
       footprints.push(sw.memory().bytes);
     }
-    // The collector may take what earlier tests dropped, so the total may fall.
-    expect(footprints).toEqual(footprints.toSorted((a, b) => b - a));
+    expect(new Set(footprints).size).toBe(1);
     expect(losses.at(-1)).toBeLessThan(losses[0] / 4);
     await sw.closeBackend("webgpu");
   });

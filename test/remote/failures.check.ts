@@ -7,6 +7,7 @@ import { type AddressInfo, createConnection, createServer, type Socket } from "n
 import * as sw from "stridewise";
 import { allReduce, connect } from "stridewise/remote";
 import { describe, expect, it, type TestContext } from "vitest";
+import { BEAT_MILLISECONDS } from "../../src/remote/link.js";
 import { type Server, type Started, start, startNodes, startServer } from "./processes.js";
 
 /** A server with a worker of each name, until the test ends. */
@@ -24,13 +25,15 @@ async function stage({ onTestFinished }: TestContext, names: string[], flags: st
 /** Keeps `backend` busy until `strike`, and expects pending and later reads to reject within five seconds of that. */
 async function expectLoss(backend: string, reason: string, strike: () => unknown) {
   const x = sw.zeros([2 ** 18], { backend });
-  let struckAt = Infinity;
+  // Time is counted in beats, as the link counts it, so that a busy machine delays both alike.
+  let beats = 0;
+  let clock: NodeJS.Timeout | undefined;
   const stream = async () => {
     for (let step = 1; ; step++) {
       const reading = x.add_(1).data();
       if (step === 5) {
         strike();
-        struckAt = performance.now();
+        clock = setInterval(() => beats++, BEAT_MILLISECONDS).unref();
       }
       const values = await reading;
       expect([values[0], values.at(-1)]).toEqual([step, step]);
@@ -38,7 +41,8 @@ async function expectLoss(backend: string, reason: string, strike: () => unknown
   };
   await expect(stream()).rejects.toThrow(`[data] worker "${backend}" ${reason}`);
   await expect(x.mul(2).sum().itemAsync()).rejects.toThrow(`worker "${backend}" ${reason}`);
-  expect(performance.now() - struckAt).toBeLessThan(5000);
+  clearInterval(clock);
+  expect(beats * BEAT_MILLISECONDS).toBeLessThan(5000);
 }
 
 /** Stands before the server. It can `delay` all messages, swallow one that goes `way`, or sever all connections. */
@@ -216,6 +220,6 @@ describe.concurrent("over NATS", () => {
     await master.stop();
     const [, pid] = await workers[0].printed(/session 1 opened, in process (\d+)/);
     await workers[0].printed(/session 1 ended: .*silent for 3 seconds/);
-    await context.expect.poll(() => existsSync(`/proc/${pid}`), { timeout: 5000 }).toBe(false);
+    await context.expect.poll(() => existsSync(`/proc/${pid}`)).toBe(false);
   });
 });

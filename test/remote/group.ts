@@ -68,7 +68,7 @@ export function testCollectives(group: readonly string[]) {
       [4, 4, 4, 4],
     ]);
     for (const tensor of [...copies, ...totals]) tensor.dispose();
-    expect(sw.memory().tensors).toBeLessThanOrEqual(before);
+    expect(sw.memory().tensors).toBe(before);
   });
 
   it("passes a fault on to the other workers", async () => {

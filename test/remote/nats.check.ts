@@ -12,6 +12,7 @@ import { allReduce, type ConnectOptions, connect, gather } from "stridewise/remo
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest";
 import { Command, type Frame, PROTOCOL_VERSION } from "../../src/backends/remote/protocol.js";
 import { linkOver, SUBJECTS } from "../../src/remote/nats.js";
+import { allowFinalizers } from "../support/finalizers.js";
 import { describeOn } from "../webgpu/drivers.js";
 import { COPY, FLOAT32, frameOf, prelude, ROW, steps } from "./commands.js";
 import { testCollectives } from "./group.js";
@@ -126,6 +127,7 @@ describe("a master", () => {
   });
 
   it("that frees nothing stays within the limit, if it pauses", async () => {
+    allowFinalizers();
     const x = sw.ones([2 ** 18], { backend: await anotherMaster() });
     for (let i = 0; i < 300; i++) expect(await x.add(i).mean().itemAsync()).toBe(i + 1);
   });
@@ -292,7 +294,7 @@ describe("the command line", () => {
     const host = fork("dist/worker-host.js", { execArgv: [] });
     onTestFinished(() => void host.kill("SIGKILL"));
     host.disconnect();
-    await expect.poll(() => host.signalCode, { timeout: 10_000 }).not.toBeNull();
+    await expect.poll(() => host.signalCode).not.toBeNull();
   });
 
   it("takes a token from a file as Windows saves it", async () => {

@@ -152,7 +152,7 @@ describe("stridewise/testing", () => {
     plant({});
     const before = sw.memory().tensors;
     for (const prefix of new Set(FAULTS.map(([, prefix]) => prefix))) await runSuite(prefix);
-    expect(sw.memory().tensors).toBeLessThanOrEqual(before);
+    expect(sw.memory().tensors).toBe(before);
   });
 
   it.each(FAULTS)("catches a backend that %s", async (_, prefix, fault) => {

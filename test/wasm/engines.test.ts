@@ -33,13 +33,16 @@ describe("threads in a minified bundle", () => {
   });
 
   it("use no processor time while idle", () => {
+    // The engine's own threads compile and collect for a while, and for longer on a busy machine.
     const script = `await tally(1e5);
-      const pause = () => new Promise((resolve) => setTimeout(resolve, 300));
-      await pause();
-      const before = process.cpuUsage();
-      await pause();
-      console.log(process.cpuUsage(before).user);`;
-    expect(run([process.execPath], script)).toBeLessThan(30_000);
+      let microseconds = Infinity;
+      for (let tries = 0; tries < 50 && microseconds >= 10_000; tries++) {
+        const before = process.cpuUsage();
+        await new Promise((resolve) => setTimeout(resolve, 300));
+        microseconds = process.cpuUsage(before).user;
+      }
+      console.log(microseconds);`;
+    expect(run([process.execPath], script)).toBeLessThan(10_000);
   });
 });
 

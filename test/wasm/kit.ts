@@ -7,6 +7,7 @@ import { isIdle, plan } from "../../src/kernels/planner.js";
 import { asFunction } from "../../src/kernels/reference/interpreter.js";
 import type { Axis, Backend, DType, Kernel, Operand, Program, StoredArray } from "../../src/plugin.js";
 import { DTYPES, decodeHalf, encodeHalf, isHalf, referenceKernels, scalar } from "../../src/plugin.js";
+import { type Random, seeded } from "../support/random.js";
 
 export const ALL_DTYPES = Object.keys(DTYPES) as DType[];
 
@@ -18,18 +19,7 @@ export const startWasm = () => wasmPlugin.start() as Backend;
 /** The backend that `runOnWasm` uses by default. */
 const wasm = startWasm();
 
-/** Gives numbers in [0, 1). */
-export type Random = () => number;
-
-export function seeded(seed: number): Random {
-  let state = seed;
-  return () => {
-    state = (state + 0x9e3779b9) | 0;
-    const mixed = Math.imul(state ^ (state >>> 16), 0x21f0aaad);
-    const again = Math.imul(mixed ^ (mixed >>> 15), 0x735a2d97);
-    return ((again ^ (again >>> 15)) >>> 0) / 2 ** 32;
-  };
-}
+export { type Random, seeded };
 
 export const below = (random: Random, count: number) => Math.floor(random() * count);
 export const pick = <T>(random: Random, items: readonly T[]) => items[below(random, items.length)];

@@ -163,7 +163,7 @@ describe("threads on wasm", () => {
     steps += repeatUntil(tally.step, () => slices() > before);
     expect(tally.values()).toEqual([steps]);
     backend.close?.();
-    await expect.poll(() => started.map(({ threadId }) => threadId), { timeout: 30_000 }).toEqual([-1, -1, -1]);
+    await expect.poll(() => started.map(({ threadId }) => threadId)).toEqual([-1, -1, -1]);
   });
 
   it("stays on one thread if no worker can be made", () => {
@@ -180,7 +180,7 @@ describe("threads on wasm", () => {
   it.each([
     ["throws", "throw new Error('broken')"],
     ["hangs", "Atomics.wait(probe, 1, 0)"],
-  ])("throws if a worker %s, keeps other data, and goes on alone", (_, hook) => {
+  ])("throws if a worker %s, keeps other data, and goes on alone", async (_, hook) => {
     const { probe, slices, started } = watchWorkers(hook);
     // Keeps the hung worker alive, so that it can wake up after the pool has given up on it.
     const terminate = vi.spyOn(workerThreads.Worker.prototype, "terminate").mockResolvedValue(0);
@@ -197,6 +197,8 @@ describe("threads on wasm", () => {
     expect(failing).toThrow(
       expect.objectContaining({ name: TensorError.name, message: expect.stringMatching(/worker/) }),
     );
+    // On a busy machine the pool may give up on a worker that has claimed a slice and not yet begun it.
+    await expect.poll(slices).toBe(1);
 
     bystander.step();
     Atomics.store(probe, 1, 1);

@@ -7,6 +7,7 @@ import { TENSOR_USAGE } from "../../src/backends/webgpu/runtime/pool.js";
 import * as sw from "../../src/index.js";
 import { fromGPUBuffer, getDevice, startWebgpu, toGPUBuffer } from "../../src/interop/webgpu.js";
 import * as nn from "../../src/nn/index.js";
+import { allowFinalizers } from "../support/finalizers.js";
 import { expectRefusal } from "../support/refusal.js";
 
 const MIB = 2 ** 20;
@@ -240,6 +241,7 @@ export function describeDevice() {
 
   describe("tensors that nobody frees", () => {
     it("are reclaimed over 5,000 steps that await", async () => {
+      allowFinalizers();
       let peak = 0;
       for (let step = 0; step < 5000; step++) {
         const last = sw.empty([MIB / 4]).select(0, -1);

@@ -1,0 +1,11 @@
+// Runs before each test file, and takes chance out of it.
+
+import { afterEach } from "vitest";
+import { deferFinalizers, runDeferredFinalizers } from "./finalizers.js";
+import { seeded } from "./random.js";
+
+// The default generator takes its seed from here, and quickselect its pivots.
+Math.random = seeded(Number(process.env.SEED ?? 1));
+
+deferFinalizers();
+afterEach(runDeferredFinalizers);
