@@ -64,8 +64,8 @@ function parametersAfterThis(parameters: readonly ts.ParameterDeclaration[]): st
   return parameters.filter(({ name }) => name.getText() !== "x").map((parameter) => parameter.getText());
 }
 
-/** The first `sw.name(…)` in `doc`, written as a call on its argument number `self`. */
-function withMethodCall(doc: string, name: string, self: number): string {
+/** `doc` with each `sw.name(…)` written as a call on its argument number `self`. */
+function withMethodCalls(doc: string, name: string, self: number): string {
   const start = doc.indexOf(`sw.${name}(`);
   if (start < 0) return doc;
   const rest = ts.createSourceFile("example.ts", doc.slice(start), ts.ScriptTarget.Latest, true);
@@ -73,13 +73,14 @@ function withMethodCall(doc: string, name: string, self: number): string {
     ts.isCallExpression(node) && node.expression.getText() === `sw.${name}` ? node : node.forEachChild(innermost);
   const call = innermost(rest) as ts.CallExpression;
   const args = call.arguments.map((argument) => argument.getText());
-  return `${doc.slice(0, start)}${args[self]}.${name}(${args.toSpliced(self, 1).join(", ")})${doc.slice(start + call.end)}`;
+  const asMethod = `${args[self]}.${name}(${args.toSpliced(self, 1).join(", ")})`;
+  return withMethodCalls(doc.slice(0, start) + asMethod + doc.slice(start + call.end), name, self);
 }
 
 /** A function's comment, as its method's. `self` is the place of `x` among the function's parameters. */
 function methodDoc(functionDoc: string, name: string, self: number): string {
   const showsMethod = new RegExp(`(?<!sw|console|Math)\\.${name}\\(`).test(functionDoc);
-  const doc = showsMethod ? functionDoc : withMethodCall(functionDoc, name, self);
+  const doc = showsMethod ? functionDoc : withMethodCalls(functionDoc, name, self);
   const prose = doc.replace(/```.*?```/gs, "");
   return /`[^`\n]*\bx\b/.test(prose) ? doc.replace(" * @example", " * `x` is this tensor.\n *\n * @example") : doc;
 }

@@ -157,7 +157,8 @@ export const relu6: Unary = activation(
 );
 
 /**
- * The gated linear unit: the first half of `x` along `dim`, by default the last, times the sigmoid of the second.
+ * The gated linear unit: the first half of `x` along `dim`, by default the last, times the sigmoid of the second half.
+ * `[..., 2·n]` gives `[..., n]`.
  *
  * @example
  * ```ts

@@ -13,8 +13,9 @@ import type { Slide } from "../ops/lowering/sliding.js";
 import { eachDim, reachOf } from "../ops/lowering/sliding.js";
 
 /**
- * Slides filters `[filters, channels / groups, depth, height, width]` through volumes
- * `[batch, channels, slices, rows, columns]`. The batch dim may be left out.
+ * Slides filters through volumes. `x` is `[batch, channels, slices, rows, columns]`, `weight` is
+ * `[filters, channels / groups, depth, height, width]`, and the result is `[batch, filters, slices′, rows′, columns′]`,
+ * with sizes as in {@link conv1d}. The batch dim may be left out.
  *
  * @example
  * ```ts
@@ -92,8 +93,10 @@ function transposedConvolution(rank: number): ConvTranspose {
 }
 
 /**
- * The transpose of `conv1d`: each cell of `x`, which is `[batch, channels, length]`, adds its multiple of a window of
- * `weight`, which is `[channels, outputs / groups, width]`. The batch dim may be left out.
+ * The transpose of {@link conv1d}, which upsamples: each cell of `x` adds a multiple of a filter to the result. `x` is
+ * `[batch, channels, length]`, `weight` is `[channels, outputs / groups, width]`, and the result is
+ * `[batch, outputs, length′]`. The batch dim may be left out. `length′` is
+ * `(length − 1)·stride − 2·padding + dilation·(width − 1) + outputPadding + 1`.
  *
  * @example
  * ```ts
@@ -107,7 +110,8 @@ function transposedConvolution(rank: number): ConvTranspose {
 export const convTranspose1d: ConvTranspose = transposedConvolution(1);
 
 /**
- * Like {@link convTranspose1d}, for images `[batch, channels, rows, columns]`.
+ * Like {@link convTranspose1d}, for images. `x` is `[batch, channels, rows, columns]`, `weight` is
+ * `[channels, outputs / groups, height, width]`, and the result is `[batch, outputs, rows′, columns′]`.
  *
  * @example
  * ```ts
@@ -121,7 +125,8 @@ export const convTranspose1d: ConvTranspose = transposedConvolution(1);
 export const convTranspose2d: ConvTranspose = transposedConvolution(2);
 
 /**
- * Like {@link convTranspose1d}, for volumes `[batch, channels, slices, rows, columns]`.
+ * Like {@link convTranspose1d}, for volumes. `x` is `[batch, channels, slices, rows, columns]`, `weight` is
+ * `[channels, outputs / groups, depth, height, width]`, and the result is `[batch, outputs, slices′, rows′, columns′]`.
  *
  * @example
  * ```ts

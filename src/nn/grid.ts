@@ -90,7 +90,7 @@ function tapsAlong(coordinates: Tensor, size: number, options: Options): Tap[] {
  * const image = sw.tensor([[[[0, 2], [4, 6]]]]);
  * console.log(gridSample(image, sw.tensor([[[[0, 0], [1, -1]]]]), { alignCorners: true }).toArray()); // [[[[3, 2]]]]
  * ```
- * @throws {@link TensorError} if the shapes do not suit each other or the mode.
+ * @throws {@link TensorError} if the shapes are not as described, or the mode does not take this rank.
  * @category Layers
  */
 export const gridSample: <D extends DType>(x: Tensor<D>, grid: Tensor, options?: GridSampleOptions) => Tensor<D> =

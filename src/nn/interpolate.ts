@@ -14,7 +14,7 @@ import { resample } from "./resampling/resample.js";
 import type { Axis, Filter } from "./resampling/taps.js";
 
 /**
- * The options of {@link interpolate}. One number stands for each dim after the channels.
+ * The options of {@link interpolate}. A single number applies to every dim after the channels.
  * @category Options
  */
 export interface InterpolateOptions {
@@ -23,8 +23,9 @@ export interface InterpolateOptions {
   /** What the sizes are multiplied by, and then rounded down. */
   readonly scaleFactor?: number | readonly number[];
   /**
-   * `"nearest"` by default, which is half a cell off; `"nearest-exact"` is Pillow's. `"linear"` is for signals,
-   * `"bilinear"` and `"bicubic"` are for images, and `"trilinear"` is for volumes. `"area"` takes means.
+   * `"nearest"` by default, which shifts the image by half a cell as PyTorch's does; `"nearest-exact"` does not, and
+   * matches Pillow. `"linear"` is for signals, `"bilinear"` and `"bicubic"` are for images, and `"trilinear"` is for
+   * volumes. `"area"` takes means.
    */
   readonly mode?: "nearest" | "nearest-exact" | "area" | "linear" | "bilinear" | "bicubic" | "trilinear";
   /** For the last four modes: whether the centres of the corner cells stay in place, rather than their outer edges. */
@@ -84,8 +85,8 @@ function axesOf(call: Call, x: Tensor, filter: Filter, { size, scaleFactor, alig
 }
 
 /**
- * Resizes the one, two or three dims of `x` that follow `[batch, channels]`. Pictures may be `uint8`, and are then
- * rounded.
+ * Resizes signals, images or volumes. `x` is `[batch, channels, ...sizes]` with one, two or three sizes, and the result
+ * is `[batch, channels, ...newSizes]`. Images may be `uint8`, and the result is then rounded.
  *
  * @example
  * ```ts

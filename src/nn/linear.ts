@@ -58,8 +58,8 @@ const quantizedLinear: (...args: unknown[]) => Tensor = operation({
 });
 
 /**
- * `x @ weight.T + bias`, for `x` of `[..., in]` and a weight of `[out, in]`. A weight of 16 bits, or one from
- * {@link quantize}, is read where it lies, with no wider copy.
+ * `x @ weight.T + bias`. `x` is `[..., in]`, `weight` is `[out, in]`, `bias` is `[out]`, and the result is
+ * `[..., out]`. A 16-bit weight, or one from {@link quantize}, is read directly, with no wider copy.
  *
  * @example
  * ```ts
@@ -125,7 +125,8 @@ const quantizedEmbedding: (...args: unknown[]) => Tensor = operation({
 });
 
 /**
- * The row of `weight` for each index, along a new last dim. Those of a weight from {@link quantize} are `float32`.
+ * Looks up a row of `weight` for each index. `indices` is `[...]`, `weight` is `[rows, features]`, and the result is
+ * `[..., features]`. A weight from {@link quantize} gives `float32`.
  *
  * @example
  * ```ts

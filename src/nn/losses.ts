@@ -19,7 +19,7 @@ import { nonNegative, positive } from "./parsers.js";
  * @category Options
  */
 export interface LossOptions {
-  /** What to make of the losses of all cells; their mean by default. */
+  /** How the losses of the cells are combined; `"mean"` by default. */
   readonly reduction?: "mean" | "sum" | "none";
 }
 
@@ -103,7 +103,7 @@ export interface HuberLossOptions extends LossOptions {
 }
 
 /**
- * Half the squared error up to `delta`, and from there on a line with the slope `delta`.
+ * Half the squared error where the error is at most `delta`, and a straight line of slope `delta` beyond that.
  *
  * @example
  * ```ts
@@ -130,7 +130,7 @@ export interface SmoothL1LossOptions extends LossOptions {
 }
 
 /**
- * {@link huberLoss} over its `delta`, here called `beta`, so that the lines have the slope 1.
+ * {@link huberLoss} divided by its `delta`, which here is called `beta`, so that large errors have a slope of 1.
  *
  * @example
  * ```ts
@@ -159,7 +159,7 @@ export interface BinaryCrossEntropyOptions extends LossOptions {
 }
 
 /**
- * The cross entropy between `sigmoid(x)` and the probabilities `target`, with no overflow on the way.
+ * The cross entropy between `sigmoid(x)` and the probabilities `target`. Its intermediate values do not overflow.
  *
  * @example
  * ```ts
@@ -223,7 +223,8 @@ export interface NllLossOptions extends LossOptions {
 }
 
 /**
- * Minus the log-probability that `x`, of `[C]` or `[N, C, …]`, gives the class in `target` of each sample.
+ * The negative log-likelihood loss. `x` holds log-probabilities, `[classes]` or `[batch, classes, ...]`, and `target`
+ * the class of each sample, `[]` or `[batch, ...]`.
  *
  * @example
  * ```ts

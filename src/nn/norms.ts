@@ -21,7 +21,7 @@ import { nonNegative } from "./parsers.js";
 const KEEP = { keepdim: true };
 const AFFINE = { weight: arg.optional(floats), bias: arg.optional(floats), eps: arg.optional(arg.number, 1e-5) };
 
-/** Refuses an `x` with no channels along dim 1, and any of `named` that has not one value for each. */
+/** Refuses an `x` with no channels along dim 1, and any of `named` that does not have one value for each. */
 function checkChannels(call: Call, x: Tensor, named: Record<string, Tensor | undefined>): void {
   if (x.ndim < 2) call.refuse(`x is ${show(x.shape)}; give [batch, channels, ...]`);
   for (const [name, values] of Object.entries(named)) {
@@ -46,13 +46,13 @@ export interface BatchNormOptions {
   readonly runningVar?: Tensor;
   /** Multiplies the result. */
   readonly weight?: Tensor;
-  /** Is then added. */
+  /** Added to the result after `weight`. */
   readonly bias?: Tensor;
   /** Whether to use the batch's own statistics, and to move the running ones towards them in place. */
   readonly training?: boolean;
   /** How far the running statistics move; 0.1 by default. */
   readonly momentum?: Operand;
-  /** Is added to the variance; 1e-5 by default. */
+  /** Added to the variance; 1e-5 by default. */
   readonly eps?: number;
 }
 
@@ -70,8 +70,8 @@ const standardize: (x: Tensor, mean: Tensor, variance: Tensor, options: LayerNor
 });
 
 /**
- * Gives each channel of `x`, which is `[batch, channels, ...]`, mean 0 and variance 1: by the running statistics or, in
- * training, by those of the batch.
+ * Normalizes each channel of `x`, `[batch, channels, ...]`, to mean 0 and variance 1. It uses the running statistics,
+ * or in training those of the batch.
  *
  * @example
  * ```ts
@@ -81,7 +81,7 @@ const standardize: (x: Tensor, mean: Tensor, variance: Tensor, options: LayerNor
  * const y = batchNorm(sw.tensor([[1], [3]]), { runningMean, runningVar, training: true, momentum: 0.5, eps: 0 });
  * console.log(y.toArray(), runningMean.toArray()); // [[-1], [1]] [1]
  * ```
- * @throws {@link TensorError} if a tensor has not one value for each channel, the running statistics are missing
+ * @throws {@link TensorError} if a tensor does not have one value for each channel, the running statistics are missing
  * outside of training, or training has only one value for each channel.
  * @category Layers
  */
@@ -148,8 +148,8 @@ export type GroupNormOptions = Pick<BatchNormOptions, "weight" | "bias" | "eps">
  *
  * console.log(groupNorm(sw.tensor([[1, 3, 0, 8]]), 2, { eps: 0 }).toArray()); // [[-1, 1, -1, 1]]
  * ```
- * @throws {@link TensorError} if the groups do not divide the channels, or `weight` or `bias` has not one value for each
- * channel.
+ * @throws {@link TensorError} if the groups do not divide the channels, or `weight` or `bias` does not have one value
+ * for each channel.
  * @category Layers
  */
 export const groupNorm: <D extends DType>(x: Tensor<D>, numGroups: number, options?: GroupNormOptions) => Tensor<D> =
@@ -175,14 +175,16 @@ export const groupNorm: <D extends DType>(x: Tensor<D>, numGroups: number, optio
  * @category Options
  */
 export interface RmsNormOptions {
-  /** Multiplies the result. It has the normalised shape. */
+  /** Multiplies the result. Its shape is `normalizedShape`. */
   readonly weight?: Tensor;
-  /** Is added to the mean square; by default the machine epsilon of `float32`, or of `float64` for that. */
+  /**
+   * Added to the mean square; by default the machine epsilon of `float32`, or that of `float64` if `x` has that dtype.
+   */
   readonly eps?: number;
 }
 
 /**
- * `x` over the root of its mean square along its last dims, which have `normalizedShape`, times `weight`.
+ * Divides `x`, `[..., ...normalizedShape]`, by its root mean square over those last dims, and multiplies by `weight`.
  *
  * @example
  * ```ts
@@ -225,7 +227,7 @@ export interface NormalizeOptions {
 }
 
 /**
- * `x` over its norm along `dim`, by default 1.
+ * `x` divided by its norm along `dim`, by default 1.
  *
  * @example
  * ```ts
@@ -260,7 +262,8 @@ export interface CosineSimilarityOptions {
 }
 
 /**
- * The cosine of the angle between the vectors along `dim`, by default 1, of two tensors that broadcast.
+ * The cosine of the angle between the vectors along `dim`, by default 1. `[batch, k]` and `[batch, k]` broadcast, and
+ * give `[batch]`.
  *
  * @example
  * ```ts

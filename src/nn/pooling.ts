@@ -36,7 +36,8 @@ function asRow(
 }
 
 /**
- * The greatest value in each window of signals `[batch, channels, length]`. The batch dim may be left out.
+ * The greatest value in each window of signals. `[batch, channels, length]` gives `[batch, channels, length′]`, with a
+ * size as in {@link conv1d}. The batch dim may be left out.
  *
  * @example
  * ```ts
@@ -44,7 +45,7 @@ function asRow(
  *
  * console.log(maxPool1d(sw.tensor([[1, 5, 2, 3]]), 2).toArray()); // [[5, 3]]
  * ```
- * @throws {@link TensorError} if the rank is not 2 or 3, no window fits, or the padding passes half a window.
+ * @throws {@link TensorError} if the rank is not 2 or 3, no window fits, or the padding is more than half a window.
  * @category Layers
  */
 export const maxPool1d: <D extends DType>(
@@ -62,7 +63,8 @@ export const maxPool1d: <D extends DType>(
 });
 
 /**
- * The mean of each window of signals `[batch, channels, length]`. The batch dim may be left out.
+ * The mean of each window of signals. `[batch, channels, length]` gives `[batch, channels, length′]`, with a size as in
+ * {@link conv1d}. The batch dim may be left out.
  *
  * @example
  * ```ts
@@ -70,7 +72,7 @@ export const maxPool1d: <D extends DType>(
  *
  * console.log(avgPool1d(sw.tensor([[1, 5, 2, 3]]), 2).toArray()); // [[3, 2.5]]
  * ```
- * @throws {@link TensorError} if the rank is not 2 or 3, no window fits, or the padding passes half a window.
+ * @throws {@link TensorError} if the rank is not 2 or 3, no window fits, or the padding is more than half a window.
  * @category Layers
  */
 export const avgPool1d: <D extends DType>(
@@ -108,7 +110,8 @@ function adaptiveAvgPool(rank: number): AdaptivePool {
 }
 
 /**
- * The means of `size` windows that cover signals `[batch, channels, length]`. The batch dim may be left out.
+ * The means of `size` windows that together cover each signal. `[batch, channels, length]` gives
+ * `[batch, channels, size]`. The batch dim may be left out.
  *
  * @example
  * ```ts
@@ -122,7 +125,7 @@ function adaptiveAvgPool(rank: number): AdaptivePool {
 export const adaptiveAvgPool1d: AdaptivePool = adaptiveAvgPool(1);
 
 /**
- * Like {@link adaptiveAvgPool1d}, for images `[batch, channels, rows, columns]`.
+ * Like {@link adaptiveAvgPool1d}, for images. `[batch, channels, rows, columns]` gives `[batch, channels, ...size]`.
  *
  * @example
  * ```ts

@@ -63,11 +63,11 @@ function quantizeLayers(model: Module, format: Format): void {
 }
 
 /**
- * Rounds a matrix to integers of 8 or 4 bits, with a `float32` scale for each group along its rows. A cell moves by at
- * most 1/254 of the largest size in its group with 8 bits, and by 1/14 with 4.
+ * Rounds a matrix to integers of 8 or 4 bits, with a `float32` scale for each group along its rows. With 8 bits, a
+ * value changes by at most 1/254 of the largest magnitude in its group; with 4 bits, by 1/14.
  *
- * Given a module, it does that in place to the weight of each {@link Linear} and {@link Embedding}, and releases the old
- * ones. Tied weights stay tied.
+ * Given a module, it does that in place to the weight of each {@link Linear} and {@link Embedding}, and releases the
+ * old ones. Tied weights stay tied.
  *
  * @example
  * ```ts

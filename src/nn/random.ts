@@ -19,7 +19,7 @@ import { nonNegative, numberWhere, probability } from "./parsers.js";
  * @category Options
  */
 export interface DropoutOptions extends SeedOptions {
-  /** The chance that a cell is dropped; 0.5 by default. */
+  /** The probability that a cell is dropped; 0.5 by default. */
   readonly p?: number;
   /** If false, the result is a view of `x`. */
   readonly training?: boolean;
@@ -40,7 +40,7 @@ const thinned: (x: Tensor, kept: Tensor, scale: number) => Tensor = elementwise(
 });
 
 /**
- * Sets each cell to 0 with the chance `p`, and divides the others by `1 − p`.
+ * Sets each cell to 0 with the probability `p`, and divides the others by `1 − p`.
  *
  * @example
  * ```ts
@@ -69,14 +69,14 @@ export const dropout: <D extends DType>(x: Tensor<D>, options?: DropoutOptions) 
 export interface SampleOptions extends SeedOptions {
   /** Divides the logits; 1 by default. At 0 the greatest logit always wins. */
   readonly temperature?: number;
-  /** Keeps only so many of the likeliest tokens. */
+  /** Keeps only this many of the likeliest tokens. */
   readonly topK?: number;
-  /** Keeps only the fewest likeliest tokens whose probabilities add up to this. */
+  /** Keeps the smallest set of likeliest tokens whose probabilities add up to at least this. */
   readonly topP?: number;
 }
 
 /**
- * Draws a token for each row of `logits`, which is `[..., vocabulary]`, with the chances that its softmax gives.
+ * Draws a token from the softmax of each row of `logits`. `[..., vocabulary]` gives `int32` indices `[...]`.
  *
  * @example
  * ```ts

@@ -76,8 +76,8 @@ export interface RotaryOptions {
 }
 
 /**
- * Turns each pair of features of `x`, which is `[..., tokens, features]`. `cos` and `sin` are the tokens' rows of
- * {@link rotaryTables}, and broadcast to `[..., tokens, features / 2]`.
+ * Applies rotary position embeddings, which rotate each pair of features of `x`. `x` is `[..., tokens, features]`.
+ * `cos` and `sin` are the tokens' rows of {@link rotaryTables}, and broadcast to `[..., tokens, features / 2]`.
  *
  * @example
  * ```ts

@@ -17,11 +17,11 @@ import { roundsOnce } from "./framework/rules.js";
 import type { Floated, FloatUnary, OutOptions, Unary } from "./framework/types.js";
 
 /**
- * `x` where it is positive, and 0 elsewhere. NaN stays.
+ * `x` where it is positive, and 0 elsewhere. NaN stays NaN.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([-2, 3]).relu().toArray()); // [0, 3]
+ * console.log(sw.relu(sw.tensor([-2, 3])).toArray()); // [0, 3]
  * ```
  * @throws {@link TensorError} for booleans.
  * @category Elementwise
@@ -50,13 +50,13 @@ export interface LeakyReluOptions<E extends DType = DType> extends OutOptions<E>
 }
 
 /**
- * `x` where it is positive, and `negativeSlope·x` elsewhere, as floats.
+ * `x` where it is positive, and `negativeSlope·x` elsewhere. Integers give floats.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([-2, 3]).leakyRelu({ negativeSlope: 0.25 }).toArray()); // [-0.5, 3]
+ * console.log(sw.leakyRelu(sw.tensor([-2, 3]), { negativeSlope: 0.25 }).toArray()); // [-0.5, 3]
  * ```
- * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @throws {@link TensorError} if `x` has been released, or is neither a tensor nor a plain value such as a number.
  * @category Elementwise
  */
 export const leakyRelu: <X extends Operand, E extends DType = Floated<X>>(
@@ -83,13 +83,13 @@ const sigmoidPullback = pullbackOf(
 );
 
 /**
- * `1 / (1 + exp(−x))`, as floats.
+ * `1 / (1 + exp(−x))`. Integers give floats.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([0, Infinity]).sigmoid().toArray()); // [0.5, 1]
+ * console.log(sw.sigmoid(sw.tensor([0, Infinity])).toArray()); // [0.5, 1]
  * ```
- * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @throws {@link TensorError} if `x` has been released, or is neither a tensor nor a plain value such as a number.
  * @category Elementwise
  */
 export const sigmoid: FloatUnary = floatFunction(
@@ -114,13 +114,13 @@ const siluPullback = pullbackOf(
 );
 
 /**
- * `x·sigmoid(x)`, also called swish, as floats.
+ * `x·sigmoid(x)`, also called swish. Integers give floats.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([0, 100]).silu().toArray()); // [0, 100]
+ * console.log(sw.silu(sw.tensor([0, 100])).toArray()); // [0, 100]
  * ```
- * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @throws {@link TensorError} if `x` has been released, or is neither a tensor nor a plain value such as a number.
  * @category Elementwise
  */
 export const silu: FloatUnary = floatFunction(
@@ -174,11 +174,11 @@ const GELU_PULLBACKS = {
 };
 
 /**
- * `x·Φ(x)`, where Φ is the normal distribution function, as floats.
+ * `x·Φ(x)`, where Φ is the normal distribution function. Integers give floats.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([0, 10]).gelu().toArray()); // [0, 10]
+ * console.log(sw.gelu(sw.tensor([0, 10])).toArray()); // [0, 10]
  * ```
  * @throws {@link TensorError} if `approximate` is neither `"none"` nor `"tanh"`.
  * @category Elementwise
@@ -202,11 +202,11 @@ export const gelu: <X extends Operand, E extends DType = Floated<X>>(
 });
 
 /**
- * `x + weight·(end − x)`, as floats. The weights 0 and 1 give `x` and `end` exactly.
+ * `x + weight·(end − x)`. The weights 0 and 1 give `x` and `end` exactly. Integers give floats.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([0, 4]).lerp(8, 0.25).toArray()); // [2, 5]
+ * console.log(sw.lerp(sw.tensor([0, 4]), 8, 0.25).toArray()); // [2, 5]
  * ```
  * @throws {@link TensorError} if the shapes do not broadcast.
  * @category Elementwise

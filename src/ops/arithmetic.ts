@@ -20,16 +20,16 @@ function times(term: Expr, factor: Expr | undefined): Expr {
  * @category Options
  */
 export interface AddOptions<E extends DType = DType> extends OutOptions<E> {
-  /** Multiplies `other`. It does not promote. */
+  /** Multiplies `other`. It does not affect the result's dtype. */
   readonly alpha?: Scalar;
 }
 
 /**
- * `x + alpha·other`. Of booleans, "or".
+ * `x + alpha·other`. For booleans, this is "or".
  *
  * @example
  * ```ts
- * console.log(sw.tensor([1, 2]).add(sw.tensor([3, 4]), { alpha: 10 }).toArray()); // [31, 42]
+ * console.log(sw.add(sw.tensor([1, 2]), sw.tensor([3, 4]), { alpha: 10 }).toArray()); // [31, 42]
  * ```
  * @throws {@link TensorError} if the shapes do not broadcast, or `alpha` is a fraction and the operands are not floats.
  * @category Elementwise
@@ -58,7 +58,7 @@ export const add: <X extends Operand, Y extends Operand, E extends DType = Promo
  *
  * @example
  * ```ts
- * console.log(sw.tensor([1, 2]).sub(1).toArray()); // [0, 1]
+ * console.log(sw.sub(sw.tensor([1, 2]), 1).toArray()); // [0, 1]
  * ```
  * @throws {@link TensorError} if the shapes do not broadcast, both operands are boolean, or `alpha` is a fraction and
  * the operands are not floats.
@@ -85,11 +85,11 @@ export const sub: <X extends Operand, Y extends Operand, E extends DType = Promo
 });
 
 /**
- * `x·other`. Of booleans, "and".
+ * `x·other`. For booleans, this is "and".
  *
  * @example
  * ```ts
- * console.log(sw.tensor([1, 2]).mul(3).toArray()); // [3, 6]
+ * console.log(sw.mul(sw.tensor([1, 2]), 3).toArray()); // [3, 6]
  * ```
  * @throws {@link TensorError} if the shapes do not broadcast.
  * @category Elementwise
@@ -116,7 +116,7 @@ export const mul: Binary = elementwise({
  *
  * @example
  * ```ts
- * console.log(sw.tensor([1, -2]).neg().toArray()); // [-1, 2]
+ * console.log(sw.neg(sw.tensor([1, -2])).toArray()); // [-1, 2]
  * ```
  * @throws {@link TensorError} for booleans.
  * @category Elementwise
@@ -135,9 +135,9 @@ export const neg: Unary = elementwise({
  *
  * @example
  * ```ts
- * console.log(sw.tensor([1, -2]).abs().toArray()); // [1, 2]
+ * console.log(sw.abs(sw.tensor([1, -2])).toArray()); // [1, 2]
  * ```
- * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @throws {@link TensorError} if `x` has been released, or is neither a tensor nor a plain value such as a number.
  * @category Elementwise
  */
 export const abs: Unary = elementwise({
@@ -158,9 +158,9 @@ export const abs: Unary = elementwise({
  *
  * @example
  * ```ts
- * console.log(sw.tensor([5, 0, -2]).sign().toArray()); // [1, 0, -1]
+ * console.log(sw.sign(sw.tensor([5, 0, -2])).toArray()); // [1, 0, -1]
  * ```
- * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @throws {@link TensorError} if `x` has been released, or is neither a tensor nor a plain value such as a number.
  * @category Elementwise
  */
 export const sign: Unary = elementwise({
@@ -176,7 +176,7 @@ export const sign: Unary = elementwise({
  * @category Options
  */
 export interface AddcOptions<E extends DType = DType> extends OutOptions<E> {
-  /** Multiplies the product or quotient. It does not promote. */
+  /** Multiplies the product or quotient. It does not affect the result's dtype. */
   readonly value?: Scalar;
 }
 
@@ -185,7 +185,7 @@ export interface AddcOptions<E extends DType = DType> extends OutOptions<E> {
  *
  * @example
  * ```ts
- * console.log(sw.ones([2]).addcmul(sw.tensor([1, 2]), sw.tensor([3, 4]), { value: 2 }).toArray()); // [7, 17]
+ * console.log(sw.addcmul(sw.ones([2]), sw.tensor([1, 2]), sw.tensor([3, 4]), { value: 2 }).toArray()); // [7, 17]
  * ```
  * @throws {@link TensorError} if the shapes do not broadcast, or `value` is a fraction and the operands are not floats.
  * @category Elementwise
@@ -215,11 +215,11 @@ export const addcmul: <X extends Operand, Y extends Operand, Z extends Operand, 
 });
 
 /**
- * `x + value·tensor1 / tensor2`, as floats.
+ * `x + value·tensor1 / tensor2`. Integers give floats.
  *
  * @example
  * ```ts
- * console.log(sw.ones([2]).addcdiv(sw.tensor([1, 2]), 4).toArray()); // [1.25, 1.5]
+ * console.log(sw.addcdiv(sw.ones([2]), sw.tensor([1, 2]), 4).toArray()); // [1.25, 1.5]
  * ```
  * @throws {@link TensorError} if the shapes do not broadcast.
  * @category Elementwise

@@ -14,8 +14,9 @@ import type { DiagonalOptions } from "./slicing.js";
 const offset = arg.optional(arg.integer, 0);
 
 /**
- * Square matrices of zeros, each with a row of `x` on a diagonal: the reverse of {@link diagonal}. They take the
- * result's dims `dim1` and `dim2`, by default the last two.
+ * Puts each vector of `x`, `[..., n]`, on the diagonal of a matrix of zeros, which gives `[..., n, n]`. It is the
+ * reverse of {@link diagonal}. An `offset` makes the matrices larger by its magnitude. `dim1` and `dim2` say which dims
+ * of the result are their rows and columns, by default the last two.
  *
  * @example
  * ```ts
@@ -41,7 +42,8 @@ export const diagEmbed: <D extends DType>(x: Tensor<D>, options?: DiagonalOption
 });
 
 /**
- * Of a vector, the square matrix with it on a `diagonal`. Of a matrix, a copy of that diagonal.
+ * Makes a diagonal matrix `[n, n]` from a vector `[n]`, or copies the diagonal of a matrix into a vector. The option
+ * `diagonal` chooses another diagonal than the main one.
  *
  * @example
  * ```ts
@@ -72,8 +74,8 @@ export interface DiagOptions {
 }
 
 /**
- * A copy of `x` turned by `k` quarter turns, by default one, from the first of `dims` towards the second. For a matrix
- * and the default `[0, 1]` that is anticlockwise.
+ * A copy of `x` rotated by 90° `k` times, by default once. It turns from the first of `dims` towards the second, which
+ * is anticlockwise for a matrix and the default `[0, 1]`. An odd `k` swaps the sizes of the two dims.
  *
  * @example
  * ```ts
@@ -96,7 +98,8 @@ export const rot90: <D extends DType>(x: Tensor<D>, k?: number, dims?: readonly 
   });
 
 /**
- * {@link repeat}, where `dims` may be shorter than the shape of `x`: the dims before those are not repeated.
+ * Repeats `x` `dims[d]` times along each dim, as NumPy's `tile` does. If there are fewer counts than dims, they apply
+ * to the last dims: `[a, b]` tiled by `[2]` is `[a, 2·b]`.
  *
  * @example
  * ```ts

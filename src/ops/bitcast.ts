@@ -37,16 +37,17 @@ const recoding = memoize((from: DType, to: DType, inputs: number, outputs: numbe
 });
 
 /**
- * The bytes of `x` as another dtype, like PyTorch's `x.view(dtype)`. It is a copy, because a storage has one dtype, and
- * it has no gradient. Where the sizes differ, the last dim grows or shrinks, with the lowest byte first. A NaN
- * may change its bits.
+ * Reinterprets the bytes of `x` as another dtype, like NumPy's `x.view(dtype)`. The result is a copy, and has no
+ * gradient. If the two dtypes differ in size, the last dim grows or shrinks, with the lowest byte first: `float32`
+ * `[..., n]` becomes `uint8` `[..., 4·n]`. The bits of a NaN may change.
  *
  * @example
  * ```ts
  * console.log(sw.bitcast(sw.tensor([1]), "int32").toArray()); // [1065353216]
  * console.log(sw.tensor([1]).bitcast("uint8").toArray()); // [0, 0, 128, 63]
  * ```
- * @throws {@link TensorError} if the dtype is `bool`, or the last dim holds no whole number of its elements.
+ * @throws {@link TensorError} if the dtype is `bool`, or the last dim does not divide into whole elements of the new
+ * dtype.
  * @category Copying and writing
  */
 export const bitcast: <E extends DType>(x: Tensor, dtype: E) => Tensor<E> = operation({

@@ -54,12 +54,13 @@ export const broadcastTensors: <D extends DType>(tensors: readonly Tensor<D>[]) 
  * @category Options
  */
 export interface MeshgridOptions {
-  /** With `"ij"`, the default, line `i` runs along dim `i`. `"xy"`, as in NumPy, swaps the first two dims. */
+  /** With `"ij"`, the default, vector `i` runs along dim `i`. `"xy"`, as in NumPy, swaps the first two dims. */
   readonly indexing?: "ij" | "xy";
 }
 
 /**
- * The coordinates of a grid, as views: each line of `tensors` runs along a dim of its own, and repeats along the rest.
+ * Makes coordinate grids from vectors, as views. Vectors `[m]` and `[n]` give two tensors `[m, n]`: the first varies
+ * along dim 0, and the second along dim 1. More vectors add more dims.
  *
  * @example
  * ```ts

@@ -103,12 +103,12 @@ export interface OneHotOptions<D extends DType = DType> {
 }
 
 /**
- * A new last dim of `numClasses` cells, which are 1 at each value of `x` and otherwise 0. By default there is one
- * class more than the greatest value.
+ * Turns class numbers `[...]` into vectors `[..., numClasses]` that are 1 at that class and 0 elsewhere. By default
+ * `numClasses` is the greatest value plus 1.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([2, 0], { dtype: "int32" }).oneHot(3).toArray()); // [[0, 0, 1], [1, 0, 0]]
+ * console.log(sw.oneHot(sw.tensor([2, 0], { dtype: "int32" }), 3).toArray()); // [[0, 0, 1], [1, 0, 0]]
  * ```
  * @throws {@link TensorError} if a value is not a class, or `numClasses` is left out on an asynchronous backend or
  * inside `compile`.
@@ -157,19 +157,19 @@ export interface BincountOptions {
   readonly weights?: Tensor;
   /** The least number of bins. */
   readonly minlength?: number;
-  /** The exact number of bins, with which no value needs to be read. */
+  /** The exact number of bins. With it, the result's shape is known without reading the values. */
   readonly length?: number;
 }
 
 /**
- * How often each whole number from 0 to the greatest occurs in `x`, as `int64`; or the sum of its weights, as
- * `float32` for floats of up to 32 bits and otherwise as `float64`.
+ * Counts how often each whole number from 0 to the greatest occurs in the vector `x`, as `int64`. With `weights`, it
+ * adds those up instead: as `float32` if they are floats of up to 32 bits, and otherwise as `float64`.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([1, 3, 1], { dtype: "int32" }).bincount().toArray()); // [0, 2, 0, 1]
+ * console.log(sw.bincount(sw.tensor([1, 3, 1], { dtype: "int32" })).toArray()); // [0, 2, 0, 1]
  * ```
- * @throws {@link TensorError} if `x` is not one line of integers, a value is negative or has no bin, `weights` has
+ * @throws {@link TensorError} if `x` is not a vector of integers, a value is negative or has no bin, `weights` has
  * another shape, or `length` is left out on an asynchronous backend or inside `compile`.
  * @category Indexing
  */
@@ -222,21 +222,21 @@ export interface CrossEntropyOptions {
   readonly weight?: Tensor;
   /** A target that adds nothing to the loss and is left out of the mean; −100 by default. */
   readonly ignoreIndex?: number;
-  /** What to make of the losses of all samples; their mean by default. */
+  /** How the losses of the samples are combined; `"mean"` by default. */
   readonly reduction?: "mean" | "sum" | "none";
-  /** The share, from 0 to 1, of each target that is spread evenly over all classes. */
+  /** The fraction, from 0 to 1, of each target that is spread evenly over all classes. */
   readonly labelSmoothing?: number;
 }
 
 const share = arg.parser<number>("from 0 to 1", (value) => typeof value === "number" && value >= 0 && value <= 1);
 
 /**
- * The cross entropy between the logits `x`, of shape [C] or [N, C, …], and `target`: a class for each sample, or
- * probabilities of `x`'s shape.
+ * The cross entropy between the logits `x` and `target`. `x` is `[classes]` or `[batch, classes, ...]`. `target` holds
+ * either the class of each sample, `[]` or `[batch, ...]`, or probabilities in the shape of `x`.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([[0, -1000], [0, -1000]]).crossEntropy([0, 1]).item()); // 500
+ * console.log(sw.crossEntropy(sw.tensor([[0, -1000], [0, -1000]]), [0, 1]).item()); // 500
  * ```
  * @throws {@link TensorError} if a target is not a class, or the shape of `target` or `weight` does not suit `x`.
  * @category Statistics

@@ -18,9 +18,9 @@ import type { OutOptions } from "./framework/types.js";
  * @category Options
  */
 export interface Tolerances {
-  /** The share of `|other|` that is allowed; by default 1e-5. */
+  /** The relative tolerance, which is multiplied by `|other|`; 1e-5 by default. */
   readonly rtol?: number;
-  /** What is allowed besides; by default 1e-8. */
+  /** The absolute tolerance; 1e-8 by default. */
   readonly atol?: number;
   /** Whether NaN is close to NaN; by default it is not. */
   readonly equalNan?: boolean;
@@ -68,7 +68,7 @@ const within: (x: Operand, other: Operand, options: Tolerances) => Tensor<"bool"
  *
  * @example
  * ```ts
- * console.log(sw.tensor([1, 1.5]).isclose(1.01, { atol: 0.1 }).toArray()); // [true, false]
+ * console.log(sw.isclose(sw.tensor([1, 1.5]), 1.01, { atol: 0.1 }).toArray()); // [true, false]
  * ```
  * @throws {@link TensorError} if the shapes do not broadcast, or a tolerance is negative.
  * @category Elementwise
@@ -124,7 +124,7 @@ const recordFor = (name: string): OperationInfo => ({ name, parameters: ["x", "o
  *
  * @example
  * ```ts
- * console.log(sw.tensor([1, 2]).equal(sw.arange(1, 3))); // true
+ * console.log(sw.equal(sw.tensor([1, 2]), sw.arange(1, 3))); // true
  * ```
  * @throws {@link TensorError} if the tensors are on different backends or on an asynchronous one, and inside
  * `compile`.
@@ -137,7 +137,7 @@ export const equal: (x: Tensor, other: Tensor) => boolean = answeredNow("equal",
  *
  * @example
  * ```ts
- * console.log(await sw.tensor([1, 2]).equalAsync(sw.ones([2]))); // false
+ * console.log(await sw.equalAsync(sw.tensor([1, 2]), sw.ones([2]))); // false
  * ```
  * @throws {@link TensorError} if the tensors are on different backends, and inside `compile`.
  * @category Elementwise
@@ -149,9 +149,9 @@ export const equalAsync: (x: Tensor, other: Tensor) => Promise<boolean> = answer
  *
  * @example
  * ```ts
- * console.log(sw.tensor([0.1, 0.2]).sum().allclose(0.3)); // true
+ * console.log(sw.allclose(sw.tensor([0.1, 0.2]).sum(), 0.3)); // true
  * ```
- * @throws {@link TensorError} where `isclose` does, on an asynchronous backend, and inside `compile`.
+ * @throws {@link TensorError} in the same cases as `isclose`, on an asynchronous backend, and inside `compile`.
  * @category Elementwise
  */
 export const allclose: (x: Operand, other: Operand, options?: Tolerances) => boolean = answeredNow(
@@ -164,9 +164,9 @@ export const allclose: (x: Operand, other: Operand, options?: Tolerances) => boo
  *
  * @example
  * ```ts
- * console.log(await sw.tensor([1, 2]).allcloseAsync(1, { atol: 1 })); // true
+ * console.log(await sw.allcloseAsync(sw.tensor([1, 2]), 1, { atol: 1 })); // true
  * ```
- * @throws {@link TensorError} where `isclose` does, and inside `compile`.
+ * @throws {@link TensorError} in the same cases as `isclose`, and inside `compile`.
  * @category Elementwise
  */
 export const allcloseAsync: (x: Operand, other: Operand, options?: Tolerances) => Promise<boolean> = answeredLater(

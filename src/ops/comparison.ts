@@ -18,7 +18,7 @@ function comparison(name: "eq" | "ne" | "lt" | "le" | "gt" | "ge"): Comparison {
  *
  * @example
  * ```ts
- * console.log(sw.tensor([1, 2, 3]).eq(2).toArray()); // [false, true, false]
+ * console.log(sw.eq(sw.tensor([1, 2, 3]), 2).toArray()); // [false, true, false]
  * ```
  * @throws {@link TensorError} if the shapes do not broadcast.
  * @category Elementwise
@@ -30,7 +30,7 @@ export const eq: Comparison = comparison("eq");
  *
  * @example
  * ```ts
- * console.log(sw.tensor([1, 2, 3]).ne(2).toArray()); // [true, false, true]
+ * console.log(sw.ne(sw.tensor([1, 2, 3]), 2).toArray()); // [true, false, true]
  * ```
  * @throws {@link TensorError} if the shapes do not broadcast.
  * @category Elementwise
@@ -42,7 +42,7 @@ export const ne: Comparison = comparison("ne");
  *
  * @example
  * ```ts
- * console.log(sw.tensor([1, 2, 3]).lt(2).toArray()); // [true, false, false]
+ * console.log(sw.lt(sw.tensor([1, 2, 3]), 2).toArray()); // [true, false, false]
  * ```
  * @throws {@link TensorError} if the shapes do not broadcast.
  * @category Elementwise
@@ -54,7 +54,7 @@ export const lt: Comparison = comparison("lt");
  *
  * @example
  * ```ts
- * console.log(sw.tensor([1, 2, 3]).le(2).toArray()); // [true, true, false]
+ * console.log(sw.le(sw.tensor([1, 2, 3]), 2).toArray()); // [true, true, false]
  * ```
  * @throws {@link TensorError} if the shapes do not broadcast.
  * @category Elementwise
@@ -66,7 +66,7 @@ export const le: Comparison = comparison("le");
  *
  * @example
  * ```ts
- * console.log(sw.tensor([1, 2, 3]).gt(2).toArray()); // [false, false, true]
+ * console.log(sw.gt(sw.tensor([1, 2, 3]), 2).toArray()); // [false, false, true]
  * ```
  * @throws {@link TensorError} if the shapes do not broadcast.
  * @category Elementwise
@@ -78,7 +78,7 @@ export const gt: Comparison = comparison("gt");
  *
  * @example
  * ```ts
- * console.log(sw.tensor([1, 2, 3]).ge(2).toArray()); // [false, true, true]
+ * console.log(sw.ge(sw.tensor([1, 2, 3]), 2).toArray()); // [false, true, true]
  * ```
  * @throws {@link TensorError} if the shapes do not broadcast.
  * @category Elementwise
@@ -91,7 +91,7 @@ export const ge: Comparison = comparison("ge");
  * @example
  * ```ts
  * const x = sw.tensor([-1, 2]);
- * console.log(x.where(x.gt(0), 0).toArray()); // [0, 2]
+ * console.log(sw.where(x.gt(0), x, 0).toArray()); // [0, 2]
  * ```
  * @throws {@link TensorError} if the shapes do not broadcast, or `condition` is not boolean.
  * @category Elementwise
@@ -128,7 +128,7 @@ function share(grad: Tensor, winner: Operand, loser: Operand): Tensor {
  *
  * @example
  * ```ts
- * console.log(sw.tensor([1, 5]).maximum(3).toArray()); // [3, 5]
+ * console.log(sw.maximum(sw.tensor([1, 5]), 3).toArray()); // [3, 5]
  * ```
  * @throws {@link TensorError} if the shapes do not broadcast.
  * @category Elementwise
@@ -154,7 +154,7 @@ export const maximum: Binary = elementwise({
  *
  * @example
  * ```ts
- * console.log(sw.tensor([1, 5]).minimum(3).toArray()); // [1, 3]
+ * console.log(sw.minimum(sw.tensor([1, 5]), 3).toArray()); // [1, 3]
  * ```
  * @throws {@link TensorError} if the shapes do not broadcast.
  * @category Elementwise
@@ -176,11 +176,11 @@ export const minimum: Binary = elementwise({
 });
 
 /**
- * `x` kept between `min` and `max`, either of which may be left out. Where they cross, `max` wins.
+ * `x` kept between `min` and `max`, either of which may be left out. Where `min` is above `max`, the result is `max`.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([-5, 1, 5]).clamp(0, 2).toArray()); // [0, 1, 2]
+ * console.log(sw.clamp(sw.tensor([-5, 1, 5]), 0, 2).toArray()); // [0, 1, 2]
  * ```
  * @throws {@link TensorError} if the shapes do not broadcast, or both bounds are left out.
  * @category Elementwise

@@ -16,7 +16,10 @@ const PAIR = { x: arg.tensor, other: arg.tensor };
  * @category Options
  */
 export interface TensordotOptions {
-  /** The dims of `x` and their partners in `other`; or how many of its last dims meet the first of `other`: 2 by default. */
+  /**
+   * The dims to sum over, as one list for `x` and one for `other`. A number `n` pairs the last `n` dims of `x` with the
+   * first `n` of `other`. It is 2 by default.
+   */
   readonly dims?: number | readonly [readonly number[], readonly number[]];
 }
 
@@ -24,7 +27,8 @@ const pairs: arg.Parser<number | (readonly number[])[]> = (op, name, value) =>
   Array.isArray(value) ? value.map((list) => arg.integers(op, name, list)) : arg.atLeast(0)(op, name, value);
 
 /**
- * The products of `x` and `other`, summed over pairs of dims. The result has the other dims of `x`, then those of `other`.
+ * Multiplies `x` by `other` and sums over pairs of their dims. The result has the remaining dims of `x`, then those of
+ * `other`: by default `[a, j, k]` and `[j, k, b]` give `[a, b]`.
  *
  * @example
  * ```ts
@@ -63,8 +67,8 @@ export const tensordot: <X extends Tensor, Y extends Tensor>(
 });
 
 /**
- * The Kronecker product: a copy of `other` times each cell of `x`, in that cell's place. The sizes multiply, dim by dim
- * from the last.
+ * The Kronecker product, in which each cell of `x` is replaced by that cell times `other`. `[m, n]` and `[p, q]` give
+ * `[m·p, n·q]`. If the ranks differ, the shapes are aligned at their last dims.
  *
  * @example
  * ```ts

@@ -10,7 +10,7 @@ import { correlate } from "./lowering/convolution.js";
 import { eachDim, slideOf } from "./lowering/sliding.js";
 
 /**
- * The options of {@link conv1d} and {@link conv2d}. One number stands for each dim that the window slides along.
+ * The options of {@link conv1d} and {@link conv2d}. A single number applies to every dim that the window slides along.
  * @category Options
  */
 export interface ConvolutionOptions<B extends Tensor = Tensor> {
@@ -22,7 +22,7 @@ export interface ConvolutionOptions<B extends Tensor = Tensor> {
   readonly padding?: number | readonly number[] | "same" | "valid";
   /** The step from one cell of a window to the next; 1 by default. */
   readonly dilation?: number | readonly number[];
-  /** Into how many independent groups the channels and the filters are cut; 1 by default. */
+  /** The number of independent groups that the channels and the filters are split into; 1 by default. */
   readonly groups?: number;
 }
 
@@ -75,13 +75,14 @@ export function convolution(rank: number): Convolution {
 }
 
 /**
- * Slides filters `[filters, channels / groups, width]` along signals `[batch, channels, length]`, and gives
- * `[batch, filters, windows]`. The batch dim may be left out.
+ * Slides filters over signals, without flipping them, as in PyTorch. `x` is `[batch, channels, length]`, `weight` is
+ * `[filters, channels / groups, width]`, and the result is `[batch, filters, length′]`. The batch dim may be left out.
+ * `length′` is `⌊(length + 2·padding − dilation·(width − 1) − 1) / stride⌋ + 1`.
  *
  * @example
  * ```ts
  * const signal = sw.tensor([[1, 2, 4, 8]]);
- * console.log(signal.conv1d(sw.tensor([[[-1, 1]]])).toArray()); // [[1, 2, 4]]
+ * console.log(sw.conv1d(signal, sw.tensor([[[-1, 1]]])).toArray()); // [[1, 2, 4]]
  * ```
  * @throws {@link TensorError} if the ranks, channels or bias do not match, no window fits, or the tensors are boolean.
  * @category Windows
@@ -89,14 +90,14 @@ export function convolution(rank: number): Convolution {
 export const conv1d: Convolution = convolution(1);
 
 /**
- * Slides filters `[filters, channels / groups, height, width]` over images `[batch, channels, rows, columns]`, and
- * gives `[batch, filters, rows′, columns′]`. The batch dim may be left out. Scratch memory does not grow with the number
- * of windows.
+ * Slides filters over images, without flipping them, as in PyTorch. `x` is `[batch, channels, rows, columns]`, `weight`
+ * is `[filters, channels / groups, height, width]`, and the result is `[batch, filters, rows′, columns′]`, with sizes
+ * as in {@link conv1d}. The batch dim may be left out. Scratch memory does not grow with the number of windows.
  *
  * @example
  * ```ts
  * const images = sw.ones([8, 3, 32, 32]);
- * console.log(images.conv2d(sw.ones([16, 3, 3, 3]), { stride: 2, padding: 1 }).shape); // [8, 16, 16, 16]
+ * console.log(sw.conv2d(images, sw.ones([16, 3, 3, 3]), { stride: 2, padding: 1 }).shape); // [8, 16, 16, 16]
  * ```
  * @throws {@link TensorError} if the ranks, channels or bias do not match, no window fits, or the tensors are boolean.
  * @category Windows

@@ -30,12 +30,12 @@ function copyLike(call: Call, x: Tensor, dtype: DType): Tensor {
 }
 
 /**
- * A copy in new memory, with no gaps and its dims in the same order in memory.
+ * A copy of `x` in new memory. It has no gaps, and its dims lie in memory in the same order as those of `x`.
  *
  * @example
  * ```ts
  * const x = sw.ones([2]);
- * x.clone().zero_();
+ * sw.clone(x).zero_();
  * console.log(x.toArray()); // [1, 1]
  * ```
  * @throws {@link TensorError} if `x` was released.
@@ -49,12 +49,12 @@ export const clone: <D extends DType>(x: Tensor<D>) => Tensor<D> = operation({
 });
 
 /**
- * `x` as another dtype; a view of it if it has that dtype already. Integers wrap. A float becomes an integer by
- * dropping its fraction and saturating, NaN giving 0.
+ * `x` converted to another dtype, or a view of `x` if it has that dtype already. An integer that does not fit wraps
+ * around. A float that becomes an integer loses its fraction and is clamped to the dtype's range, and NaN becomes 0.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([1.9, -3, 300]).astype("uint8").toArray()); // [1, 0, 255]
+ * console.log(sw.astype(sw.tensor([1.9, -3, 300]), "uint8").toArray()); // [1, 0, 255]
  * ```
  * @throws {@link TensorError} if there is no such dtype, or the backend lacks it.
  * @category Copying and writing
@@ -86,12 +86,13 @@ function moveNode({ edge, storage: { device } }: Tensor): GradNode {
 }
 
 /**
- * A copy of `x`'s present values on a backend, which starts if need be. The copy of a leaf is a leaf of its own.
- * Any other history goes along, but `backward` refuses to return from an asynchronous backend to another one.
+ * Copies the present values of `x` to a backend, and starts that backend if need be. The copy of a leaf that requires a
+ * gradient is a new leaf. Otherwise gradients flow back through the copy, except from an asynchronous backend to
+ * another backend, which `backward` refuses.
  *
  * @example
  * ```ts
- * const x = await sw.ones([2]).to("cpu");
+ * const x = await sw.to(sw.ones([2]), "cpu");
  * console.log(x.backend); // "cpu"
  * ```
  * @throws {@link TensorError} if there is no such backend, it cannot start, or it lacks the dtype.

@@ -24,13 +24,13 @@ function deviations(call: Call, x: Tensor): Tensor {
  * @category Options
  */
 export interface CovOptions {
-  /** Is taken from the number of observations before dividing by it: 1 by default, and 0 for a whole population. */
+  /** The divisor is the number of observations minus this: 1 by default, and 0 for a whole population. */
   readonly correction?: number;
 }
 
 /**
- * The covariances `[variables, variables]` of `x`, which is `[variables, observations]`, as floats. One variable, or a
- * vector, gives rank 0.
+ * The covariance matrix of the rows of `x`, as floats. `[variables, observations]` gives `[variables, variables]`. A
+ * single row, or a vector, gives `[]`.
  *
  * @example
  * ```ts
@@ -54,7 +54,8 @@ export const cov: <X extends Tensor>(x: X, options?: CovOptions) => Tensor<Float
 });
 
 /**
- * Pearson's correlation coefficients of the rows of `x`, in the shape that {@link cov} gives. A constant row has NaN.
+ * Pearson's correlation coefficients of the rows of `x`. `[variables, observations]` gives `[variables, variables]`, as
+ * in {@link cov}. A constant row gives NaN.
  *
  * @example
  * ```ts

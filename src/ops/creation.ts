@@ -53,8 +53,8 @@ export interface TensorOptions<D extends DType = DType> extends CreationOptions<
 const TENSOR_OPTIONS = { ...CREATION, shape: arg.optional(arg.integers) };
 
 /**
- * A tensor with a copy of `values`. Without `dtype`, a typed array keeps its own, booleans are `bool`, bigints
- * `int64`, and all numbers `float32`. A typed array is cast as `astype` would.
+ * A tensor with a copy of `values`. Without `dtype`, a typed array keeps its own, booleans are `bool`, bigints `int64`,
+ * and all numbers `float32`. A typed array is cast as `astype` would.
  *
  * @example
  * ```ts
@@ -62,7 +62,7 @@ const TENSOR_OPTIONS = { ...CREATION, shape: arg.optional(arg.integers) };
  * const b = sw.tensor(new Uint8Array(6), { shape: [2, 3] });
  * console.log(a.dtype, b.dtype); // "float32" "uint8"
  * ```
- * @throws {@link TensorError} if rows differ in length, a value is no number or does not fit an integer dtype, or
+ * @throws {@link TensorError} if rows differ in length, a value is not a number or does not fit an integer dtype, or
  * `shape` has another number of cells.
  * @category Creation
  */
@@ -99,7 +99,7 @@ function constantLike(op: string, x: unknown, value: unknown, options: unknown):
  * ```ts
  * console.log(sw.zeros([2], { dtype: "int32" }).toArray()); // [0, 0]
  * ```
- * @throws {@link TensorError} if `shape` is not an array of sizes, or passes {@link LIMITS}.
+ * @throws {@link TensorError} if `shape` is not an array of sizes, or exceeds {@link LIMITS}.
  * @category Creation
  */
 export function zeros<D extends DType = "float32">(shape: Shape, options?: CreationOptions<D>): Tensor<D> {
@@ -113,7 +113,7 @@ export function zeros<D extends DType = "float32">(shape: Shape, options?: Creat
  * ```ts
  * console.log(sw.ones([2]).toArray()); // [1, 1]
  * ```
- * @throws {@link TensorError} if `shape` is not an array of sizes, or passes {@link LIMITS}.
+ * @throws {@link TensorError} if `shape` is not an array of sizes, or exceeds {@link LIMITS}.
  * @category Creation
  */
 export function ones<D extends DType = "float32">(shape: Shape, options?: CreationOptions<D>): Tensor<D> {
@@ -121,14 +121,14 @@ export function ones<D extends DType = "float32">(shape: Shape, options?: Creati
 }
 
 /**
- * A tensor whose every cell is `value`. Without `dtype`, that is as in {@link tensor}.
+ * A tensor whose every cell is `value`. By default its dtype follows from `value`, as in {@link tensor}.
  *
  * @example
  * ```ts
  * console.log(sw.full([2], 7).toArray()); // [7, 7]
  * ```
- * @throws {@link TensorError} if `shape` is not an array of sizes or passes {@link LIMITS}, or `value` does not fit
- * an integer dtype.
+ * @throws {@link TensorError} if `shape` is not an array of sizes or exceeds {@link LIMITS}, or `value` does not fit an
+ * integer dtype.
  * @category Creation
  */
 export function full<V extends Scalar, D extends DType = DTypeOf<V>>(
@@ -159,7 +159,7 @@ function emptyTensor(op: string, shape: unknown, options: unknown, like?: Tensor
  * const out = sw.empty([2]);
  * console.log(sw.add(sw.ones([2]), 1, { out }).toArray()); // [2, 2]
  * ```
- * @throws {@link TensorError} if `shape` is not an array of sizes, or passes {@link LIMITS}.
+ * @throws {@link TensorError} if `shape` is not an array of sizes, or exceeds {@link LIMITS}.
  * @category Creation
  */
 export function empty<D extends DType = "float32">(shape: Shape, options?: CreationOptions<D>): Tensor<D> {
@@ -173,7 +173,7 @@ export function empty<D extends DType = "float32">(shape: Shape, options?: Creat
  * ```ts
  * console.log(sw.zerosLike(sw.tensor([true, true])).toArray()); // [false, false]
  * ```
- * @throws {@link TensorError} if `x` is not a live tensor.
+ * @throws {@link TensorError} if `x` is not a tensor, or has been released.
  * @category Creation
  */
 export function zerosLike<E extends DType, D extends DType = E>(x: Tensor<E>, options?: CreationOptions<D>): Tensor<D> {
@@ -187,7 +187,7 @@ export function zerosLike<E extends DType, D extends DType = E>(x: Tensor<E>, op
  * ```ts
  * console.log(sw.onesLike(sw.zeros([2])).toArray()); // [1, 1]
  * ```
- * @throws {@link TensorError} if `x` is not a live tensor.
+ * @throws {@link TensorError} if `x` is not a tensor, or has been released.
  * @category Creation
  */
 export function onesLike<E extends DType, D extends DType = E>(x: Tensor<E>, options?: CreationOptions<D>): Tensor<D> {
@@ -201,7 +201,7 @@ export function onesLike<E extends DType, D extends DType = E>(x: Tensor<E>, opt
  * ```ts
  * console.log(sw.fullLike(sw.zeros([2]), 7).toArray()); // [7, 7]
  * ```
- * @throws {@link TensorError} if `x` is not a live tensor, or `value` does not fit an integer dtype.
+ * @throws {@link TensorError} if `x` is not a tensor or has been released, or `value` does not fit an integer dtype.
  * @category Creation
  */
 export function fullLike<E extends DType, D extends DType = E>(
@@ -219,7 +219,7 @@ export function fullLike<E extends DType, D extends DType = E>(
  * ```ts
  * console.log(sw.emptyLike(sw.zeros([2, 3])).shape); // [2, 3]
  * ```
- * @throws {@link TensorError} if `x` is not a live tensor.
+ * @throws {@link TensorError} if `x` is not a tensor, or has been released.
  * @category Creation
  */
 export function emptyLike<E extends DType, D extends DType = E>(x: Tensor<E>, options?: CreationOptions<D>): Tensor<D> {

@@ -11,8 +11,9 @@ import { bitsOf } from "./dtypes.js";
 import * as arg from "./framework/parsers.js";
 
 /**
- * Chooses the dtype of plain numbers in `tensor`, of `zeros`, `rand` and their kin, and of a float that integers give,
- * as in `sqrt` or `div`. It is `float32` at first. TypeScript cannot follow it, and goes on inferring `float32`.
+ * Sets the default float dtype, which is `float32` at first. `tensor` gives it to plain numbers, functions such as
+ * `zeros` and `rand` use it, and so do operations such as `sqrt` and `div` when they make floats of integers.
+ * TypeScript cannot follow the change, and goes on inferring `float32`.
  *
  * @example
  * ```ts

@@ -120,13 +120,14 @@ export interface MatchOptions {
 }
 
 /**
- * The squared distance between each row of `x` and each row of `other`, times `gain`. A row is all the dims after
- * the first. The result is a float, and is accurate also for rows that are large and close.
+ * The squared distance between each row of `x` and each row of `other`, times `gain`, as floats. `[m, ...]` and
+ * `[n, ...]` give `[m, n]`, where a row is all the dims after the first. It stays accurate for rows that are large and
+ * close together.
  *
  * @example
  * ```ts
  * const points = sw.tensor([[0, 0], [1, 2]]);
- * console.log(points.match(sw.tensor([[1, 0], [3, 4]])).toArray()); // [[1, 25], [4, 8]]
+ * console.log(sw.match(points, sw.tensor([[1, 0], [3, 4]])).toArray()); // [[1, 25], [4, 8]]
  * ```
  * @throws {@link TensorError} if a rank is 0, or the rows of the two differ in their number of cells.
  * @category Products

@@ -235,8 +235,8 @@ export type OneParameterSampler = {
 };
 
 /**
- * Normal random numbers. As in every distribution, the parameters broadcast to `shape`, or without one to each other,
- * and the dtype is by default theirs. Gradients flow to them as through `mean + std·randn`.
+ * Normal random numbers. In this and the other distributions, the parameters broadcast to `shape`, or to each other if
+ * it is left out, and by default the result has their dtype. Gradients flow to them as through `mean + std·randn`.
  *
  * @example
  * ```ts
@@ -252,7 +252,7 @@ export const normal: {
 } = sampler(NORMAL);
 
 /**
- * Uniform random numbers, from `low` up to but never `high`. Gradients flow to both.
+ * Uniform random numbers, from `low` inclusive to `high` exclusive. Gradients flow to both.
  *
  * @example
  * ```ts
@@ -282,20 +282,21 @@ export const exponential: {
 } = sampler(EXPONENTIAL);
 
 /**
- * 1 with the chance `x`, and otherwise 0. It takes any dtype, and `bool` makes a mask.
+ * Random values that are 1 with probability `x`, and otherwise 0. The result may have any dtype, so `bool` makes a
+ * mask.
  *
  * @example
  * ```ts
  * console.log(sw.bernoulli(sw.tensor([0, 1])).toArray()); // [0, 1]
  * console.log(sw.tensor([1]).bernoulli([2], { dtype: "bool" }).toArray()); // [true, true]
  * ```
- * @throws {@link TensorError} if a chance is not from 0 to 1, or the shapes do not broadcast.
+ * @throws {@link TensorError} if a probability is not from 0 to 1, or the shapes do not broadcast.
  * @category Random
  */
 export const bernoulli: OneParameterSampler = sampler(BERNOULLI, true);
 
 /**
- * Poisson random counts of mean `x`, as floats. Their cumulative chances are right to about 1e-6.
+ * Poisson random counts of mean `x`, as floats. Their distribution function is accurate to about 1e-6.
  *
  * @example
  * ```ts
@@ -308,8 +309,8 @@ export const bernoulli: OneParameterSampler = sampler(BERNOULLI, true);
 export const poisson: OneParameterSampler = sampler(POISSON, true);
 
 /**
- * Gamma random numbers, of mean `concentration / rate`. None is below the least normal number of the dtype. Gradients
- * flow to the rate.
+ * Gamma random numbers, of mean `concentration / rate`. A result is never below the smallest normal number of its
+ * dtype. Gradients flow to the rate.
  *
  * @example
  * ```ts
@@ -337,7 +338,7 @@ export const gamma: {
  * const weights = sw.normal_(sw.empty([100, 100]), 0, 2);
  * console.log(weights.std().round().item(), weights.normal_().std().round().item()); // 2 1
  * ```
- * @throws {@link TensorError} where `normal` would, and if the cells of `x` overlap.
+ * @throws {@link TensorError} in the same cases as `normal`, and if the cells of `x` overlap.
  * @category Random
  */
 export const normal_: {
@@ -353,7 +354,7 @@ export const normal_: {
  * const x = sw.uniform_(sw.empty([2]), 5, 6);
  * console.log(x.floor().toArray(), x.uniform_().floor().toArray()); // [5, 5] [0, 0]
  * ```
- * @throws {@link TensorError} where `uniform` would, and if the cells of `x` overlap.
+ * @throws {@link TensorError} in the same cases as `uniform`, and if the cells of `x` overlap.
  * @category Random
  */
 export const uniform_: {
@@ -369,7 +370,7 @@ export const uniform_: {
  * const x = sw.exponential_(sw.empty([10000]), 0.5);
  * console.log(x.mean().round().item(), x.exponential_().mean().round().item()); // 2 1
  * ```
- * @throws {@link TensorError} where `exponential` would, and if the cells of `x` overlap.
+ * @throws {@link TensorError} in the same cases as `exponential`, and if the cells of `x` overlap.
  * @category Random
  */
 export const exponential_: {
@@ -378,14 +379,14 @@ export const exponential_: {
 } = filler(EXPONENTIAL, 1);
 
 /**
- * Fills `x` from {@link bernoulli}, by default with a chance of 0.5, and returns it.
+ * Fills `x` from {@link bernoulli}, by default with a probability of 0.5, and returns it.
  *
  * @example
  * ```ts
  * const x = sw.bernoulli_(sw.empty([2]), 1);
  * console.log(x.toArray(), x.bernoulli_(0).toArray()); // [1, 1] [0, 0]
  * ```
- * @throws {@link TensorError} where `bernoulli` would, and if the cells of `x` overlap.
+ * @throws {@link TensorError} in the same cases as `bernoulli`, and if the cells of `x` overlap.
  * @category Random
  */
 export const bernoulli_: {

@@ -56,8 +56,8 @@ export interface DivOptions<E extends DType = DType> extends OutOptions<E> {
  *
  * @example
  * ```ts
- * console.log(sw.tensor([7, -7]).div(2).toArray()); // [3.5, -3.5]
- * console.log(sw.tensor([7, -7]).div(2, { roundingMode: "floor" }).toArray()); // [3, -4]
+ * console.log(sw.div(sw.tensor([7, -7]), 2).toArray()); // [3.5, -3.5]
+ * console.log(sw.div(sw.tensor([7, -7]), 2, { roundingMode: "floor" }).toArray()); // [3, -4]
  * ```
  * @throws {@link TensorError} if the shapes do not broadcast, or a rounded division of integers is by zero.
  * @category Elementwise
@@ -94,7 +94,7 @@ export const div: <X extends Operand, Y extends Operand, E extends DType = Promo
  *
  * @example
  * ```ts
- * console.log(sw.tensor([7, -7]).fmod(3).toArray()); // [1, -1]
+ * console.log(sw.fmod(sw.tensor([7, -7]), 3).toArray()); // [1, -1]
  * ```
  * @throws {@link TensorError} if the shapes do not broadcast, or integers are divided by zero.
  * @category Elementwise
@@ -119,7 +119,7 @@ export const fmod: Binary = elementwise({
  *
  * @example
  * ```ts
- * console.log(sw.tensor([7, -7]).remainder(3).toArray()); // [1, 2]
+ * console.log(sw.remainder(sw.tensor([7, -7]), 3).toArray()); // [1, 2]
  * ```
  * @throws {@link TensorError} if the shapes do not broadcast, or integers are divided by zero.
  * @category Elementwise

@@ -102,7 +102,7 @@ export function isdtype(dtype: DType, kind: "bool" | "integer" | "float"): boole
  * ```ts
  * console.log(sw.resultType("uint8", "int8"), sw.resultType("float16", 0.5)); // "int16" "float16"
  * ```
- * @throws {@link TensorError} if an operand is no dtype, tensor or plain value.
+ * @throws {@link TensorError} if an operand is not a dtype, tensor or plain value.
  * @category Data types
  */
 export function resultType(...operands: (DType | Operand)[]): DType {
@@ -118,8 +118,8 @@ export function resultType(...operands: (DType | Operand)[]): DType {
 }
 
 /**
- * Whether a result of dtype `from` may be written to a tensor of dtype `to`, in place or by `out`. As in PyTorch, it
- * may lose digits, but not go from float to integer, or from either to `bool`.
+ * Whether a result of dtype `from` may be written to a tensor of dtype `to`, in place or through `out`. As in PyTorch,
+ * it may lose precision, but a float cannot be written to an integer tensor, nor any number to a `bool` one.
  *
  * @example
  * ```ts

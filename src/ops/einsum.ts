@@ -70,11 +70,12 @@ function multiplied(a: Term, b: Term, kept: Labels, sizes: Contraction["sizes"])
 const contractions = new BoundedCache<string, Contraction>(256);
 
 /**
- * Multiplies `operands` and sums over each letter of `equation` that the result lacks. Without `->`, the result has
- * the letters that appear once, in alphabetical order. A repeated letter in one term takes a diagonal, `...` stands
- * for any further dims, and sizes of 1 broadcast. The operands may also come as one array.
+ * Einstein summation: multiplies `operands`, and sums over each letter of `equation` that the result lacks. Each letter
+ * names a dim, so `"ik,kj->ij"` takes `[i, k]` and `[k, j]` to `[i, j]`. Without `->`, the result has the letters that
+ * appear once, in alphabetical order. A repeated letter in one term takes a diagonal, `...` stands for any further
+ * dims, and sizes of 1 broadcast. The operands may also come as one array.
  *
- * Operands are multiplied in pairs, each time the pair that leaves the least data. The result never shares their
+ * Operands are multiplied two at a time, always the pair with the smallest result first. The result never shares their
  * storage, and need not be contiguous.
  *
  * @example

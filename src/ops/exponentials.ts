@@ -16,9 +16,9 @@ import type { FloatBinary, FloatUnary, OutOptions, Promoted } from "./framework/
  *
  * @example
  * ```ts
- * console.log(sw.tensor([2, -3]).square().toArray()); // [4, 9]
+ * console.log(sw.square(sw.tensor([2, -3])).toArray()); // [4, 9]
  * ```
- * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @throws {@link TensorError} if `x` has been released, or is neither a tensor nor a plain value such as a number.
  * @category Elementwise
  */
 export const square: <X extends Operand, E extends DType = Promoted<X | number>>(
@@ -39,13 +39,13 @@ export const square: <X extends Operand, E extends DType = Promoted<X | number>>
 });
 
 /**
- * `1 / x`, as floats.
+ * `1 / x`. Integers give floats.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([2, 0]).reciprocal().toArray()); // [0.5, Infinity]
+ * console.log(sw.reciprocal(sw.tensor([2, 0])).toArray()); // [0.5, Infinity]
  * ```
- * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @throws {@link TensorError} if `x` has been released, or is neither a tensor nor a plain value such as a number.
  * @category Elementwise
  */
 export const reciprocal: FloatUnary = floatFunction(
@@ -57,13 +57,13 @@ export const reciprocal: FloatUnary = floatFunction(
 );
 
 /**
- * `1 / √x`, as floats.
+ * `1 / √x`. Integers give floats.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([4, 16]).rsqrt().toArray()); // [0.5, 0.25]
+ * console.log(sw.rsqrt(sw.tensor([4, 16])).toArray()); // [0.5, 0.25]
  * ```
- * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @throws {@link TensorError} if `x` has been released, or is neither a tensor nor a plain value such as a number.
  * @category Elementwise
  */
 export const rsqrt: FloatUnary = floatFunction(
@@ -75,13 +75,13 @@ export const rsqrt: FloatUnary = floatFunction(
 );
 
 /**
- * `2ˣ`, as floats.
+ * `2ˣ`. Integers give floats.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([3, -1]).exp2().toArray()); // [8, 0.5]
+ * console.log(sw.exp2(sw.tensor([3, -1])).toArray()); // [8, 0.5]
  * ```
- * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @throws {@link TensorError} if `x` has been released, or is neither a tensor nor a plain value such as a number.
  * @category Elementwise
  */
 export const exp2: FloatUnary = floatFunction(
@@ -92,13 +92,13 @@ export const exp2: FloatUnary = floatFunction(
 );
 
 /**
- * `eˣ − 1`, as floats, with every digit right near 0.
+ * `eˣ − 1`. It stays accurate near 0. Integers give floats.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([0, -Infinity]).expm1().toArray()); // [0, -1]
+ * console.log(sw.expm1(sw.tensor([0, -Infinity])).toArray()); // [0, -1]
  * ```
- * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @throws {@link TensorError} if `x` has been released, or is neither a tensor nor a plain value such as a number.
  * @category Elementwise
  */
 export const expm1: FloatUnary = floatFunction(
@@ -109,13 +109,13 @@ export const expm1: FloatUnary = floatFunction(
 );
 
 /**
- * The logarithm to base 2, as floats.
+ * The logarithm to base 2. Integers give floats.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([8, 0.5]).log2().toArray()); // [3, -1]
+ * console.log(sw.log2(sw.tensor([8, 0.5])).toArray()); // [3, -1]
  * ```
- * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @throws {@link TensorError} if `x` has been released, or is neither a tensor nor a plain value such as a number.
  * @category Elementwise
  */
 export const log2: FloatUnary = floatFunction(
@@ -126,13 +126,13 @@ export const log2: FloatUnary = floatFunction(
 );
 
 /**
- * The logarithm to base 10, as floats.
+ * The logarithm to base 10. Integers give floats.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([1, 1000]).log10().toArray()); // [0, 3]
+ * console.log(sw.log10(sw.tensor([1, 1000])).toArray()); // [0, 3]
  * ```
- * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @throws {@link TensorError} if `x` has been released, or is neither a tensor nor a plain value such as a number.
  * @category Elementwise
  */
 export const log10: FloatUnary = floatFunction(
@@ -143,13 +143,13 @@ export const log10: FloatUnary = floatFunction(
 );
 
 /**
- * `log(1 + x)`, as floats, with every digit right near 0.
+ * `log(1 + x)`. It stays accurate near 0. Integers give floats.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([0, -1]).log1p().toArray()); // [0, -Infinity]
+ * console.log(sw.log1p(sw.tensor([0, -1])).toArray()); // [0, -Infinity]
  * ```
- * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @throws {@link TensorError} if `x` has been released, or is neither a tensor nor a plain value such as a number.
  * @category Elementwise
  */
 export const log1p: FloatUnary = floatFunction(
@@ -159,7 +159,9 @@ export const log1p: FloatUnary = floatFunction(
       grad.div(x.add(1)),
 );
 
-/** `x − other`, whose sigmoid is the share of `x` in their sum. Of equal infinities, +∞ gets half, and −∞ nothing. */
+/**
+ * `x − other`, whose sigmoid is the fraction of `x` in their sum. Of equal infinities, +∞ gets half, and −∞ nothing.
+ */
 const lead: FloatBinary = elementwise({
   name: "logaddexp",
   operands: ["x", "other"],
@@ -168,11 +170,11 @@ const lead: FloatBinary = elementwise({
 });
 
 /**
- * `log(exp(x) + exp(other))`, as floats, with no overflow on the way.
+ * `log(exp(x) + exp(other))`. Its intermediate values do not overflow. Integers give floats.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([1000, -Infinity]).logaddexp(2).toArray()); // [1000, 2]
+ * console.log(sw.logaddexp(sw.tensor([1000, -Infinity]), 2).toArray()); // [1000, 2]
  * ```
  * @throws {@link TensorError} if the shapes do not broadcast.
  * @category Elementwise
@@ -199,13 +201,13 @@ export const logaddexp: FloatBinary = elementwise({
 });
 
 /**
- * The error function, as floats.
+ * The error function. Integers give floats.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([0, Infinity]).erf().toArray()); // [0, 1]
+ * console.log(sw.erf(sw.tensor([0, Infinity])).toArray()); // [0, 1]
  * ```
- * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @throws {@link TensorError} if `x` has been released, or is neither a tensor nor a plain value such as a number.
  * @category Elementwise
  */
 export const erf: FloatUnary = floatFunction(

@@ -21,9 +21,9 @@ function predicate(name: string, test: (x: Expr) => Expr, ofIntegers: boolean): 
  *
  * @example
  * ```ts
- * console.log(sw.tensor([1, -Infinity, NaN]).isnan().toArray()); // [false, false, true]
+ * console.log(sw.isnan(sw.tensor([1, -Infinity, NaN])).toArray()); // [false, false, true]
  * ```
- * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @throws {@link TensorError} if `x` has been released, or is neither a tensor nor a plain value such as a number.
  * @category Elementwise
  */
 export const isnan: Predicate = predicate("isnan", (x) => x.isNaN(), false);
@@ -33,9 +33,9 @@ export const isnan: Predicate = predicate("isnan", (x) => x.isNaN(), false);
  *
  * @example
  * ```ts
- * console.log(sw.tensor([1, -Infinity, NaN]).isinf().toArray()); // [false, true, false]
+ * console.log(sw.isinf(sw.tensor([1, -Infinity, NaN])).toArray()); // [false, true, false]
  * ```
- * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @throws {@link TensorError} if `x` has been released, or is neither a tensor nor a plain value such as a number.
  * @category Elementwise
  */
 export const isinf: Predicate = predicate("isinf", (x) => x.abs().eq(Infinity), false);
@@ -45,9 +45,9 @@ export const isinf: Predicate = predicate("isinf", (x) => x.abs().eq(Infinity), 
  *
  * @example
  * ```ts
- * console.log(sw.tensor([1, -Infinity, NaN]).isfinite().toArray()); // [true, false, false]
+ * console.log(sw.isfinite(sw.tensor([1, -Infinity, NaN])).toArray()); // [true, false, false]
  * ```
- * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @throws {@link TensorError} if `x` has been released, or is neither a tensor nor a plain value such as a number.
  * @category Elementwise
  */
 export const isfinite: Predicate = predicate("isfinite", (x) => x.abs().lt(Infinity), true);
@@ -57,11 +57,11 @@ export const isfinite: Predicate = predicate("isfinite", (x) => x.abs().lt(Infin
  * @category Options
  */
 export interface NanToNumOptions<E extends DType = DType> extends OutOptions<E> {
-  /** Stands for NaN; by default 0. */
+  /** The replacement for NaN; by default 0. */
   readonly nan?: number;
-  /** Stands for infinity; by default the dtype's greatest finite number. */
+  /** The replacement for infinity; by default the dtype's greatest finite number. */
   readonly posinf?: number;
-  /** Stands for minus infinity; by default the dtype's least finite number. */
+  /** The replacement for minus infinity; by default the dtype's least finite number. */
   readonly neginf?: number;
 }
 
@@ -77,7 +77,7 @@ const GREATEST: Partial<Record<DType, number>> = {
  *
  * @example
  * ```ts
- * console.log(sw.tensor([1, Infinity, NaN]).nanToNum({ posinf: 9 }).toArray()); // [1, 9, 0]
+ * console.log(sw.nanToNum(sw.tensor([1, Infinity, NaN]), { posinf: 9 }).toArray()); // [1, 9, 0]
  * ```
  * @throws {@link TensorError} if a replacement is a fraction and `x` holds no floats.
  * @category Elementwise

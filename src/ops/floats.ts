@@ -18,7 +18,7 @@ import type { Binary, FloatBinary, Predicate } from "./framework/types.js";
  * ```ts
  * console.log(sw.signbit(sw.tensor([-2, -0, 0])).toArray()); // [true, true, false]
  * ```
- * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @throws {@link TensorError} if `x` has been released, or is neither a tensor nor a plain value such as a number.
  * @category Elementwise
  */
 export const signbit: Predicate = elementwise({
@@ -29,7 +29,7 @@ export const signbit: Predicate = elementwise({
 });
 
 /**
- * The magnitude of `x` with the sign bit of `other`, as floats.
+ * The magnitude of `x` with the sign bit of `other`. Integers give floats.
  *
  * @example
  * ```ts
@@ -54,7 +54,7 @@ export const copysign: FloatBinary = elementwise({
 });
 
 /**
- * The float of the result's dtype that comes next after `x`, towards `other`.
+ * The next float after `x` in the direction of `other`, in the result's dtype.
  *
  * @example
  * ```ts
@@ -98,7 +98,7 @@ function skippingNaN(which: "max" | "min"): Binary {
 }
 
 /**
- * The greater of `x` and `other`, and the number if one of them is NaN. Of equal values, `x` gets the gradient.
+ * The greater of `x` and `other`. If only one is NaN, it gives the other. Where they are equal, `x` gets the gradient.
  *
  * @example
  * ```ts
@@ -110,7 +110,7 @@ function skippingNaN(which: "max" | "min"): Binary {
 export const fmax: Binary = skippingNaN("max");
 
 /**
- * The lesser of `x` and `other`, and the number if one of them is NaN. Of equal values, `x` gets the gradient.
+ * The lesser of `x` and `other`. If only one is NaN, it gives the other. Where they are equal, `x` gets the gradient.
  *
  * @example
  * ```ts

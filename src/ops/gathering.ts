@@ -25,12 +25,12 @@ export type Scatter = <D extends DType>(x: Tensor<D>, dim: number, index: Indice
 const INDEXED = { x: arg.tensor, dim: arg.integer, index: indices };
 
 /**
- * For each cell of `index`, the cell of `x` at the same place but along `dim`, where the index says:
- * `out[i][j] = x[i][index[i][j]]` for dim 1.
+ * Picks cells of `x` along `dim`, at the positions in `index`. For dim 1, `out[i][j] = x[i][index[i][j]]`. `index` has
+ * the rank of `x`, and the result has the shape of `index`.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([[1, 2], [3, 4]]).gather(1, [[0, 0], [-1, 0]]).toArray()); // [[1, 1], [4, 3]]
+ * console.log(sw.gather(sw.tensor([[1, 2], [3, 4]]), 1, [[0, 0], [-1, 0]]).toArray()); // [[1, 1], [4, 3]]
  * ```
  * @throws {@link TensorError} if an index is out of range, the ranks differ, or `index` is longer than `x` along
  * another dim.
@@ -50,11 +50,11 @@ export const gather: Gather = operation({
 });
 
 /**
- * The slices of `x` along `dim` that `index` lists.
+ * The slices of `x` along `dim` that the vector `index` lists. For dim 1, `[a, b, c]` and `[n]` give `[a, n, c]`.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([[1, 2], [3, 4]]).indexSelect(0, [1, 1, 0]).toArray()); // [[3, 4], [3, 4], [1, 2]]
+ * console.log(sw.indexSelect(sw.tensor([[1, 2], [3, 4]]), 0, [1, 1, 0]).toArray()); // [[3, 4], [3, 4], [1, 2]]
  * ```
  * @throws {@link TensorError} if an index is out of range, or `index` has more than one dim.
  * @category Indexing
@@ -113,12 +113,13 @@ function scattering(name: string, accumulate: boolean): Scatter {
 }
 
 /**
- * `x` with each cell of `src` stored at the same place but along `dim`, where `index` says:
- * `out[i][index[i][j]] = src[i][j]` for dim 1. Of stores to one cell the last wins, and on a GPU any may.
+ * A copy of `x` with the cells of `src` written along `dim`, at the positions in `index`. For dim 1,
+ * `out[i][index[i][j]] = src[i][j]`. All three have the same rank. If a cell is written more than once, the last write
+ * wins; on a GPU, any of them may.
  *
  * @example
  * ```ts
- * console.log(sw.zeros([3]).scatter(0, [2, 0], sw.tensor([5, 7])).toArray()); // [7, 0, 5]
+ * console.log(sw.scatter(sw.zeros([3]), 0, [2, 0], sw.tensor([5, 7])).toArray()); // [7, 0, 5]
  * ```
  * @throws {@link TensorError} if an index is out of range, the ranks or dtypes differ, or `index` is longer than `src`,
  * or than `x` along another dim.
@@ -127,12 +128,12 @@ function scattering(name: string, accumulate: boolean): Scatter {
 export const scatter: Scatter = scattering("scatter", false);
 
 /**
- * `x` with each cell of `src` added at the same place but along `dim`, where `index` says:
- * `out[i][index[i][j]] += src[i][j]` for dim 1.
+ * A copy of `x` with the cells of `src` added along `dim`, at the positions in `index`. For dim 1,
+ * `out[i][index[i][j]] += src[i][j]`. All three have the same rank.
  *
  * @example
  * ```ts
- * console.log(sw.zeros([3]).scatterAdd(0, [2, 2], sw.tensor([5, 7])).toArray()); // [0, 0, 12]
+ * console.log(sw.scatterAdd(sw.zeros([3]), 0, [2, 2], sw.tensor([5, 7])).toArray()); // [0, 0, 12]
  * ```
  * @throws {@link TensorError} if an index is out of range, the ranks or dtypes differ, or `index` is longer than `src`,
  * or than `x` along another dim.
@@ -150,14 +151,15 @@ export interface IndexAddOptions {
 }
 
 /**
- * `x` with slice `i` of `source` along `dim`, times `alpha`, added to slice `index[i]`.
+ * A copy of `x` with slice `i` of `source` along `dim`, times `alpha`, added to slice `index[i]`. For dim 0, `x` is
+ * `[m, ...]`, `index` is `[n]`, and `source` is `[n, ...]`.
  *
  * @example
  * ```ts
- * console.log(sw.zeros([2, 2]).indexAdd(0, [1, 1], sw.ones([2, 2])).toArray()); // [[0, 0], [2, 2]]
+ * console.log(sw.indexAdd(sw.zeros([2, 2]), 0, [1, 1], sw.ones([2, 2])).toArray()); // [[0, 0], [2, 2]]
  * ```
- * @throws {@link TensorError} if an index is out of range, or `source` has not one slice of `x`'s shape and dtype for
- * each index.
+ * @throws {@link TensorError} if an index is out of range, or `source` does not have one slice of `x`'s shape and dtype
+ * for each index.
  * @category Indexing
  */
 export const indexAdd: <D extends DType>(

@@ -15,7 +15,7 @@ import { headroom } from "./lowering/operands.js";
 
 const GROUPS = { x: arg.tensor, dim: arg.integer, index: indices, src: arg.tensor };
 
-/** The share of the gradient for each cell of `x` and of `src`. Those that equal their extreme divide it evenly. */
+/** The fraction of the gradient for each cell of `x` and of `src`. Those that equal their extreme divide it evenly. */
 function shares(grad: Tensor, x: Tensor, dim: number, index: Tensor, src: Tensor, result: Tensor): Tensor[] {
   const [own, sent] = [x.eq(result), src.eq(result.gather(dim, index))];
   const share = grad.div(own.astype("int32").scatterAdd_(dim, index, sent.astype("int32")).clamp(1));
@@ -47,13 +47,13 @@ const merged: (x: Tensor, dim: number, index: Tensor, src: Tensor, merge: Merge,
  * @category Options
  */
 export interface ScatterReduceOptions {
-  /** Whether a cell of `x` takes part beside those that are sent to it, as it does by default. */
+  /** Whether a cell's own value is combined with those that reach it; true by default. */
   readonly includeSelf?: boolean;
 }
 
 /**
- * `x` with each cell reduced together with the cells of `src` that `index` sends to it, as in {@link scatter}. A cell
- * that gets none stays as it is. The mean of integers is rounded down.
+ * Like {@link scatter}, but combines the values that reach a cell by their sum, product, mean, maximum or minimum. A
+ * cell that no value reaches keeps its own. The mean of integers is rounded down.
  *
  * @example
  * ```ts

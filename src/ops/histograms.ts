@@ -65,7 +65,7 @@ function tallyEvenly(
 export interface HistcOptions {
   /** How many bins; 100 by default. */
   readonly bins?: number;
-  /** The lower end. If both ends are equal, as they are by default, those of the values are taken. */
+  /** The lower end. If it equals `max`, as it does by default, the range is that of the values. */
   readonly min?: number;
   /** The upper end, which the last bin includes. */
   readonly max?: number;
@@ -74,7 +74,8 @@ export interface HistcOptions {
 const end = arg.optional(arg.number, 0);
 
 /**
- * How many cells of `x` fall in each of some equal bins, as floats. NaN and values beyond the ends are left out.
+ * Counts the cells of `x` in bins of equal width, as floats of shape `[bins]`. NaN and values outside the range are
+ * left out.
  *
  * @example
  * ```ts
@@ -116,20 +117,20 @@ export interface HistogramOptions {
 export interface Histogram<D extends DType = DType> {
   /** The total of each bin. */
   readonly hist: Tensor<D>;
-  /** One more than there are bins. */
+  /** The edges of the bins, of which there is one more than there are bins. */
   readonly binEdges: Tensor<D>;
 }
 
 /**
- * How many cells of `x` fall in each bin, as floats, and the bins' edges. A bin includes its lower edge, and the last
- * its upper edge too. NaN and values beyond the ends are left out.
+ * Counts the cells of `x` in bins, and gives the counts, `[bins]`, and the edges, `[bins + 1]`, as floats. A bin
+ * includes its lower edge, and the last bin its upper edge too. NaN and values outside the range are left out.
  *
  * @example
  * ```ts
  * const { hist, binEdges } = sw.histogram(sw.tensor([0, 1, 1, 4]), { bins: 2 });
  * console.log(hist.toArray(), binEdges.toArray()); // [3, 1] [0, 2, 4]
  * ```
- * @throws {@link TensorError} if the range or the edges are not in order, or `weight` has not the shape of `x`.
+ * @throws {@link TensorError} if the range or the edges are not in order, or `weight` does not have the shape of `x`.
  * @category Statistics
  */
 export const histogram: <X extends Tensor>(x: X, options?: HistogramOptions) => Histogram<Floated<X>> = operation({

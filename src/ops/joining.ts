@@ -43,7 +43,8 @@ function isBlank(shape: Shape): boolean {
 }
 
 /**
- * `tensors` end to end along `dim`, by default 0, in their promoted dtype. Those of shape [0] are passed over.
+ * Joins `tensors` along an existing dim, by default 0, like NumPy's `concatenate`. `[a, n]` and `[b, n]` give
+ * `[a + b, n]`. Their dtypes are promoted, and a tensor of shape `[0]` is skipped.
  *
  * @example
  * ```ts
@@ -88,7 +89,8 @@ export const cat: Join = operation({
 });
 
 /**
- * `tensors` side by side along a new dim `dim`, by default 0, in their promoted dtype.
+ * Joins `tensors` of one shape along a new dim, by default 0. `k` tensors `[m, n]` give `[k, m, n]`. Their dtypes are
+ * promoted.
  *
  * @example
  * ```ts
@@ -122,11 +124,12 @@ export const stack: Join = operation({
 });
 
 /**
- * `x` laid down `repeats[d]` times along each dim. Further counts at the front add dims.
+ * Repeats the whole of `x` `repeats[d]` times along each dim, like NumPy's `tile`. `[m, n]` repeated by `[a, b]` is
+ * `[a·m, b·n]`. Extra counts at the front add dims.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([1, 2]).repeat([2, 2]).toArray()); // [[1, 2, 1, 2], [1, 2, 1, 2]]
+ * console.log(sw.repeat(sw.tensor([1, 2]), [2, 2]).toArray()); // [[1, 2, 1, 2], [1, 2, 1, 2]]
  * ```
  * @throws {@link TensorError} if there are fewer counts than dims, or one is negative.
  * @category Indexing
@@ -169,15 +172,16 @@ function sourcesOf(op: string, counts: readonly number[], total: number): Tensor
 }
 
 /**
- * Each slice of `x` along `dim`, `repeats` times in a row. An array gives each slice a count of its own, and so does a
- * tensor where its values can be read at once. Without `dim`, `x` is flattened first.
+ * Repeats each slice of `x` along `dim` `repeats` times in a row, like NumPy's `repeat`. An array gives each slice its
+ * own count. So does a tensor, if its values can be read synchronously. Without `dim`, `x` is flattened first.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([1, 2]).repeatInterleave(2).toArray()); // [1, 1, 2, 2]
- * console.log(sw.tensor([1, 2]).repeatInterleave([3, 1]).toArray()); // [1, 1, 1, 2]
+ * console.log(sw.repeatInterleave(sw.tensor([1, 2]), 2).toArray()); // [1, 1, 2, 2]
+ * console.log(sw.repeatInterleave(sw.tensor([1, 2]), [3, 1]).toArray()); // [1, 1, 1, 2]
  * ```
- * @throws {@link TensorError} if there is no such dim, a count is negative, or an array has not one for each slice.
+ * @throws {@link TensorError} if there is no such dim, a count is negative, or an array does not have one for each
+ * slice.
  * @category Indexing
  */
 export const repeatInterleave: <D extends DType>(

@@ -20,9 +20,9 @@ function logical(name: string, op: "and" | "or" | "xor"): Comparison {
  *
  * @example
  * ```ts
- * console.log(sw.tensor([false, true]).logicalNot().toArray()); // [true, false]
+ * console.log(sw.logicalNot(sw.tensor([false, true])).toArray()); // [true, false]
  * ```
- * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @throws {@link TensorError} if `x` has been released, or is neither a tensor nor a plain value such as a number.
  * @category Elementwise
  */
 export const logicalNot: Predicate = elementwise({
@@ -34,12 +34,12 @@ export const logicalNot: Predicate = elementwise({
 });
 
 /**
- * Whether neither operand is zero.
+ * Whether both operands are nonzero.
  *
  * @example
  * ```ts
  * const x = sw.tensor([false, false, true, true]);
- * console.log(x.logicalAnd(sw.tensor([0, 3, 0, 3])).toArray()); // [false, false, false, true]
+ * console.log(sw.logicalAnd(x, sw.tensor([0, 3, 0, 3])).toArray()); // [false, false, false, true]
  * ```
  * @throws {@link TensorError} if the shapes do not broadcast.
  * @category Elementwise
@@ -52,7 +52,7 @@ export const logicalAnd: Comparison = logical("logicalAnd", "and");
  * @example
  * ```ts
  * const x = sw.tensor([false, false, true, true]);
- * console.log(x.logicalOr(sw.tensor([0, 3, 0, 3])).toArray()); // [false, true, true, true]
+ * console.log(sw.logicalOr(x, sw.tensor([0, 3, 0, 3])).toArray()); // [false, true, true, true]
  * ```
  * @throws {@link TensorError} if the shapes do not broadcast.
  * @category Elementwise
@@ -65,7 +65,7 @@ export const logicalOr: Comparison = logical("logicalOr", "or");
  * @example
  * ```ts
  * const x = sw.tensor([false, false, true, true]);
- * console.log(x.logicalXor(sw.tensor([0, 3, 0, 3])).toArray()); // [false, true, true, false]
+ * console.log(sw.logicalXor(x, sw.tensor([0, 3, 0, 3])).toArray()); // [false, true, true, false]
  * ```
  * @throws {@link TensorError} if the shapes do not broadcast.
  * @category Elementwise
@@ -73,11 +73,11 @@ export const logicalOr: Comparison = logical("logicalOr", "or");
 export const logicalXor: Comparison = logical("logicalXor", "xor");
 
 /**
- * Every bit inverted. Of booleans, "not".
+ * `x` with every bit inverted. For booleans, this is "not".
  *
  * @example
  * ```ts
- * console.log(sw.tensor([0, 5], { dtype: "uint8" }).bitwiseNot().toArray()); // [255, 250]
+ * console.log(sw.bitwiseNot(sw.tensor([0, 5], { dtype: "uint8" })).toArray()); // [255, 250]
  * ```
  * @throws {@link TensorError} for floats.
  * @category Elementwise
@@ -105,7 +105,7 @@ function bitwise(name: string, formula: (x: Expr, other: Expr, dtype: DType) => 
  *
  * @example
  * ```ts
- * console.log(sw.tensor([12, 5], { dtype: "int32" }).bitwiseAnd(6).toArray()); // [4, 4]
+ * console.log(sw.bitwiseAnd(sw.tensor([12, 5], { dtype: "int32" }), 6).toArray()); // [4, 4]
  * ```
  * @throws {@link TensorError} if the shapes do not broadcast, or an operand holds floats.
  * @category Elementwise
@@ -117,7 +117,7 @@ export const bitwiseAnd: Binary = bitwise("bitwiseAnd", (x, other) => x.and(othe
  *
  * @example
  * ```ts
- * console.log(sw.tensor([12, 5], { dtype: "int32" }).bitwiseOr(6).toArray()); // [14, 7]
+ * console.log(sw.bitwiseOr(sw.tensor([12, 5], { dtype: "int32" }), 6).toArray()); // [14, 7]
  * ```
  * @throws {@link TensorError} if the shapes do not broadcast, or an operand holds floats.
  * @category Elementwise
@@ -129,7 +129,7 @@ export const bitwiseOr: Binary = bitwise("bitwiseOr", (x, other) => x.or(other))
  *
  * @example
  * ```ts
- * console.log(sw.tensor([12, 5], { dtype: "int32" }).bitwiseXor(6).toArray()); // [10, 3]
+ * console.log(sw.bitwiseXor(sw.tensor([12, 5], { dtype: "int32" }), 6).toArray()); // [10, 3]
  * ```
  * @throws {@link TensorError} if the shapes do not broadcast, or an operand holds floats.
  * @category Elementwise
@@ -144,7 +144,7 @@ const leavesBits = (count: Expr, dtype: DType): Expr => count.ge(0).and(count.lt
  *
  * @example
  * ```ts
- * console.log(sw.tensor([1, 3], { dtype: "int32" }).bitwiseLeftShift(4).toArray()); // [16, 48]
+ * console.log(sw.bitwiseLeftShift(sw.tensor([1, 3], { dtype: "int32" }), 4).toArray()); // [16, 48]
  * ```
  * @throws {@link TensorError} if the shapes do not broadcast, or an operand holds floats.
  * @category Elementwise
@@ -159,7 +159,7 @@ export const bitwiseLeftShift: Binary = bitwise("bitwiseLeftShift", (x, count, d
  *
  * @example
  * ```ts
- * console.log(sw.tensor([48, -5], { dtype: "int32" }).bitwiseRightShift(1).toArray()); // [24, -3]
+ * console.log(sw.bitwiseRightShift(sw.tensor([48, -5], { dtype: "int32" }), 1).toArray()); // [24, -3]
  * ```
  * @throws {@link TensorError} if the shapes do not broadcast, or an operand holds floats.
  * @category Elementwise

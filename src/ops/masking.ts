@@ -27,11 +27,12 @@ const mask: arg.Parser<Tensor> = (op, name, value) => {
 };
 
 /**
- * `x` with `value`, which is plain or of rank 0, wherever `mask` is true. The two broadcast.
+ * A copy of `x` with `value` wherever `mask` is true. `value` is a plain value or a tensor of rank 0. `x` and `mask`
+ * broadcast together.
  *
  * @example
  * ```ts
- * console.log(sw.ones([2]).maskedFill(sw.tensor([true, false]), -Infinity).toArray()); // [-Infinity, 1]
+ * console.log(sw.maskedFill(sw.ones([2]), sw.tensor([true, false]), -Infinity).toArray()); // [-Infinity, 1]
  * ```
  * @throws {@link TensorError} if the shapes do not broadcast, `mask` is not `bool`, or `value` does not fit the dtype.
  * @category Indexing
@@ -110,7 +111,7 @@ function triangle(name: "tril" | "triu", side: number): Triangle {
  *
  * @example
  * ```ts
- * console.log(sw.ones([2, 2]).tril().toArray()); // [[1, 0], [1, 1]]
+ * console.log(sw.tril(sw.ones([2, 2])).toArray()); // [[1, 0], [1, 1]]
  * ```
  * @throws {@link TensorError} if `x` has fewer than two dims.
  * @category Indexing
@@ -122,7 +123,7 @@ export const tril: Triangle = triangle("tril", 1);
  *
  * @example
  * ```ts
- * console.log(sw.ones([2, 2]).triu({ diagonal: 1 }).toArray()); // [[0, 1], [0, 0]]
+ * console.log(sw.triu(sw.ones([2, 2]), { diagonal: 1 }).toArray()); // [[0, 1], [0, 0]]
  * ```
  * @throws {@link TensorError} if `x` has fewer than two dims.
  * @category Indexing
@@ -130,12 +131,12 @@ export const tril: Triangle = triangle("tril", 1);
 export const triu: Triangle = triangle("triu", -1);
 
 /**
- * The `int32` indices of the cells that are not zero, a row for each, in row-major order. It is a promise because its
- * shape depends on the values, which are taken at the call.
+ * The indices of the cells that are not zero, in row-major order, as `int32` of shape `[count, x.ndim]`. It returns a
+ * promise, because the result's shape depends on the values. Later writes to `x` do not change the result.
  *
  * @example
  * ```ts
- * console.log((await sw.tensor([[0, 5], [7, 0]]).nonzero()).toArray()); // [[0, 1], [1, 0]]
+ * console.log((await sw.nonzero(sw.tensor([[0, 5], [7, 0]]))).toArray()); // [[0, 1], [1, 0]]
  * ```
  * @throws {@link TensorError} while a function is traced, as under `vmap`.
  * @category Indexing
@@ -160,16 +161,16 @@ export const nonzero: (x: Tensor) => Promise<Tensor<"int32">> = published(
 );
 
 /**
- * The cells of `x` where `mask` is true, in row-major order. The two broadcast. It is a promise because its shape
- * depends on the values, which are taken at the call.
+ * A vector of the cells of `x` where `mask` is true, in row-major order. `x` and `mask` broadcast together. It returns
+ * a promise, because the result's shape depends on the values. Later writes to `x` do not change the result.
  *
  * @example
  * ```ts
  * const x = sw.tensor([3, -1, 4]);
- * console.log((await x.maskedSelect(x.gt(0))).toArray()); // [3, 4]
+ * console.log((await sw.maskedSelect(x, x.gt(0))).toArray()); // [3, 4]
  * ```
- * @throws {@link TensorError} if the shapes do not broadcast or `mask` is not `bool`, and while a function is
- * traced, as under `vmap`.
+ * @throws {@link TensorError} if the shapes do not broadcast or `mask` is not `bool`, and while a function is traced,
+ * as under `vmap`.
  * @category Indexing
  */
 export const maskedSelect: <D extends DType>(x: Tensor<D>, mask: Tensor) => Promise<Tensor<D>> = published(

@@ -55,11 +55,11 @@ function softmaxLike(
 }
 
 /**
- * `exp(x)` scaled to sum to 1 along `dim`, with no overflow on the way.
+ * `exp(x)` scaled to sum to 1 along `dim`. Its intermediate values do not overflow.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([1000, 1000, -Infinity]).softmax(0).toArray()); // [0.5, 0.5, 0]
+ * console.log(sw.softmax(sw.tensor([1000, 1000, -Infinity]), 0).toArray()); // [0.5, 0.5, 0]
  * ```
  * @throws {@link TensorError} if there is no such dim, or `x` does not hold floats.
  * @category Statistics
@@ -74,11 +74,11 @@ export const softmax: Softmax = softmaxLike(
 );
 
 /**
- * The logarithm of {@link softmax}, which stays finite where that is too small for a float.
+ * The logarithm of {@link softmax}, which stays finite even where the softmax would round to 0.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([0, -1000]).logSoftmax(0).toArray()); // [0, -1000]
+ * console.log(sw.logSoftmax(sw.tensor([0, -1000]), 0).toArray()); // [0, -1000]
  * ```
  * @throws {@link TensorError} if there is no such dim, or `x` does not hold floats.
  * @category Statistics
@@ -94,11 +94,11 @@ export const logSoftmax: Softmax = softmaxLike(
  * @category Options
  */
 export interface LayerNormOptions {
-  /** Multiplies the result. It has the normalised shape. */
+  /** Multiplies the result. Its shape is `normalizedShape`. */
   readonly weight?: Tensor;
-  /** Is then added. It has the normalised shape. */
+  /** Added to the result after `weight`. Its shape is `normalizedShape`. */
   readonly bias?: Tensor;
-  /** Is added to the variance; 1e-5 by default. */
+  /** Added to the variance; 1e-5 by default. */
   readonly eps?: number;
 }
 
@@ -137,14 +137,15 @@ const layerNormPullback = operation({
 });
 
 /**
- * `x` with mean 0 and variance 1 over its last dims, which have `normalizedShape`, times `weight` and plus `bias`.
+ * Normalizes `x`, `[..., ...normalizedShape]`, to mean 0 and variance 1 over those last dims. Then it multiplies by
+ * `weight` and adds `bias`.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([[1, 3], [0, 8]]).layerNorm([2], { eps: 0 }).toArray()); // [[-1, 1], [-1, 1]]
+ * console.log(sw.layerNorm(sw.tensor([[1, 3], [0, 8]]), [2], { eps: 0 }).toArray()); // [[-1, 1], [-1, 1]]
  * ```
- * @throws {@link TensorError} if `x` does not end in `normalizedShape`, `weight` or `bias` has another shape, or one
- * of them does not hold floats.
+ * @throws {@link TensorError} if `x` does not end in `normalizedShape`, `weight` or `bias` has another shape, or one of
+ * them does not hold floats.
  * @category Statistics
  */
 export const layerNorm: <D extends DType>(

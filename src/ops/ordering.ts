@@ -62,7 +62,7 @@ const SORT = {
  *
  * @example
  * ```ts
- * const { values, indices } = sw.tensor([3, 1, 2]).sort();
+ * const { values, indices } = sw.sort(sw.tensor([3, 1, 2]));
  * console.log(values.toArray(), indices.toArray()); // [1, 2, 3] [1, 2, 0]
  * ```
  * @throws {@link TensorError} if there is no such dim.
@@ -83,7 +83,7 @@ export const sort: {
  *
  * @example
  * ```ts
- * console.log(sw.tensor([3, 1, 2]).argsort({ descending: true }).toArray()); // [0, 2, 1]
+ * console.log(sw.argsort(sw.tensor([3, 1, 2]), { descending: true }).toArray()); // [0, 2, 1]
  * ```
  * @throws {@link TensorError} if there is no such dim.
  * @category Statistics
@@ -108,12 +108,12 @@ export interface TopkOptions {
 }
 
 /**
- * The `k` greatest values along `dim`, by default the last, in order, and where each came from. Of equal values the
- * first is taken, and NaN is greatest.
+ * The `k` greatest values along `dim`, by default the last, in order, and where each came from. Among equal values the
+ * first is taken, and NaN counts as the greatest. `[..., n]` gives `[..., k]`.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([3, 1, 4, 2]).topk(2).indices.toArray()); // [2, 0]
+ * console.log(sw.topk(sw.tensor([3, 1, 4, 2]), 2).indices.toArray()); // [2, 0]
  * ```
  * @throws {@link TensorError} if there is no such dim, or it has fewer than `k` cells.
  * @category Statistics
@@ -160,12 +160,13 @@ function ranked(
 }
 
 /**
- * The greatest value; or, along `dim`, the first greatest values and their indices. NaN is greatest.
+ * The greatest value of `x`. Given `dim`, it returns `{ values, indices }` instead: the greatest values along that dim,
+ * and where each first occurs. NaN counts as the greatest.
  *
  * @example
  * ```ts
  * const x = sw.tensor([[1, 5], [4, 2]]);
- * console.log(x.max().item(), x.max(1).indices.toArray()); // 5 [1, 0]
+ * console.log(sw.max(x).item(), sw.max(x, 1).indices.toArray()); // 5 [1, 0]
  * ```
  * @throws {@link TensorError} if there is no such dim, or no cell to pick.
  * @category Reductions
@@ -177,12 +178,13 @@ export const max: Ranked = ranked(
 );
 
 /**
- * The least value; or, along `dim`, the first least values and their indices. NaN is least.
+ * The least value of `x`. Given `dim`, it returns `{ values, indices }` instead: the least values along that dim, and
+ * where each first occurs. NaN counts as the least.
  *
  * @example
  * ```ts
  * const x = sw.tensor([[1, 5], [4, 2]]);
- * console.log(x.min().item(), x.min(1).values.toArray()); // 1 [1, 2]
+ * console.log(sw.min(x).item(), sw.min(x, 1).values.toArray()); // 1 [1, 2]
  * ```
  * @throws {@link TensorError} if there is no such dim, or no cell to pick.
  * @category Reductions
@@ -246,12 +248,12 @@ const medianOfAll: (x: Tensor) => Tensor = operation({
 });
 
 /**
- * The middle value; or, along `dim`, the middle values and their indices. Of two it takes the lower, and it is NaN
- * where there is one.
+ * The middle value of `x`. Given `dim`, it returns `{ values, indices }` instead: the middle values along that dim, and
+ * where they are. For an even count it takes the lower of the two middle values. Any NaN makes the result NaN.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([4, 1, 3, 2]).median().item()); // 2
+ * console.log(sw.median(sw.tensor([4, 1, 3, 2])).item()); // 2
  * ```
  * @throws {@link TensorError} if the dim is out of range or empty.
  * @category Statistics

@@ -74,8 +74,8 @@ export interface CdistOptions {
 }
 
 /**
- * The distance from each row of `x`, `[..., m, k]`, to each row of `other`, `[..., n, k]`, as floats `[..., m, n]`. The
- * leading dims broadcast. It is accurate also for rows that are large and close.
+ * The distance from each row of `x` to each row of `other`, as floats. `[..., m, k]` and `[..., n, k]` give
+ * `[..., m, n]`, and the leading dims broadcast. It stays accurate for rows that are large and close together.
  *
  * @example
  * ```ts

@@ -22,15 +22,15 @@ import { eachDim, isPadded, padded, reachOf, slideOf } from "./lowering/sliding.
 import { arange } from "./ranges.js";
 
 /**
- * The options of both kinds of pooling. One number stands for rows and columns alike.
+ * The options of both kinds of pooling. A single number applies to both rows and columns.
  * @category Options
  */
 export interface PoolOptions {
   /** The step from one window to the next; by default the window's size. */
   readonly stride?: number | readonly number[];
-  /** The cells added on each side, at most half a window; none by default. */
+  /** The number of cells added on each side, at most half a window; none by default. */
   readonly padding?: number | readonly number[];
-  /** Whether a last window that starts inside may hang over the end. */
+  /** Whether the number of windows is rounded up, so that the last one may hang over the end. */
   readonly ceilMode?: boolean;
 }
 
@@ -137,15 +137,16 @@ function winnersOf(call: Call, x: Tensor, slides: Slides): Tensor {
 }
 
 /**
- * The greatest value in each window of images `[batch, channels, rows, columns]`; NaN if there is one. The batch dim
- * may be left out. The gradient goes to the first greatest cell of each window.
+ * The greatest value in each window of images. `[batch, channels, rows, columns]` gives
+ * `[batch, channels, rows′, columns′]`, with sizes as in {@link conv1d}. The batch dim may be left out. A window with a
+ * NaN gives NaN. The gradient goes to the first greatest cell of each window.
  *
  * @example
  * ```ts
- * console.log(sw.arange(16).reshape([1, 4, 4]).maxPool2d(2).toArray()); // [[[5, 7], [13, 15]]]
+ * console.log(sw.maxPool2d(sw.arange(16).reshape([1, 4, 4]), 2).toArray()); // [[[5, 7], [13, 15]]]
  * ```
- * @throws {@link TensorError} if the rank is not 3 or 4, no window fits, the padding passes half a window, or `x` is
- * boolean.
+ * @throws {@link TensorError} if the rank is not 3 or 4, no window fits, the padding is more than half a window, or `x`
+ * is boolean.
  * @category Windows
  */
 export const maxPool2d: <D extends DType>(
@@ -184,14 +185,15 @@ function countsOf(slide: Slide, margin: number): Tensor {
 }
 
 /**
- * The mean of each window of images `[batch, channels, rows, columns]`. The batch dim may be left out.
+ * The mean of each window of images. `[batch, channels, rows, columns]` gives `[batch, channels, rows′, columns′]`,
+ * with sizes as in {@link conv1d}. The batch dim may be left out.
  *
  * @example
  * ```ts
- * console.log(sw.arange(16).reshape([1, 4, 4]).avgPool2d(2).toArray()); // [[[2.5, 4.5], [10.5, 12.5]]]
+ * console.log(sw.avgPool2d(sw.arange(16).reshape([1, 4, 4]), 2).toArray()); // [[[2.5, 4.5], [10.5, 12.5]]]
  * ```
- * @throws {@link TensorError} if the rank is not 3 or 4, no window fits, the padding passes half a window, or `x` is
- * not a float.
+ * @throws {@link TensorError} if the rank is not 3 or 4, no window fits, the padding is more than half a window, or `x`
+ * is not a float.
  * @category Windows
  */
 export const avgPool2d: <D extends DType>(

@@ -17,13 +17,13 @@ import { filled } from "./framework/fresh.js";
 import type { Binary, FloatUnary } from "./framework/types.js";
 
 /**
- * The square root, as floats.
+ * The square root. Integers give floats.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([4, 9]).sqrt().toArray()); // [2, 3]
+ * console.log(sw.sqrt(sw.tensor([4, 9])).toArray()); // [2, 3]
  * ```
- * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @throws {@link TensorError} if `x` has been released, or is neither a tensor nor a plain value such as a number.
  * @category Elementwise
  */
 export const sqrt: FloatUnary = elementwise({
@@ -41,13 +41,13 @@ export const sqrt: FloatUnary = elementwise({
 });
 
 /**
- * `eˣ`, as floats.
+ * `eˣ`. Integers give floats.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([0, -Infinity]).exp().toArray()); // [1, 0]
+ * console.log(sw.exp(sw.tensor([0, -Infinity])).toArray()); // [1, 0]
  * ```
- * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @throws {@link TensorError} if `x` has been released, or is neither a tensor nor a plain value such as a number.
  * @category Elementwise
  */
 export const exp: FloatUnary = elementwise({
@@ -65,13 +65,13 @@ export const exp: FloatUnary = elementwise({
 });
 
 /**
- * The natural logarithm, as floats.
+ * The natural logarithm. Integers give floats.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([1, 0]).log().toArray()); // [0, -Infinity]
+ * console.log(sw.log(sw.tensor([1, 0])).toArray()); // [0, -Infinity]
  * ```
- * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @throws {@link TensorError} if `x` has been released, or is neither a tensor nor a plain value such as a number.
  * @category Elementwise
  */
 export const log: FloatUnary = elementwise({
@@ -95,13 +95,13 @@ const tanhPullback = pullbackOf(
 );
 
 /**
- * The hyperbolic tangent, as floats.
+ * The hyperbolic tangent. Integers give floats.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([0, 100]).tanh().toArray()); // [0, 1]
+ * console.log(sw.tanh(sw.tensor([0, 100])).toArray()); // [0, 1]
  * ```
- * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @throws {@link TensorError} if `x` has been released, or is neither a tensor nor a plain value such as a number.
  * @category Elementwise
  */
 export const tanh: FloatUnary = elementwise({
@@ -146,7 +146,7 @@ function integerPower(base: Expr, exponent: Expr): Expr {
  *
  * @example
  * ```ts
- * console.log(sw.tensor([2, 3]).pow(2).toArray()); // [4, 9]
+ * console.log(sw.pow(sw.tensor([2, 3]), 2).toArray()); // [4, 9]
  * ```
  * @throws {@link TensorError} if the shapes do not broadcast, or integers are raised to a negative plain number.
  * @category Elementwise

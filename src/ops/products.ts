@@ -163,12 +163,12 @@ function addedProduct(name: string, ranks: Ranks): AddedProduct {
 }
 
 /**
- * The matrix product in general. A vector counts as one row on the left and one column on the right, and the dims
- * before the last two broadcast.
+ * The matrix product, NumPy's `x @ other`. `[..., m, k]` and `[..., k, n]` give `[..., m, n]`, and the leading dims
+ * broadcast. A vector `[k]` counts as one row on the left or one column on the right, and the result lacks that dim.
  *
  * @example
  * ```ts
- * console.log(sw.ones([5, 2, 3]).matmul(sw.ones([3, 4])).shape); // [5, 2, 4]
+ * console.log(sw.matmul(sw.ones([5, 2, 3]), sw.ones([3, 4])).shape); // [5, 2, 4]
  * ```
  * @throws {@link TensorError} if the inner sizes differ, the batches do not broadcast, a rank is 0, or the tensors are
  * boolean.
@@ -177,11 +177,11 @@ function addedProduct(name: string, ranks: Ranks): AddedProduct {
 export const matmul: Product = plainProduct("matmul");
 
 /**
- * The product of matrices `[m, k]` and `[k, n]`.
+ * The product of two matrices. `[m, k]` and `[k, n]` give `[m, n]`.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([[1, 2]]).mm(sw.tensor([[3], [4]])).toArray()); // [[11]]
+ * console.log(sw.mm(sw.tensor([[1, 2]]), sw.tensor([[3], [4]])).toArray()); // [[11]]
  * ```
  * @throws {@link TensorError} if the ranks or the inner sizes are wrong, or the tensors are boolean.
  * @category Products
@@ -189,11 +189,11 @@ export const matmul: Product = plainProduct("matmul");
 export const mm: Product = plainProduct("mm", [2, 2]);
 
 /**
- * The products of batches of matrices, `[b, m, k]` and `[b, k, n]`.
+ * The products of two batches of matrices. `[batch, m, k]` and `[batch, k, n]` give `[batch, m, n]`.
  *
  * @example
  * ```ts
- * console.log(sw.ones([5, 2, 3]).bmm(sw.ones([5, 3, 4])).shape); // [5, 2, 4]
+ * console.log(sw.bmm(sw.ones([5, 2, 3]), sw.ones([5, 3, 4])).shape); // [5, 2, 4]
  * ```
  * @throws {@link TensorError} if the ranks or the inner sizes are wrong, or the tensors are boolean.
  * @category Products
@@ -201,11 +201,11 @@ export const mm: Product = plainProduct("mm", [2, 2]);
 export const bmm: Product = plainProduct("bmm", [3, 3]);
 
 /**
- * The product of a matrix `[m, k]` and a vector `[k]`.
+ * The product of a matrix and a vector. `[m, k]` and `[k]` give `[m]`.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([[1, 2], [3, 4]]).mv(sw.ones([2])).toArray()); // [3, 7]
+ * console.log(sw.mv(sw.tensor([[1, 2], [3, 4]]), sw.ones([2])).toArray()); // [3, 7]
  * ```
  * @throws {@link TensorError} if the ranks or the inner sizes are wrong, or the tensors are boolean.
  * @category Products
@@ -213,11 +213,11 @@ export const bmm: Product = plainProduct("bmm", [3, 3]);
 export const mv: Product = plainProduct("mv", [2, 1]);
 
 /**
- * The inner product of two vectors.
+ * The inner product of two vectors. `[k]` and `[k]` give `[]`.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([1, 2]).dot(sw.tensor([3, 4])).item()); // 11
+ * console.log(sw.dot(sw.tensor([1, 2]), sw.tensor([3, 4])).item()); // 11
  * ```
  * @throws {@link TensorError} if the ranks or the inner sizes are wrong, or the tensors are boolean.
  * @category Products
@@ -225,7 +225,8 @@ export const mv: Product = plainProduct("mv", [2, 1]);
 export const dot: Product = plainProduct("dot", [1, 1]);
 
 /**
- * The inner products of the vectors along `dim`, by default the last. The two broadcast, and the result lacks that dim.
+ * The inner products of the vectors along `dim`, by default the last. `[..., k]` and `[..., k]` broadcast, and give
+ * `[...]`.
  *
  * @example
  * ```ts
@@ -246,11 +247,12 @@ export const vecdot: <X extends Tensor, Y extends Tensor>(x: X, other: Y, dim?: 
   });
 
 /**
- * `beta·x + alpha·(a @ b)`, for matrices `a` and `b`.
+ * `beta·x + alpha·(a @ b)`, for matrices. `a` is `[m, k]`, `b` is `[k, n]`, and `x` broadcasts to the result, which is
+ * `[m, n]`.
  *
  * @example
  * ```ts
- * console.log(sw.ones([1, 2]).addmm(sw.tensor([[1, 2]]), sw.eye(2), { alpha: 10 }).toArray()); // [[11, 21]]
+ * console.log(sw.addmm(sw.ones([1, 2]), sw.tensor([[1, 2]]), sw.eye(2), { alpha: 10 }).toArray()); // [[11, 21]]
  * ```
  * @throws {@link TensorError} if the ranks or the inner sizes are wrong, `x` does not broadcast to the product, or the
  * tensors are boolean.
@@ -259,11 +261,12 @@ export const vecdot: <X extends Tensor, Y extends Tensor>(x: X, other: Y, dim?: 
 export const addmm: AddedProduct = addedProduct("addmm", [2, 2]);
 
 /**
- * `beta·x + alpha·(a @ b)`, for a matrix `a` and a vector `b`.
+ * `beta·x + alpha·(a @ b)`, for a matrix and a vector. `a` is `[m, k]`, `b` is `[k]`, and `x` broadcasts to the result,
+ * which is `[m]`.
  *
  * @example
  * ```ts
- * console.log(sw.ones([2]).addmv(sw.eye(2), sw.tensor([1, 2])).toArray()); // [2, 3]
+ * console.log(sw.addmv(sw.ones([2]), sw.eye(2), sw.tensor([1, 2])).toArray()); // [2, 3]
  * ```
  * @throws {@link TensorError} if the ranks or the inner sizes are wrong, `x` does not broadcast to the product, or the
  * tensors are boolean.
@@ -272,11 +275,12 @@ export const addmm: AddedProduct = addedProduct("addmm", [2, 2]);
 export const addmv: AddedProduct = addedProduct("addmv", [2, 1]);
 
 /**
- * `beta·x + alpha·(a @ b)`, for batches of matrices `a` and `b`.
+ * `beta·x + alpha·(a @ b)`, for batches of matrices. `a` is `[batch, m, k]`, `b` is `[batch, k, n]`, and `x` broadcasts
+ * to the result, which is `[batch, m, n]`.
  *
  * @example
  * ```ts
- * console.log(sw.zeros([5, 2, 4]).baddbmm(sw.ones([5, 2, 3]), sw.ones([5, 3, 4])).get(0, 0, 0)); // 3
+ * console.log(sw.baddbmm(sw.zeros([5, 2, 4]), sw.ones([5, 2, 3]), sw.ones([5, 3, 4])).get(0, 0, 0)); // 3
  * ```
  * @throws {@link TensorError} if the ranks or the inner sizes are wrong, `x` does not broadcast to the product, or the
  * tensors are boolean.
@@ -285,11 +289,12 @@ export const addmv: AddedProduct = addedProduct("addmv", [2, 1]);
 export const baddbmm: AddedProduct = addedProduct("baddbmm", [3, 3]);
 
 /**
- * `beta·x + alpha·Σ (a[i] @ b[i])`: the products of a batch, added up.
+ * `beta·x + alpha·Σ (a[i] @ b[i])`, which adds up the products of a batch. `a` is `[batch, m, k]`, `b` is
+ * `[batch, k, n]`, and `x` broadcasts to the result, which is `[m, n]`.
  *
  * @example
  * ```ts
- * console.log(sw.zeros([2, 4]).addbmm(sw.ones([5, 2, 3]), sw.ones([5, 3, 4])).get(0, 0)); // 15
+ * console.log(sw.addbmm(sw.zeros([2, 4]), sw.ones([5, 2, 3]), sw.ones([5, 3, 4])).get(0, 0)); // 15
  * ```
  * @throws {@link TensorError} if the ranks or the inner sizes are wrong, `x` does not broadcast to the product, or the
  * tensors are boolean.
@@ -308,11 +313,11 @@ export const addbmm: AddedProduct = operation({
 });
 
 /**
- * The matrix of all products `x[i]·other[j]` of two vectors.
+ * The matrix of all products `x[i]·other[j]` of two vectors. `[m]` and `[n]` give `[m, n]`.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([1, 2]).outer(sw.tensor([3, 4])).toArray()); // [[3, 4], [6, 8]]
+ * console.log(sw.outer(sw.tensor([1, 2]), sw.tensor([3, 4])).toArray()); // [[3, 4], [6, 8]]
  * ```
  * @throws {@link TensorError} unless both are vectors.
  * @category Products
@@ -328,11 +333,11 @@ export const outer: Product = operation({
 });
 
 /**
- * `beta·x + alpha·outer(a, b)`.
+ * `beta·x + alpha·outer(a, b)`. `a` is `[m]`, `b` is `[n]`, and `x` broadcasts to the result, which is `[m, n]`.
  *
  * @example
  * ```ts
- * console.log(sw.eye(2).addr(sw.tensor([1, 2]), sw.tensor([3, 4])).toArray()); // [[4, 4], [6, 9]]
+ * console.log(sw.addr(sw.eye(2), sw.tensor([1, 2]), sw.tensor([3, 4])).toArray()); // [[4, 4], [6, 9]]
  * ```
  * @throws {@link TensorError} unless `a` and `b` are vectors, and `x` broadcasts to their product.
  * @category Products

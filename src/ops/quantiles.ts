@@ -64,7 +64,7 @@ export const kthvalue: {
 });
 
 /**
- * {@link median} of the values that are not NaN. It is NaN only where all are.
+ * {@link median} of the values that are not NaN. It is NaN only where all values are.
  *
  * @example
  * ```ts
@@ -180,26 +180,26 @@ function quantiles(name: string, skipsNaN: boolean): Quantile {
 }
 
 /**
- * The value below which the share `q` of the cells lie, over `dim`, by default over all dims; NaN if there is one. A
- * vector of shares gives the result a first dim for them.
+ * The value below which the fraction `q` of the cells lie, over `dim`, by default over all dims. If `q` is a vector
+ * `[k]`, the result has a new first dim of size `k`. Any NaN makes the result NaN.
  *
  * @example
  * ```ts
  * console.log(sw.quantile(sw.tensor([4, 1, 3, 2]), [0, 0.5]).toArray()); // [1, 2.5]
  * ```
- * @throws {@link TensorError} if a dim is out of range or empty, or a share is not from 0 to 1.
+ * @throws {@link TensorError} if a dim is out of range or empty, or a value of `q` is not from 0 to 1.
  * @category Statistics
  */
 export const quantile: Quantile = quantiles("quantile", false);
 
 /**
- * {@link quantile} of the values that are not NaN. It is NaN only where all are.
+ * {@link quantile} of the values that are not NaN. It is NaN only where all values are.
  *
  * @example
  * ```ts
  * console.log(sw.nanquantile(sw.tensor([1, NaN, 2]), 0.5).item()); // 1.5
  * ```
- * @throws {@link TensorError} if a dim is out of range or empty, or a share is not from 0 to 1.
+ * @throws {@link TensorError} if a dim is out of range or empty, or a value of `q` is not from 0 to 1.
  * @category Statistics
  */
 export const nanquantile: Quantile = quantiles("nanquantile", true);

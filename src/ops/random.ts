@@ -33,12 +33,12 @@ import {
 export interface SeedOptions {
   /** Gives the numbers that would follow `manualSeed(seed)`, and leaves every generator alone. */
   readonly seed?: number | bigint;
-  /** Is drawn from, and moves on. */
+  /** The generator to draw from. The call advances it. */
   readonly generator?: Generator;
 }
 
 /**
- * The options of {@link rand} and its kin.
+ * The options of {@link rand} and the other random functions.
  * @category Options
  */
 export interface RandomOptions<D extends DType = DType> extends CreationOptions<D>, SeedOptions {}
@@ -46,8 +46,8 @@ export interface RandomOptions<D extends DType = DType> extends CreationOptions<
 const RANDOM = { ...CREATION, ...SEEDING };
 
 /**
- * Restarts {@link defaultGenerator}, which otherwise starts anywhere. The same seed and calls give the same uniform numbers
- * on every backend and with any number of threads. Only the seed's low 64 bits count.
+ * Restarts {@link defaultGenerator}, which otherwise starts from a random seed. The same seed and calls give the same
+ * uniform numbers on every backend and with any number of threads. Only the seed's low 64 bits count.
  *
  * @example
  * ```ts
@@ -78,7 +78,7 @@ function floats(op: string, normal: boolean, shape: unknown, options: unknown, l
 }
 
 /**
- * Uniform random numbers, from 0 up to but never 1.
+ * Uniform random numbers, from 0 inclusive to 1 exclusive.
  *
  * @example
  * ```ts
@@ -181,8 +181,8 @@ function integers(op: string, bounds: unknown[], shape: unknown, options: unknow
 }
 
 /**
- * Whole numbers from `low` up to but never `high`, `int64` by default. Their chances differ by less than one part in
- * 2⁴⁸.
+ * Whole numbers from `low` inclusive to `high` exclusive, `int64` by default. Their probabilities differ by less than
+ * one part in 2⁴⁸.
  *
  * @example
  * ```ts

@@ -70,16 +70,16 @@ function splitOptions(op: string, given: unknown[], most: number): [unknown[], a
 }
 
 /**
- * The numbers from `start` (by default 0) up to but without `end`, `step` (by default 1) apart; `float32` unless
- * `dtype` says otherwise.
+ * The numbers from `start` inclusive to `end` exclusive, `step` apart. By default `start` is 0, `step` is 1, and the
+ * dtype is `float32`.
  *
  * @example
  * ```ts
  * console.log(sw.arange(3).toArray()); // [0, 1, 2]
  * console.log(sw.arange(10, 0, -4, { dtype: "int32" }).toArray()); // [10, 6, 2]
  * ```
- * @throws {@link TensorError} if a number is not finite, `step` is 0 or leads away from `end`, or a value does not
- * fit an integer dtype.
+ * @throws {@link TensorError} if a number is not finite, `step` is 0 or leads away from `end`, or a value does not fit
+ * an integer dtype.
  * @category Creation
  */
 export function arange<D extends DType = "float32">(end: number, options?: CreationOptions<D>): Tensor<D>;

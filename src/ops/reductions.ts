@@ -112,12 +112,12 @@ function reduce(call: Call, program: ReduceProgram, x: Tensor, over: Reduction, 
 }
 
 /**
- * The sum over `dim`, by default over all dims. Integers and booleans add up as `int64`. Float sums do not drift,
- * however long they are.
+ * The sum over `dim`, by default over all dims. Integers and booleans add up as `int64`. The rounding error of a float
+ * sum stays small, however long it is.
  *
  * @example
  * ```ts
- * console.log(sw.arange(6).reshape([2, 3]).sum(1).toArray()); // [3, 12]
+ * console.log(sw.sum(sw.arange(6).reshape([2, 3]), 1).toArray()); // [3, 12]
  * ```
  * @throws {@link TensorError} if a dim is out of range or repeated.
  * @category Reductions
@@ -146,7 +146,7 @@ export const sum: Total = operation({
  *
  * @example
  * ```ts
- * console.log(sw.arange(6).reshape([2, 3]).mean(0).toArray()); // [1.5, 2.5, 3.5]
+ * console.log(sw.mean(sw.arange(6).reshape([2, 3]), 0).toArray()); // [1.5, 2.5, 3.5]
  * ```
  * @throws {@link TensorError} if a dim is out of range or repeated, or neither `x` nor `dtype` is a float.
  * @category Reductions
@@ -184,12 +184,12 @@ function rowsOf(x: Tensor, over: Reduction, dtype: DType): Tensor {
 }
 
 /**
- * The product over `dim`, by default over all dims. Integers and booleans multiply as `int64`. A float product
- * neither overflows nor vanishes on the way.
+ * The product over `dim`, by default over all dims. Integers and booleans multiply as `int64`. The partial products of
+ * floats neither overflow nor underflow.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([2, 3, 4]).prod().item()); // 24
+ * console.log(sw.prod(sw.tensor([2, 3, 4])).item()); // 24
  * ```
  * @throws {@link TensorError} if a dim is out of range or repeated.
  * @category Reductions
@@ -253,12 +253,12 @@ function extreme(which: "max" | "min"): Extreme {
 }
 
 /**
- * The greatest value over `dim`, by default over all dims; NaN if there is one. Equal greatest values share the
- * gradient.
+ * The greatest value over `dim`, by default over all dims. Any NaN makes the result NaN. Equal greatest values share
+ * the gradient.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([[1, 5], [4, 2]]).amax(1).toArray()); // [5, 4]
+ * console.log(sw.amax(sw.tensor([[1, 5], [4, 2]]), 1).toArray()); // [5, 4]
  * ```
  * @throws {@link TensorError} if a dim is out of range, repeated or empty.
  * @category Reductions
@@ -266,11 +266,12 @@ function extreme(which: "max" | "min"): Extreme {
 export const amax: Extreme = extreme("max");
 
 /**
- * The least value over `dim`, by default over all dims; NaN if there is one. Equal least values share the gradient.
+ * The least value over `dim`, by default over all dims. Any NaN makes the result NaN. Equal least values share the
+ * gradient.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([[1, 5], [4, 2]]).amin(1).toArray()); // [1, 2]
+ * console.log(sw.amin(sw.tensor([[1, 5], [4, 2]]), 1).toArray()); // [1, 2]
  * ```
  * @throws {@link TensorError} if a dim is out of range, repeated or empty.
  * @category Reductions
@@ -293,12 +294,12 @@ function argExtreme(which: "max" | "min"): ArgExtreme {
 }
 
 /**
- * The `int32` index of the first greatest value along `dim`, or of the first NaN. Without `dim` it counts through all
- * cells in row-major order.
+ * The `int32` index of the first greatest value along `dim`, or of the first NaN. Without `dim`, it is an index into
+ * the flattened tensor.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([[1, 5], [4, 2]]).argmax(1).toArray()); // [1, 0]
+ * console.log(sw.argmax(sw.tensor([[1, 5], [4, 2]]), 1).toArray()); // [1, 0]
  * ```
  * @throws {@link TensorError} if the dim is out of range or empty.
  * @category Reductions
@@ -306,12 +307,12 @@ function argExtreme(which: "max" | "min"): ArgExtreme {
 export const argmax: ArgExtreme = argExtreme("max");
 
 /**
- * The `int32` index of the first least value along `dim`, or of the first NaN. Without `dim` it counts through all
- * cells in row-major order.
+ * The `int32` index of the first least value along `dim`, or of the first NaN. Without `dim`, it is an index into the
+ * flattened tensor.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([[1, 5], [4, 2]]).argmin(1).toArray()); // [0, 1]
+ * console.log(sw.argmin(sw.tensor([[1, 5], [4, 2]]), 1).toArray()); // [0, 1]
  * ```
  * @throws {@link TensorError} if the dim is out of range or empty.
  * @category Reductions

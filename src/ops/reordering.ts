@@ -16,7 +16,7 @@ function permutingBack(order: readonly number[]): (grad: Tensor) => Tensor {
  *
  * @example
  * ```ts
- * console.log(sw.zeros([2, 3, 4]).transpose(0, -1).shape); // [4, 3, 2]
+ * console.log(sw.transpose(sw.zeros([2, 3, 4]), 0, -1).shape); // [4, 3, 2]
  * ```
  * @throws {@link TensorError} if a dim is out of range.
  * @category Views
@@ -33,7 +33,7 @@ export const transpose: <D extends DType>(x: Tensor<D>, dim0: number, dim1: numb
  *
  * @example
  * ```ts
- * console.log(sw.zeros([2, 3, 4]).permute([2, 0, 1]).shape); // [4, 2, 3]
+ * console.log(sw.permute(sw.zeros([2, 3, 4]), [2, 0, 1]).shape); // [4, 2, 3]
  * ```
  * @throws {@link TensorError} unless `dims` names each dim once.
  * @category Views
@@ -50,7 +50,7 @@ export const permute: <D extends DType>(x: Tensor<D>, dims: readonly number[]) =
  *
  * @example
  * ```ts
- * console.log(sw.zeros([2, 3, 4]).movedim(0, -1).shape); // [3, 4, 2]
+ * console.log(sw.movedim(sw.zeros([2, 3, 4]), 0, -1).shape); // [3, 4, 2]
  * ```
  * @throws {@link TensorError} if a dim is out of range or repeated, or the lists differ in length.
  * @category Views
@@ -67,7 +67,7 @@ export const movedim: <D extends DType>(x: Tensor<D>, source: Dims, destination:
  *
  * @example
  * ```ts
- * console.log(sw.arange(3).flip([0]).toArray()); // [2, 1, 0]
+ * console.log(sw.flip(sw.arange(3), [0]).toArray()); // [2, 1, 0]
  * ```
  * @throws {@link TensorError} if a dim is out of range or repeated.
  * @category Views

@@ -27,13 +27,14 @@ function reshapingBack({ shape }: Layout): (grad: Tensor) => Tensor {
 }
 
 /**
- * A view of the same cells in the same row-major order under another shape, of which one size may be −1.
+ * A view of `x` with another shape, whose cells keep their row-major order. One size may be −1, and is then inferred.
  *
  * @example
  * ```ts
- * console.log(sw.arange(6).view([-1, 2]).shape); // [3, 2]
+ * console.log(sw.view(sw.arange(6), [-1, 2]).shape); // [3, 2]
  * ```
- * @throws {@link TensorError} if the number of cells differs, or no strides can say it; {@link reshape} then copies.
+ * @throws {@link TensorError} if the number of cells differs, or the layout of `x` allows no such view. {@link reshape}
+ * copies in that case.
  * @category Views
  */
 export const view: <D extends DType>(x: Tensor<D>, shape: Shape) => Tensor<D> = declareView({
@@ -44,11 +45,12 @@ export const view: <D extends DType>(x: Tensor<D>, shape: Shape) => Tensor<D> = 
 });
 
 /**
- * Like {@link view}, but a copy where no view can say it.
+ * `x` with another shape, whose cells keep their row-major order. One size may be −1, and is then inferred. The result
+ * is a view if the layout of `x` allows one, and otherwise a copy.
  *
  * @example
  * ```ts
- * console.log(sw.arange(4).reshape([2, 2]).T.reshape([-1]).toArray()); // [0, 2, 1, 3]
+ * console.log(sw.reshape(sw.reshape(sw.arange(4), [2, 2]).T, [-1]).toArray()); // [0, 2, 1, 3]
  * ```
  * @throws {@link TensorError} if the number of cells differs.
  * @category Views
@@ -61,11 +63,12 @@ export const reshape: <D extends DType>(x: Tensor<D>, shape: Shape) => Tensor<D>
 });
 
 /**
- * Merges the dims from `startDim` to `endDim`, by default all. A view if it can be, and otherwise a copy.
+ * Merges the dims from `startDim` to `endDim`, by default all. The result is a view if the layout allows one, and
+ * otherwise a copy.
  *
  * @example
  * ```ts
- * console.log(sw.zeros([2, 3, 4]).flatten(1).shape); // [2, 12]
+ * console.log(sw.flatten(sw.zeros([2, 3, 4]), 1).shape); // [2, 12]
  * ```
  * @throws {@link TensorError} if a dim is out of range, or `startDim` comes after `endDim`.
  * @category Views
@@ -83,7 +86,7 @@ export const flatten: <D extends DType>(x: Tensor<D>, startDim?: number, endDim?
  *
  * @example
  * ```ts
- * console.log(sw.zeros([2, 12]).unflatten(1, [3, -1]).shape); // [2, 3, 4]
+ * console.log(sw.unflatten(sw.zeros([2, 12]), 1, [3, -1]).shape); // [2, 3, 4]
  * ```
  * @throws {@link TensorError} if there is no such dim, or the sizes do not multiply to its size.
  * @category Views
@@ -101,7 +104,7 @@ export const unflatten: <D extends DType>(x: Tensor<D>, dim: number, sizes: Shap
  *
  * @example
  * ```ts
- * console.log(sw.zeros([1, 3, 1]).squeeze(0).shape); // [3, 1]
+ * console.log(sw.squeeze(sw.zeros([1, 3, 1]), 0).shape); // [3, 1]
  * ```
  * @throws {@link TensorError} if a dim is out of range.
  * @category Views
@@ -116,11 +119,11 @@ export const squeeze: <D extends DType>(x: Tensor<D>, dim?: Dims) => Tensor<D> =
 const UNSQUEEZE_OPTIONS = { size: arg.optional(arg.atLeast(0), 1) };
 
 /**
- * A view with a new dim at `dim`. Its size is 1, or `size` with a stride of 0.
+ * A view with a new dim of size 1 at `dim`. With the option `size`, the new dim has that size and repeats `x`.
  *
  * @example
  * ```ts
- * console.log(sw.arange(2).unsqueeze(1, { size: 3 }).toArray()); // [[0, 0, 0], [1, 1, 1]]
+ * console.log(sw.unsqueeze(sw.arange(2), 1, { size: 3 }).toArray()); // [[0, 0, 0], [1, 1, 1]]
  * ```
  * @throws {@link TensorError} if `dim` is out of range.
  * @category Views
@@ -139,11 +142,11 @@ export const unsqueeze: <D extends DType>(
 });
 
 /**
- * A view that repeats dims of size 1, and new leading dims, with a stride of 0. A size of −1 keeps a dim as it is.
+ * A view of `x` broadcast to `shape`, like NumPy's `broadcast_to`. A size of −1 keeps that dim as it is.
  *
  * @example
  * ```ts
- * console.log(sw.arange(2).expand([2, -1]).toArray()); // [[0, 1], [0, 1]]
+ * console.log(sw.expand(sw.arange(2), [2, -1]).toArray()); // [[0, 1], [0, 1]]
  * ```
  * @throws {@link TensorError} if `x` does not broadcast to `shape`.
  * @category Views
@@ -156,12 +159,12 @@ export const expand: <D extends DType>(x: Tensor<D>, shape: Shape) => Tensor<D> 
 });
 
 /**
- * A view of `x` if that lies in row-major order with no gaps, and otherwise such a copy. Either way it is a new tensor
- * object.
+ * `x` in row-major order with no gaps. The result is a view if `x` is laid out so already, and otherwise a copy. Either
+ * way it is a new tensor object.
  *
  * @example
  * ```ts
- * console.log(sw.zeros([2, 3]).T.contiguous().strides); // [2, 1]
+ * console.log(sw.contiguous(sw.zeros([2, 3]).T).strides); // [2, 1]
  * ```
  * @throws {@link TensorError} if `x` was released.
  * @category Views
@@ -174,11 +177,12 @@ export const contiguous: <D extends DType>(x: Tensor<D>) => Tensor<D> = declareV
 });
 
 /**
- * A view that cuts `dim` into `parts` equal pieces, and lines them up along a new first dim.
+ * A view that cuts `dim` into `parts` equal pieces, and lines them up along a new first dim. For dim 1, `[a, b]` gives
+ * `[parts, a, b / parts]`.
  *
  * @example
  * ```ts
- * console.log(sw.zeros([2, 6]).splitDim(1, 3).shape); // [3, 2, 2]
+ * console.log(sw.splitDim(sw.zeros([2, 6]), 1, 3).shape); // [3, 2, 2]
  * ```
  * @throws {@link TensorError} if there is no such dim, or `parts` does not divide its size.
  * @category Views
@@ -195,12 +199,12 @@ export const splitDim: <D extends DType>(x: Tensor<D>, dim: number, parts: numbe
 });
 
 /**
- * Undoes {@link splitDim}: joins the pieces along the first dim into `dim` of the result. A view if it can be, and
- * otherwise a copy.
+ * Undoes {@link splitDim}: joins the pieces along the first dim into `dim` of the result. The result is a view if the
+ * layout allows one, and otherwise a copy.
  *
  * @example
  * ```ts
- * console.log(sw.zeros([3, 2, 2]).mergeDim(1).shape); // [2, 6]
+ * console.log(sw.mergeDim(sw.zeros([3, 2, 2]), 1).shape); // [2, 6]
  * ```
  * @throws {@link TensorError} if the rank is below 2, or the result has no such dim.
  * @category Views

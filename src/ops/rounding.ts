@@ -26,7 +26,7 @@ function rounding(name: "floor" | "ceil" | "trunc"): Unary {
  *
  * @example
  * ```ts
- * console.log(sw.tensor([-1.5, 0.5, 2.75]).floor().toArray()); // [-2, 0, 2]
+ * console.log(sw.floor(sw.tensor([-1.5, 0.5, 2.75])).toArray()); // [-2, 0, 2]
  * ```
  * @throws {@link TensorError} for booleans.
  * @category Elementwise
@@ -38,7 +38,7 @@ export const floor: Unary = rounding("floor");
  *
  * @example
  * ```ts
- * console.log(sw.tensor([-1.5, 0.5, 2.75]).ceil().toArray()); // [-1, 1, 3]
+ * console.log(sw.ceil(sw.tensor([-1.5, 0.5, 2.75])).toArray()); // [-1, 1, 3]
  * ```
  * @throws {@link TensorError} for booleans.
  * @category Elementwise
@@ -76,7 +76,7 @@ function roundInteger(x: Expr, digits: number): Expr {
 }
 
 /**
- * The nearest whole number, or the nearest with so many `decimals`. Halves go to the even one.
+ * The nearest whole number, or the nearest number with that many `decimals`. Ties go to the even neighbour.
  *
  * @example
  * ```ts
@@ -104,7 +104,7 @@ export const round: <X extends Operand, E extends DType = Promoted<X>>(
  *
  * @example
  * ```ts
- * console.log(sw.tensor([-1.5, 0.5, 2.75]).trunc().toArray()); // [-1, 0, 2]
+ * console.log(sw.trunc(sw.tensor([-1.5, 0.5, 2.75])).toArray()); // [-1, 0, 2]
  * ```
  * @throws {@link TensorError} for booleans.
  * @category Elementwise
@@ -116,7 +116,7 @@ export const trunc: Unary = rounding("trunc");
  *
  * @example
  * ```ts
- * console.log(sw.tensor([-1.5, 2.75]).frac().toArray()); // [-0.5, 0.75]
+ * console.log(sw.frac(sw.tensor([-1.5, 2.75])).toArray()); // [-0.5, 0.75]
  * ```
  * @throws {@link TensorError} unless `x` holds floats.
  * @category Elementwise

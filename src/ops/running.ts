@@ -47,7 +47,7 @@ function runningExtreme(name: string, test: "ge" | "le"): RunningExtreme {
 }
 
 /**
- * The greatest value so far along `dim`, and the index at which it was last seen. From a NaN on, it is NaN.
+ * The greatest value so far along `dim`, and the index at which it was last seen. After a NaN, every value is NaN.
  *
  * @example
  * ```ts
@@ -60,7 +60,7 @@ function runningExtreme(name: string, test: "ge" | "le"): RunningExtreme {
 export const cummax: RunningExtreme = runningExtreme("cummax", "ge");
 
 /**
- * The least value so far along `dim`, and the index at which it was last seen. From a NaN on, it is NaN.
+ * The least value so far along `dim`, and the index at which it was last seen. After a NaN, every value is NaN.
  *
  * @example
  * ```ts
@@ -123,7 +123,7 @@ const shiftedSums: (x: Tensor, dim: number, weights?: Tensor) => ShiftedSums = o
 });
 
 /**
- * `log(cumsum(exp(x)))` along `dim`, as floats. Nothing overflows or vanishes on the way.
+ * `log(cumsum(exp(x)))` along `dim`. Its intermediate values neither overflow nor underflow. Integers give floats.
  *
  * @example
  * ```ts

@@ -21,7 +21,7 @@ import type { SeedOptions } from "./random.js";
 
 const BAD_WEIGHTS = ["a weight is negative, infinite or NaN, or a row has only zeros; check what computes them"];
 
-/** Input 0 as a share of input 1, the greatest weight of its row. */
+/** Input 0 as a fraction of input 1, the greatest weight of its row. */
 function shareOf(dtype: DType): Expr {
   const [weight, peak] = [load(0, dtype), load(1, dtype)];
   return weight.div(peak).guard(weight.ge(0).and(peak.gt(0)).and(peak.lt(Infinity)));
@@ -118,15 +118,15 @@ export interface MultinomialOptions extends SeedOptions {
 }
 
 /**
- * `numSamples` `int32` indices for the line of weights `x`, or for each of its rows, drawn with chances in proportion
- * to the weights.
+ * Draws `numSamples` indices at random, with probabilities in proportion to the weights in `x`. `[categories]` gives
+ * `[numSamples]`, and `[rows, categories]` gives `[rows, numSamples]`, as `int32`.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([0, 5, 0]).multinomial(2, { replacement: true }).toArray()); // [1, 1]
+ * console.log(sw.multinomial(sw.tensor([0, 5, 0]), 2, { replacement: true }).toArray()); // [1, 1]
  * ```
- * @throws {@link TensorError} if `x` has not one or two dims, a weight is negative or not finite, or a row has too few
- * weights above 0.
+ * @throws {@link TensorError} if `x` does not have one or two dims, a weight is negative or not finite, or a row has
+ * too few weights above 0.
  * @category Random
  */
 export const multinomial: (x: Tensor, numSamples: number, options?: MultinomialOptions) => Tensor<"int32"> = operation({

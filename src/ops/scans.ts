@@ -55,11 +55,12 @@ function scan(call: Call, op: "add" | "mul", x: Tensor, dim: number, dtype = tot
 }
 
 /**
- * The running sum along `dim`. Integers and booleans add up as `int64`. Float sums do not drift.
+ * The running sum along `dim`. Integers and booleans add up as `int64`. The rounding error of a float sum stays small,
+ * however long it is.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([1, 2, 3]).cumsum(0).toArray()); // [1, 3, 6]
+ * console.log(sw.cumsum(sw.tensor([1, 2, 3]), 0).toArray()); // [1, 3, 6]
  * ```
  * @throws {@link TensorError} if there is no such dim.
  * @category Reductions
@@ -106,7 +107,7 @@ function discountedSums(grad: Tensor, x: Tensor, dim: number): Tensor {
  *
  * @example
  * ```ts
- * console.log(sw.tensor([1, 2, 3]).cumprod(0).toArray()); // [1, 2, 6]
+ * console.log(sw.cumprod(sw.tensor([1, 2, 3]), 0).toArray()); // [1, 2, 6]
  * ```
  * @throws {@link TensorError} if there is no such dim.
  * @category Reductions

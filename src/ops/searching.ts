@@ -32,14 +32,16 @@ function search(call: Call, sorted: Tensor, x: Tensor, right: boolean): Tensor {
 }
 
 /**
- * For each cell of `other`, the index at which it would go into `x`, which is sorted along its last dim as by
- * {@link sort}. `x` is a vector, or differs from `other` in its last size alone. The result has the shape of `other`.
+ * For each value of `other`, the index at which inserting it would keep `x` sorted. `x` must be sorted along its last
+ * dim, as by {@link sort}. It is `[n]` with `other` of any shape, or `[..., n]` with `other` of `[..., m]`. The result
+ * has the shape of `other`.
  *
  * @example
  * ```ts
  * console.log(sw.searchsorted(sw.tensor([1, 3, 5]), [0, 3, 4]).toArray()); // [0, 1, 2]
  * ```
- * @throws {@link TensorError} if the shapes do not suit each other.
+ * @throws {@link TensorError} if the sorted tensor is not a vector, and its leading dims differ from those of the
+ * values.
  * @category Statistics
  */
 export const searchsorted: Search = operation({
@@ -51,13 +53,15 @@ export const searchsorted: Search = operation({
 });
 
 /**
- * For each cell of `x`, its bucket among the ascending boundaries `other`: {@link searchsorted}, the other way round.
+ * For each cell of `x`, the index of its bucket among the ascending boundaries `other`. It is {@link searchsorted} with
+ * its arguments swapped, and the result has the shape of `x`.
  *
  * @example
  * ```ts
  * console.log(sw.bucketize(sw.tensor([0, 3, 9]), [1, 3, 5], { right: true }).toArray()); // [0, 2, 3]
  * ```
- * @throws {@link TensorError} if the shapes do not suit each other.
+ * @throws {@link TensorError} if the sorted tensor is not a vector, and its leading dims differ from those of the
+ * values.
  * @category Statistics
  */
 export const bucketize: Search = operation({

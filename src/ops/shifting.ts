@@ -33,8 +33,8 @@ function sentBack(grad: Tensor, shape: Shape, again: (dim: number, places: () =>
  */
 export interface PadOptions {
   /**
-   * What lies beyond an edge: `value` (the default), a mirror image without the edge, the edge again, or the other
-   * end.
+   * How the new cells are filled. `"constant"`, the default, uses `value`. `"reflect"` mirrors `x` without repeating
+   * the edge, `"replicate"` repeats the edge, and `"circular"` wraps around.
    */
   readonly mode?: "constant" | "reflect" | "replicate" | "circular";
   /** The constant; 0 by default. */
@@ -53,11 +53,11 @@ function widthsOf(pad: readonly number[], rank: number, dim: number): [number, n
  *
  * @example
  * ```ts
- * console.log(sw.tensor([1, 2, 3]).pad([1, 2]).toArray()); // [0, 1, 2, 3, 0, 0]
- * console.log(sw.tensor([1, 2, 3]).pad([1, 2], { mode: "reflect" }).toArray()); // [2, 1, 2, 3, 2, 1]
+ * console.log(sw.pad(sw.tensor([1, 2, 3]), [1, 2]).toArray()); // [0, 1, 2, 3, 0, 0]
+ * console.log(sw.pad(sw.tensor([1, 2, 3]), [1, 2], { mode: "reflect" }).toArray()); // [2, 1, 2, 3, 2, 1]
  * ```
- * @throws {@link TensorError} if `pad` is not a pair for each of some dims, more is cut off than there is, or the mode
- * would need more than one copy of `x` on a side.
+ * @throws {@link TensorError} if `pad` has an odd length or more pairs than `x` has dims, more is cut off than there
+ * is, or the mode would need more than one copy of `x` on a side.
  * @category Indexing
  */
 export const pad: <D extends DType>(x: Tensor<D>, pad: readonly number[], options?: PadOptions) => Tensor<D> =
@@ -106,11 +106,11 @@ export const pad: <D extends DType>(x: Tensor<D>, pad: readonly number[], option
 
 /**
  * `x` with its cells moved `shifts` places along `dims`; those that leave at one end come back at the other. Without
- * `dims` it moves them in row-major order.
+ * `dims`, it rolls the flattened tensor and then restores the shape.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([1, 2, 3]).roll(1).toArray()); // [3, 1, 2]
+ * console.log(sw.roll(sw.tensor([1, 2, 3]), 1).toArray()); // [3, 1, 2]
  * ```
  * @throws {@link TensorError} if a dim is out of range, or there is not one shift for each dim.
  * @category Indexing
@@ -165,9 +165,9 @@ const finiteNumbers = arg.parser<readonly number[]>(
  *
  * @example
  * ```ts
- * console.log(sw.tensor([1, 2, 3]).translate([1], { shape: [5], padding: 9 }).toArray()); // [9, 1, 2, 3, 9]
+ * console.log(sw.translate(sw.tensor([1, 2, 3]), [1], { shape: [5], padding: 9 }).toArray()); // [9, 1, 2, 3, 9]
  * ```
- * @throws {@link TensorError} if `offsets` or `shape` has not one number for each dim, or `padding` does not fit.
+ * @throws {@link TensorError} if `offsets` or `shape` does not have one number for each dim, or `padding` does not fit.
  * @category Indexing
  */
 export const translate: <D extends DType>(
@@ -197,11 +197,11 @@ export const translate: <D extends DType>(
 });
 
 /**
- * `x` resampled to `shape` by its nearest lower cell: `out[i] = x[floor(i · old / new)]` along each dim, exactly.
+ * Resizes `x` to `shape` by nearest-neighbour sampling. Along each dim, `out[i] = x[floor(i · oldSize / newSize)]`.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([1, 2]).scale([5]).toArray()); // [1, 1, 1, 2, 2]
+ * console.log(sw.scale(sw.tensor([1, 2]), [5]).toArray()); // [1, 1, 1, 2, 2]
  * ```
  * @throws {@link TensorError} if `shape` has another rank, or asks for cells along a dim that has none.
  * @category Indexing

@@ -38,20 +38,21 @@ function jointly(...tensors: Tensor[]): [DType, ...Tensor[]] {
 export interface DiffOptions {
   /** How many times to take the differences; 1 by default. */
   readonly n?: number;
-  /** Goes before `x` along the dim first. A single value fills one slice. */
+  /** Values to put before `x` along the dim, before the differences are taken. A single value fills one slice. */
   readonly prepend?: Operand;
-  /** Goes after it likewise. */
+  /** Values to put after `x`, in the same way. */
   readonly append?: Operand;
 }
 
 /**
- * `x[i + 1] − x[i]` along `dim`, by default the last. Of booleans, whether the two differ.
+ * The differences `x[i + 1] − x[i]` along `dim`, by default the last, which becomes shorter by `n`. For booleans, it is
+ * whether the neighbours differ.
  *
  * @example
  * ```ts
  * console.log(sw.diff(sw.tensor([1, 4, 9]), { prepend: 0 }).toArray()); // [1, 3, 5]
  * ```
- * @throws {@link TensorError} if there is no such dim, or `prepend` or `append` differs from `x` in another.
+ * @throws {@link TensorError} if there is no such dim, or `prepend` or `append` differs from `x` along another dim.
  * @category Statistics
  */
 export const diff: {
@@ -115,7 +116,7 @@ const integrate = operation({
  * ```ts
  * console.log(sw.trapezoid(sw.tensor([1, 5, 10]), { dx: 2 }).item()); // 21
  * ```
- * @throws {@link TensorError} if there is no such dim, or the option `x` has not a place for each sample.
+ * @throws {@link TensorError} if there is no such dim, or the option `x` does not have a position for each sample.
  * @category Statistics
  */
 export const trapezoid: {
@@ -136,7 +137,8 @@ export interface InterpOptions {
 }
 
 /**
- * At each cell of `x`, the piecewise linear function through the points `(xp[i], fp[i])`, as floats. `xp` ascends.
+ * Linear interpolation: evaluates at each cell of `x` the line through the points `(xp[i], fp[i])`, as floats. `xp` and
+ * `fp` are `[n]`, with `xp` in ascending order. The result has the shape of `x`.
  *
  * @example
  * ```ts
@@ -173,14 +175,15 @@ export const interp: (x: Tensor, xp: Values, fp: Values, options?: InterpOptions
  */
 export interface ConvolveOptions {
   /**
-   * Which cells to give: all at which the vectors overlap, by default; the middle ones, as many as the longer has; or
-   * those at which they overlap wholly.
+   * `"full"`, the default, gives every position at which the vectors overlap. `"same"` gives as many as the longer
+   * vector has cells, and `"valid"` only those at which the vectors overlap completely.
    */
   readonly mode?: "full" | "same" | "valid";
 }
 
 /**
- * The convolution of two vectors, as in NumPy: `out[n] = Σ x[m]·other[n − m]`.
+ * The convolution of two vectors, as in NumPy: `out[i] = Σ x[j]·other[i − j]`. `[m]` and `[n]` give `[m + n − 1]`. The
+ * mode `"same"` keeps the middle `max(m, n)` cells, and `"valid"` the middle `|m − n| + 1`.
  *
  * @example
  * ```ts

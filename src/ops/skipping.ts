@@ -59,7 +59,7 @@ const averaging = memoize((dtype: DType): ReduceProgram => {
 });
 
 /**
- * {@link mean} of the values that are not NaN. It is NaN where all are.
+ * {@link mean} of the values that are not NaN. It is NaN only where all values are.
  *
  * @example
  * ```ts
@@ -93,7 +93,7 @@ export const nanmean: NanTotal = operation({
 });
 
 /**
- * How many cells are not zero over `dim`, by default over all dims. NaN counts.
+ * How many cells are not zero over `dim`, by default over all dims. NaN counts as nonzero.
  *
  * @example
  * ```ts

@@ -22,7 +22,7 @@ import { pieces, view, viewOf } from "./framework/view.js";
  *
  * @example
  * ```ts
- * console.log(sw.arange(5).narrow(0, 1, 3).toArray()); // [1, 2, 3]
+ * console.log(sw.narrow(sw.arange(5), 0, 1, 3).toArray()); // [1, 2, 3]
  * ```
  * @throws {@link TensorError} if the range leaves the dim.
  * @category Views
@@ -38,7 +38,7 @@ export const narrow: <D extends DType>(x: Tensor<D>, dim: number, start: number,
  *
  * @example
  * ```ts
- * console.log(sw.arange(6).reshape([2, 3]).select(1, -1).toArray()); // [2, 5]
+ * console.log(sw.select(sw.arange(6).reshape([2, 3]), 1, -1).toArray()); // [2, 5]
  * ```
  * @throws {@link TensorError} if `dim` or `index` is out of range.
  * @category Views
@@ -61,8 +61,8 @@ const sliceOf = view({
  * @example
  * ```ts
  * const x = sw.zeros([3, 4]);
- * x.slice("1:-1", "::2").add_(1);
- * console.log(x.slice(1, "::-1").toArray()); // [0, 1, 0, 1]
+ * sw.slice(x, "1:-1", "::2").add_(1);
+ * console.log(sw.slice(x, 1, "::-1").toArray()); // [0, 1, 0, 1]
  * ```
  * @throws {@link TensorError} if a spec is malformed, an index is out of range, a step is 0, or there are more specs
  * than dims.
@@ -74,12 +74,12 @@ export const slice: <D extends DType>(x: Tensor<D>, ...specs: SliceSpec[]) => Te
 );
 
 /**
- * A view of all windows of `size` cells that lie `step` apart along `dim`. That dim counts the windows, and a new
- * last dim runs along each.
+ * A view of sliding windows of `size` cells, `step` apart along `dim`. That dim counts the windows, and a new last dim
+ * runs along each: `[n]` gives `[⌊(n − size) / step⌋ + 1, size]`.
  *
  * @example
  * ```ts
- * console.log(sw.arange(5).unfold(0, 3, 2).toArray()); // [[0, 1, 2], [2, 3, 4]]
+ * console.log(sw.unfold(sw.arange(5), 0, 3, 2).toArray()); // [[0, 1, 2], [2, 3, 4]]
  * ```
  * @throws {@link TensorError} if a window is longer than the dim, or `step` is below 1.
  * @category Views
@@ -110,11 +110,12 @@ const DIAGONAL_OPTIONS = {
 };
 
 /**
- * A view of a diagonal of two dims, which give way to a new last dim.
+ * A view of the diagonal of two dims, by default the first two. Those dims are removed, and the diagonal becomes the
+ * last dim: `[m, n, ...]` gives `[..., min(m, n)]`.
  *
  * @example
  * ```ts
- * console.log(sw.arange(9).reshape([3, 3]).diagonal({ offset: 1 }).toArray()); // [1, 5]
+ * console.log(sw.diagonal(sw.arange(9).reshape([3, 3]), { offset: 1 }).toArray()); // [1, 5]
  * ```
  * @throws {@link TensorError} if the dims are out of range, or the same.
  * @category Views
@@ -134,12 +135,12 @@ function restriding(input: Layout, output: Layout, length: number): (grad: Tenso
 }
 
 /**
- * Any view of `x`'s storage. `offset` counts from the storage's start, and is `x`'s by default. Strides may be zero
- * or negative.
+ * A view of the storage of `x` with any shape and strides. Strides count elements, and may be zero or negative.
+ * `offset` counts from the start of the storage, and by default is that of `x`.
  *
  * @example
  * ```ts
- * console.log(sw.arange(6).asStrided([2, 2], [-3, 1], 4).toArray()); // [[4, 5], [1, 2]]
+ * console.log(sw.asStrided(sw.arange(6), [2, 2], [-3, 1], 4).toArray()); // [[4, 5], [1, 2]]
  * ```
  * @throws {@link TensorError} if a cell would lie outside the storage.
  * @category Views
@@ -164,11 +165,11 @@ export const asStrided: <D extends DType>(
 );
 
 /**
- * Views of each index along `dim` (by default 0), without that dim.
+ * Splits `x` into views of its slices along `dim`, by default 0. `[k, ...]` gives `k` tensors `[...]`.
  *
  * @example
  * ```ts
- * const [first, second] = sw.arange(4).reshape([2, 2]).unbind(1);
+ * const [first, second] = sw.unbind(sw.arange(4).reshape([2, 2]), 1);
  * console.log(first.toArray(), second.toArray()); // [0, 2] [1, 3]
  * ```
  * @throws {@link TensorError} if there is no such dim.
@@ -187,11 +188,12 @@ function evenPieces(op: string, layout: Layout, dim: number, size: number, count
 }
 
 /**
- * Views of consecutive pieces along `dim` (by default 0): of `size` cells each but the last, or of the sizes listed.
+ * Splits `x` into consecutive views along `dim`, by default 0. A number is the size of each piece, though the last may
+ * be smaller. An array lists the sizes of all pieces.
  *
  * @example
  * ```ts
- * console.log(sw.arange(5).split(2).map((piece) => piece.toArray())); // [[0, 1], [2, 3], [4]]
+ * console.log(sw.split(sw.arange(5), 2).map((piece) => piece.toArray())); // [[0, 1], [2, 3], [4]]
  * ```
  * @throws {@link TensorError} if there is no such dim, or the sizes do not add up to it.
  * @category Views
@@ -223,11 +225,13 @@ export const split: <D extends DType>(x: Tensor<D>, size: number | readonly numb
   });
 
 /**
- * Views of at most `chunks` pieces along `dim` (by default 0), all of one size but the last.
+ * Splits `x` into `chunks` consecutive views along `dim`, by default 0. Each has the size `⌈n / chunks⌉`, though the
+ * last may be smaller. As in PyTorch, that can leave fewer pieces than were asked for: 4 cells in 3 chunks give 2
+ * pieces.
  *
  * @example
  * ```ts
- * console.log(sw.arange(5).chunk(2).map((piece) => piece.toArray())); // [[0, 1, 2], [3, 4]]
+ * console.log(sw.chunk(sw.arange(5), 2).map((piece) => piece.toArray())); // [[0, 1, 2], [3, 4]]
  * ```
  * @throws {@link TensorError} if there is no such dim, or `chunks` is below 1.
  * @category Views

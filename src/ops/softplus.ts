@@ -20,13 +20,13 @@ export interface SoftplusOptions<E extends DType = DType> extends OutOptions<E> 
 }
 
 /**
- * `log(1 + exp(beta·x)) / beta`, as floats, with no overflow on the way.
+ * `log(1 + exp(beta·x)) / beta`. Its intermediate values do not overflow. Integers give floats.
  *
  * @example
  * ```ts
  * console.log(sw.softplus(sw.tensor([-Infinity, 1000])).toArray()); // [0, 1000]
  * ```
- * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @throws {@link TensorError} if `x` has been released, or is neither a tensor nor a plain value such as a number.
  * @category Elementwise
  */
 export const softplus: <X extends Operand, E extends DType = Floated<X>>(

@@ -29,13 +29,13 @@ const derivative: (name: string, formula: (x: Expr, order: number) => Expr, orde
 );
 
 /**
- * `1 − erf(x)`, with every digit of the tail.
+ * `1 − erf(x)`, which stays accurate where `erf(x)` is close to 1.
  *
  * @example
  * ```ts
  * console.log(sw.erfc(sw.tensor(9)).item()); // 4.137…
  * ```
- * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @throws {@link TensorError} if `x` has been released, or is neither a tensor nor a plain value such as a number.
  * @category Elementwise
  */
 export const erfc: FloatUnary = floatFunction(
@@ -53,7 +53,7 @@ export const erfc: FloatUnary = floatFunction(
  * ```ts
  * console.log(sw.erfinv(sw.tensor(0.5)).item()); // 0.47693…
  * ```
- * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @throws {@link TensorError} if `x` has been released, or is neither a tensor nor a plain value such as a number.
  * @category Elementwise
  */
 export const erfinv: FloatUnary = floatFunction(
@@ -71,7 +71,7 @@ export const erfinv: FloatUnary = floatFunction(
  * ```ts
  * console.log(sw.lgamma(sw.tensor(5)).item()); // 3.17805…: log(4!)
  * ```
- * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @throws {@link TensorError} if `x` has been released, or is neither a tensor nor a plain value such as a number.
  * @category Elementwise
  */
 export const lgamma: FloatUnary = floatFunction(
@@ -89,7 +89,7 @@ export const lgamma: FloatUnary = floatFunction(
  * ```ts
  * console.log(sw.digamma(sw.tensor(1)).item()); // -0.57721…
  * ```
- * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @throws {@link TensorError} if `x` has been released, or is neither a tensor nor a plain value such as a number.
  * @category Elementwise
  */
 export const digamma: FloatUnary = derivative("digamma", formulas.polygamma, 0);
@@ -101,7 +101,7 @@ export const digamma: FloatUnary = derivative("digamma", formulas.polygamma, 0);
  * ```ts
  * console.log(sw.sinc(sw.tensor([0, 2])).toArray()); // [1, 0]
  * ```
- * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @throws {@link TensorError} if `x` has been released, or is neither a tensor nor a plain value such as a number.
  * @category Elementwise
  */
 export const sinc: FloatUnary = derivative("sinc", formulas.sinc, 0);
@@ -122,7 +122,7 @@ export interface LogitOptions<E extends DType = DType> extends OutOptions<E> {
  * ```ts
  * console.log(sw.logit(sw.tensor([0, 0.5])).toArray()); // [-Infinity, 0]
  * ```
- * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @throws {@link TensorError} if `x` has been released, or is neither a tensor nor a plain value such as a number.
  * @category Elementwise
  */
 export const logit: <X extends Operand, E extends DType = Floated<X>>(

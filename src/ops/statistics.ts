@@ -37,11 +37,11 @@ function quantifier(name: string, fold: "sum" | "prod"): Quantifier {
 }
 
 /**
- * Whether no cell is zero over `dim`, by default over all dims.
+ * Whether every cell is nonzero over `dim`, by default over all dims.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([[1, 2], [3, 0]]).all(1).toArray()); // [true, false]
+ * console.log(sw.all(sw.tensor([[1, 2], [3, 0]]), 1).toArray()); // [true, false]
  * ```
  * @throws {@link TensorError} if a dim is out of range or repeated.
  * @category Reductions
@@ -49,11 +49,11 @@ function quantifier(name: string, fold: "sum" | "prod"): Quantifier {
 export const all: Quantifier = quantifier("all", "prod");
 
 /**
- * Whether some cell is not zero over `dim`, by default over all dims.
+ * Whether any cell is nonzero over `dim`, by default over all dims.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([[0, 0], [3, 0]]).any(1).toArray()); // [false, true]
+ * console.log(sw.any(sw.tensor([[0, 0], [3, 0]]), 1).toArray()); // [false, true]
  * ```
  * @throws {@link TensorError} if a dim is out of range or repeated.
  * @category Reductions
@@ -75,11 +75,11 @@ const logsumexpPullback = operation({
 });
 
 /**
- * `log(sum(exp(x)))` over `dim`, by default over all dims, with no overflow on the way.
+ * `log(sum(exp(x)))` over `dim`, by default over all dims. Its intermediate values do not overflow.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([1000, -Infinity]).logsumexp().item()); // 1000
+ * console.log(sw.logsumexp(sw.tensor([1000, -Infinity])).item()); // 1000
  * ```
  * @throws {@link TensorError} if a dim is out of range or repeated.
  * @category Reductions
@@ -114,7 +114,7 @@ export const logsumexp: {
  * @category Options
  */
 export interface SpreadOptions extends KeepdimOptions {
-  /** Is taken from the number of cells before dividing by it: 1 by default, and 0 for a whole population. */
+  /** The divisor is the number of cells minus this: 1 by default, and 0 for a whole population. */
   readonly correction?: number;
 }
 
@@ -139,11 +139,11 @@ function spread(name: "var" | "std"): Spread {
 }
 
 /**
- * The variance over `dim`, by default over all dims. It stays accurate for values that are large and close.
+ * The variance over `dim`, by default over all dims. It stays accurate for values that are large and close together.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([1, 3, 5]).var().item()); // 4
+ * console.log(sw.var(sw.tensor([1, 3, 5])).item()); // 4
  * ```
  * @throws {@link TensorError} if a dim is out of range or repeated, or `x` does not hold floats.
  * @category Statistics
@@ -157,7 +157,7 @@ export { variance as var };
  *
  * @example
  * ```ts
- * console.log(sw.tensor([1, 3]).std({ correction: 0 }).item()); // 1
+ * console.log(sw.std(sw.tensor([1, 3]), { correction: 0 }).item()); // 1
  * ```
  * @throws {@link TensorError} if a dim is out of range or repeated, or `x` does not hold floats.
  * @category Statistics
@@ -229,7 +229,7 @@ const wideNorm = operation({
  *
  * @example
  * ```ts
- * console.log(sw.tensor([3, -4]).norm().item(), sw.tensor([3, -4]).norm({ ord: 1 }).item()); // 5 7
+ * console.log(sw.norm(sw.tensor([3, -4])).item(), sw.norm(sw.tensor([3, -4]), { ord: 1 }).item()); // 5 7
  * ```
  * @throws {@link TensorError} if a dim is out of range or repeated, `x` does not hold floats, or `ord` is infinite and
  * there is no cell.
@@ -247,13 +247,13 @@ export const norm: {
 });
 
 /**
- * The sum of a matrix's diagonal.
+ * The sum of a matrix's diagonal. `[m, n]` gives `[]`.
  *
  * @example
  * ```ts
- * console.log(sw.eye(3).trace().item()); // 3
+ * console.log(sw.trace(sw.eye(3)).item()); // 3
  * ```
- * @throws {@link TensorError} if `x` has not two dims.
+ * @throws {@link TensorError} if `x` does not have two dims.
  * @category Statistics
  */
 export const trace: <X extends Tensor>(x: X) => Tensor<Totalled<X>> = operation({
@@ -266,13 +266,14 @@ export const trace: <X extends Tensor>(x: X) => Tensor<Totalled<X>> = operation(
 });
 
 /**
- * The cross products of the vectors of three cells along `dim`, by default the last. The other dims broadcast.
+ * The cross products of the vectors along `dim`, by default the last. `[..., 3]` and `[..., 3]` broadcast, and give
+ * `[..., 3]`.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([1, 0, 0]).cross(sw.tensor([0, 1, 0])).toArray()); // [0, 0, 1]
+ * console.log(sw.cross(sw.tensor([1, 0, 0]), sw.tensor([0, 1, 0])).toArray()); // [0, 0, 1]
  * ```
- * @throws {@link TensorError} if the ranks differ, `dim` has not size 3 in both, or the shapes do not broadcast.
+ * @throws {@link TensorError} if the ranks differ, `dim` does not have size 3 in both, or the shapes do not broadcast.
  * @category Products
  */
 export const cross: <X extends Tensor, Y extends Tensor>(x: X, other: Y, dim?: number) => Tensor<Promoted<X | Y>> =

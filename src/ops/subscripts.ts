@@ -155,8 +155,9 @@ const indexAt: (x: Tensor, specs: unknown[], ranks: Tensor[], counts: number[]) 
 });
 
 /**
- * NumPy's `x[...specs]`. Integers, slices and `null` alone give a view, and arrays a copy. Arrays of indices broadcast
- * together. A mask covers as many dims as it has, from its place on, and makes them one dim of its marked cells.
+ * NumPy's `x[...specs]`. Integers, slices and `null` give a view; any array or tensor among the specs makes it a copy.
+ * Arrays of indices broadcast together. A mask of rank `k` replaces the next `k` dims of `x` with one dim, which holds
+ * the cells where the mask is true.
  *
  * @example
  * ```ts
@@ -165,9 +166,9 @@ const indexAt: (x: Tensor, specs: unknown[], ranks: Tensor[], counts: number[]) 
  * console.log(x.index([0, 1], [2, 0]).toArray()); // [2, 3]
  * console.log(x.index(x.gt(3)).toArray()); // [4, 5]
  * ```
- * @throws {@link TensorError} if an index is out of range, arrays do not broadcast, or a mask has not the shape of its
- * dims. A mask is also refused while a function is traced, as under `vmap`, and on an asynchronous backend, where
- * {@link indexAsync} takes it.
+ * @throws {@link TensorError} if an index is out of range, arrays do not broadcast, or a mask does not have the shape
+ * of its dims. A mask is also refused while a function is traced, as under `vmap`, and on an asynchronous backend,
+ * where {@link indexAsync} takes it.
  * @category Indexing
  */
 export const index: <D extends DType>(x: Tensor<D>, ...specs: IndexSpec[]) => Tensor<D> = operation({
@@ -183,15 +184,15 @@ export const index: <D extends DType>(x: Tensor<D>, ...specs: IndexSpec[]) => Te
 });
 
 /**
- * {@link index}, with masks on any backend. It is a promise because its shape depends on the masks. All values are
- * taken at the call.
+ * Like {@link index}, but takes masks on any backend. It returns a promise, because the result's shape depends on the
+ * masks. Later writes to `x` or to the masks do not change the result.
  *
  * @example
  * ```ts
  * const x = sw.arange(6).reshape([3, 2]);
  * console.log((await sw.indexAsync(x, [true, false, true])).toArray()); // [[0, 1], [4, 5]]
  * ```
- * @throws {@link TensorError} where `index` would, and while a function is traced, as under `vmap`.
+ * @throws {@link TensorError} in the same cases as `index`, and while a function is traced, as under `vmap`.
  * @category Indexing
  */
 export const indexAsync: <D extends DType>(x: Tensor<D>, ...specs: IndexSpec[]) => Promise<Tensor<D>> = published(
@@ -339,20 +340,20 @@ function putting(name: string, inPlace: boolean): IndexPut {
 }
 
 /**
- * A copy of `x` after {@link indexPut_}.
+ * A copy of `x` with `values` written at `specs`. {@link indexPut_} does the same in place.
  *
  * @example
  * ```ts
  * console.log(sw.indexPut(sw.zeros([3]), [[2, 2, 0]], 1, { accumulate: true }).toArray()); // [1, 0, 2]
  * ```
- * @throws {@link TensorError} where `indexPut_` would.
+ * @throws {@link TensorError} in the same cases as `indexPut_`.
  * @category Indexing
  */
 export const indexPut: IndexPut = putting("indexPut", false);
 
 /**
- * NumPy's `x[...specs] = values`, which returns `x`. The values broadcast to the shape that {@link index} gives. Of
- * stores to one cell the last wins, and on a GPU any may.
+ * NumPy's `x[...specs] = values`, which returns `x`. The values broadcast to the shape that {@link index} gives. If a
+ * cell is written more than once, the last write wins; on a GPU, any of them may.
  *
  * @example
  * ```ts

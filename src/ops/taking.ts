@@ -16,7 +16,7 @@ import { type Indices, indices } from "./lowering/indices.js";
 import { assured, lyingAlong } from "./lowering/operands.js";
 
 /**
- * The cells of `x` at the row-major positions in `index`. The result has the shape of `index`.
+ * The cells of the flattened `x` at the positions in `index`. The result has the shape of `index`.
  *
  * @example
  * ```ts
@@ -33,7 +33,8 @@ export const take: <D extends DType>(x: Tensor<D>, index: Indices) => Tensor<D> 
 });
 
 /**
- * {@link gather}, where `x` and `index` broadcast along the other dims. Without `dim`, both are flattened.
+ * Like {@link gather}, but `x` and `index` broadcast along the other dims, as in NumPy's `take_along_axis`. Without
+ * `dim`, both are flattened.
  *
  * @example
  * ```ts
@@ -69,15 +70,16 @@ function stored(call: Call, x: Tensor, dim: number, index: Tensor, source: Opera
 }
 
 /**
- * `x` with slice `i` of `source` along `dim` stored as slice `index[i]`. Of stores to one slice the last wins, and on a
- * GPU any may.
+ * A copy of `x` with slice `index[i]` along `dim` replaced by slice `i` of `source`. For dim 0, `x` is `[m, ...]`,
+ * `index` is `[n]`, and `source` is `[n, ...]`. If a slice is written more than once, the last write wins; on a GPU,
+ * any of them may.
  *
  * @example
  * ```ts
  * console.log(sw.indexCopy(sw.zeros([2, 2]), 0, [1], sw.tensor([[5, 7]])).toArray()); // [[0, 0], [5, 7]]
  * ```
- * @throws {@link TensorError} if an index is out of range, or `source` has not one slice of `x`'s shape and dtype for
- * each index.
+ * @throws {@link TensorError} if an index is out of range, or `source` does not have one slice of `x`'s shape and dtype
+ * for each index.
  * @category Indexing
  */
 export const indexCopy: <D extends DType>(x: Tensor<D>, dim: number, index: Indices, source: Tensor) => Tensor<D> =
@@ -90,7 +92,8 @@ export const indexCopy: <D extends DType>(x: Tensor<D>, dim: number, index: Indi
   });
 
 /**
- * `x` with `value`, which is plain or of rank 0, in the slices along `dim` that `index` lists.
+ * A copy of `x` with `value` in the slices along `dim` that `index` lists. `value` is a plain value or a tensor of rank
+ * 0.
  *
  * @example
  * ```ts
@@ -113,15 +116,16 @@ export const indexFill: <D extends DType>(x: Tensor<D>, dim: number, index: Indi
   });
 
 /**
- * `x` with the first cells of `source`, in row-major order, wherever `mask` is true. `x` and `mask` broadcast.
+ * A copy of `x` in which the cells where `mask` is true take the values of `source`, one after another in row-major
+ * order. `x` and `mask` broadcast together.
  *
  * @example
  * ```ts
  * const mask = sw.tensor([true, false, true]);
  * console.log(sw.maskedScatter(sw.zeros([3]), mask, sw.tensor([5, 7, 9])).toArray()); // [5, 0, 7]
  * ```
- * @throws {@link TensorError} if the shapes do not broadcast, `mask` is not `bool`, or `source` has another dtype or too
- * few cells.
+ * @throws {@link TensorError} if the shapes do not broadcast, `mask` is not `bool`, or `source` has another dtype or
+ * too few cells.
  * @category Indexing
  */
 export const maskedScatter: <D extends DType>(x: Tensor<D>, mask: Tensor, source: Tensor) => Tensor<D> = operation({

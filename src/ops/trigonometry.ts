@@ -12,13 +12,13 @@ import type { FloatBinary, FloatUnary } from "./framework/types.js";
 const oneLessSquare = (x: Tensor): Tensor => x.neg().add(1).mul(x.add(1));
 
 /**
- * The sine of an angle in radians, as floats.
+ * The sine of an angle in radians. Integers give floats.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([0, Math.PI / 2]).sin().toArray()); // [0, 1]
+ * console.log(sw.sin(sw.tensor([0, Math.PI / 2])).toArray()); // [0, 1]
  * ```
- * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @throws {@link TensorError} if `x` has been released, or is neither a tensor nor a plain value such as a number.
  * @category Elementwise
  */
 export const sin: FloatUnary = floatFunction(
@@ -29,13 +29,13 @@ export const sin: FloatUnary = floatFunction(
 );
 
 /**
- * The cosine of an angle in radians, as floats.
+ * The cosine of an angle in radians. Integers give floats.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([0, Math.PI]).cos().toArray()); // [1, -1]
+ * console.log(sw.cos(sw.tensor([0, Math.PI])).toArray()); // [1, -1]
  * ```
- * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @throws {@link TensorError} if `x` has been released, or is neither a tensor nor a plain value such as a number.
  * @category Elementwise
  */
 export const cos: FloatUnary = floatFunction(
@@ -46,13 +46,13 @@ export const cos: FloatUnary = floatFunction(
 );
 
 /**
- * The tangent of an angle in radians, as floats.
+ * The tangent of an angle in radians. Integers give floats.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([0, Infinity]).tan().toArray()); // [0, NaN]
+ * console.log(sw.tan(sw.tensor([0, Infinity])).toArray()); // [0, NaN]
  * ```
- * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @throws {@link TensorError} if `x` has been released, or is neither a tensor nor a plain value such as a number.
  * @category Elementwise
  */
 export const tan: FloatUnary = floatFunction(
@@ -67,9 +67,9 @@ export const tan: FloatUnary = floatFunction(
  *
  * @example
  * ```ts
- * console.log(sw.tensor([0, 2]).asin().toArray()); // [0, NaN]
+ * console.log(sw.asin(sw.tensor([0, 2])).toArray()); // [0, NaN]
  * ```
- * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @throws {@link TensorError} if `x` has been released, or is neither a tensor nor a plain value such as a number.
  * @category Elementwise
  */
 export const asin: FloatUnary = floatFunction(
@@ -84,9 +84,9 @@ export const asin: FloatUnary = floatFunction(
  *
  * @example
  * ```ts
- * console.log(sw.tensor([1, 2]).acos().toArray()); // [0, NaN]
+ * console.log(sw.acos(sw.tensor([1, 2])).toArray()); // [0, NaN]
  * ```
- * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @throws {@link TensorError} if `x` has been released, or is neither a tensor nor a plain value such as a number.
  * @category Elementwise
  */
 export const acos: FloatUnary = floatFunction(
@@ -101,9 +101,9 @@ export const acos: FloatUnary = floatFunction(
  *
  * @example
  * ```ts
- * console.log(sw.tensor([0, 1]).atan().div(Math.PI).toArray()); // [0, 0.25]
+ * console.log(sw.atan(sw.tensor([0, 1])).div(Math.PI).toArray()); // [0, 0.25]
  * ```
- * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @throws {@link TensorError} if `x` has been released, or is neither a tensor nor a plain value such as a number.
  * @category Elementwise
  */
 export const atan: FloatUnary = floatFunction(
@@ -120,11 +120,12 @@ function turning(grad: Tensor, side: Operand, x: Operand, other: Operand): Tenso
 }
 
 /**
- * The angle in [−π, π] of the point with height `x` and abscissa `other`, in the order of `Math.atan2`.
+ * The angle in [−π, π] of the point whose vertical coordinate is `x` and whose horizontal one is `other`, like
+ * `Math.atan2(x, other)`.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([0, 1]).atan2(-1).div(Math.PI).toArray()); // [1, 0.75]
+ * console.log(sw.atan2(sw.tensor([0, 1]), -1).div(Math.PI).toArray()); // [1, 0.75]
  * ```
  * @throws {@link TensorError} if the shapes do not broadcast.
  * @category Elementwise
@@ -148,11 +149,11 @@ export const atan2: FloatBinary = elementwise({
 });
 
 /**
- * `√(x² + other²)`, as floats, with no overflow or underflow on the way.
+ * `√(x² + other²)`. Its intermediate values neither overflow nor underflow. Integers give floats.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([5, 9]).hypot(12).toArray()); // [13, 15]
+ * console.log(sw.hypot(sw.tensor([5, 9]), 12).toArray()); // [13, 15]
  * ```
  * @throws {@link TensorError} if the shapes do not broadcast.
  * @category Elementwise
@@ -176,13 +177,13 @@ export const hypot: FloatBinary = elementwise({
 });
 
 /**
- * The hyperbolic sine, as floats.
+ * The hyperbolic sine. Integers give floats.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([0, -Infinity]).sinh().toArray()); // [0, -Infinity]
+ * console.log(sw.sinh(sw.tensor([0, -Infinity])).toArray()); // [0, -Infinity]
  * ```
- * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @throws {@link TensorError} if `x` has been released, or is neither a tensor nor a plain value such as a number.
  * @category Elementwise
  */
 export const sinh: FloatUnary = floatFunction(
@@ -193,13 +194,13 @@ export const sinh: FloatUnary = floatFunction(
 );
 
 /**
- * The hyperbolic cosine, as floats.
+ * The hyperbolic cosine. Integers give floats.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([0, -Infinity]).cosh().toArray()); // [1, Infinity]
+ * console.log(sw.cosh(sw.tensor([0, -Infinity])).toArray()); // [1, Infinity]
  * ```
- * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @throws {@link TensorError} if `x` has been released, or is neither a tensor nor a plain value such as a number.
  * @category Elementwise
  */
 export const cosh: FloatUnary = floatFunction(
@@ -210,13 +211,13 @@ export const cosh: FloatUnary = floatFunction(
 );
 
 /**
- * The inverse of {@link sinh}, as floats.
+ * The inverse of {@link sinh}. Integers give floats.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([0, Infinity]).asinh().toArray()); // [0, Infinity]
+ * console.log(sw.asinh(sw.tensor([0, Infinity])).toArray()); // [0, Infinity]
  * ```
- * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @throws {@link TensorError} if `x` has been released, or is neither a tensor nor a plain value such as a number.
  * @category Elementwise
  */
 export const asinh: FloatUnary = floatFunction(
@@ -227,13 +228,13 @@ export const asinh: FloatUnary = floatFunction(
 );
 
 /**
- * The inverse of {@link cosh}, as floats; NaN below 1.
+ * The inverse of {@link cosh}. It is NaN below 1. Integers give floats.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([1, 0]).acosh().toArray()); // [0, NaN]
+ * console.log(sw.acosh(sw.tensor([1, 0])).toArray()); // [0, NaN]
  * ```
- * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @throws {@link TensorError} if `x` has been released, or is neither a tensor nor a plain value such as a number.
  * @category Elementwise
  */
 export const acosh: FloatUnary = floatFunction(
@@ -244,13 +245,13 @@ export const acosh: FloatUnary = floatFunction(
 );
 
 /**
- * The inverse of {@link tanh}, as floats; NaN outside [−1, 1].
+ * The inverse of {@link tanh}. It is NaN outside [−1, 1]. Integers give floats.
  *
  * @example
  * ```ts
- * console.log(sw.tensor([0, 1]).atanh().toArray()); // [0, Infinity]
+ * console.log(sw.atanh(sw.tensor([0, 1])).toArray()); // [0, Infinity]
  * ```
- * @throws {@link TensorError} if `x` is neither a live tensor nor a plain value.
+ * @throws {@link TensorError} if `x` has been released, or is neither a tensor nor a plain value such as a number.
  * @category Elementwise
  */
 export const atanh: FloatUnary = floatFunction(

@@ -88,7 +88,8 @@ function tallied(x: Tensor): Unique | undefined {
 
 /**
  * The distinct values of `x` or, given `dim`, its distinct slices along that dim. As in PyTorch, no NaN equals another,
- * and there is no gradient. It is a promise because its shape depends on the values, which are taken at the call.
+ * and there is no gradient. It returns a promise, because the result's shape depends on the values. Later writes to `x`
+ * do not change the result.
  *
  * @example
  * ```ts

@@ -45,7 +45,7 @@ function assign(op: string, x: Tensor, value: unknown): Tensor {
  * @example
  * ```ts
  * const x = sw.arange(4);
- * x.narrow(0, 1, 3).copy_(x.narrow(0, 0, 3));
+ * sw.copy_(x.narrow(0, 1, 3), x.narrow(0, 0, 3));
  * console.log(x.toArray()); // [0, 0, 1, 2]
  * ```
  * @throws {@link TensorError} if `source` does not broadcast to `x` or is on another backend, or `x`'s cells overlap.
@@ -65,7 +65,7 @@ export const copy_: <D extends DType>(x: Tensor<D>, source: Operand) => Tensor<D
  *
  * @example
  * ```ts
- * console.log(sw.zeros([2]).fill_(7).toArray()); // [7, 7]
+ * console.log(sw.fill_(sw.zeros([2]), 7).toArray()); // [7, 7]
  * ```
  * @throws {@link TensorError} if the value does not fit an integer dtype, or is a tensor with dims.
  * @category Copying and writing
@@ -93,7 +93,7 @@ export const fill_: <D extends DType>(x: Tensor<D>, value: Operand) => Tensor<D>
  *
  * @example
  * ```ts
- * console.log(sw.ones([2]).zero_().toArray()); // [0, 0]
+ * console.log(sw.zero_(sw.ones([2])).toArray()); // [0, 0]
  * ```
  * @throws {@link TensorError} if `x` is a leaf that requires a gradient, outside `noGrad`.
  * @category Copying and writing
@@ -111,7 +111,7 @@ export const zero_: <D extends DType>(x: Tensor<D>) => Tensor<D> = published(
  *
  * @example
  * ```ts
- * console.log(sw.zeros([2, 2]).set(0, -1, 5).toArray()); // [[0, 5], [0, 0]]
+ * console.log(sw.set(sw.zeros([2, 2]), 0, -1, 5).toArray()); // [[0, 5], [0, 0]]
  * ```
  * @throws {@link TensorError} if an index is missing or out of range, or the value does not fit an integer dtype.
  * @category Copying and writing
@@ -168,9 +168,10 @@ function resize(op: string, x: Tensor, shape: Shape): Tensor {
  *
  * @example
  * ```ts
- * console.log(sw.arange(3).resize_([2, 2]).toArray()); // [[0, 1], [2, 0]]
+ * console.log(sw.resize_(sw.arange(3), [2, 2]).toArray()); // [[0, 1], [2, 0]]
  * ```
- * @throws {@link TensorError} if `x` requires a gradient, `shape` passes {@link LIMITS}, or a function is being traced.
+ * @throws {@link TensorError} if `x` requires a gradient, `shape` exceeds {@link LIMITS}, or a function is being
+ * traced.
  * @category Copying and writing
  */
 export const resize_: <D extends DType>(x: Tensor<D>, shape: Shape) => Tensor<D> = published(
@@ -184,7 +185,7 @@ export const resize_: <D extends DType>(x: Tensor<D>, shape: Shape) => Tensor<D>
  *
  * @example
  * ```ts
- * console.log(sw.zeros([1]).resizeAs_(sw.ones([2, 3])).shape); // [2, 3]
+ * console.log(sw.resizeAs_(sw.zeros([1]), sw.ones([2, 3])).shape); // [2, 3]
  * ```
  * @throws {@link TensorError} if `x` requires a gradient, or a function is being traced.
  * @category Copying and writing
@@ -201,7 +202,7 @@ export const resizeAs_: <D extends DType>(x: Tensor<D>, other: Tensor) => Tensor
  * @example
  * ```ts
  * const x = sw.arange(6);
- * x.setTo_(x.view([2, 3]));
+ * sw.setTo_(x, x.view([2, 3]));
  * console.log(x.shape); // [2, 3]
  * ```
  * @throws {@link TensorError} if the dtypes or backends differ, `x` is a leaf that requires a gradient outside

@@ -31,7 +31,7 @@ function averageSquares(average: Tensor, grad: Tensor, decay: number): Tensor {
 export interface SGDOptions extends OptimizerOptions {
   /** How much of its velocity a parameter keeps from step to step; none by default. */
   readonly momentum?: number;
-  /** The share of each gradient but the first that is kept out of the velocity; none by default. */
+  /** The fraction of each gradient but the first that is kept out of the velocity; none by default. */
   readonly dampening?: number;
   /** Whether to look one step ahead. It needs momentum, and no dampening. */
   readonly nesterov?: boolean;
@@ -78,7 +78,7 @@ export class SGD extends Optimizer<SGDOptions> {
 export interface AdamOptions extends OptimizerOptions {
   /** The decays of the running averages of the gradient and of its square; `[0.9, 0.999]` by default. */
   readonly betas?: readonly [number, number];
-  /** Is added to the root of the second; 1e-8 by default. */
+  /** Added to the square root of the second average; 1e-8 by default. */
   readonly eps?: number;
   /** Whether to divide by the greatest second average so far. */
   readonly amsgrad?: boolean;
@@ -152,7 +152,7 @@ export class AdamW extends Optimizer<AdamOptions> {
 export interface RMSpropOptions extends OptimizerOptions {
   /** The decay of the running average of the squared gradient; 0.99 by default. */
   readonly alpha?: number;
-  /** Is added to its root; 1e-8 by default. */
+  /** Added to the square root of that average; 1e-8 by default. */
   readonly eps?: number;
   /** How much of its velocity a parameter keeps from step to step; none by default. */
   readonly momentum?: number;

@@ -22,9 +22,9 @@ import { packPlain, SavedState } from "./saving.js";
 export interface OptimizerOptions {
   /** The learning rate: by default 0.001, and 0.01 for {@link RMSprop}. */
   readonly lr?: number;
-  /** The strength of the pull towards zero: by default none, and 0.01 for {@link AdamW}. */
+  /** The weight decay, which pulls parameters towards zero: by default none, and 0.01 for {@link AdamW}. */
   readonly weightDecay?: number;
-  /** Whether to climb the gradient instead. */
+  /** Whether to maximize the objective, rather than minimize it. */
   readonly maximize?: boolean;
 }
 

@@ -21,7 +21,7 @@ export interface PlateauOptions {
   readonly patience?: number;
   /** The least change that is progress; 1e-4 by default. */
   readonly threshold?: number;
-  /** Whether that is a share of the best value, as by default, or a distance. */
+  /** Whether that is a fraction of the best value, as by default, or a distance. */
   readonly thresholdMode?: "rel" | "abs";
   /** How many epochs after a drop do not count; none by default. */
   readonly cooldown?: number;
@@ -40,7 +40,7 @@ const OPTIONS = {
 };
 
 /**
- * Drops the rate when a metric has stopped getting better.
+ * Lowers the learning rate when a metric has stopped getting better.
  * @category Schedules
  */
 export class ReduceLROnPlateau {

@@ -120,7 +120,7 @@ export class LRScheduler {
 }
 
 /**
- * The first rate times `factorAt(epoch)`.
+ * The initial learning rate times `factorAt(epoch)`.
  * @category Schedules
  */
 export class LambdaLR extends LRScheduler {
@@ -142,7 +142,7 @@ export interface StepOptions {
 const GAMMA = { gamma: arg.optional(nonNegative, 0.1) };
 
 /**
- * Drops the rate every `stepSize` epochs.
+ * Lowers the learning rate every `stepSize` epochs.
  * @category Schedules
  */
 export class StepLR extends LRScheduler {
@@ -154,7 +154,7 @@ export class StepLR extends LRScheduler {
 }
 
 /**
- * Drops the rate at each of the epochs in `milestones`.
+ * Lowers the learning rate at each of the epochs in `milestones`.
  * @category Schedules
  */
 export class MultiStepLR extends LRScheduler {
@@ -166,7 +166,7 @@ export class MultiStepLR extends LRScheduler {
 }
 
 /**
- * Multiplies the rate by `gamma` at every epoch.
+ * Multiplies the learning rate by `gamma` at every epoch.
  * @category Schedules
  */
 export class ExponentialLR extends LRScheduler {
@@ -196,7 +196,7 @@ const LINEAR = {
 };
 
 /**
- * The first rate times a factor that moves in a straight line and then stays, as for a warm-up.
+ * The initial learning rate times a factor that moves in a straight line and then stays, as for a warm-up.
  * @category Schedules
  */
 export class LinearLR extends LRScheduler {
@@ -218,7 +218,7 @@ export interface CosineOptions {
 const COSINE = { etaMin: arg.optional(nonNegative, 0) };
 
 /**
- * Lowers the rate along half a cosine, in `tMax` epochs. After those it rises again.
+ * Lowers the learning rate along half a cosine, in `tMax` epochs. After those it rises again.
  * @category Schedules
  */
 export class CosineAnnealingLR extends LRScheduler {
@@ -239,7 +239,7 @@ export interface RestartOptions extends CosineOptions {
 }
 
 /**
- * Lowers the rate along half a cosine in `t0` epochs, and then starts again from the top.
+ * Lowers the learning rate along half a cosine in `t0` epochs, and then starts again from the top.
  * @category Schedules
  */
 export class CosineAnnealingWarmRestarts extends LRScheduler {

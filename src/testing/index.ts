@@ -25,19 +25,24 @@ import { runTrial } from "./trial.js";
 export { type OperationTestOptions, operationTests } from "./operation.js";
 
 /**
- * What a backend promises. By default, all that `cpu` does.
+ * The options of {@link backendTests}, which say what the backend supports. By default, it must do all that `cpu` does.
  * @category Testing
  */
 export interface BackendTestOptions {
-  /** The dtypes that it can allocate, among which must be `float32`, `int32` and `bool`. By default, all. */
+  /** The dtypes that it can allocate, which must include `float32`, `int32` and `bool`. By default, all. */
   readonly dtypes?: readonly DType[];
-  /** The kinds whose plainest `float32` kernels must not be left to the fallback. By default, none. */
+  /**
+   * The kinds of kernel that the backend must run itself on simple `float32` inputs, without the fallback to the host.
+   * By default, none.
+   */
   readonly native?: readonly BasicKind[];
   /** By how many units in the last place a quotient, a root or a function may differ from `cpu`'s. By default, 5. */
   readonly ulps?: number;
-  /** Whether NaN and the infinities follow IEEE 754. If false, they are neither given nor expected. */
+  /**
+   * Whether NaN and the infinities follow IEEE 754. If false, the tests use none as inputs and expect none as results.
+   */
   readonly nonFinite?: boolean;
-  /** Whether subnormal floats are kept. If false, they are neither given nor expected. */
+  /** Whether subnormal floats are kept. If false, the tests use none as inputs and expect none as results. */
   readonly subnormals?: boolean;
   /** Computations of your own, for a kernel that accepts only launches which the suite does not make. */
   readonly cases?: readonly BackendCase[];

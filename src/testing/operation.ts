@@ -28,7 +28,10 @@ export interface OperationTestOptions {
   readonly native?: readonly string[];
   /** Up to which order it has derivatives; 2 by default. */
   readonly derivatives?: number;
-  /** How far a float may lie from `cpu`'s, as a share of the result's largest. By default, it suits the dtype. */
+  /**
+   * How far a float may lie from `cpu`'s, as a fraction of the result's largest magnitude. By default, it suits the
+   * dtype.
+   */
   readonly tolerance?: number;
 }
 

@@ -23,7 +23,7 @@ const OP = "MultiheadAttention";
  * @category Options
  */
 export interface MultiheadAttentionOptions extends BiasOptions {
-  /** The chance that an attention weight is dropped, in training; 0 by default. */
+  /** The probability that an attention weight is dropped, in training; 0 by default. */
   readonly dropout?: number;
   /** The features of the keys; `embedDim` by default. */
   readonly kdim?: number;

@@ -20,7 +20,7 @@ import { BIAS, constantParameter, PARAMETERS, size } from "./parameters.js";
  * @category Options
  */
 export interface ChannelNormOptions extends ParameterOptions {
-  /** Is added to the variance; 1e-5 by default. */
+  /** Added to the variance; 1e-5 by default. */
   readonly eps?: number;
   /** Whether it has a `weight`, which starts as ones, and a `bias`, which starts as zeros. It does by default. */
   readonly affine?: boolean;

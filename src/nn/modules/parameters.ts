@@ -9,11 +9,11 @@ import * as arg from "../../ops/framework/parsers.js";
 import type { Shape } from "../../views/shape.js";
 
 /**
- * Where a module's parameters go, and as what.
+ * The dtype and backend of a module's parameters.
  * @category Options
  */
 export interface ParameterOptions {
-  /** A float dtype; by default the default one. */
+  /** A float dtype; by default the one from `getDefaultDtype`. */
   readonly dtype?: DType;
   /** The name of a backend that has started; by default the one that `setBackend` chose. */
   readonly backend?: string;

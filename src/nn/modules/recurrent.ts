@@ -23,7 +23,7 @@ export interface RecurrentOptions extends BiasOptions {
   readonly numLayers?: number;
   /** Whether inputs and outputs are `[batch, steps, features]`, rather than `[steps, batch, features]`. */
   readonly batchFirst?: boolean;
-  /** The chance of dropout between layers, in training; 0 by default. */
+  /** The probability of dropout between layers, in training; 0 by default. */
   readonly dropout?: number;
   /** Whether each layer also reads backwards, and joins the outputs of both directions. */
   readonly bidirectional?: boolean;

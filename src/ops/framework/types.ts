@@ -15,7 +15,9 @@ export type Dims = number | readonly number[];
  * @category Options
  */
 export interface OutOptions<E extends DType = DType> {
-  /** Takes the result, and is returned. It may be any view that already has the result's shape. */
+  /**
+   * The tensor to write the result to, which is also returned. It may be any view that already has the result's shape.
+   */
   readonly out?: Tensor<E>;
 }
 
@@ -38,7 +40,7 @@ export interface DTypeOptions<E extends DType = DType> {
 }
 
 /**
- * Where a new tensor goes, and as what.
+ * The dtype and backend of a new tensor, and whether it requires a gradient.
  * @category Options
  */
 export interface CreationOptions<D extends DType = DType> {

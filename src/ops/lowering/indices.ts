@@ -11,8 +11,8 @@ import { uploaded } from "../framework/fresh.js";
 import type { Parser } from "../framework/parsers.js";
 
 /**
- * Places along a dim: a tensor of `int32` or `int64`, or a plain array of whole numbers. Negative ones count from the
- * end.
+ * Positions along a dim: a tensor of `int32` or `int64`, or a plain array of whole numbers. Negative ones count from
+ * the end.
  * @category Tensors
  */
 export type Indices = Tensor | readonly (number | Indices)[];
