@@ -30,7 +30,7 @@ export interface BackwardOptions {
  * @example
  * ```ts
  * const w = sw.tensor([1, 2], { requiresGrad: true });
- * w.pow(2).sum().backward();
+ * sw.backward(w.pow(2).sum());
  * console.log(w.grad?.toArray()); // [2, 4]
  * ```
  * @throws {@link TensorError} if `x` requires no gradient, `gradient` is missing or of another shape, a value that the
@@ -63,7 +63,7 @@ export const backward: {
  *
  * @example
  * ```ts
- * console.log(sw.ones([2], { requiresGrad: true }).mul(2).detach().requiresGrad); // false
+ * console.log(sw.detach(sw.ones([2], { requiresGrad: true }).mul(2)).requiresGrad); // false
  * ```
  * @throws {@link TensorError} if `x` was released.
  * @category Gradients
@@ -78,7 +78,7 @@ export const detach: <D extends DType>(x: Tensor<D>) => Tensor<D> = published(
  *
  * @example
  * ```ts
- * console.log(sw.ones([2]).requiresGrad_().requiresGrad); // true
+ * console.log(sw.requiresGrad_(sw.ones([2])).requiresGrad); // true
  * ```
  * @throws {@link TensorError} if `x` is not a float, or `false` is given for a tensor that is not a leaf.
  * @category Gradients

@@ -50,6 +50,9 @@ export interface Settings {
  * Memory, and whichever kernels the backend has. `B` is its own handle for a buffer.
  * For a kind that it lacks or a kernel that it declines, the core reads the operands, computes on the host
  * and writes the result back.
+ *
+ * A {@link BackendPlugin} starts one. The [plugin guide](../../docs/plugins.md#a-backend) shows how to write a backend,
+ * and {@link backendTests} checks it.
  * @category Backends
  */
 export interface Backend<B = unknown> {
@@ -117,7 +120,9 @@ export interface Backend<B = unknown> {
 }
 
 /**
- * A backend's manifest, for `registerBackend`.
+ * A backend's manifest, for {@link registerBackend}. Its `start` makes the {@link Backend}.
+ *
+ * The [plugin guide](../../docs/plugins.md#a-backend) shows how to write a backend, and {@link backendTests} checks it.
  * @category Backends
  */
 export interface BackendPlugin<B = unknown> {

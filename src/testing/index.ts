@@ -150,6 +150,9 @@ async function runsRegistered(subject: Subject, names: readonly string[], trials
  * compare it with `cpu` over sizes, layouts, dtypes, edge values, overlap and lifetimes, and fail if a registered
  * kernel never runs. Run them one at a time.
  *
+ * The [plugin guide](../../docs/plugins.md#testing-a-backend) shows how to write a {@link Backend} and its
+ * {@link BackendPlugin}, and how to read a failure.
+ *
  * @example
  * ```ts
  * import { backendTests } from "stridewise/testing";

@@ -9,7 +9,7 @@ import { published } from "../ops/framework/methods.js";
  *
  * @example
  * ```ts
- * const f = sw.compile((x: sw.Tensor) => x.exp().materialize().add(1));
+ * const f = sw.compile((x: sw.Tensor) => sw.materialize(x.exp()).add(1));
  * console.log(f.explain(sw.ones([4])).kernels.length); // 2
  * ```
  * @throws {@link TensorError} if `x` was released.
