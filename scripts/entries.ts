@@ -31,3 +31,6 @@ export const entries: readonly Entry[] = Object.entries(exports).flatMap(([path,
     output: script.replace(/^\.\/dist\/(.*)\.js$/, "$1"),
   }));
 });
+
+/** One entry for each specifier. Where there are two, it is Node's, which has all that the other has. */
+export const documentedEntries = entries.filter(({ specifier }, i) => specifier !== entries[i - 1]?.specifier);

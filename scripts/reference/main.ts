@@ -4,10 +4,10 @@ import { readFileSync } from "node:fs";
 import type { DeclarationReflection, ProjectReflection, Reflection } from "typedoc";
 import { Application, Comment, CommentTag, Converter, ReflectionKind, TSConfigReader, TypeDocReader } from "typedoc";
 import ts from "typescript";
-import { entries } from "./entries.js";
-
-/** Its methods each build the node of their own name, which `Primitive` defines, and one example shows them all. */
-const ONE_EXAMPLE_FOR_ALL_METHODS = "Expr";
+import { documentedEntries } from "../entries.js";
+import { gapsOf } from "./gaps.js";
+import { linkAcrossEntries, linkManual } from "./links.js";
+import { replaceSearch } from "./search.js";
 
 /**
  * The source as TypeDoc should see it. Operations are typed consts, which it takes for variables unless they are
@@ -42,15 +42,6 @@ function arrangeManual(project: ProjectReflection): void {
   manual?.children.sort((a, b) => placeOf(a) - placeOf(b));
 }
 
-/** Lets any entry's comments link to the main entry's names, which TypeDoc finds only in a file that imports them. */
-function linkToMainEntry(project: ProjectReflection): void {
-  for (const { comment } of project.getReflectionsByKind(ReflectionKind.All)) {
-    for (const part of comment ? [...comment.summary, ...comment.blockTags.flatMap(({ content }) => content)] : []) {
-      if (part.kind === "inline-tag") part.target ??= project.getChildByName(`stridewise.${part.text}`);
-    }
-  }
-}
-
 /** Each overload of a method has the comment, for editors' sake. A page needs it once, after the last. */
 function mergeOverloads(project: ProjectReflection): void {
   for (const method of project.getReflectionsByKind(ReflectionKind.Method)) {
@@ -61,31 +52,8 @@ function mergeOverloads(project: ProjectReflection): void {
   }
 }
 
-/** What the comment of an export, or of a class's method, lacks. */
-function gapsOf(reflection: DeclarationReflection): string[] {
-  const { name, parent, signatures = [] } = reflection;
-  const isExport = parent?.kindOf(ReflectionKind.Module);
-  const isMethod = reflection.kindOf(ReflectionKind.Method) && parent?.kindOf(ReflectionKind.Class);
-  if (!isExport && (!isMethod || parent?.name === ONE_EXAMPLE_FOR_ALL_METHODS)) return [];
-
-  const comments = [reflection, ...signatures].flatMap(({ comment }) => comment ?? []);
-  const examples = Comment.combineDisplayParts(comments.flatMap((each) => each.getTag("@example")?.content ?? []));
-  // A method that a symbol names is used through syntax.
-  const use = name.startsWith("[") ? "```" : isMethod ? `(?<!sw)\\.${name}\\b` : `\\b${name}\\b`;
-  const isOperation = reflection.project.getSymbolIdFromReflection(reflection)?.packagePath.includes(".generated.");
-  const unfiled = (parent as DeclarationReflection).categories?.find(({ title }) => title === UNFILED);
-  return [
-    ...(comments.some(({ summary }) => summary.length > 0) ? [] : ["text"]),
-    ...(!reflection.kindOf(ReflectionKind.FunctionOrMethod) || new RegExp(use).test(examples)
-      ? []
-      : ["@example that uses it"]),
-    ...(isOperation && !comments.some((each) => each.getTag("@throws")) ? ["@throws"] : []),
-    ...(isExport && unfiled?.children.includes(reflection) ? ["@category"] : []),
-  ];
-}
-
 const app = await Application.bootstrapWithPlugins({}, [new TypeDocReader(), new TSConfigReader()]);
-const UNFILED = app.options.getValue("defaultCategory");
+replaceSearch(app.renderer);
 
 app.converter.on(Converter.EVENT_RESOLVE_BEGIN, ({ project }) => {
   for (const page of project.documents ?? []) page.frontmatter.category = "Manual";
@@ -93,22 +61,22 @@ app.converter.on(Converter.EVENT_RESOLVE_BEGIN, ({ project }) => {
 });
 
 const program = createProgram(app);
-const documented = entries.filter(({ specifier }, i) => specifier !== entries[i - 1]?.specifier);
 const project = app.converter.convert(
-  documented.map(({ specifier, source }) => ({
+  documentedEntries.map(({ specifier, source }) => ({
     displayName: specifier,
     program,
     sourceFile: program.getSourceFile(source) as ts.SourceFile,
   })),
 );
 arrangeManual(project);
-linkToMainEntry(project);
+linkAcrossEntries(project);
+linkManual(project);
 mergeOverloads(project);
 
 app.validate(project);
 for (const reflection of project.getReflectionsByKind(ReflectionKind.All)) {
   if (!reflection.isDeclaration() || reflection.isReference()) continue;
-  const gaps = gapsOf(reflection);
+  const gaps = gapsOf(reflection, app.options.getValue("defaultCategory"));
   if (gaps.length > 0) app.logger.warn(`${reflection.getFriendlyFullName()} has no ${gaps.join(", no ")}`);
 }
 await app.generateOutputs(project);
