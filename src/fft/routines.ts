@@ -3,9 +3,11 @@
 import type { Tensor } from "../core/tensor.js";
 import { defineRoutine } from "../extend/routine.js";
 import { memoize } from "../kernels/cache.js";
+import { implementationBy } from "./engine.js";
 import { transformOnHost } from "./host.js";
 import type { Transform } from "./kinds.js";
 import { resultShape } from "./kinds.js";
+import { GPU_ENGINE } from "./webgpu/index.js";
 
 type Scaled = Transform & { readonly scale: number };
 
@@ -36,7 +38,7 @@ const routineOfRank = /* @__PURE__ */ memoize((rank: number) =>
     results: (args) => ({ result: { shape: resultShape(args, args.x.shape), dtype: args.x.dtype } }),
     host: transformOnHost,
     // Each backend's entry is `implementationBy` its engine.
-    backends: {},
+    backends: { webgpu: implementationBy(GPU_ENGINE) },
     gradient:
       ({ kind, dims, inverse, length, scale }) =>
       (grad) => ({ x: adjoint(grad, { kind, dims, inverse, length, scale }) }),
