@@ -197,7 +197,7 @@ export const f32x4 = {
   ...simd(0x67, "ceil floor trunc nearest", vector),
   ...simd(0xe0, FLOAT_LANE_MATH, vector),
   ...simd(0xfa, "convert_i32x4_s", vector),
-  ...simd(0x105, "relaxed_madd", vector),
+  ...simd(0x105, "relaxed_madd relaxed_nmadd", vector),
 };
 
 export const f64x2 = {
@@ -210,7 +210,7 @@ export const f64x2 = {
   ...simd(0x94, "nearest", vector),
   ...simd(0xec, FLOAT_LANE_MATH, vector),
   ...simd(0xfe, "convert_low_i32x4_s convert_low_i32x4_u", vector),
-  ...simd(0x107, "relaxed_madd", vector),
+  ...simd(0x107, "relaxed_madd relaxed_nmadd", vector),
 };
 
 export const memory = {
