@@ -3,6 +3,7 @@
  * @module stridewise
  */
 
+import { installComplexVariants } from "./ops/complex/variants.js";
 import "./core/dispose.js";
 import { cpuPlugin } from "./backends/cpu/index.js";
 import { wasmPlugin } from "./backends/wasm/index.js";
@@ -15,4 +16,5 @@ import { installMethods } from "./ops/framework/methods.js";
 export * from "./library.js";
 
 installMethods(library);
+installComplexVariants(library);
 for (const plugin of [cpuPlugin, wasmPlugin, webgpuPlugin]) register("import", plugin as BackendPlugin, true);

@@ -2,7 +2,7 @@
 
 export * from "./autograd/index.js";
 export * from "./core/backends.js";
-export type { DataArrays, DType, Scalar } from "./core/dtypes.js";
+export type { Complex, ComplexDType, DataArrays, DType, RealDType, Scalar } from "./core/dtypes.js";
 export { TensorError } from "./core/errors.js";
 export type { Nested } from "./core/host.js";
 export { registerKernel } from "./core/overrides.js";

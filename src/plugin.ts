@@ -4,14 +4,14 @@
  */
 
 export type {
-  DType,
   DTypeInfo,
+  RealDType as DType,
   Scalar,
   StoredArray,
   StoredArrayConstructor,
   ValueType,
 } from "./core/dtypes.js";
-export { DTYPES, isFloat, rangeOf } from "./core/dtypes.js";
+export { isFloat, REAL_DTYPES as DTYPES, rangeOf } from "./core/dtypes.js";
 export { messageOf, TensorError } from "./core/errors.js";
 export * from "./kernels/backend.js";
 export * from "./kernels/cache.js";

@@ -5,7 +5,7 @@ import type { DType } from "../core/dtypes.js";
 import { show, TensorError } from "../core/errors.js";
 import { checkFunction, checkSynchronous } from "../core/scope.js";
 import { isLeaf } from "../core/tape.js";
-import { checkTensor, Tensor } from "../core/tensor.js";
+import { checkAnyTensor, Tensor } from "../core/tensor.js";
 import { filled } from "../ops/framework/fresh.js";
 import { published } from "../ops/framework/methods.js";
 import { operation } from "../ops/framework/operation.js";
@@ -42,7 +42,7 @@ export const backward: {
   (x: Tensor, options: BackwardOptions): void;
 } = operation({
   name: "backward",
-  positional: { x: arg.tensor, gradient: arg.optional(arg.tensor) },
+  positional: { x: arg.anyTensor, gradient: arg.optional(arg.anyTensor) },
   options: { createGraph: arg.optional(arg.flag, false), retainGraph: arg.optional(arg.flag) },
   run({ x, gradient, createGraph, retainGraph = createGraph }, call) {
     const edge =
@@ -53,6 +53,7 @@ export const backward: {
         `a tensor of shape ${show(x.shape)} needs a gradient of that shape; pass one, or sum the tensor first`,
       );
     }
+    if (!gradient && x.isComplex()) call.refuse("a loss must be real; take its real, imag or abs, or pass a gradient");
     const seed = { edge, grad: gradient ?? filled(call.op, x.shape, x.dtype, 1) };
     accumulateFrom(seed, { op: call.op, createGraph, retainGraph });
   },
@@ -70,7 +71,7 @@ export const backward: {
  */
 export const detach: <D extends DType>(x: Tensor<D>) => Tensor<D> = published(
   { name: "detach", parameters: ["x"] },
-  (x: Tensor) => new Tensor(checkTensor("detach", "x", x).storage, x.layout),
+  (x: Tensor) => new Tensor(checkAnyTensor("detach", "x", x).storage, x.layout),
 );
 
 /**
@@ -87,7 +88,7 @@ export const requiresGrad_: <D extends DType>(x: Tensor<D>, requiresGrad?: boole
   { name: "requiresGrad_", parameters: ["x", "requiresGrad"] },
   (x: Tensor, requiresGrad: unknown = true) => {
     const op = "requiresGrad_";
-    const { edge } = checkTensor(op, "x", x);
+    const { edge } = checkAnyTensor(op, "x", x);
     if (arg.flag(op, "requiresGrad", requiresGrad)) return edge ? x : x.becomeLeaf(op);
     if (edge === undefined) return x;
     if (!isLeaf(edge.node))

@@ -1,10 +1,10 @@
 import { context } from "../core/context.js";
-import { isFloat } from "../core/dtypes.js";
+import { isInexact } from "../core/dtypes.js";
 import { show, TensorError } from "../core/errors.js";
 import { checkFunction, checkSynchronous, scope } from "../core/scope.js";
 import type { Backward } from "../core/tape.js";
 import { GradNode, sectionBehind } from "../core/tape.js";
-import { checkTensor, Tensor } from "../core/tensor.js";
+import { checkAnyTensor, Tensor } from "../core/tensor.js";
 import { Tree, tensorsIn } from "../core/tree.js";
 import { filled } from "../ops/framework/fresh.js";
 import { copied, edgeTo, isTracked } from "../ops/framework/rules.js";
@@ -24,7 +24,7 @@ export type CustomBackward<A extends unknown[], R = Tensor> = (
 ) => Tensor | readonly (Tensor | undefined)[];
 
 function checkedGradient(given: unknown, input: Tensor, index: number): Tensor {
-  const grad = checkTensor(OP, `gradient ${index}`, given);
+  const grad = checkAnyTensor(OP, `gradient ${index}`, given);
   if (broadcastsTo(input.shape, grad.shape) && grad.storage.device === input.storage.device) return grad;
   const remedy = `give shape ${show(input.shape)} on ${input.backend}`;
   throw new TensorError(OP, `gradient ${index} (${grad.summary}) does not suit its argument; ${remedy}`);
@@ -49,15 +49,15 @@ function callWithRule<A extends unknown[], R>(forward: (...args: A) => R, backwa
   const firstNode = GradNode.count;
   const returned = checkSynchronous(OP, forward(...(args.map((x) => (isTracked(x) ? x.detach() : x)) as A)));
   const tree = new Tree(returned);
-  const values = tree.tensors.map((value) => value.check(OP));
-  if (values.length === 0) checkTensor(OP, "the result", returned);
+  const values = tree.tensors.map((value) => value.checkAny(OP));
+  if (values.length === 0) checkAnyTensor(OP, "the result", returned);
   const ofCaptured = values.map(({ edge }) =>
     context.gradEnabled && edge && sectionBehind([edge], ({ serial }) => serial < firstNode).exits.length > 0
       ? edge
       : undefined,
   );
   const inputs = [...args.map((x) => (isTracked(x) ? x.edge : undefined)), ...ofCaptured];
-  if (!inputs.some(Boolean) || !values.some(({ dtype }) => isFloat(dtype)))
+  if (!inputs.some(Boolean) || !values.some(({ dtype }) => isInexact(dtype)))
     return tree.with(values.map((x) => x.detach()));
 
   // A write to a result that shares memory would change another tensor behind its history's back.
@@ -69,8 +69,8 @@ function callWithRule<A extends unknown[], R>(forward: (...args: A) => R, backwa
   });
   const node = new GradNode(OP, inputs);
   node.hasUserRule = true;
-  for (const [i, result] of results.entries()) if (isFloat(result.dtype)) result.setEdge(edgeTo(node, result, i));
-  const save = (x: unknown): unknown => (x instanceof Tensor ? node.save(x.check(OP), x.edge) : x);
+  for (const [i, result] of results.entries()) if (isInexact(result.dtype)) result.setEdge(edgeTo(node, result, i));
+  const save = (x: unknown): unknown => (x instanceof Tensor ? node.save(x.checkAny(OP), x.edge) : x);
   node.backward = backwardOf(backward, new Tree(tree.with(results.map(save))), args.map(save) as A);
   return tree.with(results);
 }

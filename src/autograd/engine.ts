@@ -2,6 +2,7 @@
 
 import { context, within } from "../core/context.js";
 import type { DType } from "../core/dtypes.js";
+import { isComplexType } from "../core/dtypes.js";
 import { TensorError } from "../core/errors.js";
 import { Owner } from "../core/lifetime.js";
 import { checkSynchronous, scope } from "../core/scope.js";
@@ -47,11 +48,12 @@ function obstacleIn(node: GradNode): string | undefined {
 
 /** `grad` in the shape of `edge`, summed over the dims along which that was broadcast. It may stay in float32. */
 function fitted(grad: Tensor, { shape, dtype }: Edge): Tensor {
-  let result = grad;
+  // A real input to a complex operation can move only along the real axis.
+  let result = grad.isComplex() && !isComplexType(dtype) ? grad.real() : grad;
   if (!sameList(grad.layout.shape, shape)) {
     const added = grad.ndim - shape.length;
     const dims = upTo(grad.ndim).filter((d) => d < added || shape[d - added] !== grad.layout.shape[d]);
-    result = grad.sum(dims).view(shape);
+    result = result.sum(dims).view(shape);
   }
   return isHalf(dtype) && result.dtype === "float32" ? result : typed(result, dtype);
 }
@@ -112,7 +114,7 @@ class Totals {
       const before = totals[slot];
       const after = before && checkSynchronous("registerHook", hook(twinOf(before, Owner.scope)));
       if (!(before && after instanceof Tensor)) continue;
-      if (!after.check("registerHook").isSameSizeAs(before) || after.storage.device !== before.storage.device)
+      if (!after.checkAny("registerHook").isSameSizeAs(before) || after.storage.device !== before.storage.device)
         throw new TensorError("registerHook", `a hook gave ${after.summary} for a gradient of ${before.summary}`);
       totals[slot] = twinOf(after.astype(before.dtype), Owner.user);
       before.dispose();

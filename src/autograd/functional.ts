@@ -4,7 +4,7 @@ import { isFloat } from "../core/dtypes.js";
 import { show, TensorError } from "../core/errors.js";
 import { callInScope, checkFunction, checkSynchronous, closingOver, scope } from "../core/scope.js";
 import type { Tensor } from "../core/tensor.js";
-import { checkTensor } from "../core/tensor.js";
+import { checkAnyTensor } from "../core/tensor.js";
 import { namedTensors, Tree } from "../core/tree.js";
 import { fusing } from "../graph/lazy.js";
 import { Pacer } from "../graph/pacer.js";
@@ -32,9 +32,9 @@ function lossAndAux(op: string, returned: unknown, hasAux: boolean): [Tensor, un
   const [first, aux] = hasAux ? (returned as unknown[]) : [returned];
   if (Array.isArray(first))
     throw new TensorError(op, "the function gave an array; give one float, or [loss, aux] with { hasAux: true }");
-  const loss = checkTensor(op, "the function's result", first);
+  const loss = checkAnyTensor(op, "the function's result", first);
   if (loss.numel === 1 && isFloat(loss.dtype)) return [loss, aux];
-  throw new TensorError(op, `the function gave ${loss.summary}; it must give one float, such as a sum or mean`);
+  throw new TensorError(op, `the function gave ${loss.summary}; it must give one real float, such as a sum or mean`);
 }
 
 /** A function that gives what `pack` makes of `fn`'s value, gradient and auxiliary result. */
@@ -120,7 +120,7 @@ function vectorsLike(op: string, name: string, given: unknown, tree: Tree): Tens
     throw new TensorError(op, `the ${name}s lie ${found}; give one for each tensor, ${wanted}`);
   }
   return tensors.map((like, i) => {
-    const vector = (vectors.get(paths[i]) as Tensor).check(op);
+    const vector = (vectors.get(paths[i]) as Tensor).checkAny(op);
     if (vector.isSize(like.shape) && vector.storage.device === like.storage.device) return vector;
     throw new TensorError(op, `${name} ${i} is ${vector.summary}; it needs the shape and backend of ${like.summary}`);
   });
@@ -152,7 +152,7 @@ export function vjp<A extends unknown[], R>(
     const { inputs, outputs, handles } = linear;
     const pull = (grad: R): A =>
       scope(() => {
-        for (const handle of handles) handle.check(op);
+        for (const handle of handles) handle.checkAny(op);
         return inputs.with(linear.pull(vectorsLike(op, "gradient", grad, outputs)));
       });
     const dispose = (): void => handles.forEach((handle) => void handle.dispose());

@@ -6,12 +6,12 @@ import { checkFunction } from "../core/scope.js";
 import type { Edge } from "../core/tape.js";
 import { isLeaf, leafFor } from "../core/tape.js";
 import type { Tensor } from "../core/tensor.js";
-import { checkTensor, watching } from "../core/tensor.js";
+import { checkAnyTensor, watching } from "../core/tensor.js";
 import { published } from "../ops/framework/methods.js";
 import { checkNoMore } from "../ops/framework/parsers.js";
 
 function historyOf(op: string, x: Tensor): Edge {
-  const { edge } = checkTensor(op, "x", x);
+  const { edge } = checkAnyTensor(op, "x", x);
   if (edge !== undefined) return edge;
   throw new TensorError(op, "the tensor requires no gradient; compute it from one with { requiresGrad: true }");
 }

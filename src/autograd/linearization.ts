@@ -2,7 +2,7 @@
 // That is linear in the cotangents, so its own vjp is the jvp: forward mode needs no rule of its own.
 
 import { context, isTracing, within } from "../core/context.js";
-import { isFloat } from "../core/dtypes.js";
+import { isInexact } from "../core/dtypes.js";
 import { show, TensorError } from "../core/errors.js";
 import { checkSynchronous } from "../core/scope.js";
 import type { Edge, Gradients } from "../core/tape.js";
@@ -19,7 +19,7 @@ let outermost = Infinity;
 
 /** `x` with a history that starts here. If `x` has one, a derivative around this one goes on through it. */
 function watched(op: string, x: Tensor): Tensor {
-  if (!isFloat(x.check(op).dtype)) return x;
+  if (!isInexact(x.checkAny(op).dtype)) return x;
   const input = new Tensor(x.storage, x.layout);
   if (!isTracked(x)) return input.becomeLeaf(op);
   const node = unaryNode(op, x.edge, unchanged);
@@ -58,13 +58,13 @@ export class Linearization<P, R> {
 
   constructor(op: string, fn: (inputs: P) => readonly [result: R, aux?: unknown], primals: P) {
     const [firstNode, outer] = [this.#firstNode, outermost];
-    const viewOf = (x: Tensor): Tensor => x.check(op).view(x.layout.shape);
+    const viewOf = (x: Tensor): Tensor => x.checkAny(op).view(x.layout.shape);
     this.#op = op;
     this.inputs = new Tree(primals);
     if (this.inputs.tensors.length === 0)
       throw new TensorError(op, `the first argument, ${show(primals)}, holds no tensor; put the parameters first`);
     this.#primals = this.inputs.tensors.map((x) => watched(op, x));
-    this.#goals = this.#primals.map((x) => (isFloat(x.dtype) ? x.edge : undefined));
+    this.#goals = this.#primals.map((x) => (isInexact(x.dtype) ? x.edge : undefined));
     outermost = Math.min(outer, firstNode);
     try {
       const [result, aux] = within({ gradEnabled: true }, () => {
@@ -80,7 +80,7 @@ export class Linearization<P, R> {
     }
     if (this.outputs.tensors.length === 0)
       throw new TensorError(op, `the function gave ${show(this.result)}; it must give a tensor`);
-    this.#roots = this.outputs.tensors.map((y) => y.check(op).edge);
+    this.#roots = this.outputs.tensors.map((y) => y.checkAny(op).edge);
     this.#results = this.outputs.tensors.map(({ storage, layout }) => new Tensor(storage, layout));
     for (const [i, result] of this.#results.entries()) result.setEdge(this.#roots[i]);
     this.handles = [...this.#primals.filter((_, i) => this.#goals[i]), ...this.#results];

@@ -4,7 +4,7 @@ import type { Kernel } from "../kernels/kernel.js";
 import { plan } from "../kernels/planner.js";
 import type { KernelKind } from "../kernels/program.js";
 import { asRoutine } from "../kernels/routine.js";
-import type { DType, StoredArray } from "./dtypes.js";
+import type { RealDType, StoredArray } from "./dtypes.js";
 import { messageOf, show, TensorError } from "./errors.js";
 import { Accounts } from "./ledger.js";
 import { Pending } from "./pending.js";
@@ -78,7 +78,7 @@ export class Device {
     return this.synchronous ? task() : this.#queue.run(task, exclusive);
   }
 
-  allocate(op: string, dtype: DType, length: number): unknown {
+  allocate(op: string, dtype: RealDType, length: number): unknown {
     try {
       return this.backend.allocate(dtype, length);
     } catch (thrown) {

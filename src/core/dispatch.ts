@@ -10,14 +10,23 @@ import { NONE } from "../kernels/kernel.js";
 import { isIdle, plan } from "../kernels/planner.js";
 import type { MapProgram } from "../kernels/program.js";
 import { defineProgram } from "../kernels/program.js";
-import { broadcastStrides, denseLayout, extentOf, Layout, sortByStride } from "../views/layout.js";
+import {
+  broadcastStrides,
+  denseLayout,
+  extentOf,
+  Layout,
+  shifted,
+  sortByStride,
+  withImaginary,
+  withPartsAt,
+} from "../views/layout.js";
 import type { Shape } from "../views/shape.js";
 import { countOf, sameList, upTo } from "../views/shape.js";
 import type { Launch } from "./context.js";
 import { context } from "./context.js";
 import type { Device, FaultReport, Runner } from "./device.js";
 import { profiling } from "./device.js";
-import type { DType, Scalar } from "./dtypes.js";
+import type { Complex, DType, Scalar } from "./dtypes.js";
 import { DTYPES } from "./dtypes.js";
 import { Pending } from "./pending.js";
 import { Storage } from "./storage.js";
@@ -220,7 +229,12 @@ export function orderOf({ shape, strides }: Layout): number[] {
 }
 
 /** A dense copy of `source`, with one reference that the caller must release. */
-export function copyOf(op: string, source: Region, order?: readonly number[], dtype = source.storage.dtype): Region {
+export function copyOf(
+  op: string,
+  source: Region,
+  order?: readonly number[],
+  dtype: DType = source.storage.dtype,
+): Region {
   const layout = denseLayout(source.layout.shape, order);
   const storage = allocate(op, source.storage.device, dtype, layout.numel).retain();
   try {
@@ -238,9 +252,34 @@ export const copyProgram = memoize(
     defineProgram({ kind: "map", inputs: [from], outputs: [to], values: [castForStore(load(0, from), to)] }),
 );
 
-/** Copies `source` to `target`, broadcasting and casting it. */
+/** The real and the imaginary parts of a complex region, or a real region alone. */
+export function partsOf(region: Region): Region[] {
+  const { storage, layout } = region;
+  if (layout.imaginary === undefined) return [region];
+  return [0, layout.imaginary].map((distance) => ({ storage, layout: shifted(withImaginary(layout), distance) }));
+}
+
+/** A complex region as a real one whose last dim has the two parts. */
+export function paired({ storage, layout }: Region): Region {
+  return { storage, layout: withPartsAt(layout) };
+}
+
+function copyToComplex(op: string, target: Region, source: Region): void {
+  const [re, im] = partsOf(target);
+  if (source.layout.imaginary !== undefined) copy(op, paired(target), paired(source));
+  else {
+    copy(op, re, source);
+    fill(op, im, 0);
+  }
+}
+
+/** Copies `source` to `target`, broadcasting and casting it. A complex source needs a complex target. */
 export function copy(op: string, target: Region, source: Region): void {
-  const { shape } = target.layout;
+  const { shape, imaginary } = target.layout;
+  if (imaginary !== undefined) {
+    copyToComplex(op, target, source);
+    return;
+  }
   launch(op, {
     program: copyProgram(source.storage.dtype, target.storage.dtype),
     shape,
@@ -259,7 +298,12 @@ const fillProgram = memoize((dtype: DType, zero: boolean): MapProgram => {
 });
 
 /** Sets every cell of `target`, whose cells may overlap, to `value`, which must suit its dtype. */
-export function fill(op: string, { storage, layout }: Region, value: Scalar): void {
+export function fill(op: string, { storage, layout }: Region, value: Scalar | Complex): void {
+  if (layout.imaginary !== undefined) {
+    const parts = typeof value === "object" ? [value.re, value.im] : [value, 0];
+    for (const [i, part] of partsOf({ storage, layout }).entries()) fill(op, part, parts[i]);
+    return;
+  }
   const zero = Object.is(value, 0);
   launch(op, {
     program: fillProgram(storage.dtype, zero),
@@ -268,6 +312,6 @@ export function fill(op: string, { storage, layout }: Region, value: Scalar): vo
     inputs: NONE,
     outputs: [operandOf({ storage, layout })],
     counters: NONE,
-    scalars: zero ? NONE : [toValue(value, DTYPES[storage.dtype].valueType)],
+    scalars: zero ? NONE : [toValue(value as Scalar, DTYPES[storage.dtype].valueType)],
   });
 }

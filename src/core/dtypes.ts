@@ -2,8 +2,29 @@
  * The type of a tensor's elements.
  * @category Data types
  */
-export type DType =
+export type DType = RealDType | ComplexDType;
+
+/**
+ * The dtypes that storages hold, and so the only ones that a backend meets.
+ * @category Data types
+ */
+export type RealDType =
   "bool" | "uint8" | "int8" | "int16" | "int32" | "int64" | "float16" | "bfloat16" | "float32" | "float64";
+
+/**
+ * The dtypes whose cells are two `float32` or two `float64`: a real part and an imaginary one.
+ * @category Data types
+ */
+export type ComplexDType = "complex64" | "complex128";
+
+/**
+ * A complex number as a plain value.
+ * @category Data types
+ */
+export interface Complex {
+  readonly re: number;
+  readonly im: number;
+}
 
 /**
  * The types that kernels compute in. Narrower dtypes widen when loaded and narrow when stored.
@@ -34,7 +55,7 @@ export interface StoredArrayConstructor {
 }
 
 /**
- * The typed array that `data()` gives for each dtype.
+ * The typed array that `data()` gives for each dtype. A complex cell takes two elements, the real part first.
  * @category Data types
  */
 export interface DataArrays {
@@ -48,14 +69,16 @@ export interface DataArrays {
   bfloat16: Float32Array;
   float32: Float32Array;
   float64: Float64Array;
+  complex64: Float32Array;
+  complex128: Float64Array;
 }
 
 /**
  * What the library knows of one dtype.
  * @category Data types
  */
-export interface DTypeInfo {
-  readonly category: "bool" | "integer" | "float";
+export interface DTypeInfo<Category = "bool" | "integer" | "float"> {
+  readonly category: Category;
   /** Bytes an element. */
   readonly bytes: number;
   readonly signed: boolean;
@@ -65,10 +88,10 @@ export interface DTypeInfo {
 }
 
 /**
- * Every dtype. A `bool` is one byte that holds 0 or 1.
+ * Every dtype that a storage may hold. A `bool` is one byte that holds 0 or 1.
  * @category Data types
  */
-export const DTYPES: Readonly<Record<DType, DTypeInfo>> = {
+export const REAL_DTYPES: Readonly<Record<RealDType, DTypeInfo>> = {
   bool: { category: "bool", bytes: 1, signed: false, valueType: "bool", array: Uint8Array },
   uint8: { category: "integer", bytes: 1, signed: false, valueType: "int32", array: Uint8Array },
   int8: { category: "integer", bytes: 1, signed: true, valueType: "int32", array: Int8Array },
@@ -81,8 +104,40 @@ export const DTYPES: Readonly<Record<DType, DTypeInfo>> = {
   float64: { category: "float", bytes: 8, signed: true, valueType: "float64", array: Float64Array },
 };
 
-/** The names of all dtypes, narrowest first. */
-export const DTYPE_NAMES = Object.keys(DTYPES) as readonly DType[];
+/** Every dtype. */
+export const DTYPES: Readonly<Record<DType, DTypeInfo<DTypeInfo["category"] | "complex">>> = {
+  ...REAL_DTYPES,
+  complex64: { ...REAL_DTYPES.float32, category: "complex", bytes: 8 },
+  complex128: { ...REAL_DTYPES.float64, category: "complex", bytes: 16 },
+};
+
+/** The names of the real dtypes, narrowest first. */
+export const DTYPE_NAMES = Object.keys(REAL_DTYPES) as readonly RealDType[];
+
+/** Whether `value` names a real dtype. */
+export function isRealDType(value: unknown): value is RealDType {
+  return DTYPE_NAMES.includes(value as RealDType);
+}
+
+/** Whether `value` names a complex dtype. */
+export function isComplexType(value: unknown): value is ComplexDType {
+  return value === "complex64" || value === "complex128";
+}
+
+/** The dtype of the parts of a complex dtype. A real one is its own. */
+export function partTypeOf(dtype: DType): RealDType {
+  return dtype === "complex64" ? "float32" : dtype === "complex128" ? "float64" : dtype;
+}
+
+/** The narrowest complex dtype whose parts hold the floats of `dtype`. */
+export function complexTypeOf(dtype: DType): ComplexDType {
+  return partTypeOf(dtype) === "float64" ? "complex128" : "complex64";
+}
+
+/** Whether tensors of `dtype` can have gradients. */
+export function isInexact(dtype: DType): boolean {
+  return isFloat(partTypeOf(dtype));
+}
 
 /** Whether `value` names a dtype. */
 export function isDType(value: unknown): value is DType {
@@ -115,7 +170,7 @@ export function isFloat(dtype: DType): boolean {
  */
 export function rangeOf(dtype: DType): readonly [number, number] | readonly [bigint, bigint] {
   const { category, bytes, signed } = DTYPES[dtype];
-  if (category === "float") return [-Infinity, Infinity];
+  if (isInexact(dtype)) return [-Infinity, Infinity];
   if (category === "bool") return [0, 1];
   if (dtype === "int64") return [-(2n ** 63n), 2n ** 63n - 1n];
   const count = 2 ** (8 * bytes);

@@ -2,8 +2,8 @@
 
 import type { Shape } from "../views/shape.js";
 import { checkLimits, countOf, LIMITS } from "../views/shape.js";
-import type { DType, Scalar, StoredArray } from "./dtypes.js";
-import { DTYPES, isFloat, rangeOf } from "./dtypes.js";
+import type { Complex, DType, Scalar, StoredArray } from "./dtypes.js";
+import { complexTypeOf, DTYPES, isComplexType, isFloat, isInexact, partTypeOf, rangeOf } from "./dtypes.js";
 import { show, TensorError } from "./errors.js";
 import { promote } from "./promotion.js";
 import { settings } from "./settings.js";
@@ -22,16 +22,25 @@ export function isScalar(value: unknown): value is Scalar {
   return typeof value === "number" || typeof value === "bigint" || typeof value === "boolean";
 }
 
+/** Whether `value` is a plain complex number. */
+export function isComplexValue(value: unknown): value is Complex {
+  return typeof (value as Complex | undefined)?.re === "number" && typeof (value as Complex).im === "number";
+}
+
 /** The dtype that a plain value makes when none is given. */
 export function defaultTypeOf(value: unknown): DType {
+  if (isComplexValue(value)) return complexTypeOf(settings.defaultFloat);
   return typeof value === "boolean" ? "bool" : typeof value === "bigint" ? "int64" : settings.defaultFloat;
 }
 
 /** `value` as an element of `dtype`. Fractions are cut off; as in PyTorch, `uint8` takes −1 for 255. */
 export function elementOf(op: string, value: unknown, dtype: DType): number | bigint {
-  if (!isScalar(value)) throw new TensorError(op, `expected a number, bigint or boolean, but got ${show(value)}`);
+  if (!isScalar(value)) {
+    const got = isComplexValue(value) ? "a complex number; give a complex dtype" : show(value);
+    throw new TensorError(op, `expected a number, bigint or boolean, but got ${got}`);
+  }
   if (dtype === "bool") return Number(value) === 0 ? 0 : 1;
-  if (isFloat(dtype)) return Number(value);
+  if (isInexact(dtype)) return Number(value);
   const whole = typeof value === "bigint" ? value : Math.trunc(Number(value));
   const [least, greatest] = rangeOf(dtype);
   if (whole >= (least || -greatest) && whole <= greatest) return dtype === "int64" ? BigInt(whole) : Number(whole);
@@ -80,7 +89,13 @@ export function parseValues(op: string, values: unknown, wanted: DType | undefin
   for (; isList(first) && shape.length <= LIMITS.rank; first = first[0]) shape.push(first.length);
   checkLimits(op, shape);
   const dtype = wanted ?? commonTypeOf(values, shape.length) ?? settings.defaultFloat;
-  return { data: flatten(op, values, shape, hostType(dtype)), shape, dtype };
+  if (!isComplexType(dtype)) return { data: flatten(op, values, shape, hostType(dtype)), shape, dtype };
+  return { data: { ...flatten(op, asPairs(values), [...shape, 2], partTypeOf(dtype)), dtype }, shape, dtype };
+}
+
+/** `values` with each number as a list of its real and imaginary parts. */
+function asPairs(values: unknown): unknown {
+  return isList(values) ? Array.from(values, asPairs) : isComplexValue(values) ? [values.re, values.im] : [values, 0];
 }
 
 /** What the dtypes of all typed arrays and plain values within `depth` levels of `values` promote to, if it has any. */
@@ -99,9 +114,9 @@ function commonTypeOf(values: unknown, depth: number): DType | undefined {
 function parseTypedArray(op: string, values: StoredArray, own: DType, dtype: DType): Parsed {
   const shape = checkLimits(op, [values.length]);
   const tag = values[Symbol.toStringTag] as string;
-  if (tag === "BigUint64Array") return { data: flatten(op, values, shape, hostType(dtype)), shape, dtype };
+  if (tag === "BigUint64Array") return { data: flatten(op, values, shape, hostType(partTypeOf(dtype))), shape, dtype };
   // A GPU has no float64, so doubles that are to be narrowed never go to the backend.
-  const carrier = hostType(own === "float64" ? dtype : own);
+  const carrier = hostType(own === "float64" ? partTypeOf(dtype) : own);
   const { array, category } = DTYPES[carrier];
   if (tag === array.name || tag === "Uint8ClampedArray") {
     const elements = values instanceof array ? values : new array(values.buffer, values.byteOffset, values.length);
@@ -154,21 +169,25 @@ function flatten(op: string, values: unknown, shape: Shape, dtype: DType): HostD
   return { elements, dtype, borrowed: false };
 }
 
-/** An element as users get it: a boolean for `bool`, and otherwise a number. */
-export function plainValue(op: string, element: number | bigint, dtype: DType): number | boolean {
+type PlainValue = number | boolean | Complex;
+
+/** Cell number `cell` of `elements` as users get it. */
+export function plainValue(op: string, elements: StoredArray, dtype: DType, cell = 0): PlainValue {
+  if (isComplexType(dtype)) return { re: elements[2 * cell], im: elements[2 * cell + 1] } as Complex;
+  const element = elements[cell];
   if (typeof element === "number") return dtype === "bool" ? element !== 0 : element;
   if (BigInt(Number(element)) === element) return Number(element);
   throw new TensorError(op, `a number cannot hold the int64 ${element} exactly; read it with data()`);
 }
 
 /** Row-major `elements` as nested arrays of `shape`. */
-export function nest(op: string, elements: StoredArray, shape: Shape, dtype: DType): Nested<number | boolean> {
+export function nest(op: string, elements: StoredArray, shape: Shape, dtype: DType): Nested<PlainValue> {
   let count = 0;
-  const build = (dim: number): Nested<number | boolean> => {
-    const items = new Array<Nested<number | boolean>>(shape[dim]);
+  const build = (dim: number): Nested<PlainValue> => {
+    const items = new Array<Nested<PlainValue>>(shape[dim]);
     if (dim < shape.length - 1) for (let i = 0; i < items.length; i++) items[i] = build(dim + 1);
-    else for (let i = 0; i < items.length; i++) items[i] = plainValue(op, elements[count++], dtype);
+    else for (let i = 0; i < items.length; i++) items[i] = plainValue(op, elements, dtype, count++);
     return items;
   };
-  return shape.length === 0 ? plainValue(op, elements[0], dtype) : build(0);
+  return shape.length === 0 ? plainValue(op, elements, dtype) : build(0);
 }

@@ -2,8 +2,8 @@
 
 import type { Shape } from "../views/shape.js";
 import { countOf, upTo } from "../views/shape.js";
-import type { DType } from "./dtypes.js";
-import { isFloat } from "./dtypes.js";
+import type { DType, StoredArray } from "./dtypes.js";
+import { isInexact } from "./dtypes.js";
 
 /**
  * How tensors print.
@@ -53,7 +53,7 @@ function shownIndices(shape: Shape): number[][] {
 /** One notation for all of `values`, so that their digits line up. */
 function notationFor(values: readonly (number | bigint)[], dtype: DType): (value: number | bigint) => string {
   if (dtype === "bool") return (value) => String(value !== 0);
-  if (!isFloat(dtype)) return String;
+  if (!isInexact(dtype)) return String;
   const sizes = (values as number[]).map(Math.abs).filter((size) => size > 0 && size < Infinity);
   const least = sizes.reduce((a, b) => Math.min(a, b), Infinity);
   const greatest = sizes.reduce((a, b) => Math.max(a, b), 0);
@@ -64,14 +64,17 @@ function notationFor(values: readonly (number | bigint)[], dtype: DType): (value
     scientific ? Number(value).toExponential(precision) : Number(value).toFixed(whole ? 0 : precision);
 }
 
-/** The grid, for lines that start `indent` columns in. `read` gives the element at an index. */
-export function grid(shape: Shape, dtype: DType, indent: number, read: (index: number[]) => number | bigint): string {
+/** The grid, for lines that start `indent` columns in. `read` gives the one or two parts of the cell at an index. */
+export function grid(shape: Shape, dtype: DType, indent: number, read: (index: number[]) => StoredArray): string {
   if (countOf(shape) === 0) return "[]";
   const indices = shownIndices(shape);
   let cells: number[][] = [[]];
   for (const along of indices) cells = cells.flatMap((cell) => along.filter((i) => i !== GAP).map((i) => [...cell, i]));
-  const values = cells.map(read);
-  const texts = values.map(notationFor(values, dtype));
+  const values = cells.map((cell) => [...read(cell)]);
+  const write = notationFor(values.flat(), dtype);
+  const texts = values.map(([re, im]) =>
+    im === undefined ? write(re) : `${write(re)}${im < 0 ? "" : "+"}${write(im)}i`,
+  );
   const width = texts.reduce((most, text) => Math.max(most, text.length), 0);
 
   let count = 0;

@@ -1,11 +1,11 @@
 // PyTorch's rules for the dtype of a result.
 
 import type { DType, Scalar } from "./dtypes.js";
-import { DTYPES, isFloat } from "./dtypes.js";
+import { complexTypeOf, DTYPES, isComplexType, isFloat, partTypeOf } from "./dtypes.js";
 import { TensorError } from "./errors.js";
 import { settings } from "./settings.js";
 
-const RANKS = { bool: 0, integer: 1, float: 2 } as const;
+const RANKS = { bool: 0, integer: 1, float: 2, complex: 3 } as const;
 
 function rankOf(dtype: DType): number {
   return RANKS[DTYPES[dtype].category];
@@ -14,6 +14,7 @@ function rankOf(dtype: DType): number {
 /** The narrowest dtype that can stand for both. */
 export function promote(a: DType, b: DType): DType {
   if (a === b) return a;
+  if (isComplexType(a) || isComplexType(b)) return complexTypeOf(promote(partTypeOf(a), partTypeOf(b)));
   if (rankOf(a) !== rankOf(b)) return rankOf(a) > rankOf(b) ? a : b;
   if (DTYPES[a].bytes !== DTYPES[b].bytes) return DTYPES[a].bytes > DTYPES[b].bytes ? a : b;
   return isFloat(a) ? "float32" : "int16";
@@ -26,13 +27,14 @@ export type Weight = "tensor" | "rank 0" | "scalar";
 export function resultType(operands: readonly { readonly dtype: DType; readonly weight: Weight }[]): DType {
   let result: DType | undefined;
   for (const weight of ["tensor", "rank 0", "scalar"]) {
-    const dtypes = operands.filter((operand) => operand.weight === weight).map((operand) => operand.dtype);
+    const dtypes = operands.filter((operand) => operand.weight === weight).map(({ dtype }): DType => partTypeOf(dtype));
     if (dtypes.length === 0) continue;
     const joint = dtypes.reduce(promote);
     if (result !== undefined && rankOf(joint) <= rankOf(result)) continue;
     result = weight === "scalar" && isFloat(joint) ? settings.defaultFloat : joint;
   }
-  return result ?? settings.defaultFloat;
+  result ??= settings.defaultFloat;
+  return operands.some(({ dtype }) => isComplexType(dtype)) ? complexTypeOf(result) : result;
 }
 
 /** The dtype that a plain value counts as. Whole numbers are integers, as far as `int64` reaches. */

@@ -147,7 +147,7 @@ export function scope<R>(fn: () => R): R {
  */
 export function keep<T>(tensors: T): T {
   const all = tensorsHeldBy(tensors);
-  for (const tensor of all) tensor.check("keep");
+  for (const tensor of all) tensor.checkAny("keep");
   for (const tensor of all) if (tensor.owner !== Owner.library) tensor.owner = Owner.user;
   return tensors;
 }

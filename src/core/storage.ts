@@ -1,6 +1,6 @@
 import { LIMITS } from "../views/shape.js";
 import type { Device } from "./device.js";
-import type { DType } from "./dtypes.js";
+import type { DType, RealDType } from "./dtypes.js";
 import { DTYPE_NAMES, DTYPES } from "./dtypes.js";
 import { TensorError } from "./errors.js";
 import type { Cohort, Lease } from "./ledger.js";
@@ -32,7 +32,8 @@ function freeing(device: Device, buffer: unknown): () => void {
  * @category Tensors
  */
 export class Storage {
-  readonly dtype: DType;
+  /** The type of its elements. Under a complex tensor, that is the type of the parts. */
+  readonly dtype: RealDType;
   /** The number of elements. */
   length: number;
   /** @internal The place of its dtype among all. */
@@ -63,7 +64,7 @@ export class Storage {
   /** @internal A storage without a buffer. */
   constructor(op: string, device: Device, dtype: DType, length: number, isCaptured = false) {
     this.device = device;
-    this.dtype = dtype;
+    this.dtype = dtype as RealDType;
     this.dtypeIndex = DTYPE_INDICES[dtype];
     this.length = length;
     // Fusion may do away with what is captured, so its plan checks what is left.

@@ -7,8 +7,8 @@ import type { Shape } from "../views/shape.js";
 import { checkIntegers, resolveRealDim, sameList, upTo } from "../views/shape.js";
 import { cellAt } from "../views/slicing.js";
 import { dependOnOffsets, isTracing } from "./context.js";
-import type { DataArrays, DType, StoredArray } from "./dtypes.js";
-import { isFloat } from "./dtypes.js";
+import type { Complex, ComplexDType, DataArrays, DType, StoredArray } from "./dtypes.js";
+import { complexTypeOf, isInexact } from "./dtypes.js";
 import { show, TensorError } from "./errors.js";
 import type { Edge, GradNode } from "./gradnode.js";
 import { Family, Leaf } from "./gradnode.js";
@@ -23,7 +23,7 @@ import { download, hostType } from "./transfer.js";
  * What `item`, `get` and `toArray` give for a dtype. Where the dtype is not known, the type says number.
  * @category Tensors
  */
-export type Item<D extends DType> = [D] extends ["bool"] ? boolean : number;
+export type Item<D extends DType> = [D] extends ["bool"] ? boolean : [D] extends [ComplexDType] ? Complex : number;
 
 /** @internal What a trace must learn of tensors and gradients, beside the launches. */
 export interface Watcher {
@@ -119,7 +119,7 @@ export class Tensor<D extends DType = DType> {
 
   /** The type of its elements. */
   get dtype(): DType {
-    return this.storage.dtype;
+    return this.layout.imaginary === undefined ? this.storage.dtype : complexTypeOf(this.storage.dtype);
   }
 
   /** The name of the backend that holds its data. */
@@ -151,6 +151,19 @@ export class Tensor<D extends DType = DType> {
   get mT(): Tensor<D> {
     if (this.ndim >= 2) return this.transpose(-2, -1);
     throw new TensorError("mT", `shape ${show(this.layout.shape)} holds no matrix; give at least two dims`);
+  }
+
+  /**
+   * The conjugate transpose of each matrix of a batch. For a real tensor that is the view {@link mT}.
+   * @example
+   * ```ts
+   * console.log(sw.full([1, 1], { re: 1, im: 2 }).mH.item()); // { re: 1, im: -2 }
+   * ```
+   * @throws {@link TensorError} if it has fewer than two dims.
+   * @category Complex numbers
+   */
+  get mH(): Tensor<D> {
+    return this.mT.conj();
   }
 
   /**
@@ -189,7 +202,7 @@ export class Tensor<D extends DType = DType> {
   set grad(grad: Tensor | null) {
     const leaf = this.accumulator;
     if (grad != null) {
-      checkTensor("grad", "the gradient", grad);
+      checkAnyTensor("grad", "the gradient", grad);
       if (leaf === undefined) throw new TensorError("grad", "only a leaf has a gradient to set; call requiresGrad_");
       if (!grad.isSameSizeAs(this) || grad.dtype !== this.dtype || grad.storage.device !== this.storage.device) {
         const remedy = "give one of the same shape, dtype and backend";
@@ -243,6 +256,18 @@ export class Tensor<D extends DType = DType> {
   }
 
   /**
+   * Whether its dtype is `complex64` or `complex128`.
+   * @example
+   * ```ts
+   * console.log(sw.complex(1, 2).isComplex()); // true
+   * ```
+   * @category Complex numbers
+   */
+  isComplex(): boolean {
+    return this.layout.imaginary !== undefined;
+  }
+
+  /**
    * Whether `other` is the very same view of the same storage.
    * @example
    * ```ts
@@ -252,10 +277,12 @@ export class Tensor<D extends DType = DType> {
    * @throws {@link TensorError} if `other` is not a tensor.
    */
   isSetTo(other: Tensor): boolean {
-    const { storage, layout } = checkTensor("isSetTo", "other", other);
+    const { storage, layout } = checkAnyTensor("isSetTo", "other", other);
     const { shape, strides } = this.layout;
     const alike = sameList(shape, layout.shape) && sameSteps(shape, strides, layout.strides);
-    return storage === this.storage && alike && this.offset === other.offset;
+    return (
+      storage === this.storage && alike && layout.imaginary === this.layout.imaginary && this.offset === other.offset
+    );
   }
 
   /**
@@ -267,7 +294,7 @@ export class Tensor<D extends DType = DType> {
    * @throws {@link TensorError} if `other` is not a tensor.
    */
   isSameSizeAs(other: Tensor): boolean {
-    return sameList(this.layout.shape, checkTensor("isSameSizeAs", "other", other).layout.shape);
+    return sameList(this.layout.shape, checkAnyTensor("isSameSizeAs", "other", other).layout.shape);
   }
 
   /**
@@ -320,7 +347,7 @@ export class Tensor<D extends DType = DType> {
    * @category Reading
    */
   item<E extends DType>(this: Tensor<E>): Item<E> {
-    return plainValue("item", this.single("item").readNow("item", "itemAsync")[0], this.dtype) as Item<E>;
+    return plainValue("item", this.single("item").readNow("item", "itemAsync"), this.dtype) as Item<E>;
   }
 
   /**
@@ -334,7 +361,7 @@ export class Tensor<D extends DType = DType> {
    */
   async itemAsync<E extends DType>(this: Tensor<E>): Promise<Item<E>> {
     const { dtype } = this;
-    return plainValue("itemAsync", (await this.single("itemAsync").read("itemAsync"))[0], dtype) as Item<E>;
+    return plainValue("itemAsync", await this.single("itemAsync").read("itemAsync"), dtype) as Item<E>;
   }
 
   /**
@@ -374,8 +401,8 @@ export class Tensor<D extends DType = DType> {
    * @category Reading
    */
   get<E extends DType>(this: Tensor<E>, ...index: number[]): Item<E> {
-    const [element] = this.readNow("get", "slice(…).itemAsync", cellAt("get", this.layout, index));
-    return plainValue("get", element, this.dtype) as Item<E>;
+    const elements = this.readNow("get", "slice(…).itemAsync", cellAt("get", this.layout, index));
+    return plainValue("get", elements, this.dtype) as Item<E>;
   }
 
   /**
@@ -391,7 +418,7 @@ export class Tensor<D extends DType = DType> {
     const { device, buffer, capture } = this.storage;
     if (this.released || device.closed) return `Tensor(released, ${this.summary})`;
     if (!device.synchronous || (buffer ?? capture) === undefined || isTracing()) return `Tensor(${this.summary})`;
-    const read = (index: number[]): number | bigint => this.readNow("toString", "", cellAt("", this.layout, index))[0];
+    const read = (index: number[]): StoredArray => this.readNow("toString", "", cellAt("", this.layout, index));
     return `Tensor(${grid(this.layout.shape, this.dtype, "Tensor(".length, read)}, ${this.summary})`;
   }
 
@@ -472,8 +499,14 @@ export class Tensor<D extends DType = DType> {
     return `${this.dtype} ${show(this.layout.shape)} on ${this.backend}`;
   }
 
-  /** @internal Refuses a tensor that can no longer be used. */
+  /** @internal Refuses a tensor that can no longer be used, or is complex. So code is real only, unless it says otherwise. */
   check(op: string): this {
+    if (this.layout.imaginary === undefined) return this.checkAny(op);
+    throw new TensorError(op, `it is not defined for ${this.dtype}; take the real, imag or abs of the tensor`);
+  }
+
+  /** @internal Like {@link check}, for code that also takes complex tensors. */
+  checkAny(op: string): this {
     const { storage } = this;
     if (this.owner === Owner.collector) reclaim(this);
     if (this.released) {
@@ -545,7 +578,7 @@ export class Tensor<D extends DType = DType> {
   /** @internal Makes it a leaf that collects gradients. */
   becomeLeaf(op: string): this {
     const { dtype, layout } = this;
-    if (!isFloat(dtype)) throw new TensorError(op, `only floats have gradients, and this is ${dtype}; use astype`);
+    if (!isInexact(dtype)) throw new TensorError(op, `only floats have gradients, and this is ${dtype}; use astype`);
     this.disown();
     this.setEdge({ node: new Leaf<Tensor>(this), slot: 0, shape: layout.shape, dtype });
     return this;
@@ -566,7 +599,7 @@ export class Tensor<D extends DType = DType> {
   }
 
   private read(op: string, layout = this.layout): StoredArray | Promise<StoredArray> {
-    return download(op, { storage: this.check(op).storage, layout }, hostType(this.dtype));
+    return download(op, { storage: this.checkAny(op).storage, layout }, hostType(this.dtype));
   }
 
   private readNow(op: string, asynchronous: string, layout = this.layout): StoredArray {
@@ -575,7 +608,12 @@ export class Tensor<D extends DType = DType> {
   }
 }
 
-/** Returns `value` if it is a tensor that can be used. `wanted` names all that the caller would have taken. */
+/** Like {@link checkTensor}, but the tensor may be complex. */
+export function checkAnyTensor(op: string, name: string, value: unknown): Tensor {
+  return value instanceof Tensor ? value.checkAny(op) : checkTensor(op, name, value);
+}
+
+/** Returns `value` if it is a real tensor that can be used. `wanted` names all that the caller would have taken. */
 export function checkTensor(op: string, name: string, value: unknown, wanted = "a tensor"): Tensor {
   if (value instanceof Tensor) return value.check(op);
   if ((value as Tensor | undefined)?.[Symbol.toStringTag] === "Tensor" && "storage" in (value as object)) {

@@ -5,9 +5,9 @@ import { denseLayout } from "../views/layout.js";
 import { isTracing, withValues } from "./context.js";
 import type { Device } from "./device.js";
 import type { Region } from "./dispatch.js";
-import { copyOf } from "./dispatch.js";
+import { copyOf, paired } from "./dispatch.js";
 import type { DType, StoredArray } from "./dtypes.js";
-import { DTYPES } from "./dtypes.js";
+import { DTYPES, partTypeOf } from "./dtypes.js";
 import { Storage } from "./storage.js";
 
 /** The dtype in which users get and give elements of `dtype`: JavaScript has no 16-bit floats to count on. */
@@ -15,9 +15,9 @@ export function hostType(dtype: DType): DType {
   return isHalf(dtype) ? "float32" : dtype;
 }
 
-/** `region`'s present values in row-major order, as `dtype`; a promise of them unless its backend is synchronous. */
+/** `region`'s present values in row-major order, as `dtype`; a promise of them unless its backend is synchronous. The parts of complex cells alternate. */
 export function download(op: string, region: Region, dtype: DType): StoredArray | Promise<StoredArray> {
-  return withValues(op, () => read(op, region, dtype));
+  return withValues(op, () => read(op, paired(region), partTypeOf(dtype)));
 }
 
 function read(op: string, region: Region, dtype: DType): StoredArray | Promise<StoredArray> {
@@ -43,7 +43,7 @@ function read(op: string, region: Region, dtype: DType): StoredArray | Promise<S
   }
 }
 
-/** Elements on the host. */
+/** Elements on the host. Those of a complex dtype are its parts, which alternate. */
 export interface HostData {
   readonly elements: StoredArray;
   readonly dtype: DType;
@@ -54,7 +54,7 @@ export interface HostData {
 /** A storage of `dtype` that holds `data`, with one reference that the caller must release. */
 export function upload(op: string, device: Device, data: HostData, dtype: DType = data.dtype): Storage {
   const { elements } = data;
-  const storage = new Storage(op, device, data.dtype, elements.length).allocate(op).retain();
+  const storage = new Storage(op, device, partTypeOf(data.dtype), elements.length).allocate(op).retain();
   try {
     if (elements.length > 0) {
       // Not `slice`, which for Node's Buffer makes no copy.
@@ -62,8 +62,8 @@ export function upload(op: string, device: Device, data: HostData, dtype: DType 
       storage.pending = device.write(op, storage.buffer, own);
     }
     // A traced function gets a copy, which it may change without spoiling its next run.
-    if (dtype === data.dtype && !isTracing()) return storage.retain();
-    return copyOf(op, { storage, layout: denseLayout([elements.length]) }, undefined, dtype).storage;
+    if (partTypeOf(dtype) === storage.dtype && !isTracing()) return storage.retain();
+    return copyOf(op, { storage, layout: denseLayout([elements.length]) }, undefined, partTypeOf(dtype)).storage;
   } catch (thrown) {
     throw device.blame(op, thrown);
   } finally {

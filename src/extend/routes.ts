@@ -2,7 +2,7 @@
 
 import type { WebgpuBackend } from "../backends/webgpu/backend.js";
 import type { Device } from "../core/device.js";
-import type { StoredArray } from "../core/dtypes.js";
+import type { RealDType, StoredArray } from "../core/dtypes.js";
 import { deviceNamed } from "../core/registry.js";
 import { checkSynchronous } from "../core/scope.js";
 import type { Backend, Fault, Outcome } from "../kernels/backend.js";
@@ -114,7 +114,14 @@ function createProgram(routine: AnyRoutine, signature: Signature, key: string): 
   };
 
   const code = route === "native" ? { launch } : { run: route === "wasm" ? viaWasm : onHost };
-  return { kind: "routine", key, canFault: faults.length > 0, inputs, outputs, ...code };
+  return {
+    kind: "routine",
+    key,
+    canFault: faults.length > 0,
+    inputs: inputs as RealDType[],
+    outputs: outputs as RealDType[],
+    ...code,
+  };
 }
 
 const programs = new BoundedCache<string, RoutineProgram>(1024);

@@ -1,7 +1,7 @@
 // What a routine's implementation can ask of any backend: scratch memory, and the backend's own kernels on views.
 
 import { copyProgram } from "../core/dispatch.js";
-import type { DType, StoredArray } from "../core/dtypes.js";
+import type { DType, RealDType, StoredArray } from "../core/dtypes.js";
 import { DTYPES } from "../core/dtypes.js";
 import { show } from "../core/errors.js";
 import { checkBytes } from "../core/storage.js";
@@ -84,7 +84,7 @@ export class Steps {
    */
   scratch(dtype: DType, shape: Shape, batch: Shape = this.#batch): View {
     const sizes = [...batch, ...shape];
-    const buffer = this.backend.allocate(dtype, checkBytes("scratch", dtype, countOf(sizes)));
+    const buffer = this.backend.allocate(dtype as RealDType, checkBytes("scratch", dtype, countOf(sizes)));
     this.#scratch.push(buffer);
     const batchStrides = denseStrides(sizes);
     const strides = batchStrides.splice(batch.length);

@@ -1,6 +1,6 @@
 // Constants that routines compute once and keep on a backend, such as the twiddle factors of a Fourier transform.
 
-import type { DType, StoredArray } from "../core/dtypes.js";
+import type { RealDType, StoredArray } from "../core/dtypes.js";
 import { DTYPE_NAMES, DTYPES } from "../core/dtypes.js";
 import type { Backend } from "../kernels/backend.js";
 import { memoizeWeakly } from "../kernels/cache.js";
@@ -24,7 +24,7 @@ export function keyOf(value: unknown): string {
   return typeof value === "string" ? JSON.stringify(value) : Object.is(value, -0) ? "-0" : `${value}`;
 }
 
-function dtypeOf(data: StoredArray): DType {
+function dtypeOf(data: StoredArray): RealDType {
   const dtype = DTYPE_NAMES.find((name) => name !== "bool" && data instanceof DTYPES[name].array);
   if (dtype === undefined) throw new TypeError("a table must be the typed array of some dtype");
   return dtype;

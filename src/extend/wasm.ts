@@ -8,7 +8,7 @@ import type { WasmBuffer } from "../backends/wasm/memory/heap.js";
 import { FAULT } from "../backends/wasm/memory/regions.js";
 import type { Share } from "../backends/wasm/runtime.js";
 import { Emitter } from "../backends/wasm/vector/emitter.js";
-import type { DType, StoredArray } from "../core/dtypes.js";
+import type { DType, RealDType, StoredArray } from "../core/dtypes.js";
 import { DTYPES } from "../core/dtypes.js";
 import { BoundedCache } from "../kernels/cache.js";
 import type { Expr } from "../kernels/expr.js";
@@ -113,7 +113,7 @@ function codeOf({ views, numbers = {} }: WasmPass, args: Arguments, share: Share
     },
     raise: (fault) => i32.store(FAULT, fault),
     vectorize(dtype, formula) {
-      const inputs = Array<DType>(formula.length).fill(dtype);
+      const inputs = Array<RealDType>(formula.length).fill(dtype);
       const roots = [formula(...inputs.map((_, i) => load(i, dtype))).cast(dtype)];
       const emitter = new Emitter({ inputs, outputs: NONE }, args);
       const lanes = 16 / DTYPES[dtype].bytes;

@@ -2,6 +2,7 @@
 
 import type { WebgpuBackend } from "../backends/webgpu/backend.js";
 import type { CustomProgram } from "../backends/webgpu/kernels/custom.js";
+import type { RealDType } from "../core/dtypes.js";
 import { show } from "../core/errors.js";
 import { BoundedCache, memoizeWeakly } from "../kernels/cache.js";
 import { toValue } from "../kernels/expr.js";
@@ -95,8 +96,8 @@ function programOf(pass: GpuPass): CustomProgram {
       kind: "routine",
       key,
       canFault: /\braise\b/.test(`${declarations} ${body}`),
-      inputs: Object.values(inputs).map(({ dtype }) => dtype),
-      outputs: Object.values(outputs).map(({ dtype }) => dtype),
+      inputs: Object.values(inputs).map(({ dtype }) => dtype as RealDType),
+      outputs: Object.values(outputs).map(({ dtype }) => dtype as RealDType),
       operands: Object.entries({ ...inputs, ...outputs }).map(([name, { batch }]) => ({
         name,
         batchRank: batch.length,

@@ -3,7 +3,7 @@
 
 import type { Launch } from "../core/context.js";
 import type { Device } from "../core/device.js";
-import type { DType } from "../core/dtypes.js";
+import type { RealDType } from "../core/dtypes.js";
 import type { Storage } from "../core/storage.js";
 import type { Value } from "../kernels/expr.js";
 import type { Operand } from "../kernels/kernel.js";
@@ -16,7 +16,7 @@ export interface Slot {
   /** A run is given its inputs, leaves its outputs behind, and frees its temporaries. */
   readonly role: "input" | "output" | "temporary";
   readonly device: Device;
-  readonly dtype: DType;
+  readonly dtype: RealDType;
   readonly length: number;
   /** Equal for two inputs that share memory. */
   readonly home: number;

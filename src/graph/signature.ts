@@ -117,7 +117,7 @@ export class Signature {
     const met = new Map<object, number>();
     let branches = 0;
     const patternOf = (value: unknown, above: readonly object[], isShared: boolean): unknown => {
-      if (value instanceof Tensor) return new TensorPattern(value.check(op), found);
+      if (value instanceof Tensor) return new TensorPattern(value.checkAny(op), found);
       if (!isBranch(value) && !(ArrayBuffer.isView(value) && "length" in value)) return value;
       if (above.length > DEEPEST) throw new TensorError(op, `arguments are nested over ${DEEPEST} deep; flatten them`);
       const shared = isShared || isInstance(value);

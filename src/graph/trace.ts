@@ -70,7 +70,7 @@ export class Trace implements Capture, Watcher, Launches {
       const node = isLeaf(edge.node) ? leafFor(standIn) : new GradNode(this.op, [], () => this.#refuseEscape());
       node.isParameter = (real.family?.edge ?? edge).node.isParameter;
       this.#portNodes.add(node);
-      standIn.setEdge({ node, slot: 0, shape: layout.shape, dtype: storage.dtype });
+      standIn.setEdge({ node, slot: 0, shape: layout.shape, dtype: real.dtype });
     }
     this.ports.push({ real, standIn, node: standIn.history?.node });
     return standIn;

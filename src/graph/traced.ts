@@ -64,7 +64,7 @@ function observe<R>(trace: Trace, body: () => R, spared: unknown[] | undefined):
   let seen: Observation<R> | undefined;
   trace.run(() => {
     const result = new Tree(checkSynchronous(trace.op, body()));
-    for (const tensor of result.tensors) trace.hold(tensor.check(trace.op).storage);
+    for (const tensor of result.tensors) trace.hold(tensor.checkAny(trace.op).storage);
     if (trace.obstacle !== undefined) return;
     const roots = result.tensors.map(({ edge }) => edge);
     for (const edge of roots) edge?.node.retain();
@@ -217,7 +217,12 @@ export class TracedFunction<R = unknown> {
       const relative = base < 0 ? undefined : (known[base] ?? outputs[base - known.length]);
       let place = shifted(layout, shifts[slot] ?? 0);
       if (batch && !batch.totals.has(slot))
-        place = new Layout([batch.size, ...place.shape], [batch.strides[slot] ?? 0, ...place.strides], place.offset);
+        place = new Layout(
+          [batch.size, ...place.shape],
+          [batch.strides[slot] ?? 0, ...place.strides],
+          place.offset,
+          place.imaginary,
+        );
       if (!this.isNew(i, batch)) outputs[i] = relative as Tensor;
       else if (kept?.storage === storages[slot] && !kept.released && !batch && this.graph.slots[slot].role === "output")
         outputs[i] = kept;

@@ -125,7 +125,7 @@ export function fromGPUBuffer<D extends DType = "float32">(
   const device = deviceNamed(op, NAME);
   const storage = new Storage(op, device, dtype, layout.numel);
   try {
-    return new Tensor(storage.adopt(backendOf(op, device).borrow(buffer, dtype, layout.numel)), layout);
+    return new Tensor(storage.adopt(backendOf(op, device).borrow(buffer, storage.dtype, layout.numel)), layout);
   } catch (thrown) {
     throw device.blame(op, thrown);
   }

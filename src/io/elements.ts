@@ -1,7 +1,7 @@
 // The element types of files, and the step from their bytes to elements that a backend can take.
 
 import type { DType } from "../core/dtypes.js";
-import { DTYPES, isDType } from "../core/dtypes.js";
+import { DTYPES, isComplexType, isDType, partTypeOf } from "../core/dtypes.js";
 import type { HostData } from "../core/transfer.js";
 import type { Shape } from "../views/shape.js";
 import { countOf } from "../views/shape.js";
@@ -82,7 +82,8 @@ function asFlags(bytes: Uint8Array): Uint8Array {
  * range of `int64` comes out negative.
  */
 export function decode(raw: Uint8Array, { type, bigEndian }: FileArray): HostData {
-  const [width, dtype] = [widthOf(type), dtypeOf(type)];
+  // Each part of a complex number has a byte order of its own.
+  const [width, dtype] = [widthOf(isComplexType(type) ? partTypeOf(type) : type), dtypeOf(type)];
   const bytes = bigEndian && width > 1 ? swapped(raw, width) : raw.byteOffset % width === 0 ? raw : raw.slice();
   const window = [bytes.buffer, bytes.byteOffset, bytes.length / width] as const;
   if (isFloat8(type)) return { elements: widenFloat8(type, bytes), dtype, borrowed: false };

@@ -1,7 +1,7 @@
 // A file is one flat list of tensors. Nested parameters are saved under their paths, as in PyTorch's state dicts.
 
 import { show, TensorError } from "../core/errors.js";
-import { checkTensor, Tensor } from "../core/tensor.js";
+import { checkAnyTensor, Tensor } from "../core/tensor.js";
 import { childOf, isPlainObject, keysOf, namedTensors, Tree } from "../core/tree.js";
 import { isOptions } from "../ops/framework/parsers.js";
 import { sameList } from "../views/shape.js";
@@ -23,7 +23,7 @@ function checkLeaves(op: string, tree: unknown): void {
       const name = path + String(key);
       if (isContainer(child)) paths.set(child, paths.get(child) ?? `${name}.`);
       else if (!(child == null || child instanceof Tensor || typeof child === "function" || isInstance(child))) {
-        checkTensor(op, show(name), child);
+        checkAnyTensor(op, show(name), child);
       }
     }
   }
@@ -39,7 +39,7 @@ export function flatten(op: string, tree: unknown): Map<string, Tensor> {
   const named = new Map<string, Tensor>();
   for (const [name, tensor] of entries) {
     if (named.has(name)) throw new TensorError(op, `two tensors have the path ${show(name)}; rename one`);
-    named.set(name, checkTensor(op, show(name), tensor));
+    named.set(name, checkAnyTensor(op, show(name), tensor));
   }
   return named;
 }
@@ -71,7 +71,7 @@ export function unflatten<T extends object>(tensors: Readonly<NamedTensors>, lik
     throw new TensorError(op, `${cause}; give parameters of the form that was saved`);
   }
   const leaves = [...wanted].map(([name, { shape }]) => {
-    const tensor = checkTensor(op, show(name), tensors[name]);
+    const tensor = checkAnyTensor(op, show(name), tensors[name]);
     if (sameList(tensor.shape, shape)) return tensor;
     const cause = `${show(name)} is ${show(tensor.shape)}, but its place holds ${show(shape)}`;
     throw new TensorError(op, `${cause}; give parameters of the sizes that were saved`);

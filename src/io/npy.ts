@@ -3,7 +3,7 @@
 import * as z from "zod/mini";
 import { show, TensorError } from "../core/errors.js";
 import type { Tensor } from "../core/tensor.js";
-import { checkTensor } from "../core/tensor.js";
+import { checkAnyTensor } from "../core/tensor.js";
 import { isOptions, parseOptions } from "../ops/framework/parsers.js";
 import type { Shape } from "../views/shape.js";
 import type { FileArray, FileType } from "./elements.js";
@@ -42,6 +42,8 @@ const CODES: Readonly<Record<Exclude<FileType, "bfloat16" | Float8>, string>> = 
   float16: "f2",
   float32: "f4",
   float64: "f8",
+  complex64: "c8",
+  complex128: "c16",
 };
 const TYPES = new Map(Object.entries(CODES).map(([type, code]) => [code, type as FileType]));
 
@@ -49,7 +51,6 @@ const TYPES = new Map(Object.entries(CODES).map(([type, code]) => [code, type as
 const REFUSALS: readonly (readonly [RegExp, string])[] = [
   [/^fields$/, "a structured array; save each field apart"],
   [/^O/, "pickled Python objects, which are never run; save a numeric array"],
-  [/^c/, "complex numbers; save .real and .imag apart"],
   [/^[SUa]/, "strings; save a numeric array"],
   [/^[Mm]/, 'dates or durations; save .view("int64")'],
   [/^V2$/, 'raw pairs of bytes; if they are bfloat16, pass { dtype: "bfloat16" }, which converts any other floats too'],
@@ -157,7 +158,7 @@ export function npyHeader(op: string, { dtype, shape }: Tensor): Uint8Array {
 export async function npyParts(op: string, tensor: unknown, options: unknown): Promise<Parts> {
   parseOptions(op, {}, options);
   if (isOptions(tensor)) throw new TensorError(op, "a .npy file holds one tensor and no name; for several, use .npz");
-  const checked = checkTensor(op, "what a .npy file holds", tensor);
+  const checked = checkAnyTensor(op, "what a .npy file holds", tensor);
   return [npyHeader(op, checked), await bytesOf(op, checked)];
 }
 
@@ -172,7 +173,7 @@ export async function npyParts(op: string, tensor: unknown, options: unknown): P
  * const x = await readNpy(await writeNpy(sw.eye(2)), { dtype: "int32" });
  * console.log(x.toArray()); // [[1, 0], [0, 1]]
  * ```
- * @throws {@link TensorError} if the file is truncated, damaged or past a limit, or its array is pickled, complex,
+ * @throws {@link TensorError} if the file is truncated, damaged or past a limit, or its array is pickled,
  * structured or of strings, or holds an integer that `dtype` would change.
  * @category Files
  */

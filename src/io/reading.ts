@@ -2,14 +2,14 @@
 
 import type { Device } from "../core/device.js";
 import type { DType } from "../core/dtypes.js";
-import { DTYPES } from "../core/dtypes.js";
+import { complexTypeOf, DTYPES, isComplexType, isFloat, partTypeOf } from "../core/dtypes.js";
 import { show, TensorError } from "../core/errors.js";
 import { parseValues } from "../core/host.js";
 import { defaultDevice, entryNamed, start } from "../core/registry.js";
 import type { Tensor } from "../core/tensor.js";
 import type { HostData } from "../core/transfer.js";
 import { uninitialized, uploaded } from "../ops/framework/fresh.js";
-import { dtype, optional, parser, text } from "../ops/framework/parsers.js";
+import { anyDType, optional, parser, text } from "../ops/framework/parsers.js";
 import { denseLayout } from "../views/layout.js";
 import type { Shape } from "../views/shape.js";
 import { checkLimits, countOf, LIMITS, upTo } from "../views/shape.js";
@@ -27,8 +27,8 @@ export interface ReadOptions {
   readonly backend?: string;
   /**
    * Converts the tensors, but never changes an integer: one that `dtype` cannot hold is an error. In a file of several
-   * tensors, a float `dtype` leaves alone the integer types that it could round, such as `int64`. By default each
-   * tensor keeps the file's dtype.
+   * tensors, a float `dtype` leaves alone the integer types that it could round, such as `int64`, and complex
+   * tensors stay complex, with parts of that float's width. By default each tensor keeps the file's dtype.
    */
   readonly dtype?: DType;
 }
@@ -64,7 +64,7 @@ export interface TensorInfo {
 
 const isNames = (value: unknown): boolean => Array.isArray(value) && value.every((name) => typeof name === "string");
 
-export const READ_OPTIONS = { backend: optional(text), dtype: optional(dtype) };
+export const READ_OPTIONS = { backend: optional(text), dtype: optional(anyDType) };
 export const READ_NAMED_OPTIONS = {
   ...READ_OPTIONS,
   names: optional(parser<readonly string[]>("an array of strings", isNames)),
@@ -108,10 +108,12 @@ function elementsOf(op: string, raw: Uint8Array, array: FileArray, dtype: DType)
   const data = decode(raw, array);
   // A GPU has no float64, so doubles are narrowed on the host.
   if (type === "float64") return parseValues(op, data.elements, dtype).data;
-  if (!isInteger(type) || holdsAll(type, dtype)) return data;
+  const part = partTypeOf(dtype);
+  if (type === "complex128") return { ...parseValues(op, data.elements, part).data, dtype };
+  if (!isInteger(type) || holdsAll(type, part)) return data;
   const { buffer, byteOffset, length } = data.elements;
   const integers = type === "uint64" ? new BigUint64Array(buffer, byteOffset, length) : data.elements;
-  const changed = firstChanged(integers, dtype);
+  const changed = firstChanged(integers, part);
   if (changed === undefined) return type === "uint64" ? parseValues(op, integers, dtype).data : data;
   const remedy =
     dtype === data.dtype
@@ -124,10 +126,12 @@ function elementsOf(op: string, raw: Uint8Array, array: FileArray, dtype: DType)
 export async function readArray(reading: Reading, source: Source, array: FileArray): Promise<Tensor> {
   const { type, shape, bigEndian, columnMajor } = array;
   const { op, device, dtype = dtypeOf(type) } = reading;
+  if (isComplexType(type) && !isComplexType(dtype))
+    throw new TensorError(op, `${array.label} holds complex numbers, which ${dtype} cannot; ask for a complex dtype`);
   const raw = await source.read(array.start, byteLengthOf(array));
   if (device.closed) throw new TensorError(op, `backend ${show(device.name)} was closed; await the read first`);
   const layout = denseLayout(shape, columnMajor ? upTo(shape.length).reverse() : undefined);
-  const verbatim = dtype === type && type !== "bool" && !bigEndian;
+  const verbatim = dtype === type && type !== "bool" && !isComplexType(type) && !bigEndian;
   if (!verbatim || !device.backend.expose)
     return uploaded(op, elementsOf(op, raw, array, dtype), layout, dtype, device);
   // Copied as bytes, unaligned data, as in most archives, needs no copy on the way.
@@ -139,8 +143,10 @@ export async function readArray(reading: Reading, source: Source, array: FileArr
 
 /** Like {@link readArray}, for one of several arrays, among which a float `dtype` is not meant for ids and counters. */
 export function readMember(reading: Reading, source: Source, array: FileArray): Promise<Tensor> {
-  const keepsType = reading.dtype !== undefined && mayRound(array.type, reading.dtype);
-  return readArray(keepsType ? { ...reading, dtype: undefined } : reading, source, array);
+  let { dtype } = reading;
+  if (dtype !== undefined && isFloat(dtype) && isComplexType(array.type)) dtype = complexTypeOf(dtype);
+  else if (dtype !== undefined && mayRound(array.type, partTypeOf(dtype))) dtype = undefined;
+  return readArray({ ...reading, dtype }, source, array);
 }
 
 /** The refusal of an array that is sound, but whose elements no tensor can hold. */

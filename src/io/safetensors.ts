@@ -3,6 +3,7 @@
 import * as z from "zod/mini";
 import { DTYPES } from "../core/dtypes.js";
 import { show, TensorError } from "../core/errors.js";
+import type { Tensor } from "../core/tensor.js";
 import { isOptions, optional, parseOptions, parser } from "../ops/framework/parsers.js";
 import type { FileArray, FileType } from "./elements.js";
 import { byteLengthOf, dtypeOf } from "./elements.js";
@@ -52,6 +53,8 @@ const CODES: Readonly<Record<FileType, string>> = {
   bfloat16: "BF16",
   float32: "F32",
   float64: "F64",
+  complex64: "C64",
+  complex128: "C128",
   float8_e4m3fn: "F8_E4M3",
   float8_e5m2: "F8_E5M2",
   float8_e4m3fnuz: "F8_E4M3FNUZ",
@@ -76,11 +79,27 @@ const ENTRY = z.object(
     dtype: z.string("a dtype's code"),
     shape: z.array(size, "an array"),
     data_offsets: z.tuple([size, size], "a start and an end"),
+    view_as: z.optional(z.unknown()),
   },
   "an object",
 );
 
 type Entry = readonly [name: string, description: z.infer<typeof ENTRY>];
+
+/**
+ * The format has no code for `complex128`, and other readers refuse a whole file for one that they do not know. So such
+ * a tensor is stored as `F64` with a last dim of 2, and marked by a field that they pass over.
+ */
+function entryFor({ dtype, shape }: Tensor): Omit<Entry[1], "data_offsets"> {
+  if (dtype !== "complex128") return { dtype: CODES[dtype], shape: [...shape] };
+  return { dtype: CODES.float64, shape: [...shape, 2], view_as: dtype };
+}
+
+/** The type and shape of the tensor that an entry stands for. */
+function meaningOf({ dtype, shape, view_as }: Entry[1]): { type: FileType | undefined; shape: number[] } {
+  const isPairs = view_as === "complex128" && dtype === CODES.float64 && shape.at(-1) === 2;
+  return isPairs ? { type: view_as, shape: shape.slice(0, -1) } : { type: TYPES.get(dtype), shape };
+}
 
 /** @internal */
 export interface Header {
@@ -122,12 +141,12 @@ function checkRanges(op: string, source: Source, { entries, base }: Header): voi
 
 /** The array that an entry describes, or nothing if no tensor can hold its elements. */
 function arrayOf(op: string, source: Source, base: number, [name, entry]: Entry): FileArray | undefined {
-  const type = TYPES.get(entry.dtype);
+  const { type, shape } = meaningOf(entry);
   if (type === undefined) return undefined;
   const [start, end] = entry.data_offsets;
-  const array = { label: `tensor ${show(name)}`, type, shape: entry.shape, start: base + start };
+  const array = { label: `tensor ${show(name)}`, type, shape, start: base + start };
   if (byteLengthOf(array) !== end - start) {
-    const needs = `${type} ${show(entry.shape)} needs ${byteLengthOf(array)}`;
+    const needs = `${type} ${show(shape)} needs ${byteLengthOf(array)}`;
     throw damaged(op, source, `${array.label} has a range of ${end - start} bytes, but its shape ${needs}`);
   }
   checkSize(op, array);
@@ -167,9 +186,9 @@ export async function safetensorsFrom(reading: Reading, source: Source): Promise
 }
 
 /** @internal */
-export function entryInfo([name, { dtype, shape }]: Entry): TensorInfo {
-  const type = TYPES.get(dtype);
-  return { name, shape, dtype: type && dtypeOf(type), storedAs: dtype };
+export function entryInfo([name, entry]: Entry): TensorInfo {
+  const { type, shape } = meaningOf(entry);
+  return { name, shape, dtype: type && dtypeOf(type), storedAs: entry.dtype };
 }
 
 /** What a .safetensors file holds, for which `source` need not go on to the data. */
@@ -203,10 +222,7 @@ export async function safetensorsParts(op: string, tensors: unknown, options: un
     entry.range = [end, end + entry.tensor.numel * entry.width];
     end = entry.range[1];
   }
-  const fields = described.map(({ name, tensor: { dtype, shape }, range }) => [
-    name,
-    { dtype: CODES[dtype], shape, data_offsets: range },
-  ]);
+  const fields = described.map(({ name, tensor, range }) => [name, { ...entryFor(tensor), data_offsets: range }]);
   const json = new TextEncoder().encode(JSON.stringify({ [METADATA]: metadata, ...Object.fromEntries(fields) }));
   const length = 8 * Math.ceil(json.length / 8);
   checkHeaderLength(op, "the file", length, FILE_LIMITS.safetensorsHeader);

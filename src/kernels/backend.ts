@@ -1,6 +1,6 @@
 // The contract between the core and a backend.
 
-import type { DType, StoredArray } from "../core/dtypes.js";
+import type { RealDType, StoredArray } from "../core/dtypes.js";
 import type { Kernel, KernelOf } from "./kernel.js";
 import type { BasicKind, KernelKind } from "./program.js";
 import type { RowLoop } from "./rows.js";
@@ -71,7 +71,7 @@ export interface Backend<B = unknown> {
   readonly copiesWrites?: boolean;
 
   /** A buffer of `length` elements, possibly 0, with any contents. Throws a `TensorError` to refuse. */
-  allocate(dtype: DType, length: number): B;
+  allocate(dtype: RealDType, length: number): B;
   free(buffer: B): void;
   /** Copies `data` to the elements from `start` on. Unless it is synchronous, the backend may keep or transfer `data`. */
   write(buffer: B, start: number, data: StoredArray): void | Promise<void>;

@@ -1,7 +1,7 @@
 // A program is the structure of a kernel: its kind, dtypes and expressions. Sizes, strides, offsets and
 // scalars belong to the launch, so a new shape or constant reuses the code that a backend has compiled.
 
-import type { DType } from "../core/dtypes.js";
+import type { DType, RealDType } from "../core/dtypes.js";
 import { BoundedCache } from "./cache.js";
 import type { Expr } from "./expr.js";
 import type { Fold } from "./folds.js";
@@ -16,9 +16,9 @@ export interface ProgramBase {
   readonly key: string;
   /** Whether an expression holds a `guard`. */
   readonly canFault: boolean;
-  readonly inputs: readonly DType[];
+  readonly inputs: readonly RealDType[];
   /** Each takes a value of its dtype's `valueType`. Storing wraps an integer and rounds a float. */
-  readonly outputs: readonly DType[];
+  readonly outputs: readonly RealDType[];
 }
 
 /**
@@ -202,7 +202,10 @@ export type Program = Programs[KernelKind];
  * @category Programs
  */
 export type ProgramSpec<K extends KernelKind = KernelKind> = {
-  [Kind in K]: { readonly kind: Kind } & Omit<Programs[Kind], "kind" | "key" | "canFault">;
+  [Kind in K]: { readonly kind: Kind } & Omit<Programs[Kind], "kind" | "key" | "canFault" | "inputs" | "outputs"> & {
+      readonly inputs: readonly DType[];
+      readonly outputs: readonly DType[];
+    };
 }[K];
 
 /**
@@ -273,5 +276,5 @@ export function defineProgram<K extends KernelKind>(spec: ProgramSpec<K> & { rea
   const { nodes, key: structure } = schedule(expressionsOf(general));
   const key = `${general.kind} ${settingsOf(general)}|${general.inputs}|${general.outputs}|${structure}`;
   const canFault = nodes.some((node) => node.op === "guard");
-  return programs.obtain(key, () => ({ ...general, key, canFault })) as Programs[K];
+  return programs.obtain(key, () => ({ ...general, key, canFault }) as Program) as Programs[K];
 }

@@ -39,7 +39,7 @@ export function broadcastShapes(...shapes: Shape[]): Shape {
  */
 export const broadcastTensors: <D extends DType>(tensors: readonly Tensor<D>[]) => Tensor<D>[] = operation({
   name: "broadcastTensors",
-  positional: { tensors: arg.tensors },
+  positional: { tensors: arg.anyTensors },
   run({ tensors }, { op }) {
     const shape = jointShape(
       op,
@@ -73,7 +73,7 @@ export interface MeshgridOptions {
 export const meshgrid: <D extends DType>(tensors: readonly Tensor<D>[], options?: MeshgridOptions) => Tensor<D>[] =
   operation({
     name: "meshgrid",
-    positional: { tensors: arg.tensors },
+    positional: { tensors: arg.anyTensors },
     options: { indexing: arg.optional(arg.oneOf("ij", "xy")) },
     run({ tensors, indexing }, call) {
       const lines = tensors.map((x, i) => {

@@ -4,11 +4,15 @@ import type { DType } from "../core/dtypes.js";
 import { TensorError } from "../core/errors.js";
 import { asFloat } from "../core/promotion.js";
 import type { Tensor } from "../core/tensor.js";
+import { abs, sub } from "./arithmetic.js";
+import { eq } from "./comparison.js";
+import type { ComplexOperand } from "./complex/pointwise.js";
 import { full } from "./creation.js";
+import { isnan } from "./finiteness.js";
 import { elementwise } from "./framework/elementwise.js";
 import type { Operand } from "./framework/formula.js";
 import type { Implementation, OperationInfo } from "./framework/methods.js";
-import { published } from "./framework/methods.js";
+import { involvesComplex, published } from "./framework/methods.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
 import type { OutOptions } from "./framework/types.js";
@@ -63,6 +67,14 @@ const within: (x: Operand, other: Operand, options: Tolerances) => Tensor<"bool"
   },
 });
 
+function areClose(left: ComplexOperand, right: ComplexOperand, tolerances: Required<Tolerances>): Tensor<"bool"> {
+  const [x, other, { rtol, atol, equalNan }] = [left as Operand, right as Operand, tolerances];
+  if (![x, other].some((value) => involvesComplex(value))) return within(x, other, tolerances);
+  const gap = sub(x, other).abs();
+  const isClose = gap.le(abs(other).mul(rtol).add(atol)).logicalAnd(gap.isfinite()).logicalOr(eq(x, other));
+  return equalNan ? isClose.logicalOr(isnan(x).logicalAnd(isnan(other))) : isClose;
+}
+
 /**
  * Whether `|x − other| ≤ atol + rtol·|other|`. An infinity is close only to itself.
  *
@@ -79,10 +91,10 @@ export const isclose: <E extends DType = "bool">(
   options?: IscloseOptions<E>,
 ) => Tensor<NoInfer<E>> = operation({
   name: "isclose",
-  positional: { x: arg.operand, other: arg.operand },
+  positional: { x: arg.anyOperand, other: arg.anyOperand },
   options: TOLERANCES,
   out: true,
-  run: ({ x, other, ...tolerances }) => within(x, other, tolerances),
+  run: ({ x, other, ...tolerances }) => areClose(x, other, tolerances),
   gradient: {},
 });
 
@@ -92,16 +104,16 @@ type Question = (name: string, read: (answer: Tensor<"bool">) => unknown) => Imp
 const sameCells: Question = (name, read) =>
   operation({
     name,
-    positional: { x: arg.tensor, other: arg.tensor },
+    positional: { x: arg.anyTensor, other: arg.anyTensor },
     run: ({ x, other }) => read(x.isSameSizeAs(other) ? x.eq(other).all() : full([], false, { backend: x.backend })),
   });
 
 const closeCells: Question = (name, read) =>
   operation({
     name,
-    positional: { x: arg.operand, other: arg.operand },
+    positional: { x: arg.anyOperand, other: arg.anyOperand },
     options: TOLERANCES,
-    run: ({ x, other, ...tolerances }) => read(within(x, other, tolerances).all()),
+    run: ({ x, other, ...tolerances }) => read(areClose(x, other, tolerances).all()),
   });
 
 function answeredNow(name: string, question: Question): Implementation {

@@ -9,7 +9,7 @@ import * as arg from "./framework/parsers.js";
 import type { Promoted } from "./framework/types.js";
 import { lengthened } from "./lowering/operands.js";
 
-const PAIR = { x: arg.tensor, other: arg.tensor };
+const PAIR = { x: arg.anyTensor, other: arg.anyTensor };
 
 /**
  * The options of {@link tensordot}.

@@ -3,14 +3,14 @@
 import { endCapture } from "../core/context.js";
 import { copyProgram, operandOf, orderOf } from "../core/dispatch.js";
 import type { DType, StoredArray } from "../core/dtypes.js";
-import { isDType } from "../core/dtypes.js";
+import { isComplexType, isDType } from "../core/dtypes.js";
 import { TensorError } from "../core/errors.js";
 import { entryNamed, start } from "../core/registry.js";
 import { keep } from "../core/scope.js";
 import type { GradNode } from "../core/tape.js";
 import { isLeaf } from "../core/tape.js";
 import type { Tensor } from "../core/tensor.js";
-import { checkTensor } from "../core/tensor.js";
+import { checkAnyTensor } from "../core/tensor.js";
 import { download } from "../core/transfer.js";
 import { denseLayout } from "../views/layout.js";
 import type { Call } from "./framework/call.js";
@@ -23,7 +23,7 @@ import { copied, edgeTo, isTracked, unaryNode } from "./framework/rules.js";
 function copyLike(call: Call, x: Tensor, dtype: DType): Tensor {
   const { shape, contiguous } = x.layout;
   const order = contiguous ? undefined : orderOf(x.layout);
-  if (call.tracked) return copied(call.op, x, order, dtype);
+  if (call.tracked || isComplexType(dtype)) return copied(call.op, x, order, dtype);
   const result = call.empty(shape, dtype, order);
   call.launch({ program: copyProgram(x.dtype, dtype), shape, inputs: [operandOf(x)], outputs: [operandOf(result)] });
   return result;
@@ -43,7 +43,7 @@ function copyLike(call: Call, x: Tensor, dtype: DType): Tensor {
  */
 export const clone: <D extends DType>(x: Tensor<D>) => Tensor<D> = operation({
   name: "clone",
-  positional: { x: arg.tensor },
+  positional: { x: arg.anyTensor },
   repeatable: true,
   run: ({ x }, call) => copyLike(call, x, x.dtype),
 });
@@ -61,9 +61,15 @@ export const clone: <D extends DType>(x: Tensor<D>) => Tensor<D> = operation({
  */
 export const astype: <E extends DType>(x: Tensor, dtype: E) => Tensor<E> = operation({
   name: "astype",
-  positional: { x: arg.tensor, dtype: arg.dtype },
+  positional: { x: arg.anyTensor, dtype: arg.anyDType },
   repeatable: true,
-  run: ({ x, dtype }, call) => (dtype === x.dtype ? x.view(x.layout.shape) : copyLike(call, x, dtype)),
+  run({ x, dtype }, call) {
+    if (dtype === x.dtype) return x.view(x.layout.shape);
+    if (!x.isComplex() || isComplexType(dtype)) return copyLike(call, x, dtype);
+    return dtype === "bool"
+      ? x.ne(0)
+      : call.refuse(`${dtype} would lose the imaginary parts; take the real, imag or abs of the tensor`);
+  },
 });
 
 /** The step of the graph for a move of `x` to another backend. It carries the gradient back, if that needs no wait. */
@@ -103,7 +109,7 @@ export const to: <D extends DType>(x: Tensor<D>, backend: string) => Promise<Ten
   async (x: Tensor, backend: string, extra?: unknown): Promise<Tensor> => {
     const op = "to";
     arg.checkNoMore(op, extra);
-    const { dtype, layout, storage, edge } = checkTensor(op, "x", x);
+    const { dtype, layout, storage, edge } = checkAnyTensor(op, "x", x);
     endCapture(op);
     if (isDType(backend)) throw new TensorError(op, `${backend} is a dtype, and no backend; use astype`);
     const isMarked = isLeaf(edge?.node) && edge.node.marked === x;

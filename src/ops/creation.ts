@@ -1,17 +1,17 @@
 // Tensors from JavaScript values, and tensors of one value.
 
-import type { DataArrays, DType, Scalar } from "../core/dtypes.js";
+import type { Complex, DataArrays, DType, RealDType, Scalar } from "../core/dtypes.js";
 import { show } from "../core/errors.js";
-import { defaultTypeOf, parseValues } from "../core/host.js";
+import { defaultTypeOf, isComplexValue, parseValues } from "../core/host.js";
 import { settings } from "../core/settings.js";
 import type { Tensor } from "../core/tensor.js";
-import { checkTensor } from "../core/tensor.js";
+import { checkAnyTensor } from "../core/tensor.js";
 import { denseLayout } from "../views/layout.js";
 import { inferShape } from "../views/reshaping.js";
 import type { Shape } from "../views/shape.js";
 import { countOf } from "../views/shape.js";
 import { filled, uploaded } from "./framework/fresh.js";
-import { CREATION, make } from "./framework/making.js";
+import { ANY_CREATION, make } from "./framework/making.js";
 import * as arg from "./framework/parsers.js";
 import type { CreationOptions } from "./framework/types.js";
 
@@ -19,7 +19,7 @@ import type { CreationOptions } from "./framework/types.js";
  * What {@link tensor} reads: a plain value, a typed array, or arrays of those nested to any depth.
  * @category Creation
  */
-export type TensorData = Scalar | (ArrayBufferView & ArrayLike<number | bigint>) | readonly TensorData[];
+export type TensorData = Scalar | Complex | (ArrayBufferView & ArrayLike<number | bigint>) | readonly TensorData[];
 
 /**
  * The dtype that {@link tensor} gives to values of type `V` when none is named.
@@ -33,13 +33,15 @@ export type DTypeOf<V> = V extends readonly (infer Element)[]
     ? "float32"
     : V extends boolean
       ? "bool"
-      : V extends bigint | Uint32Array
-        ? "int64"
-        : V extends Uint8Array | Uint8ClampedArray
-          ? "uint8"
-          : V extends Uint16Array
-            ? "int32"
-            : { [D in DType]: V extends DataArrays[D] ? D : never }[DType];
+      : V extends Complex
+        ? "complex64"
+        : V extends bigint | Uint32Array
+          ? "int64"
+          : V extends Uint8Array | Uint8ClampedArray
+            ? "uint8"
+            : V extends Uint16Array
+              ? "int32"
+              : { [D in RealDType]: V extends DataArrays[D] ? D : never }[RealDType];
 
 /**
  * The options of {@link tensor}.
@@ -50,7 +52,7 @@ export interface TensorOptions<D extends DType = DType> extends CreationOptions<
   readonly shape?: Shape;
 }
 
-const TENSOR_OPTIONS = { ...CREATION, shape: arg.optional(arg.integers) };
+const TENSOR_OPTIONS = { ...ANY_CREATION, shape: arg.optional(arg.integers) };
 
 /**
  * A tensor with a copy of `values`. Without `dtype`, a typed array keeps its own, booleans are `bool`, bigints `int64`,
@@ -82,13 +84,13 @@ export function tensor<V extends TensorData, D extends DType = DTypeOf<V>>(
 
 function constantTensor(op: string, shape: unknown, value: unknown, options: unknown, like?: Tensor): Tensor {
   const sizes = arg.shape(op, "shape", shape);
-  const element = arg.scalar(op, "value", value);
-  const parsed = arg.parseOptions(op, CREATION, options);
+  const element = isComplexValue(value) ? value : arg.scalar(op, "value", value);
+  const parsed = arg.parseOptions(op, ANY_CREATION, options);
   return make(op, parsed, (_, dtype) => filled(op, sizes, dtype ?? defaultTypeOf(element), element), like);
 }
 
 function constantLike(op: string, x: unknown, value: unknown, options: unknown): Tensor {
-  const like = checkTensor(op, "x", x);
+  const like = checkAnyTensor(op, "x", x);
   return constantTensor(op, like.layout.shape, value, options, like);
 }
 
@@ -131,7 +133,7 @@ export function ones<D extends DType = "float32">(shape: Shape, options?: Creati
  * integer dtype.
  * @category Creation
  */
-export function full<V extends Scalar, D extends DType = DTypeOf<V>>(
+export function full<V extends Scalar | Complex, D extends DType = DTypeOf<V>>(
   shape: Shape,
   value: V,
   options?: CreationOptions<D>,
@@ -143,7 +145,7 @@ function emptyTensor(op: string, shape: unknown, options: unknown, like?: Tensor
   const sizes = arg.shape(op, "shape", shape);
   return make(
     op,
-    arg.parseOptions(op, CREATION, options),
+    arg.parseOptions(op, ANY_CREATION, options),
     (call, dtype = settings.defaultFloat) =>
       // Kernels count on a bool being 0 or 1.
       dtype === "bool" ? filled(op, sizes, dtype, 0) : call.empty(sizes, dtype),
@@ -206,7 +208,7 @@ export function onesLike<E extends DType, D extends DType = E>(x: Tensor<E>, opt
  */
 export function fullLike<E extends DType, D extends DType = E>(
   x: Tensor<E>,
-  value: Scalar,
+  value: Scalar | Complex,
   options?: CreationOptions<D>,
 ): Tensor<D> {
   return constantLike("fullLike", x, value, options);
@@ -223,5 +225,5 @@ export function fullLike<E extends DType, D extends DType = E>(
  * @category Creation
  */
 export function emptyLike<E extends DType, D extends DType = E>(x: Tensor<E>, options?: CreationOptions<D>): Tensor<D> {
-  return emptyTensor("emptyLike", checkTensor("emptyLike", "x", x).layout.shape, options, x);
+  return emptyTensor("emptyLike", checkAnyTensor("emptyLike", "x", x).layout.shape, options, x);
 }

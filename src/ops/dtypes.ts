@@ -1,19 +1,19 @@
 // Questions about dtypes. None of them touches a tensor's data.
 
 import type { DType } from "../core/dtypes.js";
-import { DTYPES, rangeOf } from "../core/dtypes.js";
+import { DTYPES, partTypeOf, rangeOf } from "../core/dtypes.js";
 import { TensorError } from "../core/errors.js";
 import { isScalar } from "../core/host.js";
 import { canHold, resultType as promoted } from "../core/promotion.js";
 import { settings } from "../core/settings.js";
 import { precisionOf } from "../kernels/philox.js";
-import type { Operand } from "./framework/formula.js";
+import type { ComplexOperand } from "./complex/pointwise.js";
 import { typeOf } from "./framework/formula.js";
 import * as arg from "./framework/parsers.js";
 
 /** The bits of `dtype`, which must be of `category`. */
 export function bitsOf(op: string, dtype: DType, category: "float" | "integer"): number {
-  const info = DTYPES[arg.dtype(op, "dtype", dtype)];
+  const info = DTYPES[arg.anyDType(op, "dtype", dtype)];
   if (info.category === category) return 8 * info.bytes;
   throw new TensorError(op, `${dtype} is no ${category}; give a dtype that is`);
 }
@@ -45,8 +45,8 @@ export interface FloatInfo {
  * @category Data types
  */
 export function finfo(dtype: DType = settings.defaultFloat): FloatInfo {
-  const bits = bitsOf("finfo", dtype, "float");
-  const digits = precisionOf(dtype);
+  const bits = bitsOf("finfo", partTypeOf(dtype), "float");
+  const digits = precisionOf(partTypeOf(dtype));
   const bias = 2 ** (bits - digits - 1) - 1;
   const eps = 2 ** (1 - digits);
   const max = (2 - eps) * 2 ** bias;
@@ -90,9 +90,9 @@ export function iinfo(dtype: DType): IntegerInfo {
  * @throws {@link TensorError} if there is no such dtype or kind.
  * @category Data types
  */
-export function isdtype(dtype: DType, kind: "bool" | "integer" | "float"): boolean {
-  const { category } = DTYPES[arg.dtype("isdtype", "dtype", dtype)];
-  return category === arg.oneOf("bool", "integer", "float")("isdtype", "kind", kind);
+export function isdtype(dtype: DType, kind: "bool" | "integer" | "float" | "complex"): boolean {
+  const { category } = DTYPES[arg.anyDType("isdtype", "dtype", dtype)];
+  return category === arg.oneOf("bool", "integer", "float", "complex")("isdtype", "kind", kind);
 }
 
 /**
@@ -105,14 +105,14 @@ export function isdtype(dtype: DType, kind: "bool" | "integer" | "float"): boole
  * @throws {@link TensorError} if an operand is not a dtype, tensor or plain value.
  * @category Data types
  */
-export function resultType(...operands: (DType | Operand)[]): DType {
+export function resultType(...operands: (DType | ComplexOperand)[]): DType {
   const op = "resultType";
   if (operands.every(isScalar) && operands.some((each) => typeof each === "number")) return settings.defaultFloat;
   return promoted(
     operands.map((each) =>
       typeof each === "string"
-        ? { dtype: arg.dtype(op, "a dtype", each), weight: "tensor" }
-        : typeOf(arg.operand(op, "an operand", each)),
+        ? { dtype: arg.anyDType(op, "a dtype", each), weight: "tensor" }
+        : typeOf(arg.anyOperand(op, "an operand", each)),
     ),
   );
 }
@@ -129,5 +129,5 @@ export function resultType(...operands: (DType | Operand)[]): DType {
  * @category Data types
  */
 export function canCast(from: DType, to: DType): boolean {
-  return canHold(arg.dtype("canCast", "to", to), arg.dtype("canCast", "from", from));
+  return canHold(arg.anyDType("canCast", "to", to), arg.anyDType("canCast", "from", from));
 }

@@ -95,7 +95,7 @@ export const einsum: {
   name: "einsum",
   positional: {
     equation: arg.text,
-    operands: (op, name, value) => arg.tensors(op, name, (value as unknown[]).flat()),
+    operands: (op, name, value) => arg.anyTensors(op, name, (value as unknown[]).flat()),
   },
   variadic: true,
   fuse: true,

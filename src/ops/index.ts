@@ -16,6 +16,8 @@ export {
 } from "./classes.js";
 export * from "./closeness.js";
 export * from "./comparison.js";
+export * from "./complex/parts.js";
+export type { ComplexOperand } from "./complex/pointwise.js";
 export * from "./contracting.js";
 export { type Convolution, type ConvolutionOptions, conv1d, conv2d } from "./convolution.js";
 export * from "./copying.js";

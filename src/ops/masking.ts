@@ -145,7 +145,7 @@ export const nonzero: (x: Tensor) => Promise<Tensor<"int32">> = published(
   { name: "nonzero", parameters: ["x"] },
   async (x: Tensor, extra?: unknown) => {
     const op = "nonzero";
-    const { shape } = arg.tensor(op, "x", x).layout;
+    const { shape } = arg.anyTensor(op, "x", x).layout;
     arg.checkNoMore(op, extra);
     return whenCounted(
       op,
@@ -177,7 +177,7 @@ export const maskedSelect: <D extends DType>(x: Tensor<D>, mask: Tensor) => Prom
   { name: "maskedSelect", parameters: ["x", "mask"], differentiable: true },
   async (x: Tensor, marks: Tensor, extra?: unknown) => {
     const op = "maskedSelect";
-    checkTogether(op, arg.tensor(op, "x", x), mask(op, "mask", marks));
+    checkTogether(op, arg.anyTensor(op, "x", x), mask(op, "mask", marks));
     arg.checkNoMore(op, extra);
     const shape = broadcastShapes(op, x.layout.shape, marks.layout.shape);
     return whenCounted(

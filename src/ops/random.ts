@@ -1,7 +1,8 @@
 // Tensors of independent random numbers.
 
 import type { DType } from "../core/dtypes.js";
-import { DTYPES, isFloat, rangeOf } from "../core/dtypes.js";
+import { DTYPES, isFloat, partTypeOf, rangeOf } from "../core/dtypes.js";
+import { fromPlanes } from "../core/planes.js";
 import { settings } from "../core/settings.js";
 import type { Tensor } from "../core/tensor.js";
 import { memoize } from "../kernels/cache.js";
@@ -10,7 +11,7 @@ import { below, joined, precisionOf } from "../kernels/philox.js";
 import type { MapProgram } from "../kernels/program.js";
 import type { Shape } from "../views/shape.js";
 import { upTo } from "../views/shape.js";
-import { CREATION, make } from "./framework/making.js";
+import { ANY_CREATION, CREATION, make } from "./framework/making.js";
 import * as arg from "./framework/parsers.js";
 import type { CreationOptions } from "./framework/types.js";
 import type { Generator } from "./lowering/generator.js";
@@ -44,6 +45,7 @@ export interface SeedOptions {
 export interface RandomOptions<D extends DType = DType> extends CreationOptions<D>, SeedOptions {}
 
 const RANDOM = { ...CREATION, ...SEEDING };
+const RANDOM_FLOATS = { ...ANY_CREATION, ...SEEDING };
 
 /**
  * Restarts {@link defaultGenerator}, which otherwise starts from a random seed. The same seed and calls give the same
@@ -65,13 +67,19 @@ export function manualSeed(seed: number | bigint, extra?: unknown): void {
 
 function floats(op: string, normal: boolean, shape: unknown, options: unknown, like?: Tensor): Tensor {
   const sizes = like?.layout.shape ?? arg.shape(op, "shape", shape);
-  const parsed = arg.parseOptions(op, RANDOM, options);
+  const parsed = arg.parseOptions(op, RANDOM_FLOATS, options);
   return make(
     op,
     parsed,
     (call, dtype = settings.defaultFloat) => {
-      if (!isFloat(dtype)) call.refuse(`it makes floats, not ${dtype}; give a float dtype, or use randint`);
-      return new Draws(call, parsed).fill(call.empty(sizes, dtype), drawingFloats(normal, dtype));
+      const part = partTypeOf(dtype);
+      if (!isFloat(part)) call.refuse(`it makes floats, not ${dtype}; give a float dtype, or use randint`);
+      const draws = new Draws(call, parsed).fill(
+        call.empty(part === dtype ? sizes : [2, ...sizes], part),
+        drawingFloats(normal, part),
+      );
+      // Each part has half of a complex number's variance.
+      return part === dtype ? draws : fromPlanes(normal ? draws.mul_(Math.SQRT1_2) : draws);
     },
     like,
   );
@@ -116,7 +124,7 @@ export function randn<D extends DType = "float32">(shape: Shape, options?: Rando
  * @category Random
  */
 export function randLike<E extends DType, D extends DType = E>(x: Tensor<E>, options?: RandomOptions<D>): Tensor<D> {
-  return floats("randLike", false, undefined, options, arg.tensor("randLike", "x", x));
+  return floats("randLike", false, undefined, options, arg.anyTensor("randLike", "x", x));
 }
 
 /**
@@ -130,7 +138,7 @@ export function randLike<E extends DType, D extends DType = E>(x: Tensor<E>, opt
  * @category Random
  */
 export function randnLike<E extends DType, D extends DType = E>(x: Tensor<E>, options?: RandomOptions<D>): Tensor<D> {
-  return floats("randnLike", true, undefined, options, arg.tensor("randnLike", "x", x));
+  return floats("randnLike", true, undefined, options, arg.anyTensor("randnLike", "x", x));
 }
 
 /** The least and greatest of the unbroken run of whole numbers that `dtype` holds. */

@@ -15,7 +15,7 @@ import { denseLayout } from "../views/layout.js";
 import { checkInteger, checkLimits } from "../views/shape.js";
 import type { Call } from "./framework/call.js";
 import { filled, uploaded } from "./framework/fresh.js";
-import { CREATION, make } from "./framework/making.js";
+import { ANY_CREATION, CREATION, make } from "./framework/making.js";
 import * as arg from "./framework/parsers.js";
 import type { CreationOptions } from "./framework/types.js";
 
@@ -60,13 +60,15 @@ function progression(
 }
 
 /** The positional arguments, of which there may be `most`, and the options that follow them. */
-function splitOptions(op: string, given: unknown[], most: number): [unknown[], arg.Parsed<typeof CREATION>] {
+function splitOptions(
+  op: string,
+  given: unknown[],
+  most: number,
+  known = CREATION,
+): [unknown[], arg.Parsed<typeof CREATION>] {
   const last = given.findLastIndex((value) => value !== undefined);
   const hasOptions = last >= most || arg.isOptions(given[last]);
-  return [
-    hasOptions ? given.slice(0, last) : given,
-    arg.parseOptions(op, CREATION, hasOptions ? given[last] : undefined),
-  ];
+  return [hasOptions ? given.slice(0, last) : given, arg.parseOptions(op, known, hasOptions ? given[last] : undefined)];
 }
 
 /**
@@ -194,7 +196,7 @@ export function eye<D extends DType = "float32">(
   options?: CreationOptions<D>,
 ): Tensor<D>;
 export function eye(...given: unknown[]): Tensor {
-  const [[rows, columns = rows], options] = splitOptions("eye", given, 2);
+  const [[rows, columns = rows], options] = splitOptions("eye", given, 2, ANY_CREATION);
   const shape = arg.shape("eye", "the shape", [rows, columns]);
   return make("eye", options, (_, dtype = settings.defaultFloat) => {
     const result = filled("eye", shape, dtype, 0);

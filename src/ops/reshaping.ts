@@ -189,7 +189,7 @@ export const contiguous: <D extends DType>(x: Tensor<D>) => Tensor<D> = declareV
  */
 export const splitDim: <D extends DType>(x: Tensor<D>, dim: number, parts: number) => Tensor<D> = operation({
   name: "splitDim",
-  positional: { x: arg.tensor, dim: arg.integer, parts: arg.atLeast(1) },
+  positional: { x: arg.anyTensor, dim: arg.integer, parts: arg.atLeast(1) },
   run({ x, dim, parts }, call) {
     const d = resolveRealDim(call.op, dim, x.shape);
     if (x.size(d) % parts !== 0)
@@ -211,7 +211,7 @@ export const splitDim: <D extends DType>(x: Tensor<D>, dim: number, parts: numbe
  */
 export const mergeDim: <D extends DType>(x: Tensor<D>, dim: number) => Tensor<D> = operation({
   name: "mergeDim",
-  positional: { x: arg.tensor, dim: arg.integer },
+  positional: { x: arg.anyTensor, dim: arg.integer },
   run({ x, dim }, call) {
     if (x.ndim < 2) call.refuse(`shape ${show(x.shape)} has no pieces to merge; give at least 2 dims`);
     const d = resolveDim(call.op, dim, x.shape.slice(1));

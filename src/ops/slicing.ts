@@ -3,9 +3,12 @@
 import { dependOnOffsets } from "../core/context.js";
 import type { DType } from "../core/dtypes.js";
 import { show, TensorError } from "../core/errors.js";
+import { fromPlanes, planesOf } from "../core/planes.js";
+import { scope } from "../core/scope.js";
 import type { Tensor } from "../core/tensor.js";
-import { checkTensor } from "../core/tensor.js";
+import { checkAnyTensor } from "../core/tensor.js";
 import type { Layout } from "../views/layout.js";
+import { withImaginary, withPartsAt } from "../views/layout.js";
 import type { Shape } from "../views/shape.js";
 import { checkInteger, checkIntegers, resolveRealDim, upTo } from "../views/shape.js";
 import { diagonalOf, narrowed, selected, strided, unfolded } from "../views/slicing.js";
@@ -155,9 +158,14 @@ export const asStrided: <D extends DType>(
   (x: Tensor, shape: unknown, strides: unknown, offset?: unknown, extra?: unknown): Tensor => {
     const op = "asStrided";
     arg.checkNoMore(op, extra);
-    const { storage, layout } = checkTensor(op, "x", x);
+    const { storage, layout } = checkAnyTensor(op, "x", x);
     dependOnOffsets(storage);
-    const result = viewOf(x, strided(op, storage.length, shape, strides, offset ?? layout.offset));
+    const cells = strided(op, storage.length, shape, strides, offset ?? layout.offset);
+    if (x.isComplex()) {
+      const planes = withPartsAt(withImaginary(cells, layout.imaginary), 0);
+      return scope(() => fromPlanes(asStrided(planesOf(x), planes.shape, planes.strides, planes.offset)));
+    }
+    const result = viewOf(x, cells);
     if (isTracked(x))
       result.setEdge(edgeTo(unaryNode(op, x.edge, restriding(layout, result.layout, storage.length)), result));
     return result;

@@ -19,6 +19,7 @@ import { broadcastsTo, sameList } from "../views/shape.js";
 import type { Subscript } from "../views/specs.js";
 import { sliced, subscriptOf } from "../views/specs.js";
 import { where } from "./comparison.js";
+import { complex, imag, real } from "./complex/parts.js";
 import type { TensorData } from "./creation.js";
 import { Call } from "./framework/call.js";
 import type { Operand } from "./framework/formula.js";
@@ -132,6 +133,7 @@ const READ_RULES: GradientRules<Selection> = {
 function read(call: Call, selection: Selection): Tensor {
   const { x, dim, arrays } = selection;
   if (arrays.length === 0) return x.view(x.layout.shape);
+  if (x.isComplex()) return complex(read(call, { x: real(x), dim, arrays }), read(call, { x: imag(x), dim, arrays }));
   const result = new Lookup(call, x, dim, arrays).read(x);
   if (x.requiresGrad) recordRules(call.op, READ_RULES, selection, result);
   return result;
@@ -149,7 +151,7 @@ function tensorsAlone(specs: readonly unknown[]): Tensor[] | undefined {
 /** What is left of {@link index} once the marks are counted. It reads no values, so it can be replayed. */
 const indexAt: (x: Tensor, specs: unknown[], ranks: Tensor[], counts: number[]) => Tensor = operation({
   name: "index",
-  positional: { x: arg.tensor, specs, ranks: arg.tensors, counts: arg.integers },
+  positional: { x: arg.anyTensor, specs, ranks: arg.tensors, counts: arg.integers },
   fuse: ({ x }) => areSmall([x]),
   run: ({ x, specs, ranks, counts }, call) => read(call, unmasked(call.op, select(call, x, specs), ranks, counts)),
 });
@@ -173,7 +175,7 @@ const indexAt: (x: Tensor, specs: unknown[], ranks: Tensor[], counts: number[]) 
  */
 export const index: <D extends DType>(x: Tensor<D>, ...specs: IndexSpec[]) => Tensor<D> = operation({
   name: "index",
-  positional: { x: arg.tensor, specs },
+  positional: { x: arg.anyTensor, specs },
   variadic: true,
   fuse: ({ specs }) => tensorsAlone(specs)?.every((array) => !isMask(array) && areSmall([array])) ?? false,
   run({ x, specs: given }, call) {
@@ -203,7 +205,7 @@ export const indexAsync: <D extends DType>(x: Tensor<D>, ...specs: IndexSpec[]) 
     return whenCounted(
       call.op,
       () => {
-        const x = arg.tensor(call.op, "x", whole);
+        const x = arg.anyTensor(call.op, "x", whole);
         const selection = select(call, x, withTensors(call, x, given));
         dim = selection.dim;
         return [selection.arrays.filter(isMask).map((mask) => ranksOf(mask)), [selection.x, ...selection.arrays]];

@@ -4,25 +4,28 @@ import { context, isTracing, withValues } from "../core/context.js";
 import { allocate, copy, fill } from "../core/dispatch.js";
 import type { DType, Scalar } from "../core/dtypes.js";
 import { show, TensorError } from "../core/errors.js";
-import { elementOf } from "../core/host.js";
+import { isComplexValue } from "../core/host.js";
+import { checkHolds } from "../core/promotion.js";
 import type { Storage } from "../core/storage.js";
 import { isLeaf } from "../core/tape.js";
-import { checkTensor, Tensor } from "../core/tensor.js";
+import { checkAnyTensor, checkTensor, Tensor } from "../core/tensor.js";
 import { denseLayout, denseStrides, Layout } from "../views/layout.js";
 import { overlapsItself } from "../views/overlap.js";
 import type { Shape } from "../views/shape.js";
 import { broadcastsTo, sameList } from "../views/shape.js";
 import { cellAt } from "../views/slicing.js";
 import type { Operand } from "./framework/formula.js";
+import { cellOf } from "./framework/fresh.js";
 import { published } from "./framework/methods.js";
 import * as arg from "./framework/parsers.js";
 import { checkNotLeaf, checkTogether, checkWritable, recordWrite } from "./framework/writes.js";
 
 function assign(op: string, x: Tensor, value: unknown): Tensor {
-  const source = arg.operand(op, "the value", value);
+  const source = arg.anyOperand(op, "the value", value);
   if (source instanceof Tensor) {
     checkTogether(op, x, source);
     checkWritable(op, x);
+    if (source.isComplex()) checkHolds(op, x.dtype, source.dtype);
     if (!broadcastsTo(source.layout.shape, x.layout.shape)) {
       throw new TensorError(
         op,
@@ -33,7 +36,7 @@ function assign(op: string, x: Tensor, value: unknown): Tensor {
     recordWrite(op, x, source);
   } else {
     checkNotLeaf(op, x);
-    fill(op, x, elementOf(op, source, x.dtype));
+    fill(op, x, cellOf(op, source, x.dtype));
     recordWrite(op, x);
   }
   return x;
@@ -55,7 +58,7 @@ export const copy_: <D extends DType>(x: Tensor<D>, source: Operand) => Tensor<D
   { name: "copy_", parameters: ["x", "source"], differentiable: true },
   (x: Tensor, source: unknown, extra?: unknown) => {
     arg.checkNoMore("copy_", extra);
-    checkWritable("copy_", checkTensor("copy_", "x", x));
+    checkWritable("copy_", checkAnyTensor("copy_", "x", x));
     return assign("copy_", x, source);
   },
 );
@@ -75,11 +78,11 @@ export const fill_: <D extends DType>(x: Tensor<D>, value: Operand) => Tensor<D>
   (x: Tensor, value: unknown, extra?: unknown) => {
     const op = "fill_";
     arg.checkNoMore(op, extra);
-    checkTensor(op, "x", x);
+    checkAnyTensor(op, "x", x);
     if (!(value instanceof Tensor)) return assign(op, x, value);
     if (value.ndim > 0)
       throw new TensorError(op, `the value has shape ${show(value.shape)}; give rank 0, or use copy_`);
-    if (!overlapsItself(x.layout)) return assign(op, x, value);
+    if (!overlapsItself(x.layout) || value.isComplex()) return assign(op, x, value);
     // Cells that overlap all get the same value, so the order of the writes does not matter.
     checkTogether(op, x, value.check(op));
     if (context.gradEnabled && (x.requiresGrad || value.requiresGrad)) checkWritable(op, x);
@@ -102,7 +105,7 @@ export const zero_: <D extends DType>(x: Tensor<D>) => Tensor<D> = published(
   { name: "zero_", parameters: ["x"], differentiable: true },
   (x: Tensor, extra?: unknown) => {
     arg.checkNoMore("zero_", extra);
-    return assign("zero_", checkTensor("zero_", "x", x), 0);
+    return assign("zero_", checkAnyTensor("zero_", "x", x), 0);
   },
 );
 
@@ -119,8 +122,9 @@ export const zero_: <D extends DType>(x: Tensor<D>) => Tensor<D> = published(
 export const set: <D extends DType>(x: Tensor<D>, ...indexAndValue: [...number[], Scalar]) => Tensor<D> = published(
   { name: "set", parameters: ["x", "indexAndValue"], variadic: true, differentiable: true },
   (x: Tensor, ...index: unknown[]) => {
-    const value = arg.scalar("set", "the value", index.pop());
-    const cell = checkTensor("set", "x", x).alias(cellAt("set", x.layout, index));
+    const value = index.pop();
+    if (!isComplexValue(value)) arg.scalar("set", "the value", value);
+    const cell = checkAnyTensor("set", "x", x).alias(cellAt("set", x.layout, index));
     try {
       cell.setEdge(x.edge);
       assign("set", cell, value);

@@ -1,6 +1,6 @@
 // The computations that hold each kernel kind to its meaning, as a user would write them.
 
-import type { DType } from "../core/dtypes.js";
+import type { RealDType } from "../core/dtypes.js";
 import { DTYPE_NAMES, isFloat } from "../core/dtypes.js";
 import * as sw from "../index.js";
 import type { BasicKind } from "../kernels/program.js";
@@ -16,9 +16,9 @@ export interface Case extends Pick<Trial, "compute" | "slack" | "cancels"> {
   /** The shapes of its inputs, for each size that it is tried at. */
   readonly sizes: readonly (readonly Shape[])[];
   /** By default, all. */
-  readonly dtypes?: readonly DType[];
+  readonly dtypes?: readonly RealDType[];
   /** The dtype of its result, where a backend without that has nothing to be tried on. */
-  readonly needs?: DType;
+  readonly needs?: RealDType;
   /** By default, small whole numbers. */
   readonly values?: Values;
   /** Whether it is about values alone, and so is tried on dense inputs only. */
@@ -29,8 +29,8 @@ export interface Case extends Pick<Trial, "compute" | "slack" | "cancels"> {
 
 const NUMBERS = DTYPE_NAMES.filter((dtype) => dtype !== "bool");
 const FLOATS = DTYPE_NAMES.filter(isFloat);
-const FLOAT32: readonly DType[] = ["float32"];
-const WORDS: readonly DType[] = ["float32", "int32"];
+const FLOAT32: readonly RealDType[] = ["float32"];
+const WORDS: readonly RealDType[] = ["float32", "int32"];
 
 // Sizes lie off the powers of two at which vectors, tiles and workgroups end.
 const ANY_SHAPES: readonly Shape[] = [[5, 7], [], [1], [0, 3], [1031], [3, 2, 5, 4], [67, 33]];

@@ -4,8 +4,8 @@
  */
 
 import { within } from "../core/context.js";
-import type { DType } from "../core/dtypes.js";
-import { DTYPE_NAMES, isDType } from "../core/dtypes.js";
+import type { RealDType } from "../core/dtypes.js";
+import { DTYPE_NAMES, isRealDType } from "../core/dtypes.js";
 import { messageOf, show } from "../core/errors.js";
 import { entryNamed, start } from "../core/registry.js";
 import * as sw from "../index.js";
@@ -30,7 +30,7 @@ export { type OperationTestOptions, operationTests } from "./operation.js";
  */
 export interface BackendTestOptions {
   /** The dtypes that it can allocate, which must include `float32`, `int32` and `bool`. By default, all. */
-  readonly dtypes?: readonly DType[];
+  readonly dtypes?: readonly RealDType[];
   /**
    * The kinds of kernel that the backend must run itself on simple `float32` inputs, without the fallback to the host.
    * By default, none.
@@ -59,7 +59,7 @@ export interface BackendCase {
   /** The shapes of its inputs. */
   readonly shapes: readonly Shape[];
   /** The dtype of its inputs. By default, `float32`. */
-  readonly dtype?: DType;
+  readonly dtype?: RealDType;
   readonly compute: (...inputs: sw.Tensor[]) => sw.Tensor | sw.Tensor[];
 }
 
@@ -74,21 +74,21 @@ export interface BackendTest {
   readonly run: () => Promise<void>;
 }
 
-const NEEDED: readonly DType[] = ["float32", "int32", "bool"];
+const NEEDED: readonly RealDType[] = ["float32", "int32", "bool"];
 
 const isCase = ({ kind, name, shapes, dtype = "float32", compute }: BackendCase): boolean =>
   KERNEL_KINDS.includes(kind) &&
   typeof name === "string" &&
   Array.isArray(shapes) &&
   shapes.every(Array.isArray) &&
-  isDType(dtype) &&
+  isRealDType(dtype) &&
   typeof compute === "function";
 
 const OPTIONS = {
   dtypes: optional(
-    parser<readonly DType[]>(
+    parser<readonly RealDType[]>(
       `an array of dtypes that includes ${show(NEEDED)}`,
-      (list) => Array.isArray(list) && list.every(isDType) && NEEDED.every((dtype) => list.includes(dtype)),
+      (list) => Array.isArray(list) && list.every(isRealDType) && NEEDED.every((dtype) => list.includes(dtype)),
     ),
     DTYPE_NAMES,
   ),
@@ -112,7 +112,7 @@ const OPTIONS = {
 };
 
 /** `float32` meets every size in every arrangement. Other dtypes meet the first size, dense and scattered. */
-function* trialsOf({ sizes, values = small, dense, large, ...rest }: Case, dtypes: readonly DType[]): Generator<Trial> {
+function* trialsOf({ sizes, values = small, dense, large, ...rest }: Case, dtypes: readonly RealDType[]): Generator<Trial> {
   for (const dtype of dtypes) {
     const fully = dtype === "float32" || dtypes.length === 1;
     for (const [i, shapes] of (fully ? sizes : sizes.slice(0, 1)).entries()) {
@@ -181,7 +181,7 @@ export function backendTests(backend: string, options?: BackendTestOptions): Bac
       }
     },
   });
-  const has = (dtype: DType): boolean => promises.dtypes.includes(dtype);
+  const has = (dtype: RealDType): boolean => promises.dtypes.includes(dtype);
   const trialsFor = (tried: Case): Trial[] => [...trialsOf(tried, (tried.dtypes ?? DTYPE_NAMES).filter(has))];
   const testsOf = (kind: BasicKind): BackendTest[] => {
     const own = cases

@@ -1,6 +1,6 @@
 // What the suite computes on: values, and the ways in which they lie in a buffer.
 
-import type { DType, Scalar } from "../core/dtypes.js";
+import type { RealDType, Scalar } from "../core/dtypes.js";
 import { DTYPES, rangeOf } from "../core/dtypes.js";
 import type { Tensor } from "../core/tensor.js";
 import { tensor } from "../index.js";
@@ -9,7 +9,7 @@ import type { Shape } from "../views/shape.js";
 import { countOf, upTo } from "../views/shape.js";
 
 /** Gives the element at `place` in the buffer of the input numbered `input`. */
-export type Values = (dtype: DType, input: number, place: number) => Scalar;
+export type Values = (dtype: RealDType, input: number, place: number) => Scalar;
 
 /** The same number in [0, 1) for the same arguments. */
 export function noise(input: number, place: number): number {
@@ -42,7 +42,7 @@ const INTEGER_EDGES = [1n, 0n, -1n, 7n, 2n, -3n, 31n, 32n, 65n, 200n, -129n, 2n 
 /** A buffer of so many {@link edges} pairs each edge of one input with each of the next. */
 export const EDGE_PAIRS: number = FLOAT_EDGES.length ** 2;
 
-function edgesOf(dtype: DType): readonly Scalar[] {
+function edgesOf(dtype: RealDType): readonly Scalar[] {
   if (DTYPES[dtype].category === "float") return FLOAT_EDGES;
   const [least, greatest] = rangeOf(dtype).map(BigInt);
   return [...new Set([greatest, ...INTEGER_EDGES.filter((edge) => edge > least && edge < greatest), least])];

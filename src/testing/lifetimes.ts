@@ -1,7 +1,7 @@
 // What a backend owes apart from arithmetic: memory that holds, order among calls, faults, and no leaks.
 
 import { within } from "../core/context.js";
-import type { DType, StoredArray } from "../core/dtypes.js";
+import type { RealDType, StoredArray } from "../core/dtypes.js";
 import { DTYPES } from "../core/dtypes.js";
 import { show } from "../core/errors.js";
 import * as sw from "../index.js";
@@ -18,7 +18,7 @@ function expectSame(what: string, actual: Elements, expected: Elements): void {
 }
 
 /** Elements from `first` up, which as the bits of any dtype are valid. */
-function counting(dtype: DType, length: number, first: number): StoredArray {
+function counting(dtype: RealDType, length: number, first: number): StoredArray {
   const elements = new DTYPES[dtype].array(length);
   const isHalf = elements instanceof Uint16Array;
   for (let i = 0; i < length; i++) {

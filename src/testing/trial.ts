@@ -3,7 +3,7 @@
 import { cpuPlugin } from "../backends/cpu/index.js";
 import { within } from "../core/context.js";
 import { Device } from "../core/device.js";
-import type { DType, StoredArray } from "../core/dtypes.js";
+import type { RealDType, StoredArray } from "../core/dtypes.js";
 import { isFloat } from "../core/dtypes.js";
 import { messageOf, show } from "../core/errors.js";
 import type { KernelProfile } from "../core/profile.js";
@@ -24,7 +24,7 @@ const reference = new Device("cpu", cpuPlugin.start() as Backend);
 /** The backend under test, and what it promises. */
 export interface Subject {
   readonly device: Device;
-  readonly dtypes: readonly DType[];
+  readonly dtypes: readonly RealDType[];
   readonly ulps: number;
   readonly nonFinite: boolean;
   readonly subnormals: boolean;
@@ -32,7 +32,7 @@ export interface Subject {
 
 /** A computation, and inputs for it. */
 export interface Trial {
-  readonly dtype: DType;
+  readonly dtype: RealDType;
   readonly shapes: readonly Shape[];
   readonly arrangements: readonly Arrangement[];
   readonly values: Values;
@@ -44,14 +44,14 @@ export interface Trial {
 }
 
 /** The spacing of floats at 1, and the least normal one that their arithmetic has. */
-const PRECISION: Partial<Record<DType, readonly [epsilon: number, least: number]>> = {
+const PRECISION: Partial<Record<RealDType, readonly [epsilon: number, least: number]>> = {
   float16: [2 ** -10, 2 ** -126],
   bfloat16: [2 ** -7, 2 ** -126],
   float32: [2 ** -23, 2 ** -126],
   float64: [2 ** -52, 2 ** -1022],
 };
 
-function isPromised({ nonFinite, subnormals }: Subject, dtype: DType, value: number): boolean {
+function isPromised({ nonFinite, subnormals }: Subject, dtype: RealDType, value: number): boolean {
   if (!Number.isFinite(value)) return nonFinite;
   return subnormals || value === 0 || Math.abs(value) >= (PRECISION[dtype]?.[1] ?? 0);
 }
@@ -59,7 +59,7 @@ function isPromised({ nonFinite, subnormals }: Subject, dtype: DType, value: num
 /** Elements as they lie in a buffer. Moving them takes no kernel, so a faulty one is not blamed on another. */
 interface Contents {
   readonly elements: StoredArray;
-  readonly dtype: DType;
+  readonly dtype: RealDType;
   readonly layout: Layout;
 }
 

@@ -22,7 +22,7 @@ import { Trace } from "../graph/trace.js";
 import type { Encloser, InnerTape } from "../graph/traced.js";
 import { entangledAmong, TracedFunction } from "../graph/traced.js";
 import { copied, edgeTo } from "../ops/framework/rules.js";
-import { extentOf, Layout } from "../views/layout.js";
+import { extentOf, Layout, shifted } from "../views/layout.js";
 
 /** Where the values of a traced storage lie in one run. */
 interface Binding {
@@ -78,9 +78,10 @@ export class OneRunTrace extends Trace {
   /** A stand-in for `x` or, in a batch, for one index of its first dim. Its storage is just long enough for that. */
   enter(x: Tensor): Tensor {
     if (this.#size === undefined) return this.standInFor(x);
-    const example = new Layout(x.layout.shape.slice(1), x.layout.strides.slice(1), 0);
+    const { shape, strides, imaginary } = x.layout;
+    const example = new Layout(shape.slice(1), strides.slice(1), 0, imaginary);
     const { first, last } = example.numel === 0 ? { first: 0, last: -1 } : extentOf(example);
-    return this.standInFor(x, Owner.scope, new Layout(example.shape, example.strides, 0 - first), last - first + 1);
+    return this.standInFor(x, Owner.scope, shifted(example, -first), last - first + 1);
   }
 
   override isOutside(node: GradNode): boolean {

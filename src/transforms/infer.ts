@@ -29,7 +29,7 @@ export type WithSpecs<T, S> = T extends Tensor
     : { [K in keyof T]: WithSpecs<T[K], S> };
 
 const OP = "infer";
-const SPEC = { shape: arg.shape, dtype: arg.optional(arg.dtype, "float32") };
+const SPEC = { shape: arg.shape, dtype: arg.optional(arg.anyDType, "float32") };
 
 function isSpec(value: unknown): boolean {
   return isPlainObject(value) && Array.isArray(value.shape);
@@ -66,7 +66,7 @@ export function infer<A extends unknown[], R>(
     const tree = new Tree<unknown[]>(specs, (value, isShared) =>
       !isShared && isSpec(value) ? tensorLike(value) : value,
     );
-    const standIns = tree.tensors.map((x) => (trace.locals.has(x.storage) ? x : trace.standInFor(x.check(OP))));
+    const standIns = tree.tensors.map((x) => (trace.locals.has(x.storage) ? x : trace.standInFor(x.checkAny(OP))));
     tree.lend(OP, standIns, call);
   };
   try {

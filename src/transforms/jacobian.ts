@@ -39,7 +39,7 @@ function imagesOf(op: string, map: LinearMap, sources: readonly Tensor[]): (Tens
 
 function jacobianOf(op: string, linear: Linearization<unknown, unknown>): unknown {
   const { inputs, outputs } = linear;
-  const [xs, ys] = [inputs.tensors, outputs.tensors];
+  const [xs, ys] = [inputs, outputs].map(({ tensors }) => tensors.map((tensor) => tensor.check(op)));
   const isTall = cellsOf(ys) > FORWARD_FROM * cellsOf(xs) && !linear.hasUserRules;
   const images = isTall ? imagesOf(op, linear.pushforward(), xs) : imagesOf(op, (grads) => linear.pull(grads), ys);
   const blockOf = (y: Tensor, row: number, x: Tensor, column: number): Tensor => {

@@ -1,7 +1,7 @@
 import { keepStored } from "../core/context.js";
 import type { DType } from "../core/dtypes.js";
 import type { Tensor } from "../core/tensor.js";
-import { checkTensor } from "../core/tensor.js";
+import { checkAnyTensor } from "../core/tensor.js";
 import { published } from "../ops/framework/methods.js";
 
 /**
@@ -18,7 +18,7 @@ import { published } from "../ops/framework/methods.js";
 export const materialize: <D extends DType>(x: Tensor<D>) => Tensor<D> = published(
   { name: "materialize", parameters: ["x"], differentiable: true },
   (x: Tensor) => {
-    const { storage, shape } = checkTensor("materialize", "x", x);
+    const { storage, shape } = checkAnyTensor("materialize", "x", x);
     keepStored(storage);
     return x.view(shape);
   },

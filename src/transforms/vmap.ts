@@ -74,7 +74,7 @@ function oneForEach<T>(
 function overExamples(fn: Callable, self: unknown, args: unknown[], dims: readonly (number | null)[]): unknown {
   const tree = new Tree(args.map((value, i) => (dims[i] === null ? undefined : value)));
   const { tensors, rootKeys } = tree;
-  const batches = tensors.map((x, i) => moved(x.check(OP), dims[rootKeys[i] as number] as number, 0, "inDims"));
+  const batches = tensors.map((x, i) => moved(x.checkAny(OP), dims[rootKeys[i] as number] as number, 0, "inDims"));
   const sizes = [...new Set(batches.map((x) => x.size(0)))];
   if (sizes.length === 0) throw new TensorError(OP, "no tensor is mapped; pass one whose inDims is not null");
   if (sizes.length > 1) throw new TensorError(OP, `the mapped dims have sizes ${show(sizes)}; make them equal`);

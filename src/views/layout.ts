@@ -9,9 +9,11 @@ export class Layout {
   readonly numel: number;
   /** Whether the cells lie in row-major order with no gaps. */
   readonly contiguous: boolean;
+  /** Set if the cells are complex. All else then places the real parts, and each imaginary part lies this far on. */
+  readonly imaginary: number | undefined;
   #frozenShape: Shape | undefined;
 
-  constructor(shape: Shape, strides: readonly number[], offset: number) {
+  constructor(shape: Shape, strides: readonly number[], offset: number, imaginary?: number) {
     let numel = 1;
     let contiguous = true;
     for (let d = shape.length - 1; d >= 0; d--) {
@@ -23,6 +25,7 @@ export class Layout {
     this.offset = offset;
     this.numel = numel || 0;
     this.contiguous = contiguous || !numel;
+    this.imaginary = imaginary;
   }
 
   /** The shape for users to hold. Layouts share their own arrays, and frozen ones are slow to read. */
@@ -34,12 +37,25 @@ export class Layout {
 
 /** Whether two layouts differ at most in their offsets. */
 export function isAlike(a: Layout, b: Layout): boolean {
-  return a === b || (sameList(a.shape, b.shape) && sameList(a.strides, b.strides));
+  return a === b || (sameList(a.shape, b.shape) && sameList(a.strides, b.strides) && a.imaginary === b.imaginary);
 }
 
 /** `layout`, lying `distance` elements further on. */
 export function shifted(layout: Layout, distance: number): Layout {
-  return distance === 0 ? layout : new Layout(layout.shape, layout.strides, layout.offset + distance);
+  return distance === 0 ? layout : new Layout(layout.shape, layout.strides, layout.offset + distance, layout.imaginary);
+}
+
+/** `layout` for complex cells whose parts lie `imaginary` apart, or without that, for real ones. */
+export function withImaginary({ shape, strides, offset }: Layout, imaginary?: number): Layout {
+  return new Layout(shape, strides, offset, imaginary);
+}
+
+/** A complex layout as a real one, whose dim `dim` has the two parts. A real layout stays as it is. */
+export function withPartsAt(layout: Layout, dim = layout.shape.length): Layout {
+  const { shape, strides, offset, imaginary } = layout;
+  return imaginary === undefined
+    ? layout
+    : new Layout(shape.toSpliced(dim, 0, 2), strides.toSpliced(dim, 0, imaginary), offset);
 }
 
 /** Whether two lists of strides agree on every dim of `shape` that can be stepped along. */
@@ -112,7 +128,8 @@ export function sortByStride(dims: number[], shape: Shape, strideLists: readonly
 }
 
 /** The first and last places that a layout with at least one cell reaches. */
-export function extentOf({ shape, strides, offset }: Layout): { first: number; last: number } {
+export function extentOf(layout: Layout): { first: number; last: number } {
+  const { shape, strides, offset } = withPartsAt(layout);
   let first = offset;
   let last = offset;
   for (let d = 0; d < shape.length; d++) {

@@ -38,13 +38,13 @@ export function selected(op: string, layout: Layout, dim: unknown, index: unknow
 }
 
 /** The one cell at `index`, which has a number for each dim. */
-export function cellAt(op: string, { shape, strides, offset }: Layout, index: readonly unknown[]): Layout {
+export function cellAt(op: string, { shape, strides, offset, imaginary }: Layout, index: readonly unknown[]): Layout {
   if (index.length !== shape.length) {
     throw new TensorError(op, `index ${show(index)} does not suit shape ${show(shape)}; give one number for each dim`);
   }
   let place = offset;
   for (let d = 0; d < shape.length; d++) place += resolveIndex(op, index[d], shape, d) * strides[d];
-  return new Layout([], [], place);
+  return new Layout([], [], place, imaginary);
 }
 
 /** Windows of `size` cells, `step` apart along `dim`, each lying along a new last dim. */

@@ -57,7 +57,7 @@ describe("readNpy", () => {
     [MATRIX.subarray(0, 20), /truncated.*header/],
     [join(MATRIX, text("\n")), /1 bytes follow/],
     [npy(dictionary("|O", "(1,)")), /pickled/],
-    [npy(dictionary("<c8", "(0,)")), /complex/],
+    [npy(dictionary("<c32", "(0,)")), /"<c32"/],
     [npy(dictionary("<U3", "(0,)")), /strings/],
     [npy(dictionary("<M8[ns]", "(0,)")), /dates/],
     [npy(dictionary("<f16", "(0,)")), /"<f16"/],

@@ -5,6 +5,7 @@ import { DTYPE_NAMES, DTYPES, isFloat } from "../../src/core/dtypes.js";
 import { mapTensors, tensorsIn } from "../../src/core/tree.js";
 import * as sw from "../../src/index.js";
 import { infoOf } from "../../src/ops/framework/methods.js";
+import * as complexParts from "../../src/ops/complex/parts.js";
 import * as operations from "../../src/ops/index.js";
 import { RECORDS } from "./records.js";
 import { argumentsOf, expectAlike, gapsOf, scattered, snapshot } from "./samples.js";
@@ -22,7 +23,8 @@ function lossOf(value) {
 }
 
 test("every public operation has a record", () => {
-  expect(Object.keys(RECORDS).sort()).toEqual(Object.keys(operations).sort());
+  // Those that make or take complex tensors are tested in test/complex.
+  expect(Object.keys({ ...RECORDS, ...complexParts }).sort()).toEqual(Object.keys(operations).sort());
 });
 
 test("a call in PyTorch's form is told ours", () => {

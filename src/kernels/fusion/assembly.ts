@@ -1,6 +1,6 @@
 // Builds one kernel out of the expressions of several, renumbering what they read.
 
-import type { DType, ValueType } from "../../core/dtypes.js";
+import type { RealDType, ValueType } from "../../core/dtypes.js";
 import { sameSteps } from "../../views/layout.js";
 import { roundTo } from "../conversions.js";
 import type { Value } from "../expr.js";
@@ -42,7 +42,7 @@ interface Readings {
 export class Assembly<B> {
   readonly #shape: readonly number[];
   readonly #inputs: Operand<B>[] = [];
-  readonly #dtypes: DType[] = [];
+  readonly #dtypes: RealDType[] = [];
   readonly #counters: Cursor[] = [];
   readonly #scalars: Value[] = [];
   /** The place of each scalar. */
@@ -53,7 +53,7 @@ export class Assembly<B> {
     this.#shape = shape;
   }
 
-  load(operand: Operand<B>, dtype: DType, coordinates: readonly Expr[]): Expr {
+  load(operand: Operand<B>, dtype: RealDType, coordinates: readonly Expr[]): Expr {
     const place = placeIn(this.#inputs, operand, (other) => sameOperand(this.#shape, other, operand));
     this.#dtypes[place] = dtype;
     return load(place, dtype, coordinates);

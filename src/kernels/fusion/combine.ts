@@ -1,6 +1,6 @@
 // Writes the one kernel that does the work of a group: a map with several outputs, or a row kernel.
 
-import type { DType } from "../../core/dtypes.js";
+import type { RealDType } from "../../core/dtypes.js";
 import { roundTo } from "../conversions.js";
 import type { Expr } from "../expr.js";
 import { folded } from "../folds.js";
@@ -10,7 +10,7 @@ import type { Draft } from "./draft.js";
 import type { Context, Group, Write } from "./group.js";
 import { trafficOf } from "./group.js";
 
-function dtypeOf<B>({ member, output }: Write<B>): DType {
+function dtypeOf<B>({ member, output }: Write<B>): RealDType {
   return member.program.outputs[output];
 }
 

@@ -1,7 +1,7 @@
 // A kernel that maps are being inlined into. Each inlining only notes where a read comes from, and the expressions
 // are built once at the end, so that a chain of n maps costs n steps and not n².
 
-import type { DType } from "../../core/dtypes.js";
+import type { RealDType } from "../../core/dtypes.js";
 import { overlapsItself } from "../../views/overlap.js";
 import { countOf } from "../../views/shape.js";
 import { roundTo } from "../conversions.js";
@@ -24,7 +24,7 @@ const EVALUATING_KINDS: readonly string[] = ["map", "reduce", "scan", "scatter"]
 /** One way in which the consumer's loop reads a buffer. */
 interface Read<B> {
   readonly operand: Operand<B>;
-  readonly dtype: DType;
+  readonly dtype: RealDType;
   /** How many loads it makes for each cell. Only those at computed coordinates can differ, so otherwise it is 1. */
   loads: number;
   /** The inlined map that gives its value, and what stands for each input of that. */
@@ -178,7 +178,7 @@ export class Consumer<B> {
     return assembly.finish(draft, program, operations);
   }
 
-  #add(operand: Operand<B>, dtype: DType, loads: number): Read<B> {
+  #add(operand: Operand<B>, dtype: RealDType, loads: number): Read<B> {
     let read = this.#reads.find((other) => sameOperand(this.#draft.shape, other.operand, operand));
     if (read === undefined) {
       read = { operand, dtype, loads: 0 };

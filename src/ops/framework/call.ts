@@ -4,7 +4,7 @@ import { context } from "../../core/context.js";
 import type { Launch, Region } from "../../core/dispatch.js";
 import { copy, launch } from "../../core/dispatch.js";
 import type { DType } from "../../core/dtypes.js";
-import { isFloat } from "../../core/dtypes.js";
+import { isInexact } from "../../core/dtypes.js";
 import { TensorError } from "../../core/errors.js";
 import type { Storage } from "../../core/storage.js";
 import { Tensor } from "../../core/tensor.js";
@@ -60,7 +60,8 @@ export class Call {
 
   /** Returns `result`, unless a launch computed it of a tracked tensor with no rule: its gradient would be lost. */
   checkRecorded<R>(result: R): R {
-    const isLost = (x: Tensor): boolean => isFloat(x.dtype) && !x.requiresGrad && this.#unrecorded.includes(x.storage);
+    const isLost = (x: Tensor): boolean =>
+      isInexact(x.dtype) && !x.requiresGrad && this.#unrecorded.includes(x.storage);
     if (this.#unrecorded.length === 0 || !tensorsIn(result).some(isLost)) return result;
     return this.refuse("it has no gradient rule, but an argument requires a gradient; detach that, or use noGrad");
   }

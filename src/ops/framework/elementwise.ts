@@ -21,8 +21,8 @@ import { broadcastShapes, sameList, upTo } from "../../views/shape.js";
 import type { AnyFormula, Formula, Operand, Options, Variant } from "./formula.js";
 import { KINDS, kindOfTensor, kindOfValue, variantOf } from "./formula.js";
 import { presentDevice, uninitialized } from "./fresh.js";
-import type { Implementation } from "./methods.js";
-import { published } from "./methods.js";
+import type { Implementation, OperationInfo } from "./methods.js";
+import { callComplex, involvesComplex, published } from "./methods.js";
 import type { Parsers } from "./parsers.js";
 import { isOptions, optional, parseOptions, scalar, tensor } from "./parsers.js";
 import { isTracked, recordRules } from "./rules.js";
@@ -200,6 +200,8 @@ export function elementwise<
     for (let i = required; i < count && given === undefined; i++) {
       if (isOptions(operands[i])) [given] = operands.splice(i, 1, undefined);
     }
+    if (info.complex && (involvesComplex(a) || involvesComplex(b) || involvesComplex(c) || involvesComplex(d)))
+      return callComplex(info, inPlace, [a, b, c, d]) as Tensor;
     // A capture takes a launch down as quickly as it would a replay.
     if (given === undefined && !inPlace && context.capture === undefined) {
       const replayed = replays.take(operands[0], operands) ?? learnt(operands as Operands);
@@ -212,14 +214,16 @@ export function elementwise<
   }
 
   const inPlaceName = `${name}_`;
+  const info: OperationInfo = {
+    name,
+    parameters: names,
+    inPlace: formula.inPlace ? (a, b, c, d, e) => invoke(inPlaceName, true, a, b, c, d, e) : undefined,
+    options: Object.keys(inPlaceOptions),
+    takesOut: true,
+    differentiable: gradient !== undefined,
+  };
   return published(
-    {
-      name,
-      parameters: names,
-      inPlace: formula.inPlace ? (a, b, c, d, e) => invoke(inPlaceName, true, a, b, c, d, e) : undefined,
-      takesOut: true,
-      differentiable: gradient !== undefined,
-    },
+    info,
     (a?: unknown, b?: unknown, c?: unknown, d?: unknown, e?: unknown) => invoke(name, false, a, b, c, d, e) as never,
   );
 }

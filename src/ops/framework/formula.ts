@@ -1,7 +1,7 @@
 // An elementwise formula, and the program that it makes for one combination of operand types.
 
 import type { FaultReport } from "../../core/device.js";
-import type { DType, DTypeInfo, Scalar, ValueType } from "../../core/dtypes.js";
+import type { Complex, DType, DTypeInfo, Scalar, ValueType } from "../../core/dtypes.js";
 import { DTYPE_NAMES, DTYPES, isFloat } from "../../core/dtypes.js";
 import { TensorError } from "../../core/errors.js";
 import type { Weight } from "../../core/promotion.js";
@@ -100,8 +100,9 @@ export function kindOfValue(value: Scalar | undefined, literals: readonly number
 }
 
 /** An operand as promotion sees it. */
-export function typeOf(operand: Operand): { dtype: DType; weight: Weight } {
-  if (!(operand instanceof Tensor)) return { dtype: scalarType(operand), weight: "scalar" };
+export function typeOf(operand: Operand | Complex): { dtype: DType; weight: Weight } {
+  if (!(operand instanceof Tensor))
+    return { dtype: typeof operand === "object" ? "complex64" : scalarType(operand), weight: "scalar" };
   return { dtype: operand.dtype, weight: operand.ndim === 0 ? "rank 0" : "tensor" };
 }
 
@@ -126,7 +127,7 @@ function dtypeFor(
     values.every((value) => !(value instanceof Tensor)) && values.some((value) => typeof value === "number");
   // Numbers alone are what `tensor` would make of them, unless integers are all that the formula takes.
   const promoted = plainNumbers && !formula.refuses?.includes("float") ? settings.defaultFloat : resultType(types);
-  if (formula.refuses?.includes(DTYPES[promoted].category)) {
+  if (formula.refuses?.includes(DTYPES[promoted].category as never)) {
     throw new TensorError(op, `it is not defined for ${promoted}; convert with astype`);
   }
   return formula.dtype?.(promoted, { ...options, x: typeOf(named("x") ?? 0).dtype }) ?? promoted;

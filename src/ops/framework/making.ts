@@ -9,10 +9,13 @@ import type { Tensor } from "../../core/tensor.js";
 import { Call } from "./call.js";
 import { presentDevice } from "./fresh.js";
 import type { Parsed } from "./parsers.js";
-import { dtype, flag, optional, text } from "./parsers.js";
+import { anyDType, dtype, flag, optional, text } from "./parsers.js";
 
 /** The parsers of `CreationOptions`. */
 export const CREATION = { dtype: optional(dtype), backend: optional(text), requiresGrad: optional(flag, false) };
+
+/** The same, for an operation that can make complex tensors too. */
+export const ANY_CREATION = { ...CREATION, dtype: optional(anyDType) };
 
 /** Makes a tensor where and as `options` say. `like` gives the backend and dtype that they leave open. */
 export function make(

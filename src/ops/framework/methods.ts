@@ -1,5 +1,7 @@
 // What each declaration leaves behind: enough to install its methods, and to drive generic tests.
 
+import { isComplexType } from "../../core/dtypes.js";
+import { isComplexValue } from "../../core/host.js";
 import { Tensor } from "../../core/tensor.js";
 
 /** An operation as it runs. It checks its own arguments, and its declaration gives it a signature. */
@@ -14,8 +16,26 @@ export interface OperationInfo {
   readonly variadic?: boolean;
   /** Its form that writes the result to `x`, if it has one. */
   readonly inPlace?: (...given: unknown[]) => unknown;
+  /** The names of its options, apart from `out`. */
+  readonly options?: readonly string[];
   readonly takesOut?: boolean;
   readonly differentiable?: boolean;
+  /** Gives the operation that takes its place when an argument is complex, if there is one. */
+  complex?: () => Implementation;
+}
+
+/** Whether an argument is complex: a tensor, a plain value or a dtype, or a list or options that have one. */
+export function involvesComplex(value: unknown, isNested = false): boolean {
+  if (value instanceof Tensor) return value.layout.imaginary !== undefined;
+  if (typeof value !== "object" || value === null || ArrayBuffer.isView(value)) return isComplexType(value);
+  if (Array.isArray(value)) return typeof value[0] === "object" && value.some((item) => involvesComplex(item, true));
+  return isComplexValue(value) || (!isNested && Object.values(value).some((item) => involvesComplex(item, true)));
+}
+
+/** Calls the complex variant of an operation that has one. */
+export function callComplex({ complex }: OperationInfo, inPlace: boolean, given: unknown[]): unknown {
+  const variant = (complex as () => Implementation)();
+  return inPlace ? infoOf(variant)?.inPlace?.(...given) : variant(...given);
 }
 
 const records = new WeakMap<object, OperationInfo>();

@@ -8,10 +8,10 @@ import type { Tensor } from "../../core/tensor.js";
 import { tensorsIn } from "../../core/tree.js";
 import { isWorthFusing, ReplayCache } from "../../graph/replay.js";
 import { Call } from "./call.js";
-import type { Implementation } from "./methods.js";
-import { published } from "./methods.js";
+import type { Implementation, OperationInfo } from "./methods.js";
+import { callComplex, involvesComplex, published } from "./methods.js";
 import type { Parsed, Parsers } from "./parsers.js";
-import { checkOptions, isOptions, optional, tensor } from "./parsers.js";
+import { anyTensor, checkOptions, isOptions, optional, tensor } from "./parsers.js";
 import type { GradientRules } from "./rules.js";
 import { recordRules } from "./rules.js";
 import { checkWritable, deliver, spared } from "./writes.js";
@@ -28,6 +28,8 @@ export interface Declaration<P extends Parsers, O extends Parsers, R> {
   readonly inPlace?: boolean;
   /** Whether it takes `{ out }`. */
   readonly out?: boolean;
+  /** Whether `out` may be complex. Its parsers say that of the arguments. */
+  readonly takesComplex?: boolean;
   /** Whether, or when, its launches are to be fused as under `compile`. Its body must then read no values. */
   readonly fuse?: boolean | ((args: Parsed<P & O>) => boolean);
   /** Whether its body looks at nothing but shapes, strides, dtypes and plain arguments. Its launches are then replayed. */
@@ -79,7 +81,8 @@ export function operation<P extends Parsers, O extends Parsers = Record<never, n
       if (typeof value === "object") call.admit(value);
     }
     if (inPlace || named?.out !== undefined) {
-      call.target = inPlace ? (args.x as Tensor) : tensor(op, "out", named?.out);
+      call.target = inPlace ? (args.x as Tensor) : anyTensor(op, "out", named?.out);
+      if (!declaration.takesComplex) call.target.check(op);
       call.admit(call.target);
       checkWritable(op, call.target);
     }
@@ -123,6 +126,7 @@ export function operation<P extends Parsers, O extends Parsers = Record<never, n
   }
 
   function invoke(op: string, given: unknown[], inPlace: boolean, replays: ReplayCache | undefined): unknown {
+    if (info.complex && given.some((value) => involvesComplex(value))) return callComplex(info, inPlace, given);
     const { device, gradEnabled } = context;
     const depth = openScope();
     let result: unknown;
@@ -145,15 +149,17 @@ export function operation<P extends Parsers, O extends Parsers = Record<never, n
   }
 
   const inPlaceName = `${name}_`;
+  const info: OperationInfo = {
+    name,
+    parameters,
+    variadic,
+    inPlace: declaration.inPlace ? (...given) => invoke(inPlaceName, given, true, undefined) : undefined,
+    options: Object.keys(options),
+    takesOut: out,
+    differentiable: gradient === undefined || Object.keys(gradient).length > 0,
+  };
   return published(
-    {
-      name,
-      parameters,
-      variadic,
-      inPlace: declaration.inPlace ? (...given) => invoke(inPlaceName, given, true, undefined) : undefined,
-      takesOut: out,
-      differentiable: gradient === undefined || Object.keys(gradient).length > 0,
-    },
+    info,
     (...given: unknown[]) => (calls?.take(given[0], given) ?? invoke(name, given, false, calls)) as never,
   );
 }

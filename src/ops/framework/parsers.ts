@@ -1,11 +1,11 @@
 // Checks of single arguments, and of the trailing options object.
 
-import type { DType, Scalar } from "../../core/dtypes.js";
-import { DTYPE_NAMES } from "../../core/dtypes.js";
+import type { Complex, DType, Scalar } from "../../core/dtypes.js";
+import { DTYPE_NAMES, DTYPES } from "../../core/dtypes.js";
 import { show, TensorError } from "../../core/errors.js";
-import { isScalar } from "../../core/host.js";
+import { isComplexValue, isScalar } from "../../core/host.js";
 import type { Tensor } from "../../core/tensor.js";
-import { checkTensor } from "../../core/tensor.js";
+import { checkAnyTensor, checkTensor } from "../../core/tensor.js";
 import { isPlainObject } from "../../core/tree.js";
 import type { Shape } from "../../views/shape.js";
 import { checkInteger, checkIntegers, checkLimits } from "../../views/shape.js";
@@ -48,6 +48,8 @@ export function atLeast(least: number): Parser<number> {
 }
 
 export const tensor: Parser<Tensor> = checkTensor;
+/** A real or complex tensor. */
+export const anyTensor: Parser<Tensor> = checkAnyTensor;
 export const integer: Parser<number> = checkInteger;
 export const integers: Parser<readonly number[]> = checkIntegers;
 export const flag: Parser<boolean> = parser("true or false", (value) => typeof value === "boolean");
@@ -55,6 +57,8 @@ export const number: Parser<number> = parser("a number", (value) => typeof value
 export const scalar: Parser<Scalar> = parser("a number, bigint or boolean", isScalar);
 export const text: Parser<string> = parser("a string", (value) => typeof value === "string");
 export const dtype: Parser<DType> = oneOf(...DTYPE_NAMES);
+/** A real or complex dtype. */
+export const anyDType: Parser<DType> = oneOf(...(Object.keys(DTYPES) as DType[]));
 export const shape: Parser<Shape> = (op, name, value) => checkLimits(op, checkIntegers(op, name, value, 0));
 
 /** One whole number, or an array of them. */
@@ -65,18 +69,24 @@ export const dims: Parser<number | readonly number[]> = (op, name, value) =>
 export const operand: Parser<Tensor | Scalar> = (op, name, value) =>
   isScalar(value) ? value : checkTensor(op, name, value);
 
+/** Like {@link operand}, but either may be complex. */
+export const anyOperand: Parser<Tensor | Scalar | Complex> = (op, name, value) =>
+  isScalar(value) || isComplexValue(value) ? value : checkAnyTensor(op, name, value);
+
+function listOf(parse: Parser<Tensor>): Parser<readonly Tensor[]> {
+  return (op, name, value) => {
+    if (Array.isArray(value) && value.length > 0) return Array.from(value, (item) => parse(op, "each item", item));
+    throw new TensorError(op, `${name} must be an array of at least one tensor, but is ${show(value)}`);
+  };
+}
+
 /** An array of at least one tensor. */
-export const tensors: Parser<readonly Tensor[]> = (op, name, value) => {
-  if (Array.isArray(value) && value.length > 0) {
-    for (const item of value) checkTensor(op, "each item", item);
-    return value.slice();
-  }
-  throw new TensorError(op, `${name} must be an array of at least one tensor, but is ${show(value)}`);
-};
+export const tensors: Parser<readonly Tensor[]> = listOf(tensor);
+export const anyTensors: Parser<readonly Tensor[]> = listOf(anyTensor);
 
 /** Whether a call's last argument is its options, and not an optional positional. */
 export function isOptions(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && !Array.isArray(value) && isPlainObject(value);
+  return typeof value === "object" && !Array.isArray(value) && isPlainObject(value) && !isComplexValue(value);
 }
 
 /** Refuses options that are no plain object, or that have a name which `known` lacks. */

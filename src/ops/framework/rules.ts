@@ -3,7 +3,7 @@
 import { context, within } from "../../core/context.js";
 import { copy, orderOf } from "../../core/dispatch.js";
 import type { DType, Scalar } from "../../core/dtypes.js";
-import { isFloat } from "../../core/dtypes.js";
+import { isFloat, isInexact } from "../../core/dtypes.js";
 import type { Edge, Patch } from "../../core/tape.js";
 import { GradNode } from "../../core/tape.js";
 import { Tensor } from "../../core/tensor.js";
@@ -86,7 +86,7 @@ export function recordRules<A extends object, R>(
   unrounded?: () => Tensor,
 ): void {
   const output = result instanceof Tensor ? result : (result as { values: Tensor }).values;
-  if (!isFloat(output.dtype)) return;
+  if (!isInexact(output.dtype)) return;
   const edges: Edge[] = [];
   const sources: { name: keyof A; index: number }[] = [];
   for (const name in rules) {
@@ -163,7 +163,7 @@ function backwardOf(pullbacks: readonly (readonly [Pullback, number])[]): GradNo
 export function copied(op: string, x: Tensor, order?: readonly number[], dtype: DType = x.dtype): Tensor {
   const result = uninitialized(op, denseLayout(x.layout.shape, order), dtype, x.storage.device);
   written(result, () => copy(op, result, x));
-  if (isTracked(x) && isFloat(dtype)) result.setEdge(edgeTo(unaryNode(op, x.edge, unchanged), result));
+  if (isTracked(x) && isInexact(dtype)) result.setEdge(edgeTo(unaryNode(op, x.edge, unchanged), result));
   return result;
 }
 

@@ -2,7 +2,7 @@
 
 import type { Tensor } from "../../core/tensor.js";
 import { isHalf } from "../../kernels/conversions.js";
-import { extentOf, Layout } from "../../views/layout.js";
+import { extentOf, Layout, withPartsAt } from "../../views/layout.js";
 import { overlappingDim, overlapsItself } from "../../views/overlap.js";
 import { upTo } from "../../views/shape.js";
 import { filled } from "./fresh.js";
@@ -26,7 +26,7 @@ export function addInto(target: Tensor, grad: Tensor): void {
 
 /** Whether nothing else holds `grad`'s memory, and it lies there in row-major order. */
 export function isAlone({ storage, layout }: Tensor): boolean {
-  return !storage.isShared && layout.contiguous && layout.numel === storage.length;
+  return !storage.isShared && layout.contiguous && withPartsAt(layout).numel === storage.length;
 }
 
 /** What a tensor of `layout` gets of its storage's gradient. Cells that share a place share it equally. */

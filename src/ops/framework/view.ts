@@ -1,11 +1,13 @@
 // The way to declare a view: a function from layout to layout, from which the gradient follows.
 
 import { context } from "../../core/context.js";
+import { aliasOf } from "../../core/planes.js";
 import type { Edge } from "../../core/tape.js";
 import { GradNode } from "../../core/tape.js";
-import { checkTensor, Tensor } from "../../core/tensor.js";
+import type { Tensor } from "../../core/tensor.js";
+import { checkAnyTensor } from "../../core/tensor.js";
 import type { Layout } from "../../views/layout.js";
-import { denseLayout } from "../../views/layout.js";
+import { denseLayout, withImaginary } from "../../views/layout.js";
 import { filled } from "./fresh.js";
 import type { Implementation } from "./methods.js";
 import { published } from "./methods.js";
@@ -24,9 +26,10 @@ export interface ViewDeclaration {
   gradient?(input: Layout, a: unknown, b: unknown, c: unknown): (grad: Tensor) => Tensor;
 }
 
-/** A view of `x` that has no history yet. One that is made of a tracked tensor without recording never gets any. */
+/** A view of `x` that has no history yet. If `x` is complex, `layout` places the real parts, and the others follow. */
 export function viewOf(x: Tensor, layout: Layout): Tensor {
-  return x.edge === undefined || context.gradEnabled ? x.alias(layout) : new Tensor(x.storage, layout);
+  const { imaginary } = x.layout;
+  return aliasOf(x, imaginary === undefined ? layout : withImaginary(layout, imaginary));
 }
 
 /** Makes the function of a view from its declaration. */
@@ -53,7 +56,7 @@ export function view({ name, parameters, layout: layoutOf, gradient }: ViewDecla
   }
 
   function apply(given: unknown, a?: unknown, b?: unknown, c?: unknown, d?: unknown): Tensor {
-    const x = checkTensor(name, "x", given);
+    const x = checkAnyTensor(name, "x", given);
     const layout = layoutOf(name, x.layout, a, b, c);
     checkNoMore(name, count === 3 ? d : count === 2 ? c : count === 1 ? b : a);
     if (layout === undefined) return ofCopy(x, a, b, c);
@@ -84,7 +87,7 @@ function joining(op: string, input: Edge, layouts: readonly Layout[]): GradNode 
 /** Makes the function of an operation that gives several views. */
 export function pieces({ name, parameters, layouts }: PiecesDeclaration): Implementation {
   function apply(given: unknown, a?: unknown, b?: unknown, c?: unknown): Tensor[] {
-    const x = checkTensor(name, "x", given);
+    const x = checkAnyTensor(name, "x", given);
     checkNoMore(name, parameters.length === 2 ? c : b);
     const results = layouts(name, x.layout, a, b).map((layout) => viewOf(x, layout));
     if (x.history !== undefined && context.gradEnabled && results.length > 0) {

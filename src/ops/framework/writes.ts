@@ -2,18 +2,20 @@
 
 import { context } from "../../core/context.js";
 import { copy } from "../../core/dispatch.js";
-import { isFloat } from "../../core/dtypes.js";
+import { complexTypeOf, isInexact } from "../../core/dtypes.js";
 import { show, TensorError } from "../../core/errors.js";
+import { fromPlanes, planesOf } from "../../core/planes.js";
 import { checkHolds } from "../../core/promotion.js";
 import type { Edge, Family } from "../../core/tape.js";
 import { GradNode } from "../../core/tape.js";
 import { Tensor, watching } from "../../core/tensor.js";
-import { denseLayout } from "../../views/layout.js";
+import type { Layout } from "../../views/layout.js";
+import { denseLayout, withPartsAt } from "../../views/layout.js";
 import { overlapsItself } from "../../views/overlap.js";
 import type { Shape } from "../../views/shape.js";
 import { sameList } from "../../views/shape.js";
 import { filled } from "./fresh.js";
-import { copied, edgeTo, patching, unaryNode, unchanged } from "./rules.js";
+import { copied, edgeTo, unaryNode, unchanged } from "./rules.js";
 import { isAlone, shareOf, through } from "./spreading.js";
 
 /** Refuses a recorded write to a leaf, or to a view of one. */
@@ -25,7 +27,7 @@ export function checkNotLeaf(op: string, target: Tensor): void {
 /** Refuses a target that cannot take a value for each cell. */
 export function checkWritable(op: string, target: Tensor): void {
   checkNotLeaf(op, target);
-  if (!overlapsItself(target.layout)) return;
+  if (!overlapsItself(withPartsAt(target.layout, 0))) return;
   const { shape, strides } = target.layout;
   throw new TensorError(
     op,
@@ -61,7 +63,7 @@ export function spared<T>(op: string, argument: T, target: Tensor): T {
 
 /** Takes note that `target` now holds `source` or, without one, constants. */
 export function recordWrite(op: string, target: Tensor, source?: Tensor): void {
-  if (!context.gradEnabled || !isFloat(target.dtype)) return;
+  if (!context.gradEnabled || !isInexact(target.dtype)) return;
   const value = source?.edge;
   if (value === undefined && target.edge === undefined) return;
   watching.trace?.rewrote(target);
@@ -77,26 +79,35 @@ function zerosLike(grad: Tensor): Tensor {
   return filled("backward", grad.layout.shape, grad.dtype, 0);
 }
 
+/** What `pick` takes of a storage's gradient, which is real, for the cells of `layout`, which may be complex. */
+function asCells(pick: typeof through, flat: Tensor, layout: Layout): Tensor {
+  const cells = pick(flat, withPartsAt(layout, 0));
+  return layout.imaginary === undefined ? cells : fromPlanes(cells);
+}
+
 /** The storage's gradient now splits: the written cells' goes to `value`, and the others' to the history before. */
-function rewriteFamily(op: string, family: Family, { layout, dtype, storage }: Tensor, value: Edge | undefined): void {
-  const { length } = storage;
+function rewriteFamily(op: string, family: Family, { layout, storage }: Tensor, value: Edge | undefined): void {
+  const { length, dtype } = storage;
   const before = family.derive ? denseLayout((family.edge as Edge).shape) : family.base;
-  const nothingLeft = value !== undefined && layout.numel === length;
+  const nothingLeft = value !== undefined && withPartsAt(layout).numel === length;
   const node = new GradNode(op, [value, nothingLeft ? undefined : family.edge], ([grad], wanted) => {
     const flat = grad as Tensor;
-    if (!wanted[1]) return [through(flat, layout)];
+    if (!wanted[1]) return [asCells(through, flat, layout)];
     // A run of writes hands one gradient down, and each clears only its own cells.
     const rest = isAlone(flat) && !context.gradEnabled ? flat : copied("backward", flat);
-    const written = wanted[0] ? copied("backward", through(flat, layout)) : undefined;
-    through(rest, layout).zero_();
-    return [written, shareOf(rest, before)];
+    const written = wanted[0] ? copied("backward", asCells(through, flat, layout)) : undefined;
+    asCells(through, rest, layout).zero_();
+    return [written, asCells(shareOf, rest, before)];
   });
   const edge: Edge = { node, slot: 0, shape: [length], dtype };
   family.rewrite(edge, (member) => ({
-    node: unaryNode(op, edge, patching(member)),
+    node: unaryNode(op, edge, (grad) => ({
+      grad: grad.isComplex() ? planesOf(grad) : grad,
+      layout: withPartsAt(member, 0),
+    })),
     slot: 0,
     shape: member.shape,
-    dtype,
+    dtype: member.imaginary === undefined ? dtype : complexTypeOf(dtype),
     derived: true,
   }));
 }

@@ -56,7 +56,7 @@ export function hostRoutine(
     const item = upTo(rank).map((d) => shape.length + d);
     const operands = (all: Tensor[]): Operand<Storage>[] =>
       all.map((x) => stepping(x, x.strides.slice(0, -rank), item));
-    const [from, to] = [inputs, outputs].map((all) => all.map((x) => x.dtype));
+    const [from, to] = [inputs, outputs].map((all) => all.map((x) => x.storage.dtype));
     const key = `${name} ${from} ${to}`;
     const program: RoutineProgram = {
       kind: "routine",

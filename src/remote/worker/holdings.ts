@@ -1,13 +1,13 @@
 import { BUFFER_CHARGE, Violation, WIRE_DTYPES } from "../../backends/remote/protocol.js";
 import type { Device } from "../../core/device.js";
-import type { DType } from "../../core/dtypes.js";
+import type { RealDType } from "../../core/dtypes.js";
 import { DTYPES } from "../../core/dtypes.js";
 import { reasonOf } from "../../core/errors.js";
 import { LIMITS } from "../../views/shape.js";
 
 /** One of a master's buffers. */
 export interface Held {
-  readonly dtype: DType;
+  readonly dtype: RealDType;
   readonly length: number;
   /** The backend's handle, unless it refused to give one. */
   readonly buffer: unknown;
@@ -17,7 +17,7 @@ export interface Held {
   landing: number | undefined;
 }
 
-const bytesOf = (dtype: DType, length: number): number => length * DTYPES[dtype].bytes;
+const bytesOf = (dtype: RealDType, length: number): number => length * DTYPES[dtype].bytes;
 
 /** A master's buffers, by its own numbers for them, within its memory limit. */
 export class Holdings {

@@ -1,0 +1,261 @@
+// What each operation does with complex arguments. One that is not here, and does not take them itself, refuses them.
+
+import { isComplexType } from "../../core/dtypes.js";
+import { isComplexValue, isScalar } from "../../core/host.js";
+import { checkHolds } from "../../core/promotion.js";
+import { Tensor } from "../../core/tensor.js";
+import { memoize } from "../../kernels/cache.js";
+import type { Call } from "../framework/call.js";
+import type { Implementation, OperationInfo } from "../framework/methods.js";
+import { infoOf, involvesComplex } from "../framework/methods.js";
+import { operation } from "../framework/operation.js";
+import * as arg from "../framework/parsers.js";
+import { unchanged } from "../framework/rules.js";
+import {
+  abs,
+  add,
+  div,
+  emptyLike,
+  exp,
+  hypot,
+  log,
+  logicalAnd,
+  logicalOr,
+  mul,
+  ne,
+  pow,
+  sqrt,
+  sub,
+  where,
+  zerosLike,
+} from "../index.js";
+import type { Args, Form, Original } from "./forms.js";
+import {
+  analytic,
+  bilinear,
+  cellwise,
+  composed,
+  conjugated,
+  multiplied,
+  onParts,
+  partOf,
+  partwise,
+  timesConjugate,
+} from "./forms.js";
+import type { ComplexFormula } from "./formulas.js";
+import * as formulas from "./formulas.js";
+import { conj, real } from "./parts.js";
+import { pointwise } from "./pointwise.js";
+import { cumprod, prod } from "./running.js";
+
+const unchecked: arg.Parser<unknown> = (op, _, value) => (value instanceof Tensor ? value.checkAny(op) : value);
+
+/** The variant of the operation `fn` that has `form`. It takes the same arguments, and leaves most checks to `fn`. */
+function variantOf(fn: (...given: unknown[]) => Tensor, form: Form): Implementation {
+  const { name, parameters, variadic, options = [], takesOut } = infoOf(fn) as OperationInfo;
+  const parsersFor = (names: readonly string[]): arg.Parsers =>
+    Object.fromEntries(names.map((key) => [key, unchecked]));
+  return operation({
+    ...form,
+    name,
+    positional: parsersFor(parameters),
+    variadic,
+    options: parsersFor(options),
+    inPlace: true,
+    out: takesOut,
+    takesComplex: true,
+    run(args: Args, call: Call) {
+      const original: Original = (changes) => {
+        const all = { ...args, ...changes };
+        const stray = [...parameters, ...options].find((key) => involvesComplex(all[key]));
+        if (stray !== undefined) call.refuse(`${stray} must be real`);
+        const given = parameters.map((key) => all[key]);
+        const named = options.length > 0 ? [Object.fromEntries(options.map((key) => [key, all[key]]))] : [];
+        return fn(...(variadic ? given.flat() : given), ...named);
+      };
+      if (args.dtype !== undefined && !isComplexType(args.dtype))
+        call.refuse("a real dtype would lose the imaginary parts; take the real, imag or abs of the tensor");
+      return form.run(args, original, call);
+    },
+  } as never);
+}
+
+const factor = arg.parser<Tensor>("a plain number", (value) => isScalar(value) || isComplexValue(value));
+const I = { re: 0, im: 1 } as never;
+
+function summing(formula: ComplexFormula, signed: (grad: Tensor) => Tensor): Form {
+  const scaling: ComplexFormula = (z, w, alpha) => formula(z, formulas.mul(w, alpha));
+  return {
+    repeatable: true,
+    run: ({ x, other, alpha }, _, call) =>
+      alpha === undefined
+        ? pointwise(call, formula, x, other)
+        : pointwise(call, scaling, x, other, factor(call.op, "alpha", alpha)),
+    gradient: {
+      x: () => unchanged,
+      other:
+        ({ alpha }) =>
+        (grad) =>
+          signed(alpha === undefined ? grad : timesConjugate(grad, alpha)),
+    },
+  };
+}
+
+/** `value`, which may be real or plain, as a tensor like `grad`. */
+const spreadLike = (grad: Tensor, value: Tensor): Tensor => emptyLike(grad).copy_(value);
+
+const power: Form = {
+  repeatable: true,
+  run({ x, other }, _, call) {
+    const n = other as unknown as number;
+    if (Number.isInteger(n) && n !== 0 && Math.abs(n) <= 64) return pointwise(call, formulas.wholePower(n), x);
+    return n === 0.5 ? pointwise(call, formulas.sqrt, x) : pointwise(call, formulas.pow, x, other);
+  },
+  gradient: {
+    x:
+      ({ x, other }) =>
+      (grad) => {
+        const lower = typeof other === "number" ? other - 1 : spreadLike(grad, other).sub(1);
+        return timesConjugate(grad, where(ne(other, 0), mul(other, pow(spreadLike(grad, x), lower)), 0));
+      },
+    other:
+      ({ x, result }) =>
+      (grad) =>
+        timesConjugate(grad, result.mul(log(where(ne(x, 0), spreadLike(grad, x), 1)))),
+  },
+};
+
+/** `beta·x + alpha·product`, where a `beta` of 0 ignores `x`. */
+const addedProduct = composed(({ x, a, b, beta = 1, alpha = 1 }, original, { op }) => {
+  const product = multiplied((a, b) => original({ x: partOf(x, 0), a, b, beta: 0, alpha: 1 }), a, b);
+  const term = mul(product, factor(op, "alpha", alpha));
+  return beta === 0 ? term : add(term, x, { alpha: factor(op, "beta", beta) as never });
+});
+
+const convolution = (rank: number): Form =>
+  composed(({ x, weight, bias }, original) => {
+    // Zeros stand for the bias, so that the real operation checks its shape.
+    const zeros = bias && zerosLike(real(bias));
+    const product = multiplied((x, weight) => original({ x, weight, bias: zeros }), x, weight);
+    return bias ? product.add(bias.view([-1, ...Array(rank).fill(1)])) : product;
+  });
+
+const combining = (join: (re: Tensor, im: Tensor) => Tensor): Form =>
+  composed((args, original) => join(...onParts(args, original)));
+const ofTruth = composed(({ x }, original) => original({ x: ne(x, 0) }));
+const oneMinusSquare = (z: Tensor): Tensor => sub(1, z).mul(z.add(1));
+const onePlusSquare = (z: Tensor): Tensor => z.add(I).mul(z.sub(I));
+
+/** By the names of the operations that have it, each form. */
+const FORMS: Readonly<Record<string, Form>> = {
+  "sum mean cumsum diff trace avgPool2d cat stack repeat repeatInterleave tile roll rot90 pad diag diagEmbed tril triu":
+    partwise,
+  "where gather take takeAlongDim indexSelect indexPut indexAdd indexCopy indexFill scatter scatterAdd maskedFill maskedScatter":
+    partwise,
+  "round nanToNum": partwise,
+  indexPut_: {
+    run(args, original, call) {
+      checkHolds(call.op, arg.anyTensor(call.op, "x", args.x).dtype, "complex64");
+      onParts(args, original);
+      return args.x;
+    },
+  },
+
+  "matmul mm bmm mv dot outer cross convolve": bilinear,
+  vecdot: composed(({ x, other }, original) => multiplied((x, other) => original({ x, other }), conj(x), other)),
+  "addmm addmv addr addbmm baddbmm": addedProduct,
+  conv1d: convolution(1),
+  conv2d: convolution(2),
+  prod,
+  cumprod,
+
+  "eq isfinite": combining(logicalAnd),
+  "ne isnan isinf": combining(logicalOr),
+  "all any countNonzero": ofTruth,
+  var: combining(add),
+  std: combining(hypot),
+  norm: composed(({ x }, original) => original({ x: abs(x) })),
+  abs: composed(({ x }) => hypot(partOf(x, 0), partOf(x, 1))),
+
+  add: summing(formulas.add, unchanged),
+  sub: summing(formulas.sub, (grad) => grad.neg()),
+  neg: cellwise(formulas.neg, { x: () => (grad) => grad.neg() }),
+  mul: cellwise(formulas.mul, {
+    x:
+      ({ other }) =>
+      (grad) =>
+        timesConjugate(grad, other),
+    other:
+      ({ x }) =>
+      (grad) =>
+        timesConjugate(grad, x),
+  }),
+  div: {
+    repeatable: true,
+    run: ({ x, other, roundingMode }, _, call) =>
+      roundingMode
+        ? call.refuse("complex numbers have no order to round by; leave roundingMode out")
+        : pointwise(call, formulas.div, x, other),
+    gradient: {
+      x:
+        ({ other }) =>
+        (grad) =>
+          div(grad, conjugated(other)),
+      other:
+        ({ other, result }) =>
+        (grad) =>
+          timesConjugate(grad, result.div(other)).neg(),
+    },
+  },
+  sign: cellwise(formulas.sign, {
+    x:
+      ({ x, result }) =>
+      (grad) =>
+        result
+          .mul(I)
+          .neg()
+          .mul(
+            timesConjugate(result, grad)
+              .imag()
+              .div(where(x.ne(0), x.abs(), 1)),
+          ),
+  }),
+  addcmul: composed(({ x, tensor1, tensor2, value }) => add(x, mul(tensor1, tensor2), { alpha: value as never })),
+  addcdiv: composed(({ x, tensor1, tensor2, value }) => add(x, div(tensor1, tensor2), { alpha: value as never })),
+  lerp: composed(({ x, end, weight }) => add(x, mul(weight, sub(end, x)))),
+
+  pow: power,
+  square: composed(({ x }) => pow(x, 2)),
+  reciprocal: composed(({ x }) => div(1, x)),
+  sqrt: analytic(formulas.sqrt, (root) => div(0.5, root), "result"),
+  rsqrt: composed(({ x }) => div(1, sqrt(x))),
+  exp: analytic(formulas.exp, unchanged, "result"),
+  exp2: composed(({ x }) => exp(mul(x, Math.LN2))),
+  expm1: analytic(formulas.expm1, exp),
+  log: analytic(formulas.log, (z) => div(1, z)),
+  log2: composed(({ x }) => log(x).mul(Math.LOG2E)),
+  log10: composed(({ x }) => log(x).mul(Math.LOG10E)),
+  log1p: analytic(formulas.log1p, (z) => div(1, z.add(1))),
+  sigmoid: analytic(formulas.sigmoid, (z) => z.sigmoid().mul(z.neg().sigmoid())),
+  sin: analytic(formulas.sin, (z) => z.cos()),
+  cos: analytic(formulas.cos, (z) => z.sin().neg()),
+  tan: analytic(formulas.tan, onePlusSquare, "result"),
+  sinh: analytic(formulas.sinh, (z) => z.cosh()),
+  cosh: analytic(formulas.cosh, (z) => z.sinh()),
+  tanh: analytic(formulas.tanh, oneMinusSquare, "result"),
+  // Two roots in place of one keep the side of each branch cut, and cannot overflow.
+  asin: analytic(formulas.asin, (z) => z.neg().add(1).rsqrt().mul(z.add(1).rsqrt())),
+  acos: analytic(formulas.acos, (z) => z.neg().add(1).rsqrt().mul(z.add(1).rsqrt()).neg()),
+  acosh: analytic(formulas.acosh, (z) => z.sub(1).rsqrt().mul(z.add(1).rsqrt())),
+  asinh: analytic(formulas.asinh, (result) => div(1, result.cosh()), "result"),
+  atan: analytic(formulas.atan, (z) => div(1, z.add(I)).div(z.sub(I))),
+  atanh: analytic(formulas.atanh, (z) => div(1, sub(1, z)).div(z.add(1))),
+};
+
+/** Gives each of `operations` its complex variant, which is built at its first call. */
+export function installComplexVariants(operations: Record<string, unknown>): void {
+  for (const [names, form] of Object.entries(FORMS)) {
+    for (const name of names.split(" "))
+      (infoOf(operations[name]) as OperationInfo).complex = memoize(() => variantOf(operations[name] as never, form));
+  }
+}
