@@ -10,7 +10,7 @@ import { endCapture } from "./context.js";
 import type { Device, Profiler } from "./device.js";
 import { profiling } from "./device.js";
 import { copyProgram } from "./dispatch.js";
-import type { DType } from "./dtypes.js";
+import type { RealDType } from "./dtypes.js";
 import { checkFunction } from "./scope.js";
 
 /**
@@ -19,7 +19,7 @@ import { checkFunction } from "./scope.js";
  * @category Backends
  */
 export interface OperandProfile {
-  readonly dtype: DType;
+  readonly dtype: RealDType;
   readonly shape: Shape;
   readonly strides: readonly number[];
 }

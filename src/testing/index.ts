@@ -112,7 +112,10 @@ const OPTIONS = {
 };
 
 /** `float32` meets every size in every arrangement. Other dtypes meet the first size, dense and scattered. */
-function* trialsOf({ sizes, values = small, dense, large, ...rest }: Case, dtypes: readonly RealDType[]): Generator<Trial> {
+function* trialsOf(
+  { sizes, values = small, dense, large, ...rest }: Case,
+  dtypes: readonly RealDType[],
+): Generator<Trial> {
   for (const dtype of dtypes) {
     const fully = dtype === "float32" || dtypes.length === 1;
     for (const [i, shapes] of (fully ? sizes : sizes.slice(0, 1)).entries()) {

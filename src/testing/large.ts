@@ -1,11 +1,11 @@
 // Cases for the paths that only large launches take: tiles, blocks, threads, and kernels that decline anything small.
 
-import type { DType } from "../core/dtypes.js";
+import type { RealDType } from "../core/dtypes.js";
 import type { Shape } from "../views/shape.js";
 import type { Case } from "./cases.js";
 import { indices, rotations } from "./inputs.js";
 
-const WIDE: readonly DType[] = ["float32", "float64", "int32"];
+const WIDE: readonly RealDType[] = ["float32", "float64", "int32"];
 
 /** Two are multiples of any tile, and the other is of none. */
 const MATRICES: readonly Shape[] = [
@@ -27,7 +27,7 @@ function large(
   name: string,
   sizes: Case["sizes"],
   compute: Case["compute"],
-  dtypes: readonly DType[] = ["float32"],
+  dtypes: readonly RealDType[] = ["float32"],
 ): Case {
   return { name: `${name}, large`, sizes, compute, dtypes, large: true };
 }

@@ -1,7 +1,7 @@
 // Each scalar operation as a map of its own, on every pair of edge values. Some have no public operation to themselves.
 
 import { launch, operandOf } from "../core/dispatch.js";
-import type { DType } from "../core/dtypes.js";
+import type { RealDType } from "../core/dtypes.js";
 import { DTYPE_NAMES, DTYPES } from "../core/dtypes.js";
 import type { Tensor } from "../core/tensor.js";
 import type { Expr, Primitive } from "../kernels/expr.js";
@@ -16,10 +16,10 @@ import type { Case } from "./cases.js";
 import type { Values } from "./inputs.js";
 import { EDGE_PAIRS, edges, fractions, noise, small } from "./inputs.js";
 
-const FLOATS: readonly DType[] = ["float32", "float64"];
-const INTEGERS: readonly DType[] = ["int32", "int64"];
+const FLOATS: readonly RealDType[] = ["float32", "float64"];
+const INTEGERS: readonly RealDType[] = ["int32", "int64"];
 const NUMBERS = [...FLOATS, ...INTEGERS];
-const BITS: readonly DType[] = [...INTEGERS, "bool"];
+const BITS: readonly RealDType[] = [...INTEGERS, "bool"];
 
 function mapped(name: string, value: Expr, inputs: readonly Tensor[]): Tensor {
   const { shape } = inputs[0];
@@ -38,18 +38,18 @@ function mapped(name: string, value: Expr, inputs: readonly Tensor[]): Tensor {
 }
 
 /** A case for the expression that `build` makes of as many inputs as it has parameters. */
-function expression(name: string, dtypes: readonly DType[], build: (...loads: Expr[]) => Expr, slack = 0): Case {
+function expression(name: string, dtypes: readonly RealDType[], build: (...loads: Expr[]) => Expr, slack = 0): Case {
   const compute = (...inputs: Tensor[]): Tensor =>
     mapped(name, build(...inputs.map(({ dtype }, i) => load(i, dtype))), inputs);
   const sizes = [Array(build.length).fill([EDGE_PAIRS])];
   return { name: `computes ${name}`, sizes, dtypes, values: edges, slack, dense: true, compute };
 }
 
-function unary(ops: readonly (Primitive | FunctionName)[], dtypes: readonly DType[], slack?: number): Case[] {
+function unary(ops: readonly (Primitive | FunctionName)[], dtypes: readonly RealDType[], slack?: number): Case[] {
   return ops.map((op) => expression(op, dtypes, (x) => x.apply(op), slack));
 }
 
-function binary(ops: readonly (Primitive | FunctionName)[], dtypes: readonly DType[], slack?: number): Case[] {
+function binary(ops: readonly (Primitive | FunctionName)[], dtypes: readonly RealDType[], slack?: number): Case[] {
   return ops.map((op) => expression(op, dtypes, (x, y) => x.apply(op, y), slack));
 }
 

@@ -63,7 +63,8 @@ interface Contents {
   readonly layout: Layout;
 }
 
-async function contentsOf({ storage, layout, dtype }: sw.Tensor): Promise<Contents> {
+async function contentsOf({ storage, layout }: sw.Tensor): Promise<Contents> {
+  const { dtype } = storage;
   const elements = await download("read", { storage, layout: denseLayout([storage.length]) }, dtype);
   return { elements, dtype, layout };
 }

@@ -1,6 +1,7 @@
 // One record for each public operation: the calls that stand for it. records.test.ts puts each through every form.
 
 import type * as sw from "../../src/index.js";
+import type * as complexParts from "../../src/ops/complex/parts.js";
 import type * as operations from "../../src/ops/index.js";
 
 type Range = readonly [low: number, high: number];
@@ -114,7 +115,7 @@ const quantiles = {
 const running = { ...lines([signed(2, 19), 1]), ...BOTH_WAYS };
 const REDUCES = ["amax", "amin", "sum", "prod", "mean"];
 
-export const RECORDS: Record<keyof typeof operations, OperationSamples> = {
+export const RECORDS: Record<Exclude<keyof typeof operations, keyof typeof complexParts>, OperationSamples> = {
   // Making
   tensor: of([[1, 2, 3, 4], { shape: [2, -1] }], [new Int16Array([1, -2])], [true]),
   zeros: of([[2, 3]], WHOLE),
