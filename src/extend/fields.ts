@@ -42,7 +42,7 @@ export function nullable<T>(parse: Parser<T>): Parser<T | null> {
 /** Refuses a name that `names` has twice. */
 export function checkDistinct(op: string, names: readonly string[]): void {
   const twice = names.find((name, i) => names.indexOf(name) !== i);
-  if (twice !== undefined) throw new TensorError(op, `the name ${show(twice)} has two meanings; rename one`);
+  if (twice !== undefined) throw new TensorError(op, `the name ${show(twice)} is declared twice; rename one`);
 }
 
 /** Refuses those of `names` that are not among `known`. */
@@ -61,7 +61,7 @@ export function missingRule(op: string, name: string): TensorError {
 export function checkGradient(op: string, name: string, grad: unknown, shape: Shape, backend: string): Tensor {
   const tensor = checkTensor(op, `the gradient of ${name}`, grad);
   if (broadcastsTo(shape, tensor.shape) && tensor.backend === backend) return tensor;
-  const reason = `the gradient of ${name} (${tensor.summary}) does not suit it; give shape ${show(shape)} on ${backend}`;
+  const reason = `the gradient of ${name} (${tensor.summary}) has the wrong shape or backend; give shape ${show(shape)} on ${backend}`;
   throw new TensorError(op, reason);
 }
 

@@ -88,12 +88,12 @@ function checkExpression(op: string, value: unknown, cells: Args<Expr>, faults: 
   const given = Object.values(cells);
   // Equal nodes come once, so those after the cells' own are what the formula added.
   for (const node of schedule([...given, value]).nodes.slice(schedule(given).nodes.length)) {
-    if (!isWellTyped(node)) refuse(`the formula has no ${show(node.op)} of ${show(node.args.map(({ type }) => type))}`);
+    if (!isWellTyped(node)) refuse(`${show(node.op)} is not defined for ${show(node.args.map(({ type }) => type))}`);
     if (node.op === "load" || (node.args.length === 0 && node.op !== "constant")) {
       refuse(`the formula reads a ${node.op} of its own; use only its argument and constants`);
     }
     if (node.op === "guard" && !(Number.isInteger(node.value) && node.value >= 1 && node.value <= faults)) {
-      refuse(`the formula guards against fault ${node.value}, but ${faults} are declared; list it in faults`);
+      refuse(`a guard raises fault ${node.value}, but ${faults} are declared; add its message to faults`);
     }
   }
   return value;

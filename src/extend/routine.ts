@@ -83,7 +83,8 @@ export function defineRoutine<
     FIELDS,
     declaration,
   );
-  if (!host && !decompose) throw new TensorError(OP, `${name} could not run on every backend; give host or decompose`);
+  if (!host && !decompose)
+    throw new TensorError(OP, `${name} needs a way to run on any backend; give host or decompose`);
   checkDistinct(OP, [inputs, optionalInputs, options, scalars].flatMap(Object.keys));
   checkAmong(OP, "dense", dense, Object.keys({ ...inputs, ...optionalInputs }));
   const routine = { ...declaration } as unknown as AnyRoutine;

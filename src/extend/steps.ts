@@ -193,7 +193,7 @@ export class Steps {
     const planned = plan(kernel, (buffer) => buffer);
     const run = this.backend.kernels?.[kernel.program.kind] as ((planned: Kernel<unknown>) => Outcome) | undefined;
     if (run === undefined || this.backend.accepts?.(planned) === false) {
-      throw new Error(`it has no ${kernel.program.kind} kernel for this step`);
+      throw new Error(`the backend has no ${kernel.program.kind} kernel for this step`);
     }
     this.note(run(planned));
   }

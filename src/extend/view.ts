@@ -123,7 +123,7 @@ export class View<B = unknown> implements Placement {
 
   #checkRange(dim: number, start: number, length: number): void {
     if (start >= 0 && length >= 0 && start + length <= this.shape[dim]) return;
-    throw new RangeError(`a view of ${show(this.shape)} has no ${length} cells from ${start} on along dim ${dim}`);
+    throw new RangeError(`start ${start} and length ${length} run outside dim ${dim} of a view of ${show(this.shape)}`);
   }
 }
 

@@ -108,7 +108,7 @@ function codeOf({ views, numbers = {} }: WasmPass, args: Arguments, share: Share
     views: Object.fromEntries(entries),
     number(name, type) {
       const index = Object.keys(numbers).indexOf(name);
-      if (index < 0) throw new RangeError(`the pass has no number "${name}"`);
+      if (index < 0) throw new RangeError(`the pass has no number "${name}"; add it to numbers`);
       return args.scalar(index, VALUE_TYPES[type]) as Code<typeof type>;
     },
     raise: (fault) => i32.store(FAULT, fault),
@@ -153,7 +153,9 @@ export class WasmSteps extends Steps {
   ): void {
     const { views, numbers = {}, chunks, nanoseconds, scratch } = pass as WasmPass;
     if (!Number.isInteger(chunks) || chunks < 0 || !(nanoseconds >= 0)) {
-      throw new RangeError(`a pass cannot have ${chunks} chunks that take ${nanoseconds} nanoseconds`);
+      throw new RangeError(
+        `a pass cannot have ${chunks} chunks that take ${nanoseconds} nanoseconds; give a whole number of chunks, and neither below 0`,
+      );
     }
     const key = `${callKey(generate, variant)} ${signatureOf(views)} ${Object.keys(numbers)}`;
     const program = programs.obtain(key, () => ({ kind: "routine", key, canFault: true, inputs: NONE, outputs: NONE }));

@@ -79,10 +79,11 @@ const programs = new BoundedCache<string, CustomProgram>(512);
 function checkPass({ inputs = {}, outputs, quads = [], integers = {}, floats = {} }: GpuPass): void {
   const names = [inputs, outputs, integers, floats].flatMap(Object.keys);
   const wrong = names.find((name, i) => !/^[a-z]\w*$/i.test(name) || names.indexOf(name) !== i);
-  if (wrong !== undefined) throw new TypeError(`${show(wrong)} is no WGSL identifier, or is given twice`);
+  if (wrong !== undefined) throw new TypeError(`${show(wrong)} is not a WGSL identifier, or is given twice; rename it`);
   if (Object.keys(outputs).length === 0) throw new TypeError("a pass needs an output");
   const flat = quads.find((name) => !(inputs[name]?.shape.length > 0) || inputs[name].dtype === "int64");
-  if (flat !== undefined) throw new TypeError(`${show(flat)} is no input that can be read in quads`);
+  if (flat !== undefined)
+    throw new TypeError(`${show(flat)} cannot be read in quads; name an input that has core dims and is not int64`);
 }
 
 function programOf(pass: GpuPass): CustomProgram {
@@ -132,7 +133,8 @@ export class GpuSteps extends Steps {
    */
   dispatch(pass: GpuPass): void {
     const { inputs = {}, outputs, integers = {}, floats = {}, groups, threads, cost = threads } = pass;
-    if (!Number.isInteger(groups) || groups < 0) throw new RangeError(`a pass cannot have ${show(groups)} workgroups`);
+    if (!Number.isInteger(groups) || groups < 0)
+      throw new RangeError(`a pass cannot have ${show(groups)} workgroups; give a whole number of at least 0`);
     if (!Number.isInteger(threads) || threads < 1 || threads > this.limits.threads) {
       throw new RangeError(`a workgroup cannot have ${show(threads)} threads; give from 1 to ${this.limits.threads}`);
     }

@@ -71,7 +71,7 @@ export async function toImageData(x: Tensor): Promise<ImageData> {
   const [height, width, channels = 1] = shape;
   if (shape.length < 2 || shape.length > 3 || ![1, 3, 4].includes(channels) || numel === 0) {
     const remedy = "give [height, width] or [height, width, 1, 3 or 4]; permute([1, 2, 0]) moves channels last";
-    throw new TensorError(op, `shape ${show(shape)} is no image of at least one pixel; ${remedy}`);
+    throw new TensorError(op, `shape ${show(shape)} is not an image of at least one pixel; ${remedy}`);
   }
   const [reading] = sw.scope(() => {
     let pixels = toBytes(x.detach()).reshape([height, width, channels]);

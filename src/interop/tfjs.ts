@@ -104,7 +104,7 @@ export async function fromTfjs<D extends DType = DType>(
   const parsed = arg.parseOptions(op, CREATION, options);
   endCapture(op);
   if (isDisposed) throw new TensorError(op, "x is disposed; convert it before dispose or the end of its tidy");
-  if (!isShared(own)) throw new TensorError(op, `x is ${own}, which no tensor holds; give float32, int32 or bool`);
+  if (!isShared(own)) throw new TensorError(op, `x is ${own}, which is not supported; give float32, int32 or bool`);
   const layout = denseLayout(arg.shape(op, "x's shape", x.shape));
   const device = parsed.backend === undefined ? presentDevice(op) : deviceNamed(op, parsed.backend);
   const theirs = tf.engine().state.tensorInfo.get(dataId)?.backend as tf.KernelBackend;

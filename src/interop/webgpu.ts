@@ -37,7 +37,7 @@ const WRAP_OPTIONS = { dtype: arg.optional(arg.dtype, "float32") };
 
 function backendOf(op: string, { backend, name }: Device): WebgpuBackend {
   if (backend instanceof WebgpuBackend) return backend;
-  throw new TensorError(op, `backend ${show(name)} keeps no GPUBuffers; move the tensor with await to("${NAME}")`);
+  throw new TensorError(op, `backend ${show(name)} has no GPUBuffers; move the tensor with await to("${NAME}")`);
 }
 
 /**

@@ -49,7 +49,7 @@ function infoOf(bytes: Uint8Array, { signature }: typeof LISTING): Fields {
 }
 
 async function range(source: Source, start: number, length: number): Promise<Uint8Array> {
-  if (start + length > source.size) throw new Error("a record passes its end");
+  if (start + length > source.size) throw new Error("a record runs past its end");
   return source.read(start, length);
 }
 

@@ -67,13 +67,13 @@ export function unflatten<T extends object>(tensors: Readonly<NamedTensors>, lik
   const missing = [...wanted.keys()].filter((name) => !Object.hasOwn(tensors, name));
   const extra = Object.keys(tensors).filter((name) => !wanted.has(name));
   if (missing.length + extra.length > 0) {
-    const cause = `the tensors lack ${show(missing)}, and there is no place for ${show(extra)}`;
-    throw new TensorError(op, `${cause}; give parameters of the form that was saved`);
+    const cause = `missing tensors ${show(missing)}, and unexpected ones ${show(extra)}`;
+    throw new TensorError(op, `${cause}; give parameters of the structure that was saved`);
   }
   const leaves = [...wanted].map(([name, { shape }]) => {
     const tensor = checkAnyTensor(op, show(name), tensors[name]);
     if (sameList(tensor.shape, shape)) return tensor;
-    const cause = `${show(name)} is ${show(tensor.shape)}, but its place holds ${show(shape)}`;
+    const cause = `${show(name)} is ${show(tensor.shape)}, but the parameter is ${show(shape)}`;
     throw new TensorError(op, `${cause}; give parameters of the sizes that were saved`);
   });
   return new Tree(like).with(leaves);

@@ -49,7 +49,7 @@ const TYPES = new Map(Object.entries(CODES).map(([type, code]) => [code, type as
 
 /** Why no tensor can hold the other types, by how their codes begin. */
 const REFUSALS: readonly (readonly [RegExp, string])[] = [
-  [/^fields$/, "a structured array; save each field apart"],
+  [/^fields$/, "a structured array; save each field separately"],
   [/^O/, "pickled Python objects, which are never run; save a numeric array"],
   [/^[SUa]/, "strings; save a numeric array"],
   [/^[Mm]/, 'dates or durations; save .view("int64")'],

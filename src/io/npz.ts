@@ -23,7 +23,7 @@ const isArray = ({ name }: Entry): boolean => name.endsWith(SUFFIX) && !name.sta
 function checkTotal(op: string, sizes: readonly number[], limit: number, remedy: string): void {
   const total = sizes.reduce((sum, size) => sum + size, 0);
   if (total <= limit) return;
-  throw new TensorError(op, `${total} bytes of arrays pass the limit of ${limit} for a .npz; ${remedy}`);
+  throw new TensorError(op, `${total} bytes of arrays exceed the limit of ${limit} for a .npz; ${remedy}`);
 }
 
 /** The archive's entries, by the names of their arrays. */
@@ -46,7 +46,7 @@ function choose({ op, names }: Reading, source: Source, arrays: ReadonlyMap<stri
   const chosen = [...arrays].filter(([name]) => names?.has(name) ?? true);
   const sizes = chosen.map(([, { name, size }]) => {
     if (size <= LIMITS.bytes + FILE_LIMITS.npyHeader) return size;
-    const cause = `${show(name)} unpacks to ${size} bytes, past the limit of ${LIMITS.bytes} a tensor`;
+    const cause = `${show(name)} unpacks to ${size} bytes, past the limit of ${LIMITS.bytes} for a tensor`;
     throw new TensorError(op, `${cause}; save it in pieces`);
   });
   checkTotal(op, sizes, Math.max(FILE_LIMITS.npz, source.size), "read a few at a time, with { names }");

@@ -74,7 +74,7 @@ export const READ_NAMED_OPTIONS = {
 export function checkSize(op: string, { label, type, shape }: FileArray): void {
   checkLimits(op, shape);
   if (countOf(shape) * DTYPES[dtypeOf(type)].bytes <= LIMITS.bytes) return;
-  const cause = `${label} is ${type} ${show(shape)}, past the limit of ${LIMITS.bytes} bytes a tensor`;
+  const cause = `${label} is ${type} ${show(shape)}, past the limit of ${LIMITS.bytes} bytes for a tensor`;
   throw new TensorError(op, `${cause}; save it in pieces`);
 }
 

@@ -131,7 +131,11 @@ function checkRanges(op: string, source: Source, { entries, base }: Header): voi
   let covered = 0;
   for (const { name, start, end } of ranges.sort((a, b) => a.start - b.start || a.end - b.end)) {
     if (start !== covered || end < start) {
-      throw damaged(op, source, `tensor ${show(name)} has the range ${show([start, end])} where ${covered} is next`);
+      throw damaged(
+        op,
+        source,
+        `tensor ${show(name)} has the range ${show([start, end])}, which should start at ${covered}`,
+      );
     }
     covered = end;
   }
@@ -154,7 +158,7 @@ function arrayOf(op: string, source: Source, base: number, [name, entry]: Entry)
 }
 
 async function refuseEntry(op: string, { label }: Source, [name, { dtype }]: Entry): Promise<never> {
-  const cause = `tensor ${show(name)} in ${label} is ${show(dtype)}, which no dtype holds`;
+  const cause = `tensor ${show(name)} in ${label} is ${show(dtype)}, which is not supported`;
   throw new UnsupportedArray(op, `${cause}; convert it before saving, or leave it out with { names }`);
 }
 

@@ -50,7 +50,7 @@ export class Pressure {
     if (this.#used + bytes - this.#usedAtTurn > this.#burstBytes) {
       throw new TensorError(
         "allocate",
-        `over ${this.#burstBytes} bytes of device memory were taken with no pause in which unused tensors could be ` +
+        `over ${this.#burstBytes} bytes of device memory were allocated before unused tensors could be ` +
           "collected; wrap each step in scope, or await synchronize() between steps",
       );
     }

@@ -175,7 +175,8 @@ export const glu: <D extends DType>(x: Tensor<D>, dim?: number) => Tensor<D> = o
   fuse: true,
   run({ x, dim: given }, call) {
     const dim = resolveRealDim(call.op, given, x.shape);
-    if (x.size(dim) % 2 !== 0) call.refuse(`dim ${dim} of ${show(x.shape)} has no halves; give it an even size`);
+    if (x.size(dim) % 2 !== 0)
+      call.refuse(`dim ${dim} of ${show(x.shape)} cannot be split in half; give it an even size`);
     const [values, gates] = widened(x)
       .unflatten(dim, [2, x.size(dim) / 2])
       .unbind(dim);

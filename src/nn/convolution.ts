@@ -59,7 +59,7 @@ function transposedConvolution(rank: number): ConvTranspose {
     fuse: true,
     run({ x, weight, bias, groups, ...along }, call) {
       const refuse = (remedy: string): never =>
-        call.refuse(`cannot spread ${show(x.shape)} by weights ${show(weight.shape)}; ${remedy}`);
+        call.refuse(`cannot convolve ${show(x.shape)} with weights ${show(weight.shape)}; ${remedy}`);
       const images = x.ndim === rank + 1 ? x.unsqueeze(0) : x;
       if (weight.ndim !== rank + 2 || images.ndim !== rank + 2)
         refuse(`give x rank ${rank + 1} or ${rank + 2}, and the weights rank ${rank + 2}`);

@@ -54,11 +54,11 @@ type Options = arg.Parsed<typeof OPTIONS>;
 
 function filterOf(call: Call, x: Tensor, { mode, alignCorners, antialias }: Options): Filter {
   if (antialias && mode !== "bilinear" && mode !== "bicubic")
-    call.refuse(`mode "${mode}" has no antialias; use "bilinear" or "bicubic"`);
+    call.refuse(`mode "${mode}" does not support antialias; use "bilinear" or "bicubic"`);
   if (!mode.startsWith("nearest") && !isFloat(x.dtype) && x.dtype !== "uint8")
     call.refuse(`mode "${mode}" takes floats or uint8, but x is ${x.dtype}; convert it with astype`);
   if (mode === "nearest" || mode === "nearest-exact" || mode === "area") {
-    if (alignCorners) call.refuse(`mode "${mode}" has no alignCorners; leave it out`);
+    if (alignCorners) call.refuse(`mode "${mode}" does not support alignCorners; leave it out`);
     return mode;
   }
   if (x.ndim !== RANKS[mode] + 2)

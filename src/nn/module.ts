@@ -113,7 +113,10 @@ export class Module {
    * ```
    */
   forward(..._inputs: unknown[]): unknown {
-    throw new TensorError("forward", "this module only holds others; define forward in a subclass, or call theirs");
+    throw new TensorError(
+      "forward",
+      "this module has no forward; define one in a subclass, or call those of its submodules",
+    );
   }
 
   /**
@@ -256,7 +259,11 @@ export class Module {
     const given = new Map(namedTensors(gradients));
     const wanted = namedTensors(this).filter(([, { requiresGrad }]) => requiresGrad);
     const odd = wanted.find(([path, { shape }]) => !given.get(path)?.check(op).isSize(shape));
-    if (odd) throw new TensorError(op, `${show(odd[0])} has no gradient of its shape; pass what grad gave`);
+    if (odd)
+      throw new TensorError(
+        op,
+        `${show(odd[0])} has no gradient of its shape; pass the result of grad for this module`,
+      );
     noGrad(() => {
       for (const [path, parameter] of wanted) {
         const gradient = given.get(path) as Tensor;

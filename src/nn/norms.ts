@@ -107,7 +107,8 @@ export const batchNorm: <D extends DType>(x: Tensor<D>, options: BatchNormOption
 
     const dims = upTo(x.ndim).toSpliced(1, 1);
     const count = countOf(x.shape.toSpliced(1, 1));
-    if (count === 1) call.refuse(`${show(x.shape)} has one value for each channel; train on more, or use eval()`);
+    if (count === 1)
+      call.refuse(`${show(x.shape)} has only one value for each channel; train on a larger batch, or use eval()`);
     const wide = widened(x);
     const [mean, variance] = [wide.mean(dims), wide.var(dims, { correction: 0 })];
     if (count > 0) {
@@ -162,7 +163,7 @@ export const groupNorm: <D extends DType>(x: Tensor<D>, numGroups: number, optio
       checkChannels(call, x, { weight, bias });
       const channels = x.size(1) / numGroups;
       if (!Number.isInteger(channels))
-        call.refuse(`${x.size(1)} channels make no ${numGroups} equal groups; give a number that divides them`);
+        call.refuse(`${x.size(1)} channels do not divide into ${numGroups} groups; give a number that divides them`);
       const groups = widened(x).unflatten(1, [numGroups, channels]);
       const scores = standardizeGroups(groups, eps).flatten(1, 2);
       const weighted = weight ? scores.mul(perChannel(weight, x)) : scores;

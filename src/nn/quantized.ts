@@ -51,7 +51,10 @@ export class QuantizedWeight extends Module {
     const { columns = held } = arg.parseOptions(op, OPTIONS, options);
     if (words.dtype !== "int32" || words.ndim !== 2 || scales.shape[0] !== words.shape[0] || columns > held) {
       const given = `words ${words.dtype}${show(words.shape)} and scales ${show(scales.shape)}`;
-      throw new TensorError(op, `${given} hold no ${columns} columns of ${bits} bits; give those that quantize made`);
+      throw new TensorError(
+        op,
+        `${given} do not hold ${columns} columns of ${bits} bits; give those that quantize made`,
+      );
     }
     this.shape = [words.size(0), columns];
   }

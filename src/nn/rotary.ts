@@ -58,7 +58,8 @@ export function rotaryTables(
     backend,
   } = arg.parseOptions(op, TABLES, options);
   const pairs = arg.atLeast(0)(op, "features", features) / 2;
-  if (!Number.isInteger(pairs)) throw new TensorError(op, `${features} features make no pairs; give an even number`);
+  if (!Number.isInteger(pairs))
+    throw new TensorError(op, `${features} features do not divide into pairs; give an even number`);
   const shape = checkLimits(op, [arg.atLeast(0)(op, "positions", positions), pairs]);
   const frequencies = Array.from({ length: pairs }, (_, i) => rescale(base ** (-i / pairs)));
   const angles = new Float64Array(positions * pairs).map((_, i) => Math.floor(i / pairs) * frequencies[i % pairs]);
@@ -99,7 +100,7 @@ export const rotary: <D extends DType>(x: Tensor<D>, cos: Tensor, sin: Tensor, o
     run({ x, cos, sin, interleaved }, call) {
       const half = x.size(-1) / 2;
       if (cos.shape.at(-1) !== half || !cos.isSameSizeAs(sin) || !broadcastsTo(cos.shape, x.shape.with(-1, half))) {
-        const given = `cos ${show(cos.shape)} and sin ${show(sin.shape)} do not suit ${show(x.shape)}`;
+        const given = `cos ${show(cos.shape)} and sin ${show(sin.shape)} do not match ${show(x.shape)}`;
         call.refuse(`${given}; give the rows of its tokens, with an angle for each pair of features`);
       }
       const within = interleaved ? -1 : -2;

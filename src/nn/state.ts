@@ -66,16 +66,19 @@ export function mismatchOf(name: string, entry: unknown, target: Tensor): string
   const source = checkTensor(OP, show(name), entry);
   const fits = source.isSameSizeAs(target.check(OP)) && isFloat(source.dtype) === isFloat(target.dtype);
   if (fits && source.storage.device === target.storage.device) return [];
-  return [`${JSON.stringify(name)} is ${source.summary}, but its place holds ${target.summary}`];
+  return [`${JSON.stringify(name)} is ${source.summary}, but should be ${target.summary}`];
 }
 
 /** Refuses a state dict, if there is anything to say against it. */
 export function checkMatch({ missingKeys, unexpectedKeys }: Unmatched, mismatches: readonly string[]): void {
   const list = (names: string[], verb: string): string[] =>
     names.length === 0 ? [] : [`${verb} ${names.map((name) => JSON.stringify(name)).join(", ")}`];
-  const causes = [...list(missingKeys, "it lacks"), ...list(unexpectedKeys, "there is no place for"), ...mismatches];
+  const causes = [...list(missingKeys, "it lacks"), ...list(unexpectedKeys, "it has the unexpected"), ...mismatches];
   if (causes.length === 0) return;
-  throw new TensorError(OP, `${causes.join(", and ")}; give a state of the same form, on the same backend`);
+  throw new TensorError(
+    OP,
+    `${causes.join(", and ")}; give a state dict with the same names and shapes, on the same backend`,
+  );
 }
 
 /** Fills each of `targets` from the entry of its name, or else changes none. */

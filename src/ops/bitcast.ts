@@ -55,12 +55,12 @@ export const bitcast: <E extends DType>(x: Tensor, dtype: E) => Tensor<E> = oper
   positional: { x: arg.tensor, dtype: arg.dtype },
   repeatable: true,
   run({ x, dtype }, call) {
-    if (dtype === "bool") call.refuse("most bytes are no bool; use ne(0)");
+    if (dtype === "bool") call.refuse("a bool must be 0 or 1; use ne(0)");
     const ratio = DTYPES[x.dtype].bytes / DTYPES[dtype].bytes;
     const { shape } = x.layout;
     const length = shape[shape.length - 1] * ratio;
     if (ratio !== 1 && !Number.isInteger(length)) {
-      call.refuse(`the last dim of shape ${show(shape)} holds no whole number of ${dtype}; reshape it`);
+      call.refuse(`the last dim of shape ${show(shape)} does not divide into ${dtype} values; reshape it`);
     }
     const result = call.empty(ratio === 1 ? shape : shape.with(-1, length), dtype);
     // Element i of each group is an operand of its own.

@@ -77,7 +77,7 @@ export const meshgrid: <D extends DType>(tensors: readonly Tensor<D>[], options?
     options: { indexing: arg.optional(arg.oneOf("ij", "xy")) },
     run({ tensors, indexing }, call) {
       const lines = tensors.map((x, i) => {
-        if (x.ndim > 1) call.refuse(`shape ${show(x.shape)} is no line; flatten it`);
+        if (x.ndim > 1) call.refuse(`shape ${show(x.shape)} is not a vector; flatten it`);
         const dim = indexing === "xy" && i < 2 && tensors.length > 1 ? 1 - i : i;
         return x.view(tensors.map((_, d) => (d === dim ? x.numel : 1)));
       });

@@ -81,7 +81,7 @@ function moveNode({ edge, storage: { device } }: Tensor): GradNode {
       throw new TensorError(
         op,
         `a gradient cannot go back through to() from "${backend}", which is asynchronous; ` +
-          "move a detached tensor, and hand its moved .grad to backward on the first backend",
+          "move a detached tensor, then move its .grad back and pass that to backward",
       );
     }
     const elements = download(op, grad, dtype) as StoredArray;
@@ -111,7 +111,7 @@ export const to: <D extends DType>(x: Tensor<D>, backend: string) => Promise<Ten
     arg.checkNoMore(op, extra);
     const { dtype, layout, storage, edge } = checkAnyTensor(op, "x", x);
     endCapture(op);
-    if (isDType(backend)) throw new TensorError(op, `${backend} is a dtype, and no backend; use astype`);
+    if (isDType(backend)) throw new TensorError(op, `${backend} is a dtype, not a backend; use astype`);
     const isMarked = isLeaf(edge?.node) && edge.node.marked === x;
     const starting = start(op, entryNamed(op, backend));
     if (starting === storage.device) {

@@ -87,7 +87,7 @@ function drawn(op: string, distribution: Distribution, given: unknown[], wanted:
     if (!broadcastsTo(joint, shape))
       call.refuse(`parameters of shape ${show(joint)} do not broadcast to ${show(shape)}; reshape them`);
     if (!isFloat(dtype) && distribution !== BERNOULLI) call.refuse(`it makes floats, not ${dtype}; use astype`);
-    if (isTracked(parameters[0]) && !gradient.a) call.refuse(`it has no gradient by ${names[0]}; detach that`);
+    if (isTracked(parameters[0]) && !gradient.a) call.refuse(`it has no gradient for ${names[0]}; detach that`);
     const draws = new Draws(call, parsed);
     const result = call.empty(shape, dtype);
     for (const x of tensors) checkTogether(op, result, x);

@@ -15,7 +15,7 @@ import * as arg from "./framework/parsers.js";
 export function bitsOf(op: string, dtype: DType, category: "float" | "integer"): number {
   const info = DTYPES[arg.anyDType(op, "dtype", dtype)];
   if (info.category === category) return 8 * info.bytes;
-  throw new TensorError(op, `${dtype} is no ${category}; give a dtype that is`);
+  throw new TensorError(op, `it takes only ${category} dtypes, not ${dtype}`);
 }
 
 /**

@@ -84,7 +84,7 @@ function triangle(name: "tril" | "triu", side: number): Triangle {
     repeatable: true,
     run({ x, diagonal }, call) {
       const { shape } = x.layout;
-      if (shape.length < 2) call.refuse(`shape ${show(shape)} holds no matrix; give at least two dims`);
+      if (shape.length < 2) call.refuse(`shape ${show(shape)} is not a matrix; give at least two dims`);
       const result = call.output(shape, x.dtype);
       const strides = shape.map((_, d) => (d === shape.length - 1 ? side : d === shape.length - 2 ? -side : 0));
       call.launch({

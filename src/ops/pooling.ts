@@ -69,7 +69,8 @@ function slidesOf(call: Call, pooling: Pooling): Slides {
   if (x.dtype === "bool") call.refuse("it is not defined for bool; convert with astype");
   const along = (d: number): Slide => {
     const [length, taps, before] = [x.size(d - 2), kernelSize[d], padding[d]];
-    if (2 * before > taps) call.refuse(`padding ${show(padding)} passes half the window ${show(kernelSize)}; use less`);
+    if (2 * before > taps)
+      call.refuse(`padding ${show(padding)} exceeds half the window ${show(kernelSize)}; use less`);
     return slideOf(call, { length, taps, dilation: dilation[d], stride: stride[d], before, after: before }, ceilMode);
   };
   return [along(0), along(1)];

@@ -58,7 +58,7 @@ export const kthvalue: {
   fuse: true,
   run({ x, k, dim, keepdim }, call) {
     const over = new Reduction(call.op, x.layout.shape, dim);
-    if (k > over.count) call.refuse(`dim ${dim} of shape ${show(x.shape)} has no ${k} cells; ask for fewer`);
+    if (k > over.count) call.refuse(`dim ${dim} of shape ${show(x.shape)} has fewer than ${k} cells; use a smaller k`);
     return pick(rowsOf(x, over), [k - 1], over.resultShape(keepdim));
   },
 });

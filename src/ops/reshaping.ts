@@ -193,7 +193,7 @@ export const splitDim: <D extends DType>(x: Tensor<D>, dim: number, parts: numbe
   run({ x, dim, parts }, call) {
     const d = resolveRealDim(call.op, dim, x.shape);
     if (x.size(d) % parts !== 0)
-      call.refuse(`dim ${d} of ${show(x.shape)} has no ${parts} equal parts; use a divisor of ${x.size(d)}`);
+      call.refuse(`dim ${d} of ${show(x.shape)} does not divide into ${parts} parts; use a divisor of ${x.size(d)}`);
     return x.unflatten(d, [parts, x.size(d) / parts]).movedim(d, 0);
   },
 });

@@ -134,7 +134,7 @@ export const multinomial: (x: Tensor, numSamples: number, options?: MultinomialO
   positional: { x: floats, numSamples: arg.atLeast(1) },
   options: { replacement: arg.optional(arg.flag, false), ...SEEDING },
   run({ x, numSamples, replacement, ...seeding }, call) {
-    if (x.ndim !== 1 && x.ndim !== 2) call.refuse(`x has shape ${show(x.shape)}; give a line of weights, or rows`);
+    if (x.ndim !== 1 && x.ndim !== 2) call.refuse(`x has shape ${show(x.shape)}; give a vector or a matrix`);
     if (x.size(-1) < (replacement ? 1 : numSamples)) {
       call.refuse(`cannot draw ${numSamples} from ${x.size(-1)} categories; draw fewer, or pass { replacement: true }`);
     }

@@ -41,7 +41,7 @@ const scanning = memoize(
 );
 
 function scan(call: Call, op: "add" | "mul", x: Tensor, dim: number, dtype = totalType(x.dtype, call.target)): Tensor {
-  if (dtype === "bool") call.refuse("it cannot count in bool; give another dtype, or none");
+  if (dtype === "bool") call.refuse("it is not defined for bool; give another dtype, or none");
   const line = Reduction.line(call.op, x.layout.shape, dim);
   const result = call.output(x.layout.shape, dtype);
   call.launch({

@@ -82,7 +82,7 @@ export const pad: <D extends DType>(x: Tensor<D>, pad: readonly number[], option
         if (left < 0) refuse(`dim ${dim} has only ${size} cells to cut off`);
         const widest = { constant: Infinity, replicate: size && Infinity, reflect: size - 1, circular: left }[mode];
         if (Math.max(before, after) > Math.max(widest, 0))
-          refuse(`in mode "${mode}", dim ${dim} takes at most ${widest}`);
+          refuse(`in mode "${mode}", dim ${dim} can be padded by at most ${widest}`);
         // As in PyTorch, a circle closes around what is left.
         const closes = mode === "circular" && left < size;
         if (closes) source = source.narrow(dim, cut, left);

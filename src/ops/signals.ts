@@ -100,7 +100,7 @@ const integrate = operation({
     const [dtype, heights, places] = x ? jointly(y, x) : jointly(y);
     const along = places?.ndim === 1 ? places.view([-1, ...y.shape.slice(y.ndim + dim + 1).fill(1)]) : places;
     if (x && (dx !== undefined || along.size(dim) !== y.size(dim))) {
-      call.refuse(`x has shape ${show(x.shape)}; give either dx, or ${y.size(dim)} places along the dim`);
+      call.refuse(`x has shape ${show(x.shape)}; give either dx, or ${y.size(dim)} positions along the dim`);
     }
     const [before, after] = neighbours(heights, dim);
     // Halves of the heights add up, and halves of the places subtract, with no overflow.

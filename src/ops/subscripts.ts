@@ -113,9 +113,9 @@ function unmasked(op: string, selection: Selection, ranks: readonly Tensor[], co
 /** The ranks and the number of marks of each mask among `specs`. It refuses a mask that cannot be read at once. */
 function countedNow(call: Call, specs: readonly unknown[], remedy: string): [ranks: Tensor[], counts: number[]] {
   const ranks = specs.filter(isMask).map((mask) => {
-    if (isTracing()) call.refuse("a traced function cannot count a mask's marks; use where, or pass indices");
+    if (isTracing()) call.refuse("a traced function cannot read a mask; use where, or pass indices");
     if (mask.storage.device.synchronous) return ranksOf(mask);
-    return call.refuse(`backend ${show(mask.backend)} cannot count a mask's marks at once; ${remedy}`);
+    return call.refuse(`backend ${show(mask.backend)} cannot read a mask synchronously; ${remedy}`);
   });
   return [ranks, ranks.map((each) => countMarks(call.op, each))];
 }
@@ -247,7 +247,7 @@ function writeUnder(call: Call, { x, dim, arrays: [mask] }: Selection, given: Op
     } else {
       const ranks = ranksOf(mask);
       const places = call.empty(ranks.layout.shape, "int32");
-      const fault = `there are ${count} values, but not as many marks; give one value, or one for each mark`;
+      const fault = `there are ${count} values, but the mask selects another number; give that many, or one`;
       if (mask.numel === 0 && count !== 0) call.refuse(fault);
       call.launch({
         program: numbering(),

@@ -137,7 +137,7 @@ export const maskedScatter: <D extends DType>(x: Tensor<D>, mask: Tensor, source
     if (source.dtype !== x.dtype) call.refuse(`cannot write ${source.dtype} to ${x.dtype}; use astype`);
     const shape = broadcastShapes(call.op, x.layout.shape, mask.layout.shape);
     const counts = mask.expand(shape).flatten().cumsum(0, { dtype: "int32" });
-    const reason = `the mask marks more cells than the ${source.numel} of source; give one for each`;
+    const reason = `the mask selects more cells than the ${source.numel} of source; give one for each`;
     const places = assured(call, counts, counts.slice("-1:").le(source.numel), reason).sub(1).view(shape);
     return where(mask, (source.numel > 0 ? source : source.flatten().pad([0, 1])).take(places), x);
   },

@@ -137,9 +137,13 @@ export class Optimizer<O extends OptimizerOptions = OptimizerOptions> {
     const params = parametersOf(op, given);
     const all = [...this.paramGroups.flatMap((each) => each.params), ...params];
     if (new Set(all).size < all.length)
-      throw new TensorError(op, "a parameter comes twice; put each in one group, once");
+      throw new TensorError(op, "a parameter is listed twice; put each in one group, once");
     const odd = params.find(({ dtype, edge }) => !isFloat(dtype) || (edge && !isLeaf(edge.node)));
-    if (odd) throw new TensorError(op, `a parameter (${odd.summary}) is no float leaf; use detach().requiresGrad_()`);
+    if (odd)
+      throw new TensorError(
+        op,
+        `a parameter (${odd.summary}) is not a leaf tensor of floats; use detach().requiresGrad_()`,
+      );
     const chosen = Object.entries(own).filter(([, value]) => value !== undefined);
     const options = this.#checked(op, { ...this.#defaults, ...Object.fromEntries(chosen) });
     this.paramGroups.push({ ...options, params } as ParamGroup<O>);
@@ -321,5 +325,5 @@ export class Optimizer<O extends OptimizerOptions = OptimizerOptions> {
 
 export function checkOptimizer(op: string, optimizer: unknown): Optimizer {
   if (optimizer instanceof Optimizer) return optimizer as unknown as Optimizer;
-  throw new TensorError(op, `${show(optimizer)} is no optimizer; pass that first`);
+  throw new TensorError(op, `${show(optimizer)} is not an optimizer; pass one as the first argument`);
 }

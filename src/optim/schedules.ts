@@ -277,7 +277,7 @@ export class SequentialLR extends LRScheduler {
     if (!Array.isArray(schedulers) || schedulers.length !== starts.length || !schedulers.every(isOwn))
       throw new TensorError(
         op,
-        `the milestones make ${starts.length} periods; give a schedule of this optimizer for each`,
+        `the milestones make ${starts.length} periods; give one schedule for each, all on this optimizer`,
       );
     if (starts.some((start, i) => start < starts[i - 1]))
       throw new TensorError(op, `the milestones are ${show(milestones)}; give epochs that ascend from 0`);

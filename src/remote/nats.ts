@@ -67,7 +67,10 @@ export async function dial(
 ): Promise<Dialled> {
   const urls = [servers].flat();
   if (urls.some((url) => url.includes("@"))) {
-    throw new TensorError(op, "a server's URL cannot hold credentials; give the token, or user and password, apart");
+    throw new TensorError(
+      op,
+      "a server's URL cannot hold credentials; give the token, or the user and password, separately",
+    );
   }
   const overWebSocket = /^wss?:/.test(urls[0]);
   const client = await loadClient(op, overWebSocket);

@@ -57,7 +57,7 @@ export function inferShape(op: string, from: Shape, sizes: unknown): Shape {
     throw new TensorError(
       op,
       `cannot arrange the ${count} elements of ${show(from)} as ${show(wanted)}; ` +
-        "the sizes must multiply to that, with at most one −1 that only one size can stand for",
+        "the sizes must multiply to that, with at most one −1, and no 0 beside it",
     );
   }
   return checkLimits(op, shape);
@@ -94,7 +94,7 @@ export function viewed(op: string, layout: Layout, shape: Shape): Layout {
   if (result !== undefined) return result;
   throw new TensorError(
     op,
-    `shape ${show(layout.shape)} with strides ${show(layout.strides)} cannot be seen as ${show(shape)} ` +
+    `shape ${show(layout.shape)} with strides ${show(layout.strides)} cannot be viewed as ${show(shape)} ` +
       "without a copy; use reshape",
   );
 }

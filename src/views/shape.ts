@@ -77,11 +77,11 @@ export function checkIntegers(op: string, name: string, value: unknown, least = 
 /** Returns `shape` if it is within {@link LIMITS}. */
 export function checkLimits(op: string, shape: Shape): Shape {
   if (shape.length > LIMITS.rank) {
-    throw new TensorError(op, `${shape.length} dims pass the limit of ${LIMITS.rank}; merge some with reshape`);
+    throw new TensorError(op, `${shape.length} dims exceed the limit of ${LIMITS.rank}; merge some with reshape`);
   }
   const count = countOf(shape);
   if (count > LIMITS.elements || (count === 0 && Math.max(...shape) > LIMITS.elements)) {
-    throw new TensorError(op, `shape ${show(shape)} passes the limit of ${LIMITS.elements} elements; work in pieces`);
+    throw new TensorError(op, `shape ${show(shape)} exceeds the limit of ${LIMITS.elements} elements; work in pieces`);
   }
   return shape;
 }

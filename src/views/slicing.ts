@@ -24,7 +24,7 @@ export function narrowed(op: string, layout: Layout, dim: unknown, start: unknow
   if (first < 0 || first + count > shape[d]) {
     throw new TensorError(
       op,
-      `start ${given} and length ${count} leave dim ${d} of shape ${show(shape)}; stay within its ${shape[d]} cells`,
+      `start ${given} and length ${count} run outside dim ${d} of shape ${show(shape)}; stay within its size`,
     );
   }
   return new Layout(replaced(shape, d, count), strides, offset + first * strides[d]);
@@ -40,7 +40,7 @@ export function selected(op: string, layout: Layout, dim: unknown, index: unknow
 /** The one cell at `index`, which has a number for each dim. */
 export function cellAt(op: string, { shape, strides, offset, imaginary }: Layout, index: readonly unknown[]): Layout {
   if (index.length !== shape.length) {
-    throw new TensorError(op, `index ${show(index)} does not suit shape ${show(shape)}; give one number for each dim`);
+    throw new TensorError(op, `index ${show(index)} does not match shape ${show(shape)}; give one number for each dim`);
   }
   let place = offset;
   for (let d = 0; d < shape.length; d++) place += resolveIndex(op, index[d], shape, d) * strides[d];
@@ -92,7 +92,7 @@ export function strided(op: string, length: number, shape: unknown, strides: unk
   if (steps.length !== sizes.length || steps.some((step) => Math.abs(step) > LIMITS.elements)) {
     throw new TensorError(
       op,
-      `strides ${show(steps)} do not suit shape ${show(sizes)}; give one below 2³¹ for each dim`,
+      `strides ${show(steps)} do not match shape ${show(sizes)}; give one below 2³¹ for each dim`,
     );
   }
   const layout = new Layout(sizes, steps, checkInteger(op, "offset", offset, 0));

@@ -35,7 +35,7 @@ function parse(op: string, spec: unknown): Part[] {
   }
   const refuse = (): never => {
     const list = op === "slice" ? "[start, stop, step]" : "an array or tensor of them, null";
-    throw new TensorError(op, `${show(spec)} is no slice; give an index, ${list}, or text such as "1:-1"`);
+    throw new TensorError(op, `${show(spec)} is not a slice; give an index, ${list}, or text such as "1:-1"`);
   };
   if (typeof spec !== "string") return refuse();
   return spec.split(",").map((part) => {
@@ -75,7 +75,7 @@ export function subscriptOf(
   if (whole < 0 || parts.lastIndexOf(REST) !== rest) {
     throw new TensorError(
       op,
-      `${show(specs)} does not suit shape ${show(shape)}; give at most one spec a dim, and one "..."`,
+      `${show(specs)} does not match shape ${show(shape)}; give at most one for each dim, and one "..."`,
     );
   }
   // Arrays with anything else between them put their dims first.

@@ -19,7 +19,7 @@ describe("the default dtype", () => {
     expect(whole.mul(0.1).toArray()).toEqual([0.1, 0.2]);
     expect([sw.getDefaultDtype(), sw.finfo().bits]).toEqual(["float64", 64]);
     expect(sw.tensor(new Float32Array(1)).mul(0.1).dtype).toBe("float32");
-    expectRefusal("setDefaultDtype", () => sw.setDefaultDtype("int32"), "no float");
+    expectRefusal("setDefaultDtype", () => sw.setDefaultDtype("int32"), "only float dtypes");
   });
 
   test("reaches calls that have been cached, compiled or replayed", () => {
@@ -61,7 +61,7 @@ describe("questions about dtypes", () => {
     expect(sw.iinfo("uint8")).toEqual({ bits: 8, min: 0, max: 255 });
     expect(DTYPE_NAMES.filter((dtype) => sw.isdtype(dtype, "integer"))).toHaveLength(5);
     expect(sw.broadcastShapes([2, 1], [0], [])).toEqual([2, 0]);
-    expectRefusal("iinfo", () => sw.iinfo("bool"), "no integer");
+    expectRefusal("iinfo", () => sw.iinfo("bool"), "only integer dtypes");
     expectRefusal("broadcastShapes", () => sw.broadcastShapes([2], [3]), "cannot broadcast");
   });
 

@@ -75,7 +75,7 @@ describe("a formula", () => {
   it.each([
     ["no expression", () => 1, "gave 1"],
     ["an unknown function", ({ x }) => x.apply("expo"), 'no "expo"'],
-    ["an operation on the wrong type", ({ x }) => x.xor(x), 'no "xor" of ["float32", "float32"]'],
+    ["an operation on the wrong type", ({ x }) => x.xor(x), '"xor" is not defined for ["float32", "float32"]'],
     ["a load of its own", () => plugin.load(3, "float32"), "reads a load"],
     ["a fault that it does not declare", ({ x }) => x.guard(x.gt(0), 2), "fault 2"],
   ])("refuses %s", (_, formula, mention) => expectRefusal("own", () => formulaOf(formula)(sw.ones([2])), mention));
@@ -266,13 +266,17 @@ describe("a routine", () => {
 
   it("refuses wrong declarations", () => {
     expectRefusal("defineRoutine", () => doubling({ host: undefined }), "give host or decompose");
-    expectRefusal("defineRoutine", () => doubling({ options: { x: 1 } }), '"x" has two meanings');
+    expectRefusal("defineRoutine", () => doubling({ options: { x: 1 } }), '"x" is declared twice');
     expectRefusal("defineRoutine", () => doubling({ dense: ["y"] }), '"y"');
     const attempt = (changes: object) => () => doubling(changes)(sw.ones([2]));
     expectRefusal("double", attempt({ results: () => ({ result: { shape: [2] } }) }), "results().result.dtype");
     expectRefusal("double", attempt({ host: async () => {} }), "promise");
     expectRefusal("double", attempt({ host: undefined, decompose: ({ x }) => x.sum() }), "results() says float32[2]");
-    expectRefusal("double", attempt({ backends: { wasm: { run: ({ x }) => x.narrow(0, 1, 2) } } }), "has no 2 cells");
+    expectRefusal(
+      "double",
+      attempt({ backends: { wasm: { run: ({ x }) => x.narrow(0, 1, 2) } } }),
+      "length 2 run outside",
+    );
   });
 });
 

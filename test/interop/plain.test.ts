@@ -122,7 +122,7 @@ describe("ImageData", () => {
 
   it("refuses other shapes", async () => {
     for (const shape of [[4], [3, 8, 8], [0, 2, 4], [1, 2, 2, 4]]) {
-      await expect(toImageData(sw.zeros(shape))).rejects.toThrow(refusal(/no image/));
+      await expect(toImageData(sw.zeros(shape))).rejects.toThrow(refusal(/not an image/));
     }
     expect(() => fromImageData({ data: new Uint8Array(3), width: 1, height: 1 })).toThrow(refusal(/3 values/));
   });

@@ -127,7 +127,7 @@ describe("readNpz", () => {
       return file;
     };
     await expectRefusal(() => io.readNpz(claiming(1, 3e9)), /unpacks to 3000000000 bytes, past the limit/);
-    await expectRefusal(() => io.readNpz(claiming(3, 2e9)), /6000000000 bytes of arrays pass the limit/);
+    await expectRefusal(() => io.readNpz(claiming(3, 2e9)), /6000000000 bytes of arrays exceed the limit/);
   });
 
   it.each([0, 6] as const)("holds arrays of any length to their checksums, at level %i", async (level) => {
@@ -168,7 +168,7 @@ describe("readSafetensors", () => {
     await expectRefusal(() => io.readSafetensors(file, { names: ["a"] }), /"a".*"F4"/);
     const all = await io.readSafetensors(file);
     expect(all.b.numel).toBe(6);
-    expect(() => all.a).toThrow(/"a".*"F4", which no dtype holds/);
+    expect(() => all.a).toThrow(/"a".*"F4", which is not supported/);
   });
 
   // The bytes 0x00, 0x01, 0x38, 0x7b, 0x7c, 0x7e, 0x7f, 0x80, 0xc1 and 0xff.
@@ -351,8 +351,8 @@ describe("the writers", () => {
     const { layers, heads } = io.unflatten(flat, build(7));
     expect([layers[0].weight, layers[1].gain, heads.get("text")].map((x) => x.item())).toEqual([1, 2, 3]);
     expect(layers[1]).toBeInstanceOf(Norm);
-    expect(() => io.unflatten(flat, { layers })).toThrow('no place for ["heads.text"]');
-    expect(() => io.unflatten(flat, { layers, heads: { text: sw.ones([2]) } })).toThrow("its place holds [2]");
+    expect(() => io.unflatten(flat, { layers })).toThrow('unexpected ones ["heads.text"]');
+    expect(() => io.unflatten(flat, { layers, heads: { text: sw.ones([2]) } })).toThrow("the parameter is [2]");
   });
 
   it("refuse what the format cannot hold", async () => {

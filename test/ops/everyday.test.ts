@@ -303,7 +303,7 @@ describe.each(BACKENDS)("on %s", (backend) => {
 
   test("maskedScatter needs a cell of the source for each mark", () => {
     const x = sw.zeros([2]);
-    expect(() => x.maskedScatter_(sw.tensor([true]), sw.ones([1]))).toThrow("marks more cells than the 1 of source");
+    expect(() => x.maskedScatter_(sw.tensor([true]), sw.ones([1]))).toThrow("selects more cells than the 1 of source");
     expect(x.maskedScatter(sw.tensor(false), sw.ones([0])).toArray()).toEqual([0, 0]);
     expect(() => x.maskedScatter(x, x)).toThrow("must be bool");
   });

@@ -72,7 +72,7 @@ describe.each(BACKENDS)("on %s", (backend) => {
         .toArray(),
     ).toEqual([-Infinity, Infinity]);
     expect([sw.zeros([0]).all().item(), sw.zeros([0]).logsumexp().item()]).toEqual([true, -Infinity]);
-    expectRefusal("max", () => sw.zeros([0, 2]).max(0), "no cell");
+    expectRefusal("max", () => sw.zeros([0, 2]).max(0), "are empty");
     expectRefusal("topk", () => sw.zeros([2]).topk(3), "[2]");
     expectRefusal("softmax", () => sw.zeros([2], { dtype: "int32" }).softmax(0), "int32");
   });

@@ -158,7 +158,7 @@ describe.each(BACKENDS)("on %s", (backend) => {
     expect(put(x, sw.tensor([true, false, true]), values).toArray()).toEqual([[5, 0, 6]]);
     expect(put(x, sw.tensor([false, true, true]), values).toArray()).toEqual([[0, 5, 6]]);
     expect(() => put(x, sw.tensor([true, true, true]), values)).toThrow("2 values");
-    expect(() => sw.vmap((y) => y.index(y.gt(0)))(x)).toThrow("cannot count");
+    expect(() => sw.vmap((y) => y.index(y.gt(0)))(x)).toThrow("cannot read a mask");
   });
 
   test("calls that are replayed or compiled see new indices and marks", () => {
@@ -209,8 +209,8 @@ describe.each(BACKENDS)("on %s", (backend) => {
     expectRefusal("index", () => x.index([true, false, true]), "mask of shape [3]", "[2]");
     expectRefusal("index", () => x.index([0.5]), "whole numbers");
     expectRefusal("index", () => x.index(sw.tensor([0])), "astype");
-    expectRefusal("index", () => x.index(0, 0, [0]), "at most one spec a dim");
-    expectRefusal("index", () => x.index(undefined, 0), "no slice");
+    expectRefusal("index", () => x.index(0, 0, [0]), "at most one for each dim");
+    expectRefusal("index", () => x.index(undefined, 0), "not a slice");
     expectRefusal("indexPut", () => sw.zeros([0]).indexPut([[0]], 1), "empty");
     expectRefusal("indexPut", () => x.indexPut([[0]], sw.ones([2])), "do not broadcast to [1, 3]");
     expectRefusal("indexPut", () => x.astype("int32").indexPut([0], sw.ones([])), "float32");

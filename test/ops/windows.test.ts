@@ -288,8 +288,8 @@ describe("einsum", () => {
   });
 
   it.each([
-    ["ij,jk", [[2, 3]], /2 terms meet 1 operands/],
-    ["ijk", [[2, 3]], /does not suit shape \[2, 3\]/],
+    ["ij,jk", [[2, 3]], /2 terms for 1 operands/],
+    ["ijk", [[2, 3]], /does not match shape \[2, 3\]/],
     [
       "ij,jk",
       [

@@ -111,7 +111,7 @@ describeOn("SwiftShader", "tfjs-webgpu", () => {
     });
 
     it("refuses a buffer past the device's limit at once", () => {
-      expect(() => sw.empty([2 ** 30], { dtype: "bool" })).toThrow(refusal(/passes this GPU's/));
+      expect(() => sw.empty([2 ** 30], { dtype: "bool" })).toThrow(refusal(/exceeds this GPU's/));
     });
 
     it("rejects reads after the device is lost, and then starts on another", async () => {

@@ -136,7 +136,7 @@ describe("quantized weights", () => {
     expect(() => quantizedProduct(x, words, scales, 4)).toThrow(
       /cannot multiply float32\[3, 64\] by a weight of \[5, 128\]/,
     );
-    expect(() => quantizedProduct(x, words, sw.ones([5, 4]), 8)).toThrow(/no weight of 8 bits/);
+    expect(() => quantizedProduct(x, words, sw.ones([5, 4]), 8)).toThrow(/not a weight of 8 bits/);
     expect(() => pack(sw.ones([2, 48]), 4)).toThrow(/multiple of 32/);
   });
 });

@@ -101,7 +101,8 @@ export class TfjsBackend implements Backend<TfjsBuffer> {
 
   #perform<T>(work: () => T | Promise<T>): T | Promise<T> {
     if (!this.isLost()) return this.engine.perform(work);
-    const reason = "TensorFlow.js's backend was removed, or its GPU lost; call setBackend again, and make tensors anew";
+    const reason =
+      "TensorFlow.js's backend was removed, or its GPU lost; call setBackend again, and recreate the tensors";
     throw new TensorError("tfjs", reason);
   }
 }

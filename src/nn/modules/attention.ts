@@ -119,7 +119,7 @@ export class MultiheadAttention extends Module {
     const parsed = arg.parseOptions(OP, OPTIONS, options);
     const { dropout, kdim = embedDim, vdim = embedDim, batchFirst, bias, ...placing } = parsed;
     if (arg.atLeast(1)(OP, "embedDim", embedDim) % arg.atLeast(1)(OP, "numHeads", numHeads) !== 0)
-      throw new TensorError(OP, `${embedDim} features make no ${numHeads} equal heads; give a divisor`);
+      throw new TensorError(OP, `${embedDim} features do not divide into ${numHeads} heads; give a divisor`);
     const xavier = (rows: number, columns: number): Tensor =>
       uniformParameter([rows, columns], (rows + columns) / 6, placing);
     if (kdim === embedDim && vdim === embedDim) this.in_proj_weight = xavier(3 * embedDim, embedDim);
@@ -172,7 +172,7 @@ export class MultiheadAttention extends Module {
     const batchOf = (x: Tensor): number[] => x.shape.slice(0, -1).toSpliced(time, 1);
     if (query.ndim > 3 || inputs.some((x) => x.ndim < 2 || !sameList(batchOf(x), batchOf(query)))) {
       const shapes = inputs.map(({ shape }) => show(shape)).join(", ");
-      throw new TensorError(OP, `the inputs are ${shapes}; give all rank 2, or rank 3 and one size of batch`);
+      throw new TensorError(OP, `the inputs are ${shapes}; give all of them 2 dims, or 3 with the same batch size`);
     }
     return scope(() => {
       const [q, k, v] = this.project(inputs, time);

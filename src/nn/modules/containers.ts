@@ -34,7 +34,7 @@ export class ModuleList<M extends Module = Module> extends Module {
    */
   append(module: M): this {
     if (!(module instanceof Module))
-      throw new TensorError("append", `${show(module)} is no module; give an instance of a subclass of Module`);
+      throw new TensorError("append", `${show(module)} is not a module; give an instance of a subclass of Module`);
     this[this.length++] = module;
     return this;
   }

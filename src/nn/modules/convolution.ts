@@ -56,7 +56,7 @@ export class Conv<O = ConvolutionOptions> extends Module {
     if (inputs % groups !== 0 || outputs % groups !== 0)
       throw new TensorError(
         op,
-        `${inputs} and ${outputs} channels make no ${groups} equal groups; give a divisor of both`,
+        `${inputs} and ${outputs} channels do not divide into ${groups} groups; give a divisor of both`,
       );
     const [rows, ...row] = isTransposed ? [inputs, outputs / groups, ...window] : [outputs, inputs / groups, ...window];
     this.weight = uniformParameter([rows, ...row], countOf(row), { dtype, backend });

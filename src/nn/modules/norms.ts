@@ -150,7 +150,7 @@ export class GroupNorm extends Module {
     this.numGroups = arg.atLeast(1)(op, "numGroups", numGroups);
     this.eps = eps;
     if (size(op, "numChannels", numChannels) % numGroups !== 0)
-      throw new TensorError(op, `${numChannels} channels make no ${numGroups} equal groups; give a divisor`);
+      throw new TensorError(op, `${numChannels} channels do not divide into ${numGroups} groups; give a divisor`);
     [this.weight, this.bias] = affine ? [1, 0].map((value) => constantParameter([numChannels], value, placing)) : [];
   }
 

@@ -41,7 +41,7 @@ function sizesOf(equation: string, inputs: readonly Labels[], shapes: readonly S
   const sizes = new Map<string, number>();
   for (const [i, labels] of inputs.entries()) {
     if (labels.length !== shapes[i].length)
-      refuse(equation, `term ${i} does not suit shape ${show(shapes[i])}; give one letter for each dim`);
+      refuse(equation, `term ${i} does not match shape ${show(shapes[i])}; give one letter for each dim`);
     for (const [d, label] of labels.entries()) {
       const [size, first, known] = [shapes[i][d], shapes[i][labels.indexOf(label)], sizes.get(label) ?? 1];
       if (size !== first || (size !== known && size !== 1 && known !== 1)) {
@@ -94,7 +94,7 @@ export function contractionOf(equation: string, shapes: readonly Shape[]): Contr
   const [left, ...rights] = equation.replaceAll(" ", "").split("->");
   const terms = left.split(",");
   if (terms.length !== shapes.length)
-    refuse(equation, `${terms.length} terms meet ${shapes.length} operands; give one term for each`);
+    refuse(equation, `there are ${terms.length} terms for ${shapes.length} operands; give one term for each`);
   const inputs = terms.map((term, i) => labelsOf(equation, term, (letters) => shapes[i].length - letters));
   const sizes = sizesOf(equation, inputs, shapes);
 

@@ -87,7 +87,7 @@ export class IndexedLoop {
     if (!slices) this.checkWithin("x", x, this.dim);
     else if (index.ndim > 1) call.refuse(`the index has shape ${show(index.shape)}; flatten it`);
     if (this.#size === 0 && index.numel > 0)
-      call.refuse(`dim ${dim} of shape ${show(x.shape)} is empty; give no index`);
+      call.refuse(`dim ${dim} of shape ${show(x.shape)} is empty; give an empty index`);
   }
 
   /** Refuses a tensor that the loop would overrun, along any dim but `free`. */
@@ -96,7 +96,7 @@ export class IndexedLoop {
     const fits = shape.length === this.shape.length && shape.every((size, d) => d === free || size >= this.shape[d]);
     if (fits || this.#index.numel === 0) return;
     this.#call.refuse(
-      `an index of shape ${show(this.#index.shape)} does not suit ${name} of ${show(x.shape)}; ` +
+      `an index of shape ${show(this.#index.shape)} does not fit ${name} of ${show(x.shape)}; ` +
         `it needs as many dims, and none longer${free === undefined ? "" : ` but dim ${free}`}`,
     );
   }

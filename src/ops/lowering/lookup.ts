@@ -71,7 +71,8 @@ export class Lookup {
     this.#sizes = shape.slice(dim, dim + indices.length);
     this.#faults = [`an index is out of range for dims of sizes [${this.#sizes.join(", ")}]; use -size to size - 1`];
     this.shape = checkLimits(call.op, this.#spliced(shape, joint));
-    if (this.#sizes.includes(0) && countOf(joint) > 0) call.refuse(`shape ${show(shape)} is empty; give no index`);
+    if (this.#sizes.includes(0) && countOf(joint) > 0)
+      call.refuse(`shape ${show(shape)} is empty; give an empty index`);
   }
 
   /** A list with an item for each dim of `x`, as one for each dim of the loop. */

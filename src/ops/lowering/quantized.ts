@@ -39,7 +39,7 @@ function groupOf(call: Call, words: Tensor, scales: Tensor, bits: Bits): number 
   if (!fits || words.dtype !== "int32" || !isFloat(scales.dtype)) {
     const given = `words ${words.dtype}${show(words.shape)} and scales ${scales.dtype}${show(scales.shape)}`;
     call.refuse(
-      `${given} are no weight of ${bits} bits; give int32 words, and a float for each group of a multiple of 32`,
+      `${given} are not a weight of ${bits} bits; give int32 words, and a float for each group of a multiple of 32`,
     );
   }
   return group;

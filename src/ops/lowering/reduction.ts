@@ -52,7 +52,7 @@ export class Reduction {
     if (this.count > 0) return this;
     throw new TensorError(
       this.#op,
-      `dims ${show(this.dims)} of shape ${show(this.#whole)} have no cell; reduce over others`,
+      `dims ${show(this.dims)} of shape ${show(this.#whole)} are empty; reduce over others`,
     );
   }
 

@@ -19,7 +19,8 @@ const sorting = memoize(
 export function sorted(call: Call, x: Tensor, dim: number, descending: boolean, k?: number, onlyLast = false): Picked {
   const line = Reduction.line(call.op, x.layout.shape, dim);
   const count = k ?? line.count;
-  if (count > line.count) call.refuse(`dim ${dim} of shape ${show(x.shape)} has no ${k} cells; ask for fewer`);
+  if (count > line.count)
+    call.refuse(`dim ${dim} of shape ${show(x.shape)} has fewer than ${k} cells; use a smaller k`);
   const shape = x.ndim === 0 && count === 1 ? [] : replaced(x.layout.shape, line.dims[0], count);
   const outputs = [call.empty(shape, x.dtype), call.empty(shape, "int32")];
   call.launch({

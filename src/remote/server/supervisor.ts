@@ -143,5 +143,5 @@ export async function supervise(terms: Terms, log: (line: string) => void): Prom
   await connection.flush();
   log(`worker "${name}" is ready, on ${terms.backend}`);
   const cause = await Promise.race([denied, connection.closed()]);
-  throw new Error(`the NATS server will not have this worker: ${messageOf(cause)}`);
+  throw new Error(`the NATS server refused or disconnected this worker: ${messageOf(cause)}`);
 }

@@ -65,7 +65,7 @@ class WasmEngine extends Engine<BackendWasm> {
 
   checkLength(dtype: SharedDType, length: number): void {
     if (length * DTYPES[dtype].bytes <= MAX_BYTES) return;
-    throw new TensorError("tfjs-wasm", `${length} cells of ${dtype} pass TensorFlow.js's 2 GiB; work in pieces`);
+    throw new TensorError("tfjs-wasm", `${length} cells of ${dtype} exceed TensorFlow.js's 2 GiB; work in pieces`);
   }
 
   blank(dtype: SharedDType, length: number): Flat {

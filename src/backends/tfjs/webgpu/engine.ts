@@ -91,7 +91,10 @@ export class WebgpuEngine extends Engine<WebGPUBackend> {
     const { maxBufferSize, maxStorageBufferBindingSize } = this.backend.device.limits;
     const limit = Math.min(maxBufferSize, maxStorageBufferBindingSize);
     if (4 * length <= limit) return;
-    throw new TensorError("tfjs-webgpu", `a buffer of ${4 * length} bytes passes this GPU's ${limit}; work in pieces`);
+    throw new TensorError(
+      "tfjs-webgpu",
+      `a buffer of ${4 * length} bytes exceeds this GPU's limit of ${limit}; work in pieces`,
+    );
   }
 
   /** On the GPU at once, or TensorFlow.js would compute on a small one in JavaScript. */

@@ -41,7 +41,7 @@ export class Health {
   }
 
   lose(cause: string): TensorError {
-    const remedy = 'call await setBackend("webgpu") to start again, and make its tensors anew';
+    const remedy = 'call await setBackend("webgpu") to start again, and recreate its tensors';
     this.loss ??= new TensorError("webgpu", `the GPU device was lost (${cause}); ${remedy}`);
     return this.loss;
   }

@@ -76,7 +76,7 @@ export class Memory {
     const bytes = length * DTYPES[dtype].bytes;
     if (bytes <= this.pool.limit) return bytes;
     const name = bytes > this.#limits.maxBufferSize ? "maxBufferSize" : "maxStorageBufferBindingSize";
-    const reason = `a buffer of ${bytes} bytes passes this GPU's ${name} of ${this.#limits[name]}; work in pieces`;
+    const reason = `a buffer of ${bytes} bytes exceeds this GPU's ${name} of ${this.#limits[name]}; work in pieces`;
     throw new TensorError("webgpu", reason);
   }
 }

@@ -62,7 +62,7 @@ function chooseGroups({ maxBuffers, memory }: Machine, kernel: Kernel<DeviceBuff
   }
   if (excess <= 0) return groups;
   const limit = `this GPU's maxStorageBuffersPerShaderStage of ${maxBuffers}`;
-  throw new TensorError("webgpu", `a kernel on ${spans.length} large tensors passes ${limit}; work in pieces`);
+  throw new TensorError("webgpu", `a kernel on ${spans.length} large tensors exceeds ${limit}; work in pieces`);
 }
 
 /** Calls `run` with a kernel that means the same as `kernel`, on no more buffers than a shader may bind. */
