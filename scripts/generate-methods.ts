@@ -79,7 +79,7 @@ function withMethodCalls(doc: string, name: string, self: number): string {
 
 /** A function's comment, as its method's. `self` is the place of `x` among the function's parameters. */
 function methodDoc(functionDoc: string, name: string, self: number): string {
-  const showsMethod = new RegExp(`(?<!sw|console|Math)\\.${name}\\(`).test(functionDoc);
+  const showsMethod = new RegExp(`(?<!sw|console|Math)\\.${name}\\(`).test(functionDoc.split("@example")[1]);
   const doc = showsMethod ? functionDoc : withMethodCalls(functionDoc, name, self);
   const prose = doc.replace(/```.*?```/gs, "");
   return /`[^`\n]*\bx\b/.test(prose) ? doc.replace(" * @example", " * `x` is this tensor.\n *\n * @example") : doc;

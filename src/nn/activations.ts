@@ -47,7 +47,7 @@ function activation(
  */
 export interface EluOptions<E extends DType = DType> extends OutOptions<E> {
   /** The result tends to `−alpha` as `x` falls; 1 by default. */
-  readonly alpha?: number;
+  readonly alpha?: number | undefined;
 }
 
 /**

@@ -35,9 +35,9 @@ export const conv3d: Convolution = convolution(3);
  */
 export interface ConvTransposeOptions extends Omit<ConvolutionOptions, "padding"> {
   /** The cells cut from each side of the result; none by default. */
-  readonly padding?: number | readonly number[];
+  readonly padding?: number | readonly number[] | undefined;
   /** The cells added at the end of the result, fewer than the stride or the dilation; none by default. */
-  readonly outputPadding?: number | readonly number[];
+  readonly outputPadding?: number | readonly number[] | undefined;
 }
 
 /** @inline */

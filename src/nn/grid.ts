@@ -17,11 +17,11 @@ import { countOf } from "../views/shape.js";
  */
 export interface GridSampleOptions {
   /** `"bilinear"` by default, also for volumes. `"bicubic"` is for images only. */
-  readonly mode?: "bilinear" | "nearest" | "bicubic";
+  readonly mode?: "bilinear" | "nearest" | "bicubic" | undefined;
   /** What lies outside: zeros by default, the nearest cell, or a mirror image. */
-  readonly paddingMode?: "zeros" | "border" | "reflection";
+  readonly paddingMode?: "zeros" | "border" | "reflection" | undefined;
   /** Whether −1 and 1 are the centres of the corner cells, rather than their outer edges. */
-  readonly alignCorners?: boolean;
+  readonly alignCorners?: boolean | undefined;
 }
 
 type Options = Required<GridSampleOptions>;

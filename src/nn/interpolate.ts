@@ -19,19 +19,19 @@ import type { Axis, Filter } from "./resampling/taps.js";
  */
 export interface InterpolateOptions {
   /** The new sizes. Give this or `scaleFactor`. */
-  readonly size?: number | readonly number[];
+  readonly size?: number | readonly number[] | undefined;
   /** What the sizes are multiplied by, and then rounded down. */
-  readonly scaleFactor?: number | readonly number[];
+  readonly scaleFactor?: number | readonly number[] | undefined;
   /**
    * `"nearest"` by default, which shifts the image by half a cell as PyTorch's does; `"nearest-exact"` does not, and
    * matches Pillow. `"linear"` is for signals, `"bilinear"` and `"bicubic"` are for images, and `"trilinear"` is for
    * volumes. `"area"` takes means.
    */
-  readonly mode?: "nearest" | "nearest-exact" | "area" | "linear" | "bilinear" | "bicubic" | "trilinear";
+  readonly mode?: "nearest" | "nearest-exact" | "area" | "linear" | "bilinear" | "bicubic" | "trilinear" | undefined;
   /** For the last four modes: whether the centres of the corner cells stay in place, rather than their outer edges. */
-  readonly alignCorners?: boolean;
+  readonly alignCorners?: boolean | undefined;
   /** For `"bilinear"` and `"bicubic"`: whether every cell counts when an image shrinks, as in Pillow. */
-  readonly antialias?: boolean;
+  readonly antialias?: boolean | undefined;
 }
 
 /** The number of dims that each interpolating mode is for. */

@@ -20,7 +20,7 @@ import { BITS, QuantizedWeight } from "./quantized.js";
  */
 export interface LinearOptions {
   /** One value for each output, which is added to it. */
-  readonly bias?: Tensor;
+  readonly bias?: Tensor | undefined;
 }
 
 const BIAS = { bias: arg.optional(arg.tensor) };
@@ -81,7 +81,7 @@ export function linear(x: Tensor, weight: Tensor | QuantizedWeight, options?: Li
  */
 export interface EmbeddingOptions {
   /** A row that gets no gradient. A negative number counts from the end. */
-  readonly paddingIdx?: number;
+  readonly paddingIdx?: number | undefined;
 }
 
 const PADDING = { paddingIdx: arg.optional(arg.integer) };

@@ -20,7 +20,7 @@ import { nonNegative, positive } from "./parsers.js";
  */
 export interface LossOptions {
   /** How the losses of the cells are combined; `"mean"` by default. */
-  readonly reduction?: "mean" | "sum" | "none";
+  readonly reduction?: "mean" | "sum" | "none" | undefined;
 }
 
 /** @inline */
@@ -99,7 +99,7 @@ function huber(errors: Tensor, delta: number): Tensor {
  */
 export interface HuberLossOptions extends LossOptions {
   /** The error from which the loss is a straight line; 1 by default. */
-  readonly delta?: number;
+  readonly delta?: number | undefined;
 }
 
 /**
@@ -126,7 +126,7 @@ export const huberLoss: Loss<HuberLossOptions> = loss(
  */
 export interface SmoothL1LossOptions extends LossOptions {
   /** The error from which the loss is a straight line; 1 by default. */
-  readonly beta?: number;
+  readonly beta?: number | undefined;
 }
 
 /**
@@ -153,9 +153,9 @@ export const smoothL1Loss: Loss<SmoothL1LossOptions> = loss(
  */
 export interface BinaryCrossEntropyOptions extends LossOptions {
   /** Multiplies each loss. */
-  readonly weight?: Tensor;
+  readonly weight?: Tensor | undefined;
   /** Multiplies the part of each loss that comes from the positive class. */
-  readonly posWeight?: Tensor;
+  readonly posWeight?: Tensor | undefined;
 }
 
 /**
@@ -187,9 +187,9 @@ export const binaryCrossEntropyWithLogits: Loss<BinaryCrossEntropyOptions> = los
  */
 export interface KlDivOptions {
   /** `"batchmean"` divides the sum by the size of dim 0, which gives the mean divergence. The default is `"mean"`. */
-  readonly reduction?: LossOptions["reduction"] | "batchmean";
+  readonly reduction?: LossOptions["reduction"] | "batchmean" | undefined;
   /** Whether `target` holds logarithms too. */
-  readonly logTarget?: boolean;
+  readonly logTarget?: boolean | undefined;
 }
 
 /**
@@ -217,9 +217,9 @@ export const klDiv: Loss<KlDivOptions> = loss(
  */
 export interface NllLossOptions extends LossOptions {
   /** A factor for each class. */
-  readonly weight?: Tensor;
+  readonly weight?: Tensor | undefined;
   /** A target that adds nothing to the loss and is left out of the mean; −100 by default. */
-  readonly ignoreIndex?: number;
+  readonly ignoreIndex?: number | undefined;
 }
 
 /**

@@ -20,7 +20,7 @@ const BUFFERS: unique symbol = Symbol("buffers");
  */
 export interface BufferOptions {
   /** Whether it is part of the state dict, as it is by default. */
-  readonly persistent?: boolean;
+  readonly persistent?: boolean | undefined;
 }
 
 const BUFFER_OPTIONS = { persistent: arg.optional(arg.flag, true) };

@@ -42,18 +42,18 @@ function perChannel(values: Tensor, x: Tensor): Tensor {
  * @category Options
  */
 export interface BatchNormOptions {
-  readonly runningMean?: Tensor;
-  readonly runningVar?: Tensor;
+  readonly runningMean?: Tensor | undefined;
+  readonly runningVar?: Tensor | undefined;
   /** Multiplies the result. */
-  readonly weight?: Tensor;
+  readonly weight?: Tensor | undefined;
   /** Added to the result after `weight`. */
-  readonly bias?: Tensor;
+  readonly bias?: Tensor | undefined;
   /** Whether to use the batch's own statistics, and to move the running ones towards them in place. */
-  readonly training?: boolean;
+  readonly training?: boolean | undefined;
   /** How far the running statistics move; 0.1 by default. */
-  readonly momentum?: Operand;
+  readonly momentum?: Operand | undefined;
   /** Added to the variance; 1e-5 by default. */
-  readonly eps?: number;
+  readonly eps?: number | undefined;
 }
 
 const standardize: (x: Tensor, mean: Tensor, variance: Tensor, options: LayerNormOptions) => Tensor = operation({
@@ -177,11 +177,11 @@ export const groupNorm: <D extends DType>(x: Tensor<D>, numGroups: number, optio
  */
 export interface RmsNormOptions {
   /** Multiplies the result. Its shape is `normalizedShape`. */
-  readonly weight?: Tensor;
+  readonly weight?: Tensor | undefined;
   /**
    * Added to the mean square; by default the machine epsilon of `float32`, or that of `float64` if `x` has that dtype.
    */
-  readonly eps?: number;
+  readonly eps?: number | undefined;
 }
 
 /**
@@ -222,9 +222,9 @@ export const rmsNorm: <D extends DType>(x: Tensor<D>, normalizedShape: Shape, op
  */
 export interface NormalizeOptions {
   /** The order of the norm; 2 by default. */
-  readonly p?: number;
+  readonly p?: number | undefined;
   /** The least norm to divide by; 1e-12 by default. */
-  readonly eps?: number;
+  readonly eps?: number | undefined;
 }
 
 /**
@@ -259,7 +259,7 @@ export const normalize: {
  */
 export interface CosineSimilarityOptions {
   /** The least norm to divide by; 1e-8 by default. */
-  readonly eps?: number;
+  readonly eps?: number | undefined;
 }
 
 /**

@@ -19,9 +19,9 @@ const OP = "quantize";
  */
 export interface QuantizeOptions {
   /** The size of each integer; 8 by default. */
-  readonly bits?: 4 | 8;
+  readonly bits?: 4 | 8 | undefined;
   /** How many neighbours in a row share a scale: a multiple of 32, and 32 by default. */
-  readonly groupSize?: number;
+  readonly groupSize?: number | undefined;
 }
 
 const groupSize = numberWhere("a multiple of 32", (size) => size > 0 && size % 32 === 0);

@@ -13,7 +13,7 @@ export const BITS: arg.Parser<4 | 8> = arg.parser("4 or 8", (value) => value ===
  */
 export interface QuantizedWeightOptions {
   /** The columns of the weight, where its rows were padded to whole groups; by default all that the words hold. */
-  readonly columns?: number;
+  readonly columns?: number | undefined;
 }
 
 const OPTIONS = { columns: arg.optional(arg.atLeast(1)) };

@@ -20,9 +20,9 @@ import { nonNegative, numberWhere, probability } from "./parsers.js";
  */
 export interface DropoutOptions extends SeedOptions {
   /** The probability that a cell is dropped; 0.5 by default. */
-  readonly p?: number;
+  readonly p?: number | undefined;
   /** If false, the result is a view of `x`. */
-  readonly training?: boolean;
+  readonly training?: boolean | undefined;
 }
 
 /** `x·scale` where `kept`, and 0 elsewhere. It is its own gradient, and saves a byte for each cell. */
@@ -68,11 +68,11 @@ export const dropout: <D extends DType>(x: Tensor<D>, options?: DropoutOptions) 
  */
 export interface SampleOptions extends SeedOptions {
   /** Divides the logits; 1 by default. At 0 the greatest logit always wins. */
-  readonly temperature?: number;
+  readonly temperature?: number | undefined;
   /** Keeps only this many of the likeliest tokens. */
-  readonly topK?: number;
+  readonly topK?: number | undefined;
   /** Keeps the smallest set of likeliest tokens whose probabilities add up to at least this. */
-  readonly topP?: number;
+  readonly topP?: number | undefined;
 }
 
 /**

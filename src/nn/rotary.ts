@@ -17,11 +17,11 @@ import { positive } from "./parsers.js";
  */
 export interface RotaryTablesOptions {
   /** Pair `i` turns by `base^(−2i / features)` from one position to the next; 10,000 by default. */
-  readonly base?: number;
+  readonly base?: number | undefined;
   /** Changes each of those frequencies, as models for long contexts do. */
-  readonly rescale?: (frequency: number) => number;
-  readonly dtype?: DType;
-  readonly backend?: string;
+  readonly rescale?: ((frequency: number) => number) | undefined;
+  readonly dtype?: DType | undefined;
+  readonly backend?: string | undefined;
 }
 
 const TABLES = {
@@ -73,7 +73,7 @@ export function rotaryTables(
  */
 export interface RotaryOptions {
   /** Whether neighbours make a pair, as in GPT-J. By default the two halves do, as in Hugging Face's Llama. */
-  readonly interleaved?: boolean;
+  readonly interleaved?: boolean | undefined;
 }
 
 /**

@@ -23,9 +23,9 @@ export type StateDict = Record<string, Tensor>;
  */
 export interface LoadOptions {
   /** If false, missing and extra entries are only listed in the result. */
-  readonly strict?: boolean;
+  readonly strict?: boolean | undefined;
   /** Whether to share the entries' memory and take their dtypes, rather than to copy their values. */
-  readonly assign?: boolean;
+  readonly assign?: boolean | undefined;
 }
 
 /**

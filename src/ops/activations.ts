@@ -46,7 +46,7 @@ export const relu: Unary = elementwise({
  */
 export interface LeakyReluOptions<E extends DType = DType> extends OutOptions<E> {
   /** Multiplies what is not positive; by default 0.01. */
-  readonly negativeSlope?: number;
+  readonly negativeSlope?: number | undefined;
 }
 
 /**
@@ -136,7 +136,7 @@ export const silu: FloatUnary = floatFunction(
  */
 export interface GeluOptions<E extends DType = DType> extends OutOptions<E> {
   /** `"tanh"` takes `(1 + tanh(√(2/π)·(x + 0.044715·x³))) / 2` for Φ; by default `"none"`. */
-  readonly approximate?: "none" | "tanh";
+  readonly approximate?: "none" | "tanh" | undefined;
 }
 
 const [LINEAR, CUBIC] = [GELU_SLOPE[0], GELU_CUBIC[0]];

@@ -21,7 +21,7 @@ function times(term: Expr, factor: Expr | undefined): Expr {
  */
 export interface AddOptions<E extends DType = DType> extends OutOptions<E> {
   /** Multiplies `other`. It does not affect the result's dtype. */
-  readonly alpha?: Scalar;
+  readonly alpha?: Scalar | undefined;
 }
 
 /**
@@ -177,7 +177,7 @@ export const sign: Unary = elementwise({
  */
 export interface AddcOptions<E extends DType = DType> extends OutOptions<E> {
   /** Multiplies the product or quotient. It does not affect the result's dtype. */
-  readonly value?: Scalar;
+  readonly value?: Scalar | undefined;
 }
 
 /**

@@ -70,7 +70,7 @@ export const diag: <D extends DType>(x: Tensor<D>, options?: DiagOptions) => Ten
  */
 export interface DiagOptions {
   /** Which diagonal: 0, the default, is the main one, and those above it are positive. */
-  readonly diagonal?: number;
+  readonly diagonal?: number | undefined;
 }
 
 /**

@@ -55,7 +55,7 @@ export const broadcastTensors: <D extends DType>(tensors: readonly Tensor<D>[]) 
  */
 export interface MeshgridOptions {
   /** With `"ij"`, the default, vector `i` runs along dim `i`. `"xy"`, as in NumPy, swaps the first two dims. */
-  readonly indexing?: "ij" | "xy";
+  readonly indexing?: "ij" | "xy" | undefined;
 }
 
 /**

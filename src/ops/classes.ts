@@ -99,7 +99,7 @@ function classesIn(call: Call, x: Tensor, name: string): number {
  */
 export interface OneHotOptions<D extends DType = DType> {
   /** The result's dtype; `int64` by default. */
-  readonly dtype?: D;
+  readonly dtype?: D | undefined;
 }
 
 /**
@@ -154,11 +154,11 @@ export const oneHot: {
  */
 export interface BincountOptions {
   /** What each value adds to its bin, instead of 1. */
-  readonly weights?: Tensor;
+  readonly weights?: Tensor | undefined;
   /** The least number of bins. */
-  readonly minlength?: number;
+  readonly minlength?: number | undefined;
   /** The exact number of bins. With it, the result's shape is known without reading the values. */
-  readonly length?: number;
+  readonly length?: number | undefined;
 }
 
 /**
@@ -219,13 +219,13 @@ export const bincount: {
  */
 export interface CrossEntropyOptions {
   /** A factor for each class. */
-  readonly weight?: Tensor;
+  readonly weight?: Tensor | undefined;
   /** A target that adds nothing to the loss and is left out of the mean; −100 by default. */
-  readonly ignoreIndex?: number;
+  readonly ignoreIndex?: number | undefined;
   /** How the losses of the samples are combined; `"mean"` by default. */
-  readonly reduction?: "mean" | "sum" | "none";
+  readonly reduction?: "mean" | "sum" | "none" | undefined;
   /** The fraction, from 0 to 1, of each target that is spread evenly over all classes. */
-  readonly labelSmoothing?: number;
+  readonly labelSmoothing?: number | undefined;
 }
 
 const share = arg.parser<number>("from 0 to 1", (value) => typeof value === "number" && value >= 0 && value <= 1);

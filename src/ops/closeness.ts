@@ -23,11 +23,11 @@ import type { OutOptions } from "./framework/types.js";
  */
 export interface Tolerances {
   /** The relative tolerance, which is multiplied by `|other|`; 1e-5 by default. */
-  readonly rtol?: number;
+  readonly rtol?: number | undefined;
   /** The absolute tolerance; 1e-8 by default. */
-  readonly atol?: number;
+  readonly atol?: number | undefined;
   /** Whether NaN is close to NaN; by default it is not. */
-  readonly equalNan?: boolean;
+  readonly equalNan?: boolean | undefined;
 }
 
 /**

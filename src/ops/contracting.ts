@@ -20,7 +20,7 @@ export interface TensordotOptions {
    * The dims to sum over, as one list for `x` and one for `other`. A number `n` pairs the last `n` dims of `x` with the
    * first `n` of `other`. It is 2 by default.
    */
-  readonly dims?: number | readonly [readonly number[], readonly number[]];
+  readonly dims?: number | readonly [readonly number[], readonly number[]] | undefined;
 }
 
 const pairs: arg.Parser<number | (readonly number[])[]> = (op, name, value) =>

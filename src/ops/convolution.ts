@@ -15,15 +15,15 @@ import { eachDim, slideOf } from "./lowering/sliding.js";
  */
 export interface ConvolutionOptions<B extends Tensor = Tensor> {
   /** One value for each filter, which is added to its outputs. */
-  readonly bias?: B;
+  readonly bias?: B | undefined;
   /** The step from one window to the next; 1 by default. */
-  readonly stride?: number | readonly number[];
+  readonly stride?: number | readonly number[] | undefined;
   /** The zeros on each side; none by default, as with `"valid"`. `"same"` keeps the size, and needs a stride of 1. */
-  readonly padding?: number | readonly number[] | "same" | "valid";
+  readonly padding?: number | readonly number[] | "same" | "valid" | undefined;
   /** The step from one cell of a window to the next; 1 by default. */
-  readonly dilation?: number | readonly number[];
+  readonly dilation?: number | readonly number[] | undefined;
   /** The number of independent groups that the channels and the filters are split into; 1 by default. */
-  readonly groups?: number;
+  readonly groups?: number | undefined;
 }
 
 /** @inline */

@@ -25,7 +25,7 @@ function deviations(call: Call, x: Tensor): Tensor {
  */
 export interface CovOptions {
   /** The divisor is the number of observations minus this: 1 by default, and 0 for a whole population. */
-  readonly correction?: number;
+  readonly correction?: number | undefined;
 }
 
 /**

@@ -49,7 +49,7 @@ export type DTypeOf<V> = V extends readonly (infer Element)[]
  */
 export interface TensorOptions<D extends DType = DType> extends CreationOptions<D> {
   /** The shape to arrange the values in, row-major. One size may be −1. */
-  readonly shape?: Shape;
+  readonly shape?: Shape | undefined;
 }
 
 const TENSOR_OPTIONS = { ...ANY_CREATION, shape: arg.optional(arg.integers) };

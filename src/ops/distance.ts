@@ -116,7 +116,7 @@ const distances: OfRows<[]> = operation({
  */
 export interface MatchOptions {
   /** Multiplies every distance; 1 by default. */
-  readonly gain?: number;
+  readonly gain?: number | undefined;
 }
 
 /**

@@ -48,7 +48,7 @@ function floorQuotient(x: Expr, divisor: Expr): Expr {
  */
 export interface DivOptions<E extends DType = DType> extends OutOptions<E> {
   /** Rounds the quotient towards zero or down, and keeps integers integers. */
-  readonly roundingMode?: "trunc" | "floor";
+  readonly roundingMode?: "trunc" | "floor" | undefined;
 }
 
 /**

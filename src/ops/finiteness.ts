@@ -58,11 +58,11 @@ export const isfinite: Predicate = predicate("isfinite", (x) => x.abs().lt(Infin
  */
 export interface NanToNumOptions<E extends DType = DType> extends OutOptions<E> {
   /** The replacement for NaN; by default 0. */
-  readonly nan?: number;
+  readonly nan?: number | undefined;
   /** The replacement for infinity; by default the dtype's greatest finite number. */
-  readonly posinf?: number;
+  readonly posinf?: number | undefined;
   /** The replacement for minus infinity; by default the dtype's least finite number. */
-  readonly neginf?: number;
+  readonly neginf?: number | undefined;
 }
 
 const GREATEST: Partial<Record<DType, number>> = {

@@ -147,7 +147,7 @@ export const scatterAdd: Scatter = scattering("scatterAdd", true);
  */
 export interface IndexAddOptions {
   /** Multiplies `source`. */
-  readonly alpha?: Scalar;
+  readonly alpha?: Scalar | undefined;
 }
 
 /**

@@ -48,7 +48,7 @@ const merged: (x: Tensor, dim: number, index: Tensor, src: Tensor, merge: Merge,
  */
 export interface ScatterReduceOptions {
   /** Whether a cell's own value is combined with those that reach it; true by default. */
-  readonly includeSelf?: boolean;
+  readonly includeSelf?: boolean | undefined;
 }
 
 /**

@@ -64,11 +64,11 @@ function tallyEvenly(
  */
 export interface HistcOptions {
   /** How many bins; 100 by default. */
-  readonly bins?: number;
+  readonly bins?: number | undefined;
   /** The lower end. If it equals `max`, as it does by default, the range is that of the values. */
-  readonly min?: number;
+  readonly min?: number | undefined;
   /** The upper end, which the last bin includes. */
-  readonly max?: number;
+  readonly max?: number | undefined;
 }
 
 const end = arg.optional(arg.number, 0);
@@ -101,13 +101,13 @@ export const histc: <X extends Tensor>(x: X, options?: HistcOptions) => Tensor<F
  */
 export interface HistogramOptions {
   /** How many equal bins, 100 by default; or the edges of the bins, in ascending order. */
-  readonly bins?: number | readonly number[] | Tensor;
+  readonly bins?: number | readonly number[] | Tensor | undefined;
   /** The ends of equal bins; by default the least and the greatest value. */
-  readonly range?: readonly [number, number];
+  readonly range?: readonly [number, number] | undefined;
   /** What each cell adds to its bin, instead of 1. It has the shape of `x`. */
-  readonly weight?: Tensor;
+  readonly weight?: Tensor | undefined;
   /** Whether to scale the result so that its integral is 1. */
-  readonly density?: boolean;
+  readonly density?: boolean | undefined;
 }
 
 /**

@@ -58,7 +58,7 @@ export const maskedFill: <D extends DType>(x: Tensor<D>, mask: Tensor, value: Op
  */
 export interface TriangleOptions {
   /** The last diagonal that is kept: 0, the default, is the main one, and those above it are positive. */
-  readonly diagonal?: number;
+  readonly diagonal?: number | undefined;
 }
 
 /** @inline */

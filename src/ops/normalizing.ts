@@ -95,11 +95,11 @@ export const logSoftmax: Softmax = softmaxLike(
  */
 export interface LayerNormOptions {
   /** Multiplies the result. Its shape is `normalizedShape`. */
-  readonly weight?: Tensor;
+  readonly weight?: Tensor | undefined;
   /** Added to the result after `weight`. Its shape is `normalizedShape`. */
-  readonly bias?: Tensor;
+  readonly bias?: Tensor | undefined;
   /** Added to the variance; 1e-5 by default. */
-  readonly eps?: number;
+  readonly eps?: number | undefined;
 }
 
 interface Standardized {

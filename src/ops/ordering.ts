@@ -46,7 +46,7 @@ function unsorted({
  */
 export interface SortOptions {
   /** Whether the greatest comes first. */
-  readonly descending?: boolean;
+  readonly descending?: boolean | undefined;
 }
 
 const lastDim = arg.optional(arg.integer, -1);
@@ -104,7 +104,7 @@ export const argsort: {
  */
 export interface TopkOptions {
   /** Whether to take the greatest values, which is the default, or the least. */
-  readonly largest?: boolean;
+  readonly largest?: boolean | undefined;
 }
 
 /**

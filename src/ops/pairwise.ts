@@ -70,7 +70,7 @@ const distancesOf: (x: Tensor, other: Tensor, p: number) => Tensor = operation({
  */
 export interface CdistOptions {
   /** The order of the {@link norm}, from 0 to Infinity; 2 by default. */
-  readonly p?: number;
+  readonly p?: number | undefined;
 }
 
 /**

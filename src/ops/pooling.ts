@@ -27,11 +27,11 @@ import { arange } from "./ranges.js";
  */
 export interface PoolOptions {
   /** The step from one window to the next; by default the window's size. */
-  readonly stride?: number | readonly number[];
+  readonly stride?: number | readonly number[] | undefined;
   /** The number of cells added on each side, at most half a window; none by default. */
-  readonly padding?: number | readonly number[];
+  readonly padding?: number | readonly number[] | undefined;
   /** Whether the number of windows is rounded up, so that the last one may hang over the end. */
-  readonly ceilMode?: boolean;
+  readonly ceilMode?: boolean | undefined;
 }
 
 /**
@@ -40,7 +40,7 @@ export interface PoolOptions {
  */
 export interface MaxPoolOptions extends PoolOptions {
   /** The step from one cell of a window to the next; 1 by default. */
-  readonly dilation?: number | readonly number[];
+  readonly dilation?: number | readonly number[] | undefined;
 }
 
 /**
@@ -49,7 +49,7 @@ export interface MaxPoolOptions extends PoolOptions {
  */
 export interface AvgPoolOptions extends PoolOptions {
   /** Whether the padding counts as zeros in the mean, as it does by default. */
-  readonly countIncludePad?: boolean;
+  readonly countIncludePad?: boolean | undefined;
 }
 
 const MANY_CELLS = 2 ** 15;

@@ -25,9 +25,9 @@ import { product } from "./lowering/product.js";
  */
 export interface ProductOptions<E extends DType = DType> extends OutOptions<E> {
   /** Multiplies `x`; 1 by default. If it is 0, NaN in `x` is ignored. */
-  readonly beta?: Scalar;
+  readonly beta?: Scalar | undefined;
   /** Multiplies the product; 1 by default. */
-  readonly alpha?: Scalar;
+  readonly alpha?: Scalar | undefined;
 }
 
 /** @inline */

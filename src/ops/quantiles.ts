@@ -98,7 +98,7 @@ export const nanmedian: Ranked = operation({
  */
 export interface QuantileOptions extends KeepdimOptions {
   /** What to give where a quantile lies between two values; `"linear"` by default. */
-  readonly interpolation?: "linear" | "lower" | "higher" | "midpoint" | "nearest";
+  readonly interpolation?: "linear" | "lower" | "higher" | "midpoint" | "nearest" | undefined;
 }
 
 /** @inline */

@@ -33,9 +33,9 @@ import {
  */
 export interface SeedOptions {
   /** Gives the numbers that would follow `manualSeed(seed)`, and leaves every generator alone. */
-  readonly seed?: number | bigint;
+  readonly seed?: number | bigint | undefined;
   /** The generator to draw from. The call advances it. */
-  readonly generator?: Generator;
+  readonly generator?: Generator | undefined;
 }
 
 /**

@@ -147,7 +147,7 @@ export function linspace<D extends DType = "float32">(
  */
 export interface LogspaceOptions<D extends DType = DType> extends CreationOptions<D> {
   /** 10 by default. */
-  readonly base?: number;
+  readonly base?: number | undefined;
 }
 
 const LOGSPACE = { ...CREATION, base: arg.optional(finite, 10) };

@@ -131,7 +131,7 @@ const UNSQUEEZE_OPTIONS = { size: arg.optional(arg.atLeast(0), 1) };
 export const unsqueeze: <D extends DType>(
   x: Tensor<D>,
   dim: number,
-  options?: { readonly size?: number },
+  options?: { readonly size?: number | undefined },
 ) => Tensor<D> = declareView({
   name: "unsqueeze",
   parameters: ["dim", "options"],

@@ -51,7 +51,7 @@ export const ceil: Unary = rounding("ceil");
  */
 export interface RoundOptions<E extends DType = DType> extends OutOptions<E> {
   /** How many decimal places stay; 0 by default, and −2 rounds to hundreds. */
-  readonly decimals?: number;
+  readonly decimals?: number | undefined;
 }
 
 function roundFloat(x: Expr, decimals: number): Expr {

@@ -114,7 +114,7 @@ function withoutReplacement(call: Call, draws: Draws, rows: Tensor, result: Tens
  */
 export interface MultinomialOptions extends SeedOptions {
   /** Whether a category can be drawn again. */
-  readonly replacement?: boolean;
+  readonly replacement?: boolean | undefined;
 }
 
 /**

@@ -15,7 +15,7 @@ import { asTensor, type Values, values } from "./lowering/operands.js";
  */
 export interface SearchOptions {
   /** Whether a value goes after those that equal it. By default it goes before them. */
-  readonly right?: boolean;
+  readonly right?: boolean | undefined;
 }
 
 /** @inline */
@@ -78,7 +78,7 @@ export const bucketize: Search = operation({
  */
 export interface IsinOptions {
   /** Whether to mark the cells that are not found. */
-  readonly invert?: boolean;
+  readonly invert?: boolean | undefined;
 }
 
 /**

@@ -36,9 +36,9 @@ export interface PadOptions {
    * How the new cells are filled. `"constant"`, the default, uses `value`. `"reflect"` mirrors `x` without repeating
    * the edge, `"replicate"` repeats the edge, and `"circular"` wraps around.
    */
-  readonly mode?: "constant" | "reflect" | "replicate" | "circular";
+  readonly mode?: "constant" | "reflect" | "replicate" | "circular" | undefined;
   /** The constant; 0 by default. */
-  readonly value?: Scalar;
+  readonly value?: Scalar | undefined;
 }
 
 /** The widths before and after `dim`, of `rank` dims. */
@@ -150,9 +150,9 @@ export const roll: <D extends DType>(x: Tensor<D>, shifts: number | readonly num
  */
 export interface TranslateOptions {
   /** The result's shape; by default that of `x`. */
-  readonly shape?: Shape;
+  readonly shape?: Shape | undefined;
   /** The value of cells that come from outside of `x`; 0 by default. */
-  readonly padding?: Scalar;
+  readonly padding?: Scalar | undefined;
 }
 
 const finiteNumbers = arg.parser<readonly number[]>(

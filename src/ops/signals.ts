@@ -37,11 +37,11 @@ function jointly(...tensors: Tensor[]): [DType, ...Tensor[]] {
  */
 export interface DiffOptions {
   /** How many times to take the differences; 1 by default. */
-  readonly n?: number;
+  readonly n?: number | undefined;
   /** Values to put before `x` along the dim, before the differences are taken. A single value fills one slice. */
-  readonly prepend?: Operand;
+  readonly prepend?: Operand | undefined;
   /** Values to put after `x`, in the same way. */
-  readonly append?: Operand;
+  readonly append?: Operand | undefined;
 }
 
 /**
@@ -84,9 +84,9 @@ export const diff: {
  */
 export interface TrapezoidOptions {
   /** Where the samples were taken: a vector, or a tensor that broadcasts with them. */
-  readonly x?: Tensor;
+  readonly x?: Tensor | undefined;
   /** The distance between samples, if `x` is not given; 1 by default. */
-  readonly dx?: number;
+  readonly dx?: number | undefined;
 }
 
 const integrate = operation({
@@ -131,9 +131,9 @@ export const trapezoid: {
  */
 export interface InterpOptions {
   /** The result before the first point; by default that point's value. */
-  readonly left?: Operand;
+  readonly left?: Operand | undefined;
   /** The result after the last point; by default that point's value. */
-  readonly right?: Operand;
+  readonly right?: Operand | undefined;
 }
 
 /**
@@ -178,7 +178,7 @@ export interface ConvolveOptions {
    * `"full"`, the default, gives every position at which the vectors overlap. `"same"` gives as many as the longer
    * vector has cells, and `"valid"` only those at which the vectors overlap completely.
    */
-  readonly mode?: "full" | "same" | "valid";
+  readonly mode?: "full" | "same" | "valid" | undefined;
 }
 
 /**

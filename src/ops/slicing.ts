@@ -99,11 +99,11 @@ export const unfold: <D extends DType>(x: Tensor<D>, dim: number, size: number, 
  */
 export interface DiagonalOptions {
   /** How far above the main diagonal; 0 by default. */
-  readonly offset?: number;
+  readonly offset?: number | undefined;
   /** The dim of the rows; 0 by default. */
-  readonly dim1?: number;
+  readonly dim1?: number | undefined;
   /** The dim of the columns; 1 by default. */
-  readonly dim2?: number;
+  readonly dim2?: number | undefined;
 }
 
 const DIAGONAL_OPTIONS = {

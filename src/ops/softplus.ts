@@ -14,9 +14,9 @@ import type { Floated, OutOptions } from "./framework/types.js";
  */
 export interface SoftplusOptions<E extends DType = DType> extends OutOptions<E> {
   /** How sharp the bend is; 1 by default. */
-  readonly beta?: number;
+  readonly beta?: number | undefined;
   /** Where `beta·x` exceeds this, the result is `x`. By default there is none, since nothing overflows. */
-  readonly threshold?: number;
+  readonly threshold?: number | undefined;
 }
 
 /**

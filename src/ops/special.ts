@@ -112,7 +112,7 @@ export const sinc: FloatUnary = derivative("sinc", formulas.sinc, 0);
  */
 export interface LogitOptions<E extends DType = DType> extends OutOptions<E> {
   /** Keeps `x` from `eps` to `1 − eps`. Without it, 0 and 1 give infinities, and what lies beyond them NaN. */
-  readonly eps?: number;
+  readonly eps?: number | undefined;
 }
 
 /**

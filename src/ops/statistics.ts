@@ -115,7 +115,7 @@ export const logsumexp: {
  */
 export interface SpreadOptions extends KeepdimOptions {
   /** The divisor is the number of cells minus this: 1 by default, and 0 for a whole population. */
-  readonly correction?: number;
+  readonly correction?: number | undefined;
 }
 
 /** @inline */
@@ -170,7 +170,7 @@ export const std: Spread = spread("std");
  */
 export interface NormOptions extends KeepdimOptions {
   /** The power; 2 by default. ±Infinity gives the greatest or least magnitude, and 0 counts the cells that are not 0. */
-  readonly ord?: number;
+  readonly ord?: number | undefined;
 }
 
 /** The norm for any `ord` but 2. */

@@ -303,7 +303,7 @@ function valuesFor(op: string, x: Tensor, values: unknown): Operand {
  */
 export interface IndexPutOptions {
   /** Whether the values are added to the cells, once for each time that a cell is named. */
-  readonly accumulate?: boolean;
+  readonly accumulate?: boolean | undefined;
 }
 
 /** @inline */

@@ -30,11 +30,11 @@ function averageSquares(average: Tensor, grad: Tensor, decay: number): Tensor {
  */
 export interface SGDOptions extends OptimizerOptions {
   /** How much of its velocity a parameter keeps from step to step; none by default. */
-  readonly momentum?: number;
+  readonly momentum?: number | undefined;
   /** The fraction of each gradient but the first that is kept out of the velocity; none by default. */
-  readonly dampening?: number;
+  readonly dampening?: number | undefined;
   /** Whether to look one step ahead. It needs momentum, and no dampening. */
-  readonly nesterov?: boolean;
+  readonly nesterov?: boolean | undefined;
 }
 
 const sgd: Algorithm<SGDOptions> = {
@@ -77,11 +77,11 @@ export class SGD extends Optimizer<SGDOptions> {
  */
 export interface AdamOptions extends OptimizerOptions {
   /** The decays of the running averages of the gradient and of its square; `[0.9, 0.999]` by default. */
-  readonly betas?: readonly [number, number];
+  readonly betas?: readonly [number, number] | undefined;
   /** Added to the square root of the second average; 1e-8 by default. */
-  readonly eps?: number;
+  readonly eps?: number | undefined;
   /** Whether to divide by the greatest second average so far. */
-  readonly amsgrad?: boolean;
+  readonly amsgrad?: boolean | undefined;
 }
 
 const decay = numberWhere("at least 0 and less than 1", (beta) => beta >= 0 && beta < 1);
@@ -151,13 +151,13 @@ export class AdamW extends Optimizer<AdamOptions> {
  */
 export interface RMSpropOptions extends OptimizerOptions {
   /** The decay of the running average of the squared gradient; 0.99 by default. */
-  readonly alpha?: number;
+  readonly alpha?: number | undefined;
   /** Added to the square root of that average; 1e-8 by default. */
-  readonly eps?: number;
+  readonly eps?: number | undefined;
   /** How much of its velocity a parameter keeps from step to step; none by default. */
-  readonly momentum?: number;
+  readonly momentum?: number | undefined;
   /** Whether to take the gradient's variance instead of its mean square. */
-  readonly centered?: boolean;
+  readonly centered?: boolean | undefined;
 }
 
 const rmsprop: Algorithm<RMSpropOptions> = {

@@ -21,7 +21,7 @@ function gradientsOf(op: string, parameters: unknown): Tensor[] {
  */
 export interface ClipOptions {
   /** The order of the norm, which may be `Infinity`; 2 by default. */
-  readonly normType?: number;
+  readonly normType?: number | undefined;
 }
 
 const limit = numberWhere("a number of at least 0", (value) => value >= 0);

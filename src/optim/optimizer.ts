@@ -21,11 +21,11 @@ import { packPlain, SavedState } from "./saving.js";
  */
 export interface OptimizerOptions {
   /** The learning rate: by default 0.001, and 0.01 for {@link RMSprop}. */
-  readonly lr?: number;
+  readonly lr?: number | undefined;
   /** The weight decay, which pulls parameters towards zero: by default none, and 0.01 for {@link AdamW}. */
-  readonly weightDecay?: number;
+  readonly weightDecay?: number | undefined;
   /** Whether to maximize the objective, rather than minimize it. */
-  readonly maximize?: boolean;
+  readonly maximize?: boolean | undefined;
 }
 
 /**
@@ -47,7 +47,7 @@ export type Params<O> = Iterable<Tensor> | Iterable<GroupOptions<O>>;
 export type ParamGroup<O = OptimizerOptions> = { -readonly [K in keyof O]-?: O[K] } & {
   readonly params: readonly Tensor[];
   /** The learning rate from before any schedule. */
-  initialLr?: number;
+  initialLr?: number | undefined;
 };
 
 /** @internal One parameter at one step. Its tensors have at least 32 bits. */

@@ -14,19 +14,19 @@ const OP = "ReduceLROnPlateau";
  */
 export interface PlateauOptions {
   /** Whether the metric is to fall, as by default, or to rise. */
-  readonly mode?: "min" | "max";
+  readonly mode?: "min" | "max" | undefined;
   /** What each drop multiplies the rate by; 0.1 by default. */
-  readonly factor?: number;
+  readonly factor?: number | undefined;
   /** How many epochs without progress it lets pass; 10 by default. */
-  readonly patience?: number;
+  readonly patience?: number | undefined;
   /** The least change that is progress; 1e-4 by default. */
-  readonly threshold?: number;
+  readonly threshold?: number | undefined;
   /** Whether that is a fraction of the best value, as by default, or a distance. */
-  readonly thresholdMode?: "rel" | "abs";
+  readonly thresholdMode?: "rel" | "abs" | undefined;
   /** How many epochs after a drop do not count; none by default. */
-  readonly cooldown?: number;
+  readonly cooldown?: number | undefined;
   /** The lowest rate that it drops to; 0 by default. */
-  readonly minLr?: number;
+  readonly minLr?: number | undefined;
 }
 
 const OPTIONS = {

@@ -136,7 +136,7 @@ export class LambdaLR extends LRScheduler {
  */
 export interface StepOptions {
   /** What each drop multiplies the rate by; 0.1 by default. */
-  readonly gamma?: number;
+  readonly gamma?: number | undefined;
 }
 
 const GAMMA = { gamma: arg.optional(nonNegative, 0.1) };
@@ -182,11 +182,11 @@ export class ExponentialLR extends LRScheduler {
  */
 export interface LinearLROptions {
   /** 1/3 by default. */
-  readonly startFactor?: number;
+  readonly startFactor?: number | undefined;
   /** 1 by default. */
-  readonly endFactor?: number;
+  readonly endFactor?: number | undefined;
   /** The epochs from one to the other; 5 by default. */
-  readonly totalIters?: number;
+  readonly totalIters?: number | undefined;
 }
 
 const LINEAR = {
@@ -212,7 +212,7 @@ export class LinearLR extends LRScheduler {
  */
 export interface CosineOptions {
   /** The lowest rate; 0 by default. */
-  readonly etaMin?: number;
+  readonly etaMin?: number | undefined;
 }
 
 const COSINE = { etaMin: arg.optional(nonNegative, 0) };
@@ -235,7 +235,7 @@ export class CosineAnnealingLR extends LRScheduler {
  */
 export interface RestartOptions extends CosineOptions {
   /** How many times as long each period is as the one before; 1 by default. */
-  readonly tMult?: number;
+  readonly tMult?: number | undefined;
 }
 
 /**

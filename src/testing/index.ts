@@ -30,22 +30,22 @@ export { type OperationTestOptions, operationTests } from "./operation.js";
  */
 export interface BackendTestOptions {
   /** The dtypes that it can allocate, which must include `float32`, `int32` and `bool`. By default, all. */
-  readonly dtypes?: readonly RealDType[];
+  readonly dtypes?: readonly RealDType[] | undefined;
   /**
    * The kinds of kernel that the backend must run itself on simple `float32` inputs, without the fallback to the host.
    * By default, none.
    */
-  readonly native?: readonly BasicKind[];
+  readonly native?: readonly BasicKind[] | undefined;
   /** By how many units in the last place a quotient, a root or a function may differ from `cpu`'s. By default, 5. */
-  readonly ulps?: number;
+  readonly ulps?: number | undefined;
   /**
    * Whether NaN and the infinities follow IEEE 754. If false, the tests use none as inputs and expect none as results.
    */
-  readonly nonFinite?: boolean;
+  readonly nonFinite?: boolean | undefined;
   /** Whether subnormal floats are kept. If false, the tests use none as inputs and expect none as results. */
-  readonly subnormals?: boolean;
+  readonly subnormals?: boolean | undefined;
   /** Computations of your own, for a kernel that accepts only launches which the suite does not make. */
-  readonly cases?: readonly BackendCase[];
+  readonly cases?: readonly BackendCase[] | undefined;
 }
 
 /**
@@ -59,7 +59,7 @@ export interface BackendCase {
   /** The shapes of its inputs. */
   readonly shapes: readonly Shape[];
   /** The dtype of its inputs. By default, `float32`. */
-  readonly dtype?: RealDType;
+  readonly dtype?: RealDType | undefined;
   readonly compute: (...inputs: sw.Tensor[]) => sw.Tensor | sw.Tensor[];
 }
 

@@ -23,16 +23,16 @@ export interface OperationTestOptions {
   /** Makes the arguments of some calls. Keep the first small: its derivatives are checked cell by cell. */
   readonly samples: () => readonly (readonly Tensor[])[];
   /** By default, `cpu` and `wasm`. */
-  readonly backends?: readonly string[];
+  readonly backends?: readonly string[] | undefined;
   /** The backends on which some sample must run as a routine of the backend's own. By default, none. */
-  readonly native?: readonly string[];
+  readonly native?: readonly string[] | undefined;
   /** Up to which order it has derivatives; 2 by default. */
-  readonly derivatives?: number;
+  readonly derivatives?: number | undefined;
   /**
    * How far a float may lie from `cpu`'s, as a fraction of the result's largest magnitude. By default, it suits the
    * dtype.
    */
-  readonly tolerance?: number;
+  readonly tolerance?: number | undefined;
 }
 
 const OPTIONS = {

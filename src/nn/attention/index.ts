@@ -26,19 +26,19 @@ const NAME = "scaledDotProductAttention";
  */
 export interface AttentionOptions extends SeedOptions {
   /** Broadcasts to `[..., queries, keys]`. Booleans are true where a query sees a key; floats are added to the scores. */
-  readonly attnMask?: Tensor;
+  readonly attnMask?: Tensor | undefined;
   /** Whether query `i` sees only the keys up to `i`. With `validLength`, the queries are the last valid positions. */
-  readonly isCausal?: boolean;
+  readonly isCausal?: boolean | undefined;
   /** Multiplies the scores; `1 / sqrt(size)` by default. */
-  readonly scale?: number;
+  readonly scale?: number | undefined;
   /** Whether `k` and `v` may have fewer heads than `q`, along dim −3. Consecutive heads of `q` then share one. */
-  readonly enableGqa?: boolean;
+  readonly enableGqa?: boolean | undefined;
   /** The probability that a weight is dropped; 0 by default. */
-  readonly dropoutP?: number;
+  readonly dropoutP?: number | undefined;
   /**
    * How many keys and values are filled; the rest are ignored. A tensor is `int32`, of shape `[]` or `[batch]`.
    */
-  readonly validLength?: number | Tensor;
+  readonly validLength?: number | Tensor | undefined;
 }
 
 const checkLength = /* @__PURE__ */ defineFormula({

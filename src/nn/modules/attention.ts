@@ -24,13 +24,13 @@ const OP = "MultiheadAttention";
  */
 export interface MultiheadAttentionOptions extends BiasOptions {
   /** The probability that an attention weight is dropped, in training; 0 by default. */
-  readonly dropout?: number;
+  readonly dropout?: number | undefined;
   /** The features of the keys; `embedDim` by default. */
-  readonly kdim?: number;
+  readonly kdim?: number | undefined;
   /** The features of the values; `embedDim` by default. */
-  readonly vdim?: number;
+  readonly vdim?: number | undefined;
   /** Whether inputs and outputs are `[batch, tokens, features]`, rather than `[tokens, batch, features]`. */
-  readonly batchFirst?: boolean;
+  readonly batchFirst?: boolean | undefined;
 }
 
 /**
@@ -40,15 +40,15 @@ export interface MultiheadAttentionOptions extends BiasOptions {
  */
 export interface MultiheadForwardOptions {
   /** `[batch, keys]`. */
-  readonly keyPaddingMask?: Tensor;
+  readonly keyPaddingMask?: Tensor | undefined;
   /** `[queries, keys]`, or `[batch·heads, queries, keys]`. */
-  readonly attnMask?: Tensor;
+  readonly attnMask?: Tensor | undefined;
   /** Whether query `i` sees only the keys up to `i`. It needs no `attnMask`. */
-  readonly isCausal?: boolean;
+  readonly isCausal?: boolean | undefined;
   /** Whether to give the weights too, which takes memory for each pair of tokens. By default it does not. */
-  readonly needWeights?: boolean;
+  readonly needWeights?: boolean | undefined;
   /** Whether those are the mean over the heads, as by default. */
-  readonly averageAttnWeights?: boolean;
+  readonly averageAttnWeights?: boolean | undefined;
 }
 
 const OPTIONS = {

@@ -18,7 +18,7 @@ import { BIAS, PARAMETERS, size, uniformParameter } from "./parameters.js";
  */
 export interface BiasOptions extends ParameterOptions {
   /** Whether it has a bias, as it does by default. */
-  readonly bias?: boolean;
+  readonly bias?: boolean | undefined;
 }
 
 /**

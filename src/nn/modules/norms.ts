@@ -21,9 +21,9 @@ import { BIAS, constantParameter, PARAMETERS, size } from "./parameters.js";
  */
 export interface ChannelNormOptions extends ParameterOptions {
   /** Added to the variance; 1e-5 by default. */
-  readonly eps?: number;
+  readonly eps?: number | undefined;
   /** Whether it has a `weight`, which starts as ones, and a `bias`, which starts as zeros. It does by default. */
-  readonly affine?: boolean;
+  readonly affine?: boolean | undefined;
 }
 
 /**
@@ -32,9 +32,9 @@ export interface ChannelNormOptions extends ParameterOptions {
  */
 export interface BatchNormModuleOptions extends ChannelNormOptions {
   /** How far the running statistics move towards each batch's; 0.1 by default. `null` makes them plain averages. */
-  readonly momentum?: number | null;
+  readonly momentum?: number | null | undefined;
   /** If false, it keeps no running statistics, and always uses the batch's. */
-  readonly trackRunningStats?: boolean;
+  readonly trackRunningStats?: boolean | undefined;
 }
 
 /**
@@ -43,11 +43,11 @@ export interface BatchNormModuleOptions extends ChannelNormOptions {
  */
 export interface FeatureNormOptions extends ParameterOptions {
   /** As for the module's function. */
-  readonly eps?: number;
+  readonly eps?: number | undefined;
   /** Whether it has a `weight`, which starts as ones. It does by default. */
-  readonly elementwiseAffine?: boolean;
+  readonly elementwiseAffine?: boolean | undefined;
   /** Whether it then has a `bias` too, which starts as zeros. It does by default. */
-  readonly bias?: boolean;
+  readonly bias?: boolean | undefined;
 }
 
 const eps = arg.optional(nonNegative);
@@ -215,7 +215,7 @@ export class RMSNorm extends Module {
  */
 export interface PReLUOptions extends ParameterOptions {
   /** The slope that it starts with; 0.25 by default. */
-  readonly init?: number;
+  readonly init?: number | undefined;
 }
 
 /**

@@ -14,9 +14,9 @@ import type { Shape } from "../../views/shape.js";
  */
 export interface ParameterOptions {
   /** A float dtype; by default the one from `getDefaultDtype`. */
-  readonly dtype?: DType;
+  readonly dtype?: DType | undefined;
   /** The name of a backend that has started; by default the one that `setBackend` chose. */
-  readonly backend?: string;
+  readonly backend?: string | undefined;
 }
 
 export const PARAMETERS = {

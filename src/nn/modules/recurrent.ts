@@ -20,13 +20,13 @@ import { BIAS, PARAMETERS, size, uniformParameter } from "./parameters.js";
  */
 export interface RecurrentOptions extends BiasOptions {
   /** How many are stacked, each reading the outputs of the one before; 1 by default. */
-  readonly numLayers?: number;
+  readonly numLayers?: number | undefined;
   /** Whether inputs and outputs are `[batch, steps, features]`, rather than `[steps, batch, features]`. */
-  readonly batchFirst?: boolean;
+  readonly batchFirst?: boolean | undefined;
   /** The probability of dropout between layers, in training; 0 by default. */
-  readonly dropout?: number;
+  readonly dropout?: number | undefined;
   /** Whether each layer also reads backwards, and joins the outputs of both directions. */
-  readonly bidirectional?: boolean;
+  readonly bidirectional?: boolean | undefined;
 }
 
 const OPTIONS = {
@@ -174,7 +174,7 @@ export class LSTM extends Recurrent {
    * console.log(output.shape, lstm.forward(sw.randn([1, 5, 3]), { h0: hN, c0: cN }).hN.shape); // [20, 5, 8] [2, 5, 8]
    * ```
    */
-  override forward(x: Tensor, initial?: { h0?: Tensor; c0?: Tensor }): { output: Tensor; hN: Tensor; cN: Tensor } {
+  override forward(x: Tensor, initial?: { h0?: Tensor | undefined; c0?: Tensor | undefined }): { output: Tensor; hN: Tensor; cN: Tensor } {
     const [output, hN, cN] = this.run("LSTM", x, arg.parseOptions("LSTM", { h0: STATE, c0: STATE }, initial));
     return { output, hN, cN };
   }
@@ -204,7 +204,7 @@ export class GRU extends Recurrent {
    * console.log(output.shape, hN.shape); // [20, 16] [2, 8]
    * ```
    */
-  override forward(x: Tensor, initial?: { h0?: Tensor }): { output: Tensor; hN: Tensor } {
+  override forward(x: Tensor, initial?: { h0?: Tensor | undefined }): { output: Tensor; hN: Tensor } {
     const [output, hN] = this.run("GRU", x, arg.parseOptions("GRU", { h0: STATE }, initial));
     return { output, hN };
   }

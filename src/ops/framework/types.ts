@@ -18,7 +18,7 @@ export interface OutOptions<E extends DType = DType> {
   /**
    * The tensor to write the result to, which is also returned. It may be any view that already has the result's shape.
    */
-  readonly out?: Tensor<E>;
+  readonly out?: Tensor<E> | undefined;
 }
 
 /**
@@ -27,7 +27,7 @@ export interface OutOptions<E extends DType = DType> {
  */
 export interface KeepdimOptions {
   /** Whether each reduced dim stays, with size 1. */
-  readonly keepdim?: boolean;
+  readonly keepdim?: boolean | undefined;
 }
 
 /**
@@ -36,7 +36,7 @@ export interface KeepdimOptions {
  */
 export interface DTypeOptions<E extends DType = DType> {
   /** The dtype that each value is cast to first, and that the result has. */
-  readonly dtype?: E;
+  readonly dtype?: E | undefined;
 }
 
 /**
@@ -44,11 +44,11 @@ export interface DTypeOptions<E extends DType = DType> {
  * @category Options
  */
 export interface CreationOptions<D extends DType = DType> {
-  readonly dtype?: D;
+  readonly dtype?: D | undefined;
   /** The name of a backend that has started; by default the one that `setBackend` chose. */
-  readonly backend?: string;
+  readonly backend?: string | undefined;
   /** Whether it is a leaf that collects gradients. */
-  readonly requiresGrad?: boolean;
+  readonly requiresGrad?: boolean | undefined;
 }
 
 /** @inline */
