@@ -74,7 +74,7 @@ describe("a formula", () => {
 
   it.each([
     ["no expression", () => 1, "gave 1"],
-    ["an unknown function", ({ x }) => x.apply("expo"), 'no "expo"'],
+    ["an unknown function", ({ x }) => x.apply("expo"), '"expo" is not defined'],
     ["an operation on the wrong type", ({ x }) => x.xor(x), '"xor" is not defined for ["float32", "float32"]'],
     ["a load of its own", () => plugin.load(3, "float32"), "reads a load"],
     ["a fault that it does not declare", ({ x }) => x.guard(x.gt(0), 2), "fault 2"],

@@ -66,7 +66,7 @@ describe("state", () => {
       "loadStateDict",
       () => model.loadStateDict(state),
       'lacks "3.bias"',
-      'for "extra"',
+      'unexpected "extra"',
       '"1.bias" is',
       "on cpu",
     );
