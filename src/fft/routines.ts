@@ -7,6 +7,7 @@ import { implementationBy } from "./engine.js";
 import { transformOnHost } from "./host.js";
 import type { Transform } from "./kinds.js";
 import { resultShape } from "./kinds.js";
+import { WASM_ENGINE } from "./wasm/index.js";
 import { GPU_ENGINE } from "./webgpu/index.js";
 
 type Scaled = Transform & { readonly scale: number };
@@ -37,8 +38,7 @@ const routineOfRank = /* @__PURE__ */ memoize((rank: number) =>
     scalars: { scale: 1 },
     results: (args) => ({ result: { shape: resultShape(args, args.x.shape), dtype: args.x.dtype } }),
     host: transformOnHost,
-    // Each backend's entry is `implementationBy` its engine.
-    backends: { webgpu: implementationBy(GPU_ENGINE) },
+    backends: { wasm: implementationBy(WASM_ENGINE), webgpu: implementationBy(GPU_ENGINE) },
     gradient:
       ({ kind, dims, inverse, length, scale }) =>
       (grad) => ({ x: adjoint(grad, { kind, dims, inverse, length, scale }) }),

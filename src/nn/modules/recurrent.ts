@@ -174,7 +174,10 @@ export class LSTM extends Recurrent {
    * console.log(output.shape, lstm.forward(sw.randn([1, 5, 3]), { h0: hN, c0: cN }).hN.shape); // [20, 5, 8] [2, 5, 8]
    * ```
    */
-  override forward(x: Tensor, initial?: { h0?: Tensor | undefined; c0?: Tensor | undefined }): { output: Tensor; hN: Tensor; cN: Tensor } {
+  override forward(
+    x: Tensor,
+    initial?: { h0?: Tensor | undefined; c0?: Tensor | undefined },
+  ): { output: Tensor; hN: Tensor; cN: Tensor } {
     const [output, hN, cN] = this.run("LSTM", x, arg.parseOptions("LSTM", { h0: STATE, c0: STATE }, initial));
     return { output, hN, cN };
   }

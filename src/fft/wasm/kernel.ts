@@ -1,0 +1,160 @@
+// The one kernel. For each strip of rows, it loads them into the lanes of vectors, transforms those, and stores them.
+
+import type { Code, Int, Local } from "../../backends/wasm/assembler/index.js";
+import { forRange, i32, least, local, stepped, v128, when } from "../../backends/wasm/assembler/index.js";
+import type { WasmCode, WasmView } from "../../extend/wasm.js";
+import type { Floats } from "../../linalg/panels/vectors.js";
+import { floatsOf } from "../../linalg/panels/vectors.js";
+import type { Kind } from "../kinds.js";
+import { ELEMENT, VECTOR } from "./complex.js";
+import { defineGroupTransform, defineTwist, partOf } from "./group.js";
+import type { Move } from "./moving.js";
+import { defineMove } from "./moving.js";
+import { SPARE_BYTES } from "./stages.js";
+
+/**
+ * What a pass adds as a step of a long row. The second step multiplies what it loads by twiddles. The complex step of a
+ * real transform has only half a spectrum on one side, where the later cells are the conjugates of their mirror images.
+ */
+export interface Extras {
+  readonly twists?: boolean;
+  readonly mirrors?: "source" | "target";
+}
+
+/** `source` and `target` have the core dims `[planes, rows, cells]`. A real one has only the first plane. */
+export type KernelViews = "source" | "target" | "table" | "twists";
+
+/**
+ * A strip has `height` rows, whose groups lie `pitch` bytes apart. The results' parts are multiplied by `scale` and
+ * `imaginaryScale`. On a mirrored side, the bin at `realRow` and `realCell` is real, as the first one is.
+ */
+export type KernelNumbers = "height" | "pitch" | "scale" | "imaginaryScale" | "realRow" | "realCell";
+
+/** The vectors of factors with which scratch memory starts. */
+const FACTORS = { one: 0, minusOne: VECTOR, real: 2 * VECTOR, imaginary: 3 * VECTOR, mirrored: 4 * VECTOR } as const;
+const SPARE_AT = 128;
+/** Where the groups start in scratch memory. */
+export const GROUPS_AT = 64 * Math.ceil((SPARE_AT + SPARE_BYTES) / 64);
+
+type Pass = WasmCode<KernelViews, KernelNumbers>;
+
+function storeFactors({ width, scalar, vector }: Floats, { scratch, number }: Pass): void {
+  const type = (width === 8 ? "f64" : "f32") as "f32";
+  const [real, imaginary] = [number("scale", type), number("imaginaryScale", type)];
+  const values = { one: scalar.const(1), minusOne: scalar.const(-1), real, imaginary, mirrored: scalar.neg(imaginary) };
+  for (const [name, value] of Object.entries(values)) {
+    v128.store(scratch, vector.splat(value), FACTORS[name as keyof typeof FACTORS]);
+  }
+}
+
+/** The rows of one chunk. */
+interface Strip {
+  readonly item: Local;
+  readonly first: Local;
+  readonly rows: Local;
+}
+
+/** The part of a move that concerns the view, and the number of its first cell. */
+type Span = Pick<Move, "start" | "rowStride" | "cellStride" | "rows" | "cells"> & { readonly from: Int };
+
+/** The cells of a strip in one plane of `view`: all of them, or those that lie forwards and those that are mirrored. */
+function spansOf(view: WasmView, { item, first, rows }: Strip, plane: number, isMirrored: boolean): Span[] {
+  const [cells, [, rowStride, cellStride]] = [view.shape[2], view.strides];
+  const whole = { start: view.address(item, plane, first), rowStride, cellStride, rows, cells, from: 0 };
+  if (!isMirrored) return [whole];
+  const mirrored = local(i32.shr_u(cells, 1));
+  const from = local(i32.sub(cells, mirrored));
+  const negated = (value: Int): Code<"i32"> => i32.sub(0, value);
+  const start = view.address(item, plane, negated(first), mirrored);
+  return [
+    { ...whole, cells: from },
+    { start, rowStride: negated(rowStride), cellStride: negated(cellStride), rows, cells: mirrored, from },
+  ];
+}
+
+/** Emits the kernel. `twists` and `mirrors` are {@link Extras}. */
+export function transformStrips(
+  pass: Pass,
+  kind: Kind,
+  isPacked: boolean,
+  isChirped: boolean,
+  twists: boolean,
+  mirrors: Extras["mirrors"] | "",
+): void {
+  const { views, scratch, number } = pass;
+  const { source, target } = views;
+  const floats = floatsOf(source.dtype);
+  const load = defineMove(floats, "load", mirrors === "source");
+  const store = defineMove(floats, "store", mirrors === "target");
+  const transform = defineGroupTransform(floats, { kind, isPacked, isChirped });
+  const twist = twists ? defineTwist(floats) : undefined;
+
+  storeFactors(floats, pass);
+  const [table, groups] = [views.table.address(0), local(i32.add(scratch, GROUPS_AT))];
+  const [height, pitch, places] = [
+    local(number("height", "i32")),
+    local(number("pitch", "i32")),
+    local(partOf(table, "places")),
+  ];
+  const strips = local(i32.div_u(i32.add(source.shape[1], i32.sub(height, 1)), height));
+
+  function loadStrip(strip: Strip): void {
+    const step = kind === "toHalf" && isPacked ? VECTOR : ELEMENT;
+    for (const plane of kind === "toHalf" ? [0] : [0, 1]) {
+      for (const [side, span] of spansOf(source, strip, plane, mirrors === "source").entries()) {
+        const group = stepped(i32.add(groups, plane * VECTOR), span.from, step);
+        const factor = i32.add(scratch, plane && side ? FACTORS.minusOne : FACTORS.one);
+        load({ ...span, group, pitch, places: step, factor });
+      }
+    }
+  }
+
+  function storeStrip(strip: Strip): void {
+    for (const plane of kind === "fromHalf" ? [0] : [0, 1]) {
+      for (const [side, span] of spansOf(target, strip, plane, mirrors === "target").entries()) {
+        const factor = i32.add(scratch, plane ? (side ? FACTORS.mirrored : FACTORS.imaginary) : FACTORS.real);
+        store({
+          ...span,
+          group: i32.add(groups, plane * VECTOR),
+          pitch,
+          places: stepped(places, span.from, 4),
+          factor,
+        });
+      }
+    }
+  }
+
+  /** Clears the imaginary parts of the two bins that are their own mirror images, if the strip has them. */
+  function makeEdgesReal({ first, rows }: Strip, placeOf: (cell: Int) => Int): void {
+    for (const [row, cell] of [
+      [0, 0],
+      [number("realRow", "i32"), number("realCell", "i32")],
+    ]) {
+      const index = local(i32.sub(row, first));
+      when(i32.lt_u(index, rows), () => {
+        const element = i32.add(stepped(groups, i32.div_u(index, floats.lanes), pitch), placeOf(cell));
+        floats.scalar.store(
+          stepped(element, i32.rem_u(index, floats.lanes), floats.width),
+          floats.scalar.const(0),
+          VECTOR,
+        );
+      });
+    }
+  }
+
+  forRange(pass.begin, pass.end, 1, (chunk) => {
+    const item = local(i32.div_u(chunk, strips));
+    const first = local(i32.mul(i32.sub(chunk, i32.mul(item, strips)), height));
+    const strip = { item, first, rows: local(least(height, i32.sub(source.shape[1], first))) };
+    loadStrip(strip);
+    if (mirrors === "source") makeEdgesReal(strip, (cell) => i32.mul(cell, ELEMENT));
+    const group = local(groups);
+    forRange(first, i32.add(first, strip.rows), floats.lanes, (row) => {
+      twist?.(group, row, source.shape[2], views.twists.address(0));
+      transform(group, table, i32.add(scratch, SPARE_AT));
+      group.add(pitch);
+    });
+    if (mirrors === "target") makeEdgesReal(strip, (cell) => i32.load(stepped(places, cell, 4)));
+    storeStrip(strip);
+  });
+}

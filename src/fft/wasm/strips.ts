@@ -1,0 +1,97 @@
+// Launches the kernel: one pass over rows that each fit in a thread's cache.
+
+import type { DType } from "../../core/dtypes.js";
+import { DTYPES } from "../../core/dtypes.js";
+import { tablesOf } from "../../extend/tables.js";
+import type { View } from "../../extend/view.js";
+import type { WasmSteps } from "../../extend/wasm.js";
+import type { RowTransform } from "../engine.js";
+import { ELEMENT, VECTOR } from "./complex.js";
+import type { Extras } from "./kernel.js";
+import { GROUPS_AT, transformStrips } from "./kernel.js";
+import { GROUPS_PER_LINE } from "./moving.js";
+import type { RowPlan } from "./plan.js";
+import { rowPlanOf } from "./plan.js";
+import { rowTable, twistTable } from "./tables.js";
+
+/** A `RowTransform` whose views have the core dims `[planes, rows, cells]`. Only the first plane of a real one is there. */
+export type Sheet = RowTransform;
+
+/** Gives the transform, as planes, of the filter of a chirped plan. */
+export type SpectrumOf = (wasm: WasmSteps, plan: RowPlan) => Float64Array;
+
+/** A pass of a long row, which has `whole` cells. */
+export interface Step extends Extras {
+  readonly whole: number;
+}
+
+/** The most scratch memory of a strip, which should stay in the second level of cache. */
+const MOST_BYTES = 2 ** 20;
+/** Short rows go in taller strips, up to this size, so that each move has enough to do. */
+const SHORT_BYTES = 2 ** 13;
+
+export const lanesOf = (dtype: DType): number => VECTOR / DTYPES[dtype].bytes;
+
+/** An extra element holds the last bin of a half spectrum. One more keeps groups from sharing sets of the cache. */
+const pitchOf = ({ size }: RowPlan): number => (size + 2) * ELEMENT;
+
+export const fitsInCache = (plan: RowPlan): boolean => pitchOf(plan) <= MOST_BYTES + 2 * ELEMENT;
+
+/** How many groups make a strip. Where rows are neighbours, enough of them use the whole of each cache line. */
+function groupsPerStrip({ source, target }: Sheet, pitch: number): number {
+  const isAcross = ({ strides }: View): boolean => Math.abs(strides[1]) < Math.abs(strides[2]);
+  const lines = Math.floor(SHORT_BYTES / pitch / GROUPS_PER_LINE);
+  const wanted = Math.max(lines, 1) * GROUPS_PER_LINE;
+  const groups = Math.ceil(source.shape[1] / lanesOf(source.dtype));
+  if (lines === 0 && !isAcross(source) && !isAcross(target)) return 1;
+  return Math.max(1, Math.min(wanted, groups, Math.floor(MOST_BYTES / pitch)));
+}
+
+/** Transforms the rows of `sheet`, with one in each lane. */
+export function transformInLanes(wasm: WasmSteps, sheet: Sheet, spectrumOf: SpectrumOf, step?: Step): void {
+  const { kind, length, inverse, source, target } = sheet;
+  const {
+    dtype,
+    shape: [, rows, cells],
+  } = source;
+  const plan = rowPlanOf(kind, length);
+  const tables = tablesOf(wasm.backend);
+  const table = tables.obtain(`fft ${dtype} ${kind} ${length} ${inverse}`, () =>
+    rowTable(plan, dtype, inverse, plan.isChirped ? spectrumOf(wasm, plan) : undefined),
+  );
+  const twists = step?.twists
+    ? tables.obtain(`fft twists ${dtype} ${step.whole} ${rows} ${cells} ${inverse}`, () =>
+        twistTable(dtype, step.whole, rows, cells, inverse),
+      )
+    : table;
+
+  const [lanes, pitch] = [lanesOf(dtype), pitchOf(plan)];
+  const groups = groupsPerStrip(sheet, pitch);
+  // This undoes what `defineGroupTransform` says of its results.
+  const scale =
+    sheet.scale * (kind === "toHalf" && plan.isPacked ? 0.5 : kind === "fromHalf" && !plan.isPacked ? 2 : 1);
+  const [nyquist, across] = step?.mirrors && step.whole % 2 === 0 ? [step.whole / 2, step.whole / length] : [0, 1];
+  const numbers = {
+    height: groups * lanes,
+    pitch,
+    scale,
+    imaginaryScale: kind === "toHalf" && inverse ? -scale : scale,
+    realRow: nyquist % across,
+    realCell: Math.floor(nyquist / across),
+  };
+  wasm.run(
+    {
+      views: { source, target, table, twists },
+      numbers,
+      chunks: source.items * Math.ceil(rows / numbers.height),
+      nanoseconds: source.items * Math.ceil(rows / lanes) * plan.nanoseconds,
+      scratch: GROUPS_AT + groups * pitch,
+    },
+    transformStrips,
+    kind,
+    plan.isPacked,
+    plan.isChirped,
+    step?.twists ?? false,
+    step?.mirrors ?? "",
+  );
+}
