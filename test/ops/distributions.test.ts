@@ -114,7 +114,7 @@ describe.each(BACKENDS)("on %s", (backend) => {
     expect(x.sum().item()).toBe(9);
     expectRefusal("normal", () => sw.normal(x, 1, [2]), "broadcast");
     expectRefusal("poisson", () => sw.poisson(1, { dtype: "int32" }), "floats");
-    expectRefusal("gamma", () => sw.gamma(x.clone().requiresGrad_(), 1), "no gradient by concentration");
+    expectRefusal("gamma", () => sw.gamma(x.clone().requiresGrad_(), 1), "no gradient for concentration");
     expectRefusal("rand", () => sw.rand([1], { seed: 1, generator: new sw.Generator() }), "one of them");
   });
 
