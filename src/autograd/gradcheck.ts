@@ -1,4 +1,6 @@
-import { isFloat } from "../core/dtypes.js";
+import { promote } from "../core/promotion.js";
+import { asReal, fromPlanes } from "../core/planes.js";
+import { isInexact } from "../core/dtypes.js";
 import { show, TensorError } from "../core/errors.js";
 import { checkFunction, checkSynchronous, scope } from "../core/scope.js";
 import type { Tensor } from "../core/tensor.js";
@@ -57,24 +59,27 @@ export function gradcheck<A extends unknown[]>(
   checkFunction(OP, fn);
   const { eps, atol, rtol } = arg.parseOptions(OP, OPTIONS, options);
   const args = Array.isArray(inputs) ? inputs : [inputs];
-  const floats = [...new Set(tensorsIn(args))].filter((x) => isFloat(x.check(OP).dtype));
+  const floats = [...new Set(tensorsIn(args))].filter((x) => isInexact(x.checkAny(OP).dtype));
   const varied = floats.some((x) => x.requiresGrad) ? floats.filter((x) => x.requiresGrad) : floats;
   if (varied.length === 0) throw new TensorError(OP, "no input is a float tensor; give at least one");
 
   /** The float results, as vectors. `fn` gets copies, which it may write to. */
   const evaluate = (points: readonly Tensor[]): Tensor[] => {
-    const copyOf = (x: Tensor): Tensor =>
-      copied(OP, points[varied.indexOf(x)] ?? x.detach(), undefined, isFloat(x.dtype) ? "float64" : x.dtype);
+    const copyOf = (x: Tensor): Tensor => {
+      const point = points[varied.indexOf(x)];
+      const value = point === undefined ? x.detach() : x.isComplex() ? fromPlanes(point) : point;
+      return copied(OP, value, undefined, isInexact(x.dtype) ? promote(x.dtype, "float64") : x.dtype);
+    };
     const results = tensorsIn(checkSynchronous(OP, fn(...(mapTensors(args, copyOf) as A)))).filter((y) =>
-      isFloat(y.dtype),
+      isInexact(y.dtype),
     );
     if (results.length === 0) throw new TensorError(OP, "no result is a float tensor; return at least one");
-    return results.map((y) => y.reshape([y.numel]));
+    return results.map((y) => asReal(y).flatten());
   };
   const valuesOf = (tensors: readonly Tensor[]): Float64Array[] => tensors.map((x) => x.astype("float64").dataSync());
 
   scope(() => {
-    const points = varied.map((x) => copied(OP, x.detach(), undefined, "float64"));
+    const points = varied.map((x) => copied(OP, asReal(x.detach()), undefined, "float64"));
     const derivatives = evaluate(points).map(({ numel }, output) =>
       Array.from({ length: numel }, (_, cell) =>
         scope(() => valuesOf(grad((at: Tensor[]) => evaluate(at)[output].select(0, cell))(points))),

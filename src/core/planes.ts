@@ -36,3 +36,8 @@ export function fromPlanes(planes: Tensor): Tensor {
     planesOf,
   );
 }
+
+/** A real tensor itself, or the planes of a complex one. */
+export function asReal(x: Tensor): Tensor {
+  return x.isComplex() ? planesOf(x) : x;
+}

@@ -2,7 +2,7 @@
 
 import { noGrad } from "../autograd/backward.js";
 import type { DType } from "../core/dtypes.js";
-import { isFloat } from "../core/dtypes.js";
+import { isFloat, isInexact } from "../core/dtypes.js";
 import { show, TensorError } from "../core/errors.js";
 import { scope } from "../core/scope.js";
 import type { Tensor } from "../core/tensor.js";
@@ -148,7 +148,7 @@ export class Module {
    */
   namedParameters(): [name: string, parameter: Tensor][] {
     const buffers = buffersOf(this);
-    return distinct(namedTensors(this).filter(([path, { dtype }]) => isFloat(dtype) && !buffers.has(path)));
+    return distinct(namedTensors(this).filter(([path, { dtype }]) => isInexact(dtype) && !buffers.has(path)));
   }
 
   /**
@@ -258,7 +258,7 @@ export class Module {
     const op = "addGradients";
     const given = new Map(namedTensors(gradients));
     const wanted = namedTensors(this).filter(([, { requiresGrad }]) => requiresGrad);
-    const odd = wanted.find(([path, { shape }]) => !given.get(path)?.check(op).isSize(shape));
+    const odd = wanted.find(([path, { shape }]) => !given.get(path)?.checkAny(op).isSize(shape));
     if (odd)
       throw new TensorError(
         op,
@@ -322,7 +322,7 @@ export class Module {
     const copies = outcomes.map((outcome) => (outcome.status === "fulfilled" ? outcome.value : undefined));
     try {
       for (const outcome of outcomes) if (outcome.status === "rejected") throw outcome.reason;
-      for (const tensor of tensors) tensor.check("to");
+      for (const tensor of tensors) tensor.checkAny("to");
       for (const [i, tensor] of tensors.entries()) adopt(tensor, copies[2 * i] as Tensor, copies[2 * i + 1]);
     } finally {
       for (const copy of copies) copy?.dispose();

@@ -6,7 +6,7 @@ import { show, TensorError } from "../core/errors.js";
 import { Owner } from "../core/lifetime.js";
 import { scope } from "../core/scope.js";
 import type { Tensor } from "../core/tensor.js";
-import { checkTensor } from "../core/tensor.js";
+import { checkAnyTensor } from "../core/tensor.js";
 import * as arg from "../ops/framework/parsers.js";
 
 const OP = "loadStateDict";
@@ -63,8 +63,8 @@ export function checkStateDict(state: unknown): Readonly<StateDict> {
 
 /** Why the entry `name` cannot fill `target`, if it cannot. */
 export function mismatchOf(name: string, entry: unknown, target: Tensor): string[] {
-  const source = checkTensor(OP, show(name), entry);
-  const fits = source.isSameSizeAs(target.check(OP)) && isFloat(source.dtype) === isFloat(target.dtype);
+  const source = checkAnyTensor(OP, show(name), entry);
+  const fits = source.isSameSizeAs(target.checkAny(OP)) && isFloat(source.dtype) === isFloat(target.dtype) && source.isComplex() === target.isComplex();
   if (fits && source.storage.device === target.storage.device) return [];
   return [`${JSON.stringify(name)} is ${source.summary}, but should be ${target.summary}`];
 }

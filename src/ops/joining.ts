@@ -29,7 +29,7 @@ import { tiled } from "./lowering/moving.js";
 export type Join = <X extends readonly Tensor[]>(tensors: readonly [...X], dim?: number) => Tensor<Promoted<X[number]>>;
 
 const JOIN = {
-  positional: { tensors: arg.tensors, dim: arg.optional(arg.integer, 0) },
+  positional: { tensors: arg.anyTensors, dim: arg.optional(arg.integer, 0) },
   fuse: ({ tensors }: { tensors: readonly Tensor[] }) => areSmall(tensors),
 };
 
@@ -68,10 +68,10 @@ export const cat: Join = operation({
       length += layout.shape[dim];
     }
     const result = call.empty(replaced(first, dim, length), jointType(tensors));
-    const { strides } = result.layout;
+    const { strides, imaginary } = result.layout;
     let offset = 0;
     for (const part of parts) {
-      copy(call.op, { storage: result.storage, layout: new Layout(part.layout.shape, strides, offset) }, part);
+      copy(call.op, { storage: result.storage, layout: new Layout(part.layout.shape, strides, offset, imaginary) }, part);
       offset += part.layout.shape[dim] * strides[dim];
     }
     return result;
@@ -110,7 +110,7 @@ export const stack: Join = operation({
     const result = call.empty(inserted(shape, dim, tensors.length), jointType(tensors));
     const strides = removed(result.layout.strides, dim);
     for (const [i, part] of tensors.entries()) {
-      const layout = new Layout(shape, strides, i * result.layout.strides[dim]);
+      const layout = new Layout(shape, strides, i * result.layout.strides[dim], result.layout.imaginary);
       copy(call.op, { storage: result.storage, layout }, part);
     }
     return result;

@@ -1,5 +1,7 @@
+import { mapTensors } from "../core/tree.js";
+import { asReal } from "../core/planes.js";
 import { noGrad } from "../autograd/backward.js";
-import { isFloat } from "../core/dtypes.js";
+import { isInexact } from "../core/dtypes.js";
 import { show, TensorError } from "../core/errors.js";
 import { keep, scope } from "../core/scope.js";
 import { isLeaf } from "../core/tape.js";
@@ -138,7 +140,7 @@ export class Optimizer<O extends OptimizerOptions = OptimizerOptions> {
     const all = [...this.paramGroups.flatMap((each) => each.params), ...params];
     if (new Set(all).size < all.length)
       throw new TensorError(op, "a parameter is listed twice; put each in one group, once");
-    const odd = params.find(({ dtype, edge }) => !isFloat(dtype) || (edge && !isLeaf(edge.node)));
+    const odd = params.find(({ dtype, edge }) => !isInexact(dtype) || (edge && !isLeaf(edge.node)));
     if (odd)
       throw new TensorError(
         op,
@@ -167,7 +169,7 @@ export class Optimizer<O extends OptimizerOptions = OptimizerOptions> {
     const rehearses = isRehearsal();
     const work = this.paramGroups.map((group) => ({
       options: this.#optionsOf(op, group),
-      moving: group.params.filter((parameter) => parameter.check(op).grad !== null),
+      moving: group.params.filter((parameter) => parameter.checkAny(op).grad !== null),
     }));
     for (const { moving } of work) for (const parameter of moving) this.#checkState(parameter);
     noGrad(() =>
@@ -189,9 +191,11 @@ export class Optimizer<O extends OptimizerOptions = OptimizerOptions> {
     const before = this.#states.get(parameter);
     const [step, slots] = [(before?.step ?? 0) + 1, { ...before?.slots }];
     for (const name of this.#algorithm.slots(options)) slots[name] ??= slotFor(parameter);
-    const grad = widened(parameter.grad as Tensor);
-    const update = { value: widened(parameter), grad: options.maximize ? grad.neg() : grad, step, slots };
-    parameter.copy_(this.#algorithm.update(update, options));
+    // As in PyTorch, each part of a complex number is a parameter of its own.
+    const [value, grad] = [asReal(parameter), widened(asReal(parameter.grad as Tensor))];
+    const parts = parameter.isComplex() ? (mapTensors(slots, asReal) as typeof slots) : slots;
+    const update = { value: widened(value), grad: options.maximize ? grad.neg() : grad, step, slots: parts };
+    value.copy_(this.#algorithm.update(update, options));
     if (rehearses) return;
     for (const name in slots) if (slots[name] !== before?.slots[name]) keep(slots[name]);
     this.#states.set(parameter, { step, slots });

@@ -1,6 +1,6 @@
 import { context } from "../core/context.js";
 import { show, TensorError } from "../core/errors.js";
-import { checkTensor, Tensor } from "../core/tensor.js";
+import { checkAnyTensor, Tensor } from "../core/tensor.js";
 import { Trace } from "../graph/trace.js";
 
 export const isIterable = (value: unknown): value is Iterable<unknown> =>
@@ -8,8 +8,8 @@ export const isIterable = (value: unknown): value is Iterable<unknown> =>
 
 /** One tensor, or an iterable of them, as an array. A tensor is iterable too, but its rows are no parameters. */
 export function parametersOf(op: string, given: unknown): Tensor[] {
-  if (given instanceof Tensor) return [given.check(op)];
-  if (isIterable(given)) return Array.from(given, (item) => checkTensor(op, "each parameter", item));
+  if (given instanceof Tensor) return [given.checkAny(op)];
+  if (isIterable(given)) return Array.from(given, (item) => checkAnyTensor(op, "each parameter", item));
   throw new TensorError(op, `expected tensors, but got ${show(given)}; pass a list such as model.parameters()`);
 }
 

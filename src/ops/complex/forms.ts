@@ -45,7 +45,7 @@ export function partOf(value: unknown, part: 0 | 1): Operand {
 }
 
 /** The parameters that hold values, and not dims, indices or masks. */
-const VALUES = ["x", "tensors", "other", "src", "source", "value", "values", "prepend", "append", "dtype"];
+const VALUES = ["x", "other", "src", "source", "value", "values", "prepend", "append", "dtype"];
 
 /** The real operation on the real parts, and on the imaginary ones. */
 export function onParts(args: Args, original: Original): [Tensor, Tensor] {

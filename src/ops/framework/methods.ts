@@ -24,7 +24,7 @@ export interface OperationInfo {
   complex?: () => Implementation;
 }
 
-/** Whether an argument is complex: a tensor, a plain value or a dtype, or a list or options that have one. */
+/** Whether an argument is complex: a tensor, a plain value or a dtype, or a list or options that hold one. */
 export function involvesComplex(value: unknown, isNested = false): boolean {
   if (value instanceof Tensor) return value.layout.imaginary !== undefined;
   if (typeof value !== "object" || value === null || ArrayBuffer.isView(value)) return isComplexType(value);

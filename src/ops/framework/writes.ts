@@ -4,7 +4,7 @@ import { context } from "../../core/context.js";
 import { copy } from "../../core/dispatch.js";
 import { complexTypeOf, isInexact } from "../../core/dtypes.js";
 import { show, TensorError } from "../../core/errors.js";
-import { fromPlanes, planesOf } from "../../core/planes.js";
+import { asReal, fromPlanes } from "../../core/planes.js";
 import { checkHolds } from "../../core/promotion.js";
 import type { Edge, Family } from "../../core/tape.js";
 import { GradNode } from "../../core/tape.js";
@@ -102,7 +102,7 @@ function rewriteFamily(op: string, family: Family, { layout, storage }: Tensor, 
   const edge: Edge = { node, slot: 0, shape: [length], dtype };
   family.rewrite(edge, (member) => ({
     node: unaryNode(op, edge, (grad) => ({
-      grad: grad.isComplex() ? planesOf(grad) : grad,
+      grad: asReal(grad),
       layout: withPartsAt(member, 0),
     })),
     slot: 0,
