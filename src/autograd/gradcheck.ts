@@ -1,7 +1,7 @@
-import { promote } from "../core/promotion.js";
-import { asReal, fromPlanes } from "../core/planes.js";
 import { isInexact } from "../core/dtypes.js";
 import { show, TensorError } from "../core/errors.js";
+import { asReal, fromPlanes } from "../core/planes.js";
+import { promote } from "../core/promotion.js";
 import { checkFunction, checkSynchronous, scope } from "../core/scope.js";
 import type { Tensor } from "../core/tensor.js";
 import { mapTensors, tensorsIn } from "../core/tree.js";

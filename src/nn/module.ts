@@ -133,7 +133,7 @@ export class Module {
   registerBuffer(name: string, tensor: Tensor, options?: BufferOptions): void {
     const op = "registerBuffer";
     const { persistent } = arg.parseOptions(op, BUFFER_OPTIONS, options);
-    Object.assign(this, { [arg.text(op, "name", name)]: arg.tensor(op, "the buffer", tensor) });
+    Object.assign(this, { [arg.text(op, "name", name)]: arg.anyTensor(op, "the buffer", tensor) });
     this[BUFFERS].set(name, persistent);
   }
 

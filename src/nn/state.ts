@@ -64,7 +64,10 @@ export function checkStateDict(state: unknown): Readonly<StateDict> {
 /** Why the entry `name` cannot fill `target`, if it cannot. */
 export function mismatchOf(name: string, entry: unknown, target: Tensor): string[] {
   const source = checkAnyTensor(OP, show(name), entry);
-  const fits = source.isSameSizeAs(target.checkAny(OP)) && isFloat(source.dtype) === isFloat(target.dtype) && source.isComplex() === target.isComplex();
+  const fits =
+    source.isSameSizeAs(target.checkAny(OP)) &&
+    isFloat(source.dtype) === isFloat(target.dtype) &&
+    source.isComplex() === target.isComplex();
   if (fits && source.storage.device === target.storage.device) return [];
   return [`${JSON.stringify(name)} is ${source.summary}, but should be ${target.summary}`];
 }

@@ -71,7 +71,11 @@ export const cat: Join = operation({
     const { strides, imaginary } = result.layout;
     let offset = 0;
     for (const part of parts) {
-      copy(call.op, { storage: result.storage, layout: new Layout(part.layout.shape, strides, offset, imaginary) }, part);
+      copy(
+        call.op,
+        { storage: result.storage, layout: new Layout(part.layout.shape, strides, offset, imaginary) },
+        part,
+      );
       offset += part.layout.shape[dim] * strides[dim];
     }
     return result;

@@ -1,11 +1,11 @@
-import { mapTensors } from "../core/tree.js";
-import { asReal } from "../core/planes.js";
 import { noGrad } from "../autograd/backward.js";
 import { isInexact } from "../core/dtypes.js";
 import { show, TensorError } from "../core/errors.js";
+import { asReal } from "../core/planes.js";
 import { keep, scope } from "../core/scope.js";
 import { isLeaf } from "../core/tape.js";
 import { Tensor } from "../core/tensor.js";
+import { mapTensors } from "../core/tree.js";
 import { isHalf } from "../kernels/conversions.js";
 import { nonNegative } from "../nn/parsers.js";
 import type { StateDict } from "../nn/state.js";
@@ -279,7 +279,7 @@ export class Optimizer<O extends OptimizerOptions = OptimizerOptions> {
         if (step === undefined) continue;
         const slots: StateDict = {};
         for (const name of this.#algorithm.slots(options)) {
-          slots[name] = saved.take(prefix + name, arg.tensor) as Tensor;
+          slots[name] = saved.take(prefix + name, arg.anyTensor) as Tensor;
           if (slots[name]) mismatches.push(...mismatchOf(prefix + name, slots[name], parameter));
         }
         states.set(parameter, { step, slots });

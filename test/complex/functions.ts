@@ -95,17 +95,32 @@ export function describeFunctions(backend: string, dtypes: sw.ComplexDType[]): v
       await expectCells(here(z)[name](), z.toArray().map(definition), dtype);
     }
     const edges = EDGES.filter(([each]) => each === name);
-    const z = sw.tensor(edges.map(([, at]) => at), { dtype: "complex64" });
-    await expectCells(z[name](), edges.map(([, , wanted]) => wanted), "edges");
+    const z = sw.tensor(
+      edges.map(([, at]) => at),
+      { dtype: "complex64" },
+    );
+    await expectCells(
+      z[name](),
+      edges.map(([, , wanted]) => wanted),
+      "edges",
+    );
   });
 
   test("products, quotients and powers follow their definitions", async () => {
     for (const dtype of dtypes) {
       const [z, w] = [draw([67], 2, dtype), draw([67], 3, dtype)];
       for (const [name, definition] of Object.entries({ mul, div, pow }))
-        await expectCells(here(z)[name](here(w)), z.toArray().map((cell, i) => definition(cell, w.get(i))), name);
+        await expectCells(
+          here(z)[name](here(w)),
+          z.toArray().map((cell, i) => definition(cell, w.get(i))),
+          name,
+        );
       for (const n of [-3, 0, 0.5, 1.5, 5])
-        await expectCells(here(z).pow(n), z.toArray().map((cell) => pow(cell, c(n, 0))), `power ${n}`);
+        await expectCells(
+          here(z).pow(n),
+          z.toArray().map((cell) => pow(cell, c(n, 0))),
+          `power ${n}`,
+        );
     }
   });
 
@@ -116,7 +131,14 @@ export function describeFunctions(backend: string, dtypes: sw.ComplexDType[]): v
     const [large, small] = await z.abs().data();
     expectNear([large / 5e30, small / 5e-30], [1, 1], 1e-6);
     expectNear(await z.narrow(0, 0, 2).norm().data(), [5e30], 1e-6);
-    expectNear(await sw.tensor([c(3e30, 4e30), c(-3e30, -4e30)]).std({ correction: 0 }).data(), [5e30], 1e-6);
+    expectNear(
+      await sw
+        .tensor([c(3e30, 4e30), c(-3e30, -4e30)])
+        .std({ correction: 0 })
+        .data(),
+      [5e30],
+      1e-6,
+    );
   });
 
   test("powers are exact where they can be, and right at zero", async () => {

@@ -9,19 +9,24 @@ import { argumentsOf, scattered } from "../ops/samples.js";
 import { expectNear } from "./kit.js";
 
 /** Their results are analytic functions of their arguments, so the real operation determines the complex one. */
-const ANALYTIC = `add sub mul div neg reciprocal square sqrt rsqrt pow addcmul addcdiv lerp exp exp2 expm1 log log2 log10
+const ANALYTIC =
+  `add sub mul div neg reciprocal square sqrt rsqrt pow addcmul addcdiv lerp exp exp2 expm1 log log2 log10
   log1p sigmoid sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh sum mean prod cumsum cumprod diff trace
   avgPool2d matmul mm bmm mv dot outer cross convolve addmm addmv addr addbmm baddbmm conv1d conv2d einsum tensordot kron
   cat stack repeat repeatInterleave tile roll rot90 pad diag diagEmbed tril triu where gather take takeAlongDim index
   indexSelect indexPut indexPut_ indexAdd indexCopy indexFill scatter scatterAdd maskedFill maskedScatter nanToNum clone
   contiguous copy_ fill_ zero_ set narrow select slice unfold diagonal asStrided unbind split chunk transpose permute
-  movedim flip view reshape flatten unflatten squeeze unsqueeze expand splitDim mergeDim broadcastTensors meshgrid`.split(/\s+/);
+  movedim flip view reshape flatten unflatten squeeze unsqueeze expand splitDim mergeDim broadcastTensors meshgrid`.split(
+    /\s+/,
+  );
 /** functions.test.ts and tensors.test.ts have their values. */
 const OTHERS = `abs sign norm var std vecdot round eq ne isnan isinf isfinite isclose all any countNonzero`.split(" ");
 /** tensors.test.ts has these, which make tensors, convert them or read their values. */
-const ELSEWHERE = `astype equal equalAsync allclose allcloseAsync nonzero maskedSelect indexAsync to zerosLike onesLike fullLike
+const ELSEWHERE =
+  `astype equal equalAsync allclose allcloseAsync nonzero maskedSelect indexAsync to zerosLike onesLike fullLike
   emptyLike randLike randnLike`.split(/\s+/);
 
+const PUBLIC = { ...sw };
 const isFloat = (x: sw.Tensor) => x.dtype === "float64";
 const valuesOf = (result) => tensorsIn(result).flatMap((x) => [...x.dataSync()]);
 const realArguments = (call, seed = 0) => argumentsOf(call, { dtype: "float64", seed });
@@ -38,10 +43,12 @@ function complexArguments(call, height: number, only?: number) {
 
 beforeEach(() => sw.setBackend("wasm"));
 
-const TRIED = Object.entries(RECORDS).filter(([name, { calls }]) => floatCount(calls[0]) > 0 && !ELSEWHERE.includes(name));
+const TRIED = Object.entries(RECORDS).filter(
+  ([name, { calls }]) => floatCount(calls[0]) > 0 && !ELSEWHERE.includes(name),
+);
 
 describe.each(TRIED)("%s", (name, { calls, gives, seesStorage, eager }) => {
-  const operation = sw[name];
+  const operation = PUBLIC[name];
   const facts = infoOf(operation);
 
   if (![...ANALYTIC, ...OTHERS].includes(name)) {
@@ -68,7 +75,12 @@ describe.each(TRIED)("%s", (name, { calls, gives, seesStorage, eager }) => {
         const result = operation(...complexArguments(call, height));
         expect(tensorsIn(result).map((z) => z.shape)).toEqual(tensorsIn(values).map((x) => x.shape));
         expectNear(valuesOf(mapTensors(result, (z) => z.real())), valuesOf(values), 1e-13, "real parts");
-        expectNear(valuesOf(mapTensors(result, (z) => z.imag().div(height))), valuesOf(slopes), 1e-6, "imaginary parts");
+        expectNear(
+          valuesOf(mapTensors(result, (z) => z.imag().div(height))),
+          valuesOf(slopes),
+          1e-6,
+          "imaginary parts",
+        );
       }
     });
   }
@@ -140,6 +152,11 @@ describe.each(TRIED)("%s", (name, { calls, gives, seesStorage, eager }) => {
     const batches = complexOnes.map((z) => sw.stack([z.mul(0.9), z]));
     const second = (results) => results.map((y) => y.select(0, 1));
     expectNear(valuesOf(second(sw.vmap(fn)(...batches))), valuesOf(fn(...complexOnes)), 1e-13, "vmap");
-    expectNear(valuesOf(second(sw.vmap(sw.grad(loss))(batches))), valuesOf(sw.grad(loss)(complexOnes)), 1e-12, "vmap of grad");
+    expectNear(
+      valuesOf(second(sw.vmap(sw.grad(loss))(batches))),
+      valuesOf(sw.grad(loss)(complexOnes)),
+      1e-12,
+      "vmap of grad",
+    );
   });
 });

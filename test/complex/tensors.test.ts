@@ -14,12 +14,21 @@ const pair = () => sw.tensor([c(1, 2), c(3, -4)]);
 
 describe("making and reading", () => {
   test("plain values go in and come out", async () => {
-    const z = sw.tensor([[c(1, 2), 3], [c(0, -1), c(0.5, 0)]]);
+    const z = sw.tensor([
+      [c(1, 2), 3],
+      [c(0, -1), c(0.5, 0)],
+    ]);
     expect([z.dtype, z.shape, z.strides, z.numel, z.isContiguous()]).toEqual(["complex64", [2, 2], [2, 1], 4, true]);
     expect(z.T.dataSync()).toEqual(Float32Array.of(1, 2, 0, -1, 3, 0, 0.5, 0));
-    expect([z.get(1, 0), z.select(0, 0).toArray(), await z.sum().itemAsync()]).toEqual([c(0, -1), [c(1, 2), c(3, 0)], c(4.5, 1)]);
+    expect([z.get(1, 0), z.select(0, 0).toArray(), await z.sum().itemAsync()]).toEqual([
+      c(0, -1),
+      [c(1, 2), c(3, 0)],
+      c(4.5, 1),
+    ]);
     expect(sw.tensor(JSON.parse(JSON.stringify(z))).equal(z)).toBe(true);
-    expect(`${z}`).toBe("Tensor([[1.0000+2.0000i, 3.0000+0.0000i],\n        [0.0000-1.0000i, 0.5000+0.0000i]], complex64 [2, 2] on wasm)");
+    expect(`${z}`).toBe(
+      "Tensor([[1.0000+2.0000i, 3.0000+0.0000i],\n        [0.0000-1.0000i, 0.5000+0.0000i]], complex64 [2, 2] on wasm)",
+    );
   });
 
   test("every maker takes a complex dtype, or refuses it", () => {
@@ -27,7 +36,10 @@ describe("making and reading", () => {
     expect(sw.tensor(Float64Array.of(0.1, 2), { dtype }).toArray()).toEqual([c(0.1, 0), c(2, 0)]);
     expect(sw.tensor(Int16Array.of(7), { dtype }).toArray()).toEqual([c(7, 0)]);
     expect(sw.full([1], c(0.1, 0.2), { dtype }).toArray()).toEqual([c(0.1, 0.2)]);
-    expect(sw.eye(2, { dtype }).toArray()).toEqual([[c(1, 0), c(0, 0)], [c(0, 0), c(1, 0)]]);
+    expect(sw.eye(2, { dtype }).toArray()).toEqual([
+      [c(1, 0), c(0, 0)],
+      [c(0, 0), c(1, 0)],
+    ]);
     expect(sw.onesLike(pair()).toArray()).toEqual([c(1, 0), c(1, 0)]);
     expect(sw.emptyLike(pair()).dtype).toBe("complex64");
     expect(sw.zeros([0, 3], { dtype }).toArray()).toEqual([]);
@@ -62,17 +74,27 @@ describe("making and reading", () => {
       expect([sw.resultType(x, other), ...results.map(({ dtype }) => dtype)]).toEqual([wanted, wanted, wanted]);
     }
     expect(sw.ones([], { dtype: "float64" }).mul(c(0.1, 0.2)).item()).toEqual(c(0.1, 0.2));
-    expect([sw.canCast("complex64", "float64"), sw.isdtype("complex64", "complex"), sw.finfo("complex64").bits]).toEqual([false, true, 32]);
+    expect([
+      sw.canCast("complex64", "float64"),
+      sw.isdtype("complex64", "complex"),
+      sw.finfo("complex64").bits,
+    ]).toEqual([false, true, 32]);
   });
 
   test("results that are real", async () => {
     const z = sw.tensor([c(0, 0), c(0, 2), c(NaN, 1), c(1, -Infinity)]);
-    expect([z.isnan(), z.isinf(), z.isfinite(), z.astype("bool"), z.eq(c(0, 2))].map((x) => [...x.dataSync()].join(""))).toEqual(["0010", "0001", "1100", "0111", "0100"]);
+    expect(
+      [z.isnan(), z.isinf(), z.isfinite(), z.astype("bool"), z.eq(c(0, 2))].map((x) => [...x.dataSync()].join("")),
+    ).toEqual(["0010", "0001", "1100", "0111", "0100"]);
     expect([z.all().item(), z.any().item(), z.countNonzero().item()]).toEqual([false, true, 3]);
     expect((await z.nonzero()).toArray()).toEqual([[1], [2], [3]]);
     expect(z.isclose(z.add(c(0, 1e-9)), { equalNan: true }).toArray()).toEqual([true, true, true, true]);
     expect([pair().allclose(pair().add(c(0, 1e-3))), pair().equal(pair().conj())]).toEqual([false, false]);
-    expect([pair().norm().item() ** 2, pair().var().item(), pair().vecdot(pair()).item().re]).toEqual([expect.closeTo(30, 4), 20, 30]);
+    expect([pair().norm().item() ** 2, pair().var().item(), pair().vecdot(pair()).item().re]).toEqual([
+      expect.closeTo(30, 4),
+      20,
+      30,
+    ]);
     expect(sw.tensor([-1, -0, 2]).angle().toArray()).toEqual([Math.fround(Math.PI), 0, 0]);
   });
 
@@ -104,7 +126,10 @@ describe("views and writes", () => {
     expect(z.toArray()).toEqual([c(2, 9), c(14, 7)]);
     const pairs = sw.arange(4).view([2, 2]);
     pairs.viewAsComplex().mul_(c(0, 1));
-    expect(pairs.toArray()).toEqual([[-1, 0], [-3, 2]]);
+    expect(pairs.toArray()).toEqual([
+      [-1, 0],
+      [-3, 2],
+    ]);
     expect(z.index("1:").storage).toBe(z.storage);
     expectRefusal("asStrided", () => z.asStrided([3], [1]));
   });
@@ -161,28 +186,68 @@ describe("gradients and transforms", () => {
     power(await z.mul(1).to("cpu")).backward();
     expectNear(z.grad.dataSync(), [4, 8, 12, -16], 1e-6);
     expect(seen).toEqual(["complex64", "complex64"]);
-    expect(sw.grad((x) => x.mul(c(2, 3)).imag().sum())(sw.ones([1])).toArray()).toEqual([3]);
+    expect(
+      sw
+        .grad((x) => x.mul(c(2, 3)).imag().sum())(sw.ones([1]))
+        .toArray(),
+    ).toEqual([3]);
   });
 
   test("gradients are finite at zero", () => {
-    for (const fn of [(z) => z.abs(), (z) => z.angle(), (z) => z.sign().real(), (z) => z.pow(2).real(), (z) => z.pow(0).real()])
-      expect([...sw.grad((z) => fn(z).sum())(sw.zeros([1], { dtype: "complex64" })).dataSync()].map(Math.abs), `${fn}`).toEqual([0, 0]);
-    expect(sw.grad((z) => z.prod().real())(sw.tensor([c(0, 0), c(2, 3)])).get(0)).toEqual(c(2, -3));
+    for (const fn of [
+      (z) => z.abs(),
+      (z) => z.angle(),
+      (z) => z.sign().real(),
+      (z) => z.pow(2).real(),
+      (z) => z.pow(0).real(),
+    ])
+      expect(
+        [
+          ...sw
+            .grad((z) => fn(z).sum())(sw.zeros([1], { dtype: "complex64" }))
+            .dataSync(),
+        ].map(Math.abs),
+        `${fn}`,
+      ).toEqual([0, 0]);
+    expect(
+      sw
+        .grad((z) => z.prod().real())(sw.tensor([c(0, 0), c(2, 3)]))
+        .get(0),
+    ).toEqual(c(2, -3));
   });
 
   test("forward mode, checkpoints, custom rules and infer", () => {
     const [z, v] = [here(draw([3], 1)), here(draw([3], 2))];
     const [, tangent] = sw.jvp((x) => x.sin().mul(x.conj()), [z], [v]);
     expectNear(tangent.dataSync(), z.cos().mul(v).mul(z.conj()).add(z.sin().mul(v.conj())).dataSync(), 1e-14);
-    expect(sw.gradcheck(sw.checkpoint((x) => x.exp().mul(x)), [z])).toBe(true);
-    expect(sw.gradcheck(sw.customGradient((x) => x.exp(), (grad, y) => grad.mul(y.conj())), [z])).toBe(true);
-    expect(sw.infer((x) => x.mH.matmul(x), { shape: [3, 2], dtype: "complex64" })).toEqual({ shape: [2, 2], dtype: "complex64" });
+    expect(
+      sw.gradcheck(
+        sw.checkpoint((x) => x.exp().mul(x)),
+        [z],
+      ),
+    ).toBe(true);
+    expect(
+      sw.gradcheck(
+        sw.customGradient(
+          (x) => x.exp(),
+          (grad, y) => grad.mul(y.conj()),
+        ),
+        [z],
+      ),
+    ).toBe(true);
+    expect(sw.infer((x) => x.mH.matmul(x), { shape: [3, 2], dtype: "complex64" })).toEqual({
+      shape: [2, 2],
+      dtype: "complex64",
+    });
   });
 
   test("a compiled function tells a real tensor from the complex one on its storage", () => {
     for (const pure of [false, true]) {
       const [doubled, z] = [sw.compile((x) => x.mul(2), { pure }), pair()];
-      expect([doubled(z.real()).toArray(), doubled(z).toArray()]).toEqual([[2, 6], [c(2, 4), c(6, -8)]]);
+      expect([doubled(z.real()).toArray(), doubled(z).toArray()]).toEqual([
+        [2, 6],
+        [c(2, 4), c(6, -8)],
+      ]);
     }
   });
 
@@ -215,8 +280,12 @@ describe("files", () => {
   test.each(["complex64", "complex128"] as const)("%s comes back from every format", async (dtype) => {
     const z = here(draw([3, 2], 1, dtype)).T;
     const named = { z, byte: sw.ones([3], { dtype: "uint8" }), empty: z.narrow(0, 0, 0), cell: z.index(0, 1) };
-    for (const back of [await io.readNpz(await io.writeNpz(named)), await io.readSafetensors(await io.writeSafetensors(named))])
-      for (const [name, x] of Object.entries(named)) expect([back[name].dtype, back[name].toArray()]).toEqual([x.dtype, x.toArray()]);
+    for (const back of [
+      await io.readNpz(await io.writeNpz(named)),
+      await io.readSafetensors(await io.writeSafetensors(named)),
+    ])
+      for (const [name, x] of Object.entries(named))
+        expect([back[name].dtype, back[name].toArray()]).toEqual([x.dtype, x.toArray()]);
     expect((await io.readNpy(await io.writeNpy(z))).toArray()).toEqual(z.toArray());
     expect(await io.readInfo(await io.writeSafetensors({ z }))).toMatchObject([{ dtype, shape: [2, 3] }]);
   });
@@ -224,7 +293,10 @@ describe("files", () => {
   test("the parts alternate, each in the file's byte order", async () => {
     const bytes = Buffer.from(Float32Array.of(1, 2, 3, 4, 5, 6, 7, 8).buffer).swap32();
     const z = await io.readNpy(npy("{'descr': '>c8', 'fortran_order': True, 'shape': (2, 2), }", [...bytes]));
-    expect(z.toArray()).toEqual([[c(1, 2), c(5, 6)], [c(3, 4), c(7, 8)]]);
+    expect(z.toArray()).toEqual([
+      [c(1, 2), c(5, 6)],
+      [c(3, 4), c(7, 8)],
+    ]);
     expect((await io.writeNpy(pair())).slice(-16)).toEqual(new Uint8Array(Float32Array.of(1, 2, 3, -4).buffer));
   });
 
@@ -238,7 +310,10 @@ describe("files", () => {
     const z = pair().astype("complex128");
     const narrowed = await io.readNpz(await io.writeNpz({ z }), { dtype: "float32" });
     expect([narrowed.z.dtype, narrowed.z.toArray()]).toEqual(["complex64", z.toArray()]);
-    expect((await io.readNpy(await io.writeNpy(z.imag()), { dtype: "complex64" })).toArray()).toEqual([c(2, 0), c(-4, 0)]);
+    expect((await io.readNpy(await io.writeNpy(z.imag()), { dtype: "complex64" })).toArray()).toEqual([
+      c(2, 0),
+      c(-4, 0),
+    ]);
     await expect(io.readNpy(await io.writeNpy(z), { dtype: "float64" })).rejects.toThrow("holds complex numbers");
   });
 });

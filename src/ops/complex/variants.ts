@@ -148,8 +148,7 @@ const onePlusSquare = (z: Tensor): Tensor => z.add(I).mul(z.sub(I));
 
 /** By the names of the operations that have it, each form. */
 const FORMS: Readonly<Record<string, Form>> = {
-  "sum mean cumsum diff trace avgPool2d repeat repeatInterleave tile roll rot90 pad diag diagEmbed tril triu":
-    partwise,
+  "sum mean cumsum diff trace avgPool2d repeat repeatInterleave tile roll rot90 pad diag diagEmbed tril triu": partwise,
   "where gather take takeAlongDim indexSelect indexPut indexAdd indexCopy indexFill scatter scatterAdd maskedFill maskedScatter":
     partwise,
   "round nanToNum": partwise,
