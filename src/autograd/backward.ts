@@ -53,7 +53,8 @@ export const backward: {
         `a tensor of shape ${show(x.shape)} needs a gradient of that shape; pass one, or sum the tensor first`,
       );
     }
-    if (!gradient && x.isComplex()) call.refuse("a loss must be real; take its real, imag or abs, or pass a gradient");
+    if (!x.isComplex()) gradient?.check(call.op);
+    else if (!gradient) call.refuse("a loss must be real; take its real, imag or abs, or pass a gradient");
     const seed = { edge, grad: gradient ?? filled(call.op, x.shape, x.dtype, 1) };
     accumulateFrom(seed, { op: call.op, createGraph, retainGraph });
   },

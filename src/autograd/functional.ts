@@ -120,7 +120,7 @@ function vectorsLike(op: string, name: string, given: unknown, tree: Tree): Tens
     throw new TensorError(op, `the ${name}s lie ${found}; give one for each tensor, ${wanted}`);
   }
   return tensors.map((like, i) => {
-    const vector = (vectors.get(paths[i]) as Tensor).checkAny(op);
+    const vector = (vectors.get(paths[i]) as Tensor)[like.isComplex() ? "checkAny" : "check"](op);
     if (vector.isSize(like.shape) && vector.storage.device === like.storage.device) return vector;
     throw new TensorError(op, `${name} ${i} is ${vector.summary}; it needs the shape and backend of ${like.summary}`);
   });

@@ -163,7 +163,12 @@ export class Tensor<D extends DType = DType> {
    * @category Complex numbers
    */
   get mH(): Tensor<D> {
-    return this.mT.conj();
+    const transposed = this.mT;
+    try {
+      return transposed.conj();
+    } finally {
+      transposed.dispose();
+    }
   }
 
   /**

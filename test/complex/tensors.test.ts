@@ -113,6 +113,8 @@ describe("making and reading", () => {
     expectRefusal("imag", () => x.imag(), "complex");
     expectRefusal("viewAsComplex", () => sw.ones([3]).viewAsComplex(), "size 2");
     expectRefusal("backward", () => pair().requiresGrad_().sum().backward(), "must be real");
+    expectRefusal("jvp", () => sw.jvp((y) => y.sin(), [x], [pair()]), "complex64");
+    expectRefusal("backward", () => sw.ones([2], { requiresGrad: true }).sin().backward(pair()), "complex64");
     expectRefusal("jacobian", () => sw.jacobian((z) => z.abs())(pair()), "complex64");
   });
 });
@@ -266,6 +268,7 @@ describe("gradients and transforms", () => {
       optimizer.step();
     }
     restored.loadStateDict(await io.readSafetensors(await io.writeSafetensors(model.stateDict())));
+    await restored.to("cpu");
     expectNear(restored.weight.dataSync(), pair().dataSync(), 1e-3);
     const resumed = new Adam(restored.parameters());
     resumed.loadStateDict(await io.readSafetensors(await io.writeSafetensors(optimizer.stateDict())));

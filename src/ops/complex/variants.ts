@@ -52,14 +52,13 @@ const unchecked: arg.Parser<unknown> = (op, _, value) => (value instanceof Tenso
 
 /** The variant of the operation `fn` that has `form`. It takes the same arguments, and leaves most checks to `fn`. */
 function variantOf(fn: (...given: unknown[]) => Tensor, form: Form): Implementation {
-  const { name, parameters, variadic, options = [], takesOut } = infoOf(fn) as OperationInfo;
+  const { name, parameters, options = [], takesOut } = infoOf(fn) as OperationInfo;
   const parsersFor = (names: readonly string[]): arg.Parsers =>
     Object.fromEntries(names.map((key) => [key, unchecked]));
   return operation({
     ...form,
     name,
     positional: parsersFor(parameters),
-    variadic,
     options: parsersFor(options),
     inPlace: true,
     out: takesOut,
@@ -71,7 +70,7 @@ function variantOf(fn: (...given: unknown[]) => Tensor, form: Form): Implementat
         if (stray !== undefined) call.refuse(`${stray} must be real`);
         const given = parameters.map((key) => all[key]);
         const named = options.length > 0 ? [Object.fromEntries(options.map((key) => [key, all[key]]))] : [];
-        return fn(...(variadic ? given.flat() : given), ...named);
+        return fn(...given, ...named);
       };
       if (args.dtype !== undefined && !isComplexType(args.dtype))
         call.refuse("a real dtype would lose the imaginary parts; take the real, imag or abs of the tensor");
