@@ -268,11 +268,12 @@ describe("gradients and transforms", () => {
       optimizer.step();
     }
     restored.loadStateDict(await io.readSafetensors(await io.writeSafetensors(model.stateDict())));
-    await restored.to("cpu");
     expectNear(restored.weight.dataSync(), pair().dataSync(), 1e-3);
     const resumed = new Adam(restored.parameters());
     resumed.loadStateDict(await io.readSafetensors(await io.writeSafetensors(optimizer.stateDict())));
     expect(await io.writeSafetensors(resumed.stateDict())).toEqual(await io.writeSafetensors(optimizer.stateDict()));
+    await model.to("cpu");
+    expect([model.weight.backend, model.weight.toArray()]).toEqual(["cpu", restored.weight.toArray()]);
   });
 });
 
