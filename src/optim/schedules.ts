@@ -12,14 +12,16 @@ import { isRehearsal } from "./parameters.js";
 import { packPlain, SavedState } from "./saving.js";
 
 const count = arg.atLeast(1);
+const CHAINABLE = (): boolean => true;
 
 /** From `start` at 0 to `end` at 1, along half a cosine. */
 const cosine = (start: number, end: number, share: number): number =>
   end + ((start - end) * (1 + Math.cos(Math.PI * share))) / 2;
 
 /**
- * Sets the `lr` of each group of an optimizer to `rateAt(epoch, initialLr)`. Whatever else scales a rate, such as a second
- * schedule, multiplies with it.
+ * Sets the `lr` of each group of an optimizer to `rateAt(epoch, initialLr)`. As in PyTorch, {@link StepLR},
+ * {@link MultiStepLR}, {@link ExponentialLR}, {@link LinearLR} and {@link CosineAnnealingLR} are chainable: they scale the
+ * rate that they find, so a change by you or by a second schedule lasts. The others overwrite it.
  *
  * @example
  * ```ts
@@ -36,21 +38,31 @@ export class LRScheduler {
   /** How often it has stepped. */
   lastEpoch = 0;
 
-  constructor(optimizer: Optimizer, rateAt: (epoch: number, initialLr: number) => number) {
+  /** @internal Whether the step to `epoch` scales the present rate, rather than overwrites it. */
+  readonly chainsAt: (epoch: number) => boolean;
+
+  constructor(optimizer: Optimizer, rateAt: (epoch: number, initialLr: number) => number);
+  /** @internal */
+  constructor(optimizer: Optimizer, rateAt: LRScheduler["rateAt"], chainsAt: LRScheduler["chainsAt"]);
+  constructor(optimizer: Optimizer, rateAt: LRScheduler["rateAt"], chainsAt: LRScheduler["chainsAt"] = () => false) {
     checkFunction("LRScheduler", rateAt);
     this.optimizer = checkOptimizer("LRScheduler", optimizer);
     this.rateAt = rateAt;
-    this.#move(undefined, 0);
+    this.chainsAt = chainsAt;
+    this.#moveTo(0);
   }
 
-  #move(from: number | undefined, to: number): void {
+  #moveTo(epoch: number): void {
     for (const group of this.optimizer.paramGroups) {
       group.initialLr ??= group.lr;
-      const before = from === undefined ? group.initialLr : this.rateAt(from, group.initialLr);
-      const rate = nonNegative("LRScheduler", `the rate at epoch ${to}`, this.rateAt(to, group.initialLr));
-      group.lr = before === 0 ? rate : rate * (group.lr / before);
+      let rate = nonNegative("LRScheduler", `the rate at epoch ${epoch}`, this.rateAt(epoch, group.initialLr));
+      if (this.chainsAt(epoch)) {
+        const before = epoch === 0 ? group.initialLr : this.rateAt(epoch - 1, group.initialLr);
+        if (before > 0) rate *= group.lr / before;
+      }
+      group.lr = rate;
     }
-    this.lastEpoch = to;
+    this.lastEpoch = epoch;
   }
 
   /**
@@ -65,7 +77,7 @@ export class LRScheduler {
    * ```
    */
   step(): void {
-    if (!isRehearsal()) this.#move(this.lastEpoch, this.lastEpoch + 1);
+    if (!isRehearsal()) this.#moveTo(this.lastEpoch + 1);
   }
 
   /**
@@ -149,7 +161,7 @@ export class StepLR extends LRScheduler {
   constructor(optimizer: Optimizer, stepSize: number, options?: StepOptions) {
     const { gamma } = arg.parseOptions("StepLR", GAMMA, options);
     count("StepLR", "stepSize", stepSize);
-    super(optimizer, (epoch, lr) => lr * gamma ** Math.floor(epoch / stepSize));
+    super(optimizer, (epoch, lr) => lr * gamma ** Math.floor(epoch / stepSize), CHAINABLE);
   }
 }
 
@@ -161,7 +173,7 @@ export class MultiStepLR extends LRScheduler {
   constructor(optimizer: Optimizer, milestones: readonly number[], options?: StepOptions) {
     const { gamma } = arg.parseOptions("MultiStepLR", GAMMA, options);
     const drops = arg.integers("MultiStepLR", "milestones", milestones);
-    super(optimizer, (epoch, lr) => lr * gamma ** drops.filter((drop) => drop <= epoch).length);
+    super(optimizer, (epoch, lr) => lr * gamma ** drops.filter((drop) => drop <= epoch).length, CHAINABLE);
   }
 }
 
@@ -172,7 +184,7 @@ export class MultiStepLR extends LRScheduler {
 export class ExponentialLR extends LRScheduler {
   constructor(optimizer: Optimizer, gamma: number) {
     nonNegative("ExponentialLR", "gamma", gamma);
-    super(optimizer, (epoch, lr) => lr * gamma ** epoch);
+    super(optimizer, (epoch, lr) => lr * gamma ** epoch, CHAINABLE);
   }
 }
 
@@ -202,7 +214,9 @@ const LINEAR = {
 export class LinearLR extends LRScheduler {
   constructor(optimizer: Optimizer, options?: LinearLROptions) {
     const { startFactor: start, endFactor: end, totalIters } = arg.parseOptions("LinearLR", LINEAR, options);
-    super(optimizer, (epoch, lr) => lr * (epoch < totalIters ? start + ((end - start) * epoch) / totalIters : end));
+    const factorAt = (epoch: number): number =>
+      epoch < totalIters ? start + ((end - start) * epoch) / totalIters : end;
+    super(optimizer, (epoch, lr) => lr * factorAt(epoch), CHAINABLE);
   }
 }
 
@@ -225,7 +239,7 @@ export class CosineAnnealingLR extends LRScheduler {
   constructor(optimizer: Optimizer, tMax: number, options?: CosineOptions) {
     const { etaMin } = arg.parseOptions("CosineAnnealingLR", COSINE, options);
     count("CosineAnnealingLR", "tMax", tMax);
-    super(optimizer, (epoch, lr) => cosine(lr, etaMin, epoch / tMax));
+    super(optimizer, (epoch, lr) => cosine(lr, etaMin, epoch / tMax), CHAINABLE);
   }
 }
 
@@ -281,11 +295,21 @@ export class SequentialLR extends LRScheduler {
       );
     if (starts.some((start, i) => start < starts[i - 1]))
       throw new TensorError(op, `the milestones are ${show(milestones)}; give epochs that ascend from 0`);
-    // Each of them has set its own first rate.
-    for (const group of optimizer.paramGroups) group.lr = group.initialLr ?? group.lr;
-    super(optimizer, (epoch, lr) => {
+    const turnAt = (epoch: number): [schedule: LRScheduler, ownEpoch: number] => {
       const i = starts.findLastIndex((start) => start <= epoch);
-      return schedulers[i].rateAt(epoch - starts[i], lr);
-    });
+      return [schedulers[i], epoch - starts[i]];
+    };
+    super(
+      optimizer,
+      (epoch, lr) => {
+        const [schedule, ownEpoch] = turnAt(epoch);
+        return schedule.rateAt(ownEpoch, lr);
+      },
+      (epoch) => {
+        // Each starts afresh from the initial rate.
+        const [schedule, ownEpoch] = turnAt(epoch);
+        return ownEpoch > 0 && schedule.chainsAt(ownEpoch);
+      },
+    );
   }
 }

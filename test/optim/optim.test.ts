@@ -183,6 +183,29 @@ describe("schedules", () => {
     }
   });
 
+  it("LambdaLR gives the initial rate times its factor, whatever came before", () => {
+    const optimizer = new optim.SGD([leaf([1])], { lr: 8 });
+    new optim.CosineAnnealingLR(optimizer, 1).step();
+    let factor = 0.5;
+    const schedule = new optim.LambdaLR(optimizer, () => factor);
+    expect(schedule.getLastLr()).toEqual([4]);
+    optimizer.addParamGroup({ params: [leaf([1])], lr: 2 });
+    factor = 0.25;
+    schedule.step();
+    expect(schedule.getLastLr()).toEqual([2, 0.5]);
+  });
+
+  it("SequentialLR keeps a change of the rate until its next milestone", () => {
+    const optimizer = new optim.SGD([leaf([1])], { lr: 8 });
+    const halving = () => new optim.ExponentialLR(optimizer, 0.5);
+    const schedule = new optim.SequentialLR(optimizer, [halving(), halving()], [2]);
+    optimizer.paramGroups[0].lr = 2;
+    for (const rate of [1, 8, 4]) {
+      schedule.step();
+      expect(schedule.getLastLr()).toEqual([rate]);
+    }
+  });
+
   it("ReduceLROnPlateau waits, cools down and stops at its floor", () => {
     const optimizer = new optim.SGD([leaf([1])], { lr: 8 });
     const options = { mode: "max", patience: 1, cooldown: 1, factor: 0.5, minLr: 3 };
