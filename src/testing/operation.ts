@@ -2,8 +2,9 @@
 
 import { within } from "../core/context.js";
 import type { DType } from "../core/dtypes.js";
-import { isFloat } from "../core/dtypes.js";
+import { isInexact } from "../core/dtypes.js";
 import { messageOf, show } from "../core/errors.js";
+import { asReal } from "../core/planes.js";
 import { deviceNamed, entryNamed, start } from "../core/registry.js";
 import type { Tensor } from "../core/tensor.js";
 import { tensorsIn } from "../core/tree.js";
@@ -43,7 +44,14 @@ const OPTIONS = {
   tolerance: arg.optional(arg.number),
 };
 
-const TOLERANCES: Partial<Record<DType, number>> = { bfloat16: 3e-2, float16: 4e-3, float32: 2e-5, float64: 1e-11 };
+const TOLERANCES: Partial<Record<DType, number>> = {
+  bfloat16: 3e-2,
+  float16: 4e-3,
+  float32: 2e-5,
+  float64: 1e-11,
+  complex64: 2e-5,
+  complex128: 1e-11,
+};
 
 /** A function from tensors to a list of them. */
 type Flat = (...inputs: Tensor[]) => Tensor[];
@@ -70,18 +78,24 @@ function weightsLike({ shape, numel, dtype, backend }: Tensor): Tensor {
   return sw.arange(numel, { backend }).astype("float32").remainder(7).sub(2.5).div(4).reshape(shape).astype(dtype);
 }
 
-const floatsOf = (tensors: readonly Tensor[]): Tensor[] => tensors.filter(({ dtype }) => isFloat(dtype));
+/** Those of `tensors` that have derivatives: the floats, real or complex. */
+function floatsOf(tensors: readonly Tensor[]): Tensor[] {
+  const floats = tensors.filter(({ dtype }) => isInexact(dtype));
+  if (floats.length === 0) throw new Error("a derivative needs a float input and a float result; set derivatives to 0");
+  return floats;
+}
 
 /** `inputs`, with `floats` in place of its own. */
 function replacing(inputs: readonly Tensor[], floats: readonly Tensor[]): Tensor[] {
   let next = 0;
-  return inputs.map((x) => (isFloat(x.dtype) ? floats[next++] : x));
+  return inputs.map((x) => (isInexact(x.dtype) ? floats[next++] : x));
 }
 
 /** The gradients, by its float inputs, of a sum over all of `fn`'s float results that is not linear in them. */
 function gradientOf(fn: Flat): Flat {
   const lossOf = (results: Tensor[]): Tensor =>
     floatsOf(results)
+      .map(asReal)
       .map((y) => y.add(weightsLike(y)).square().sum())
       .reduce((total, term) => total.add(term));
   return (...inputs) => sw.grad((floats: Tensor[]) => lossOf(fn(...replacing(inputs, floats))))(floatsOf(inputs));
@@ -100,7 +114,7 @@ function compiled(fn: Flat): Flat {
 /** `fn` under `vmap` over two examples, and the same by a loop. */
 function batching(fn: Flat): Comparison {
   // Halving keeps a matrix regular or definite, and a value within most domains.
-  const halved = (x: Tensor): Tensor => (isFloat(x.dtype) ? x.mul(0.5) : x);
+  const halved = (x: Tensor): Tensor => (isInexact(x.dtype) ? x.mul(0.5) : x);
   const looped: Flat = (...inputs) => {
     const second = fn(...inputs.map(halved));
     return fn(...inputs).map((first, i) => sw.stack([first, second[i]]));
@@ -119,7 +133,7 @@ function tangentOf(fn: Flat): Flat {
 /** Leaves NaN, or ones, in the memory that a backend is likely to reuse for results like these. */
 function soil(results: readonly Tensor[], backend: string): void {
   sw.scope(() => {
-    for (const { shape, dtype } of results) sw.full(shape, isFloat(dtype) ? NaN : 1, { dtype, backend });
+    for (const { shape, dtype } of results) sw.full(shape, isInexact(dtype) ? NaN : 1, { dtype, backend });
   });
 }
 
@@ -129,7 +143,7 @@ async function checkClose(what: string, actual: Tensor, expected: Tensor, tolera
   const [values, reference] = await Promise.all([actual.data(), expected.data()]);
   let largest = 0;
   for (const value of reference) if (Number.isFinite(value)) largest = Math.max(largest, Math.abs(Number(value)));
-  const slack = isFloat(actual.dtype) ? largest * (tolerance ?? (TOLERANCES[actual.dtype] as number)) : -1;
+  const slack = isInexact(actual.dtype) ? largest * (tolerance ?? (TOLERANCES[actual.dtype] as number)) : -1;
   for (const [cell, value] of values.entries()) {
     const right = reference[cell];
     if (value === right || Object.is(value, right) || Math.abs(Number(value) - Number(right)) <= slack) continue;
@@ -176,6 +190,8 @@ class Trials {
       soil(expected, this.#backend);
       const actual = sw.scope(() => tried(...inputs));
       try {
+        if (actual.length !== expected.length)
+          throw new Error(`there are ${actual.length} results, where ${expected.length} is right`);
         for (const [i, x] of actual.entries()) await checkClose(`result ${i}`, x, expected[i], this.#options.tolerance);
         for (const [i, x] of inputs.entries()) await checkClose(`input ${i}, after the call,`, x, onCpu[i], 0);
       } finally {

@@ -299,6 +299,19 @@ describe("operationTests", () => {
     expect(await failuresOf(onWasm(({ x, result }, wasm) => twice(wasm, result, x)))).toEqual([]);
   });
 
+  it("takes complex inputs and results", async () => {
+    const samples = () => [[sw.complex(sw.randn([3], { seed: 1 }), sw.randn([3], { seed: 2 }))]];
+    for (const { run } of operationTests((z) => z.sin(), { samples, backends: ["wasm"] })) await run();
+  });
+
+  it.each([
+    ["wasm: grad", (x) => x.argmax(), "set derivatives to 0"],
+    ["wasm: values", (x) => (x.backend === "cpu" ? [x.neg(), x.exp()] : [x.neg()]), "there are 1 results"],
+  ])("says why %s fails", async (title, fn, reason) => {
+    const tests = operationTests(fn, { samples: () => [[sw.ones([2])]] });
+    await expect(tests.find(({ name }) => name === title).run()).rejects.toThrow(reason);
+  });
+
   it.each([
     ["wasm: is native", { gradient: rule }],
     ["cpu: derivatives of order 1", { gradient: () => (grad) => ({ x: grad }) }],
