@@ -5,6 +5,7 @@ import { show } from "../core/errors.js";
 import type { Tensor } from "../core/tensor.js";
 import { select } from "../kernels/expr.js";
 import { bernoulli } from "../ops/distributions.js";
+import { finfo } from "../ops/dtypes.js";
 import { elementwise } from "../ops/framework/elementwise.js";
 import { operation } from "../ops/framework/operation.js";
 import * as arg from "../ops/framework/parsers.js";
@@ -109,7 +110,8 @@ export const sample: (logits: Tensor, options?: SampleOptions) => Tensor<"int32"
     const candidates = ranked?.values ?? rows;
     // With the greatest logit at 0, no temperature is small enough to overflow it.
     const shifted = candidates.sub(candidates.amax(1, { keepdim: true }));
-    let chances = shifted.div(temperature).softmax(1);
+    // It must not round to 0 itself, though.
+    let chances = shifted.div(Math.max(temperature, finfo(rows.dtype).tiny)).softmax(1);
     if (topP < 1) chances = chances.maskedFill(chances.cumsum(1).sub(chances).ge(topP), 0);
     const drawn = chances.multinomial(1, seeding);
     return (ranked ? ranked.indices.gather(1, drawn) : drawn).view(leading);

@@ -4,11 +4,13 @@ import type { DType } from "../core/dtypes.js";
 import { show, TensorError } from "../core/errors.js";
 import type { Tensor } from "../core/tensor.js";
 import { tensor } from "../ops/creation.js";
+import { getDefaultDtype } from "../ops/defaults.js";
 import { operation } from "../ops/framework/operation.js";
 import * as arg from "../ops/framework/parsers.js";
 import { floats, typed, widened } from "../ops/framework/widening.js";
 import { arange } from "../ops/ranges.js";
 import { broadcastsTo, checkLimits } from "../views/shape.js";
+import { PARAMETERS } from "./modules/parameters.js";
 import { positive } from "./parsers.js";
 
 /**
@@ -26,9 +28,11 @@ export interface RotaryTablesOptions {
 
 const TABLES = {
   base: arg.optional(positive, 10_000),
-  rescale: arg.optional(arg.parser<(frequency: number) => number>("a function", (f) => typeof f === "function")),
-  dtype: arg.optional(arg.dtype),
-  backend: arg.optional(arg.text),
+  rescale: arg.optional(
+    arg.parser<(frequency: number) => number>("a function", (f) => typeof f === "function"),
+    (frequency: number) => frequency,
+  ),
+  ...PARAMETERS,
 };
 
 /**
@@ -51,12 +55,7 @@ export function rotaryTables(
   options?: RotaryTablesOptions,
 ): { cos: Tensor; sin: Tensor } {
   const op = "rotaryTables";
-  const {
-    base,
-    rescale = (frequency: number) => frequency,
-    dtype = "float32",
-    backend,
-  } = arg.parseOptions(op, TABLES, options);
+  const { base, rescale, dtype = getDefaultDtype(), backend } = arg.parseOptions(op, TABLES, options);
   const pairs = arg.atLeast(0)(op, "features", features) / 2;
   if (!Number.isInteger(pairs))
     throw new TensorError(op, `${features} features do not divide into pairs; give an even number`);

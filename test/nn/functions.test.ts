@@ -155,6 +155,16 @@ describe("rotary", () => {
     expectClose(turn([1, 0, 0, 1], { interleaved: true }), [c[0], s[0], -s[1], c[1]]);
   });
 
+  it("makes tables of the default dtype, and of floats only", () => {
+    sw.setDefaultDtype("float64");
+    try {
+      expectClose(nn.rotaryTables(2, 2).cos, [[1], [Math.cos(1)]], 0);
+    } finally {
+      sw.setDefaultDtype("float32");
+    }
+    expectRefusal("rotaryTables", () => nn.rotaryTables(2, 2, { dtype: "int32" }), "dtype");
+  });
+
   it("refuses the tables of other tokens", () => {
     expectRefusal("rotary", () => nn.rotary(sw.ones([1, 4]), sw.ones([3, 2]), sw.ones([3, 2])), "[3, 2]");
   });
@@ -173,7 +183,7 @@ describe("random layers", () => {
   it.each([
     [{}, [0.1, 0.4, 0.2, 0.3]],
     [{ temperature: 0 }, [0, 1, 0, 0]],
-    [{ temperature: 1e-38 }, [0, 1, 0, 0]],
+    [{ temperature: 1e-50 }, [0, 1, 0, 0]],
     [{ temperature: 0.5 }, [1 / 30, 16 / 30, 4 / 30, 9 / 30]],
     [{ topK: 3 }, [0, 4 / 9, 2 / 9, 3 / 9]],
     [{ topP: 0.6 }, [0, 4 / 7, 0, 3 / 7]],

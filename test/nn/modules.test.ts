@@ -130,9 +130,9 @@ describe("state", () => {
   });
 
   it("averages all batches alike with no momentum", () => {
-    const norm = new nn.BatchNorm1d(1, { momentum: null });
-    for (const level of [1, 2, 6]) norm.forward(sw.full([2, 1], level));
-    expectClose(norm.running_mean, [3]);
+    const norm = new nn.BatchNorm1d(1, { momentum: null, dtype: "float64" });
+    for (const level of [1, 2, 6]) norm.forward(sw.full([2, 1], level, { dtype: "float64" }));
+    expectClose(norm.running_mean, [3], 1e-14);
   });
 });
 
@@ -238,6 +238,22 @@ describe("MultiheadAttention", () => {
       expectClose(attnOutput, expected);
       if (needWeights) expectClose(attnOutputWeights, shares.mean(1));
     }
+  });
+
+  it.each([false, true])("in float16, keeps a mask's precision, with needWeights %s", (needWeights) => {
+    sw.manualSeed(1);
+    const attention = new nn.MultiheadAttention(4, 2, { dtype: "float16" });
+    const x = randn([3, 4], 1, "float16");
+    // Only the differences within a row count, and float16 would round them away.
+    const slopes = sw.tensor([0, 1, 2]).expand([3, 3]);
+    const attend = (attnMask) => attention.forward(x, x, x, { attnMask, needWeights }).attnOutput;
+    expect(attend(slopes).dtype).toBe("float16");
+    expectClose(attend(slopes.sub(9000)), attend(slopes), 0.003);
+  });
+
+  it("refuses keys and values of two lengths", () => {
+    const [attention, x] = [new nn.MultiheadAttention(4, 2), sw.ones([2, 4])];
+    expectRefusal("MultiheadAttention", () => attention.forward(x, x, sw.ones([3, 4])), "equally many tokens");
   });
 
   it("is causal on every path, batch first or alone", () => {

@@ -5,9 +5,10 @@ import type { Tensor } from "../../core/tensor.js";
 import { where } from "../../ops/comparison.js";
 import { ones } from "../../ops/creation.js";
 import * as arg from "../../ops/framework/parsers.js";
-import { typed } from "../../ops/framework/widening.js";
+import { typed, widened } from "../../ops/framework/widening.js";
 import { sameList } from "../../views/shape.js";
 import { scaledDotProductAttention } from "../attention/index.js";
+import { sumTypeOf } from "../attention/operands.js";
 import { linear } from "../linear.js";
 import { Module } from "../module.js";
 import { probability } from "../parsers.js";
@@ -74,7 +75,7 @@ function maskFor(q: Tensor, keys: number, { attnMask, keyPaddingMask }: Multihea
   const added = (name: string, mask: Tensor | undefined, given: number[], wanted: number[]): Tensor | undefined => {
     if (mask === undefined) return undefined;
     if (mask.isSize(given) && (mask.dtype === "bool" || isFloat(mask.dtype)))
-      return typed(mask.dtype === "bool" ? where(mask, -Infinity, 0) : mask, q.dtype).reshape(wanted);
+      return typed(mask.dtype === "bool" ? where(mask, -Infinity, 0) : mask, sumTypeOf(q.dtype)).reshape(wanted);
     throw new TensorError(OP, `${name} is ${mask.summary}; give booleans or floats of ${show(given)}`);
   };
   const pairs = [queries, keys];
@@ -88,14 +89,16 @@ function maskFor(q: Tensor, keys: number, { attnMask, keyPaddingMask }: Multihea
 
 /** The weights that the fused routine never stores. As there, a query that sees no key has only zeros. */
 function weightsOf(q: Tensor, k: Tensor, mask: Tensor | undefined, isCausal: boolean): Tensor {
-  let scores = q.div(Math.sqrt(q.size(-1))).matmul(k.mT);
+  let scores = widened(q)
+    .div(Math.sqrt(q.size(-1)))
+    .matmul(widened(k).mT);
   if (mask) scores = scores.add(mask);
   if (isCausal) {
     const isLater = ones(scores.shape.slice(-2), { dtype: "bool", backend: q.backend }).triu({ diagonal: 1 });
     scores = scores.maskedFill(isLater, -Infinity);
   }
   const isBlind = scores.eq(-Infinity).all(-1, { keepdim: true });
-  return scores.maskedFill(isBlind, 0).softmax(-1).maskedFill(isBlind, 0);
+  return typed(scores.maskedFill(isBlind, 0).softmax(-1).maskedFill(isBlind, 0), q.dtype);
 }
 
 /**
@@ -174,6 +177,8 @@ export class MultiheadAttention extends Module {
       const shapes = inputs.map(({ shape }) => show(shape)).join(", ");
       throw new TensorError(OP, `the inputs are ${shapes}; give all of them 2 dims, or 3 with the same batch size`);
     }
+    if (key.size(time) !== value.size(time))
+      throw new TensorError(OP, `key is ${show(key.shape)} and value ${show(value.shape)}; give equally many tokens`);
     return scope(() => {
       const [q, k, v] = this.project(inputs, time);
       const attnMask = maskFor(q, k.size(-2), masks);

@@ -95,7 +95,12 @@ export class BatchNorm extends Module {
     const count = this.training ? this.num_batches_tracked : undefined;
     const training = this.training || runningMean === undefined;
     return scope(() => {
-      const momentum = this.momentum ?? count?.add(1).reciprocal();
+      const momentum =
+        this.momentum ??
+        count
+          ?.add(1)
+          .astype(x.dtype === "float64" ? x.dtype : "float32")
+          .reciprocal();
       const y = batchNorm(x, { runningMean, runningVar, weight, bias, training, momentum, eps });
       noGrad(() => count?.add_(1));
       return y;
