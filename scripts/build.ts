@@ -5,8 +5,9 @@ import type { Plugin } from "rolldown";
 import { build } from "rolldown";
 import { minifySync } from "rolldown/utils";
 import { minify_sync as reprint } from "terser";
+import { arrange } from "./compact/arrange.js";
 import { entries } from "./entries.js";
-import { isInLibrary, mainEntry, ORDERED } from "./main-entry.js";
+import { isInLibrary, mainEntry } from "./main-entry.js";
 import { pureDeclarations } from "./pure-declarations.js";
 
 const { dependencies, peerDependencies } = JSON.parse(readFileSync("package.json", "utf8")) as {
@@ -61,7 +62,6 @@ const { output: workerScript } = await build({
 
 await build({
   input: {
-    [ORDERED]: ORDERED,
     ...Object.fromEntries(entries.map(({ source, output }) => [output, source])),
     cli: "src/remote/server/cli.ts",
     "worker-host": "src/remote/server/host.ts",
@@ -70,7 +70,7 @@ await build({
   // The few parts of zod that are used go in the bundle: loading its ninety modules would double the start-up time.
   external: [/^node:/, /^#/, ...Object.keys({ ...dependencies, ...peerDependencies })],
   transform: { target, define: { WORKER_SCRIPT: JSON.stringify(workerScript[0].code) } },
-  plugins: [mainEntry, minifier, pureDeclarations, shortLines],
+  plugins: [arrange, mainEntry, minifier, pureDeclarations, shortLines],
   // Leaving modules out of the library takes the first. The second keeps it from adding to what an entry exports.
   preserveEntrySignatures: "allow-extension",
   experimental: { chunkOptimization: { mergeCommonChunks: false } },

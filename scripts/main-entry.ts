@@ -12,28 +12,6 @@ const PUBLIC = resolve("src/library.ts");
 const LEFT_OUT = ["src/kernels/pressure.ts", "src/backends/wasm/assembler/index.ts"].map((path) => resolve(path));
 /** A chunk that is made only to be read: it says under which aliases the library would export the public names. */
 const FACADE = "facade.js";
-/** An entry that is made only to be bundled first, so that the library's modules lie in the order of its imports. */
-export const ORDERED = "ordered";
-/**
- * gzip looks back 32 kB, so code that uses the same words should lie together. Any order runs, since a module's imports
- * still come before it and none is cyclic, provided that `Symbol.dispose` is in place first.
- */
-const ORDER = [
-  "core/dispose.ts",
-  "kernels/reference",
-  "kernels/functions",
-  "backends/wasm/memory",
-  "backends",
-  "kernels",
-  "views",
-  "core",
-  "graph",
-  "transforms",
-  "autograd",
-  "ops/framework",
-  "ops/lowering",
-  "ops",
-];
 const IMPORT = /^import \{ (.*) \} from ("[./]+library\.js");$/m;
 const EXPORT = /^export \{ (.*) \};$/m;
 /** The line break before a declaration, with the comment that names the module if one stands there. */
@@ -45,13 +23,12 @@ export function isInLibrary(id: string): boolean {
   return modules.has(id) && !LEFT_OUT.includes(id);
 }
 
-/** Adds to `modules` all that `id` imports, each after its own imports. */
-async function addImportsOf(id: string, context: PluginContext): Promise<void> {
-  const { importedIds } = await context.load({ id, resolveDependencies: true });
-  for (const imported of importedIds) {
+/** Adds to `modules` all that `id` imports. */
+function addImportsOf(id: string, context: PluginContext): void {
+  for (const imported of context.getModuleInfo(id)?.importedIds ?? []) {
     if (modules.has(imported) || !imported.endsWith(".ts")) continue;
-    await addImportsOf(imported, context);
     modules.add(imported);
+    addImportsOf(imported, context);
   }
 }
 
@@ -100,17 +77,13 @@ export const mainEntry: Plugin = {
     this.emitFile({ type: "chunk", id: PUBLIC, fileName: FACADE });
   },
   resolveId(path, importer = "") {
-    if (path === ORDERED) return path;
     const source = resolve(importer, "..", path).replace(/\.js$/, ".ts");
     // Other entries import the main one by name. Bundled, its side effects would go to a chunk, which declares none.
     if (importer && source === MAIN) return { id: "stridewise", external: true };
     return importer === MAIN && source === PUBLIC ? { id: "./library.js", external: "absolute" } : null;
   },
-  async load(id) {
-    if (id !== ORDERED) return null;
-    for (const root of [MAIN, PUBLIC]) await addImportsOf(root, this);
-    const ordered = ORDER.flatMap((path) => [...modules].filter((module) => module.startsWith(resolve("src", path))));
-    return ordered.map((module) => `import ${JSON.stringify(module)};`).join("");
+  buildEnd() {
+    for (const root of [MAIN, PUBLIC]) addImportsOf(root, this);
   },
   async renderChunk(code, { fileName }, _, { chunks }) {
     if (fileName === FACADE) readFacade(code);
@@ -121,9 +94,7 @@ export const mainEntry: Plugin = {
     return { code: rewrite(code, names, internals), map: null };
   },
   generateBundle(_, bundle) {
-    for (const file of [FACADE, `${ORDERED}.js`]) {
-      delete bundle[file];
-      delete bundle[`${file}.map`];
-    }
+    delete bundle[FACADE];
+    delete bundle[`${FACADE}.map`];
   },
 };

@@ -1,11 +1,13 @@
 // Writes module-order.json, the order of the modules in dist/library.js. Run `npm run order` when the main entry has
 // grown. gzip finds a repeat only within 32 kB, and a near one costs less, so this anneals towards an order in which
-// modules with text in common lie together. A module always follows its imports.
+// modules with text in common lie together. A module always follows those that it needs as it loads.
 
 import { readFileSync, writeFileSync } from "node:fs";
 import { SourceMap } from "node:module";
-import { join, relative } from "node:path";
+import { join } from "node:path";
 import { build } from "rolldown";
+import { ORDER_FILE } from "./arrange.js";
+import { statementsOf } from "./statements.js";
 
 const MOVES = Number(process.argv[2] ?? 1_500_000);
 const FIRST_TEMPERATURE = 25;
@@ -31,24 +33,21 @@ function readTexts(): Map<string, string> {
   return texts;
 }
 
-/** By its path, all that each module imports, directly or not. */
-async function readImports(): Promise<Map<string, Set<string>>> {
-  const imports = new Map<string, Set<string>>();
-  await build({
+/** By its path, the modules that each must follow. */
+async function readNeeds(): Promise<Map<string, Set<string>>> {
+  const { output } = await build({
     input: "src/index.ts",
     external: /^[^./]/,
+    plugins: { name: "without chunks", resolveDynamicImport: (id) => ({ id, external: true }) },
     write: false,
-    plugins: {
-      name: "imports",
-      moduleParsed({ id, importedIds }) {
-        imports.set(relative(".", id), new Set(importedIds.map((imported) => relative(".", imported))));
-      },
-    },
   });
-  for (const reached of imports.values()) {
-    for (const path of reached) for (const further of imports.get(path) ?? []) reached.add(further);
+  const needs = new Map<string, Set<string>>();
+  for (const statement of statementsOf(output[0].code)) {
+    const modules = needs.get(statement.module) ?? new Set();
+    for (const { module } of statement.needs) modules.add(module);
+    needs.set(statement.module, modules);
   }
-  return imports;
+  return needs;
 }
 
 /** For each pair of `texts`, how many pieces they share. A piece counts for less the more of them have it. */
@@ -68,11 +67,11 @@ function affinitiesOf(texts: string[]): Float32Array[] {
   return affinities;
 }
 
-const [texts, imports] = [readTexts(), await readImports()];
+const [texts, needed] = [readTexts(), await readNeeds()];
 const paths = [...texts.keys()];
 const lengths = Int32Array.from(texts.values(), (text) => text.length);
 const affinities = affinitiesOf([...texts.values()]);
-const needs = paths.map((path) => Uint8Array.from(paths, (other) => Number(imports.get(path)?.has(other) ?? 0)));
+const needs = paths.map((path) => Uint8Array.from(paths, (other) => Number(needed.get(path)?.has(other) ?? 0)));
 /** What a repeat is worth, by its distance in steps of 64 bytes. */
 const WORTH = Float32Array.from({ length: WINDOW >> 6 }, (_, step) => 1 - 0.07 * Math.log2(1 + step / 16));
 
@@ -95,7 +94,7 @@ const below = (count: number): number => Math.floor(Math.random() * count);
 
 /** Moves a run of modules earlier or later. What must stay before or after it goes along. */
 function withRunMoved(order: number[]): number[] {
-  // Moving later is moving earlier in the reversed order, where a module follows its importers.
+  // Moving later is moving earlier in the reversed order, where a module follows those that need it.
   const isReversed = Math.random() < 0.5;
   const mustFollow = (a: number, b: number): number => (isReversed ? needs[b][a] : needs[a][b]);
   const list = isReversed ? order.toReversed() : order;
@@ -118,5 +117,5 @@ for (let move = 0; move < MOVES; move++) {
   if (gain > FIRST_TEMPERATURE * (1 - move / MOVES) * Math.log(Math.random()))
     [order, score] = [candidate, score + gain];
 }
-const ordered = order.map((module) => relative("src", paths[module]));
-writeFileSync("scripts/module-order.json", `${JSON.stringify(ordered, null, 2)}\n`);
+const ordered = order.map((module) => paths[module]);
+writeFileSync(ORDER_FILE, `${JSON.stringify(ordered, null, 2)}\n`);
