@@ -2,10 +2,12 @@ import type { Demo } from "./live/demo.js";
 import { filterDemo } from "./live/filter.js";
 import { heatDemo } from "./live/heat.js";
 import { play } from "./live/player.js";
-import "./views/panel.js";
+import { spectrumDemo } from "./live/spectrum.js";
+import { startEditor } from "./views/panel.js";
 
 const DEMOS = new Map<string, Demo>([
   ["filter", filterDemo],
+  ["spectrum", spectrumDemo],
   ["heat", heatDemo],
 ]);
 
@@ -19,5 +21,6 @@ function showPage(): void {
   play(DEMOS.get(page));
 }
 
+startEditor();
 addEventListener("hashchange", showPage);
 showPage();

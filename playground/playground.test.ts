@@ -3,8 +3,8 @@
 import { fileURLToPath } from "node:url";
 import type { Page } from "playwright-core";
 import { createServer, type ViteDevServer } from "vite";
-import { afterAll, beforeAll, expect, it, vi } from "vitest";
-import { describeInChromium } from "../test/browser/harness.js";
+import { afterAll, beforeAll, expect, it, onTestFinished, vi } from "vitest";
+import { describeWithBrowser } from "../test/browser/harness.js";
 
 vi.setConfig({ testTimeout: 120_000, hookTimeout: 120_000 });
 const CPU = "cpu in a worker";
@@ -61,12 +61,28 @@ const stepPicture = (page: Page) =>
     context.fillRect(165, 0, 320, 180);
   });
 
-describeInChromium("the playground", (openPage) => {
+// A software GPU takes several times as long to put a page together as the CPU does.
+describeWithBrowser("the playground", ["--disable-gpu-compositing"], (browser) => {
+  let tab: Page | undefined;
+  let visits = 0;
+
+  /** Loads the page anew. A new tab costs more than most tests, so they share one, unless they `setUp` its globals. */
   async function visit(hash: string, setUp?: () => void) {
-    const { page, errors } = await openPage({ scripts: { main: "" } });
-    await page.setViewportSize({ width: 480, height: 480 });
+    const page = (setUp ? undefined : tab) ?? (await browser().newPage());
+    const errors: string[] = [];
+    page.on("pageerror", (error) => errors.push(error.message));
+    page.on("console", (message) => message.type() === "error" && errors.push(message.text()));
     if (setUp) await page.addInitScript(setUp);
-    await page.goto(`${server.resolvedUrls?.local[0]}#${hash}`);
+    else tab = page;
+    // A demo plays until it is left.
+    onTestFinished(async () => void (await (setUp ? page.close() : page.evaluate("location.hash = 'views'"))));
+    await page.setViewportSize({ width: 480, height: 480 });
+    await page.goto(`${server.resolvedUrls?.local[0]}?visit=${visits++}#views`);
+    if (hash !== "views") {
+      // The smallest size is the quickest, and the one in which `coloursAt` counts.
+      await choose(page, "320×180");
+      await page.evaluate(`location.hash = "${hash}"`);
+    }
     return { page, errors };
   }
 
@@ -171,10 +187,9 @@ describeInChromium("the playground", (openPage) => {
     expect(await texts(page, "#steps tr[aria-current] td")).toContain("[5, 1]");
   });
 
-  /** The blur's page, at the size in which `coloursAt` counts. */
   async function visitBlur(setUp?: () => void) {
     const { page } = await visit("filter", setUp);
-    for (const value of ["320×180", "Blur"]) await choose(page, value);
+    await choose(page, "Blur");
     return page;
   }
 
@@ -225,7 +240,6 @@ describeInChromium("the playground", (openPage) => {
 
   it("heats the whole of a stroke that begins and ends between two frames", async () => {
     const { page } = await visit("heat");
-    await choose(page, "320×180");
     await page.uncheck("#burners");
     await framesOf(page, "wasm");
     const greens = await page.evaluate(async () => {
@@ -249,7 +263,6 @@ describeInChromium("the playground", (openPage) => {
 
   it("computes on cpu away from the page's thread", async () => {
     const { page } = await visit("filter");
-    await choose(page, "320×180");
     await choose(page, CPU);
     await framesOf(page, CPU);
     // A frame that is computed on this thread ends in the task that began it, so the page cannot be painted meanwhile.
@@ -270,7 +283,6 @@ describeInChromium("the playground", (openPage) => {
 
   it("filters a picture alike on every backend", async () => {
     const { page, errors } = await visit("filter");
-    await choose(page, "320×180");
     await page.setInputFiles("#picture", await stepPicture(page));
     // The red of columns 100, 164 and 200.
     const reds = { Edges: [0, 4 * 52, 0], Blur: [0, (6 * 52) / 13, 52], Mosaic: [0, 26, 31], Mirror: [52, 0, 52] };
@@ -296,13 +308,50 @@ describeInChromium("the playground", (openPage) => {
 
     await page.setInputFiles("#picture", { name: "<b>x<b>.png", mimeType: "image/png", buffer: Buffer.from("text") });
     await expect.poll(() => page.textContent("#picture-error"), PATIENTLY).toContain("<b>x<b>.png is not a picture");
-    await page.dispatchEvent("nav >> text=Heat", "click");
+    await page.dispatchEvent("nav >> text=Spectrum", "click");
     await expect.poll(() => page.locator(".error:visible").count(), PATIENTLY).toBe(0);
+    expect(errors).toEqual([]);
+  });
+
+  it("shows a picture's spectrum, and keeps the band that is chosen, on every backend", async () => {
+    const { page, errors } = await visit("spectrum");
+    // Two upright gratings over a grey, of 0.05 and 0.25 cycles a pixel.
+    const gratings = await png(page, 160, 180, (context) => {
+      for (let x = 0; x < 160; x++) {
+        const grey = 120 + 60 * Math.cos((2 * Math.PI * x) / 20) + 30 * Math.cos((2 * Math.PI * x) / 4);
+        context.fillStyle = `rgb(${grey} ${grey} ${grey})`;
+        context.fillRect(x, 0, 1, 180);
+      }
+    });
+    const greys = async () => (await coloursAt(page, [0, 2, 10])).map(([grey]) => Math.round(grey / 5) * 5);
+    /** How the bins of the two gratings look, and one where the picture has nothing. Bin 0 is at [240, 90]. */
+    const bins = async () =>
+      (await coloursAt(page, [248, 280, 260], 90)).map(([red, , blue]) => (red > blue ? "lit" : blue ? "dim" : "dark"));
+    await page.setInputFiles("#picture", gratings);
+    await expect.poll(greys, PATIENTLY).toEqual([180, 170, 60]);
+    expect(await bins()).toEqual(["lit", "dim", "dark"]);
+
+    await page.fill("#low", "50");
+    expect(await texts(page, "#band output")).toEqual(["0.177", "0.177"]);
+    await page.fill("#high", "100");
+    for (const backend of ["wasm", CPU, "webgpu"]) {
+      await choose(page, backend);
+      await framesOf(page, backend);
+      expect([await greys(), await bins()], backend).toEqual([
+        [150, 90, 90],
+        ["dim", "lit", "dark"],
+      ]);
+    }
+    expect(await page.textContent("#source")).toMatch(/^\/\*\*.*\nexport function bandPass\(/);
+    expect(await page.textContent("#memory")).toContain(" 0 tensors");
+    await page.setViewportSize({ width: 320, height: 640 });
+    expect(await page.evaluate("document.documentElement.scrollWidth")).toBe(320);
     expect(errors).toEqual([]);
   });
 
   it("runs wasm on threads, and carries the plate's heat from one backend to the next", async () => {
     const { page, errors } = await visit("heat");
+    await choose(page, "640×360");
     await expect.poll(() => page.workers().length, PATIENTLY).toBeGreaterThan(0);
     await choose(page, "320×180");
     await page.uncheck("#burners");

@@ -1,6 +1,6 @@
 import * as sw from "stridewise";
 import { fromImageData } from "stridewise/interop";
-import { byId, Choice } from "../dom.js";
+import { Choice } from "../dom.js";
 import { blur } from "../programs/blur.js";
 import blurSource from "../programs/blur.ts?raw";
 import { edges } from "../programs/edges.js";
@@ -9,9 +9,8 @@ import { mirror } from "../programs/mirror.js";
 import mirrorSource from "../programs/mirror.ts?raw";
 import { mosaic } from "../programs/mosaic.js";
 import mosaicSource from "../programs/mosaic.ts?raw";
+import { chosenPicture } from "./chooser.js";
 import type { Demo } from "./demo.js";
-import type { Picture } from "./picture.js";
-import { openPicture } from "./picture.js";
 import { paintScene } from "./scene.js";
 
 type Filter = (image: sw.Tensor) => sw.Tensor;
@@ -32,23 +31,11 @@ function develop(pixels: sw.Tensor, filter: Filter): sw.Tensor {
 const developFused = sw.compile(develop);
 
 const choice = new Choice("filters", Object.keys(FILTERS));
-const chooser = byId<HTMLInputElement>("picture");
-let picture: Picture | undefined;
-let latestChoice = 0;
-
-chooser.onchange = async () => {
-  const file = chooser.files?.[0];
-  const thisChoice = ++latestChoice;
-  const opened = file && (await openPicture(file).catch((error: Error) => error));
-  if (thisChoice !== latestChoice) return;
-  byId("picture-error").textContent = opened instanceof Error ? opened.message : "";
-  if (!(opened instanceof Error)) picture = opened;
-};
 
 export const filterDemo: Demo = {
   source: () => FILTERS[choice.value].source,
   async prepare({ width, height, compiled }, seconds) {
-    const scene = picture?.(width, height) ?? paintScene(width, height, seconds);
+    const scene = chosenPicture(width, height) ?? paintScene(width, height, seconds);
     const { filter } = FILTERS[choice.value];
     return () => (compiled ? developFused : develop)(fromImageData(scene), filter);
   },

@@ -62,7 +62,7 @@ export async function openPicture(file: File): Promise<Picture> {
     throw new Error(`This browser will not give the page the pixels of ${file.name}. Save it as a smaller PNG.`);
   }
   return (width, height) => {
-    if (pixels.width !== width) pixels = fitted(layer, width, height);
+    if (pixels.width !== width || pixels.height !== height) pixels = fitted(layer, width, height);
     return pixels;
   };
 }

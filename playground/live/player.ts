@@ -48,7 +48,7 @@ async function showFrame(demo: Demo, seconds: number): Promise<void> {
   screen.getContext("2d")?.putImageData(image, 0, 0);
   const memory = sw.memory();
   showText("memory", `Between frames: ${memory.tensors} tensors, ${(memory.bytes / 2 ** 20).toFixed(1)} MiB.`);
-  showText("source", source.replace(/^import .*\s+/, ""));
+  showText("source", source.replace(/^(import .*\s+)+/, ""));
 }
 
 let playing: Demo | undefined;

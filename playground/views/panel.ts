@@ -68,16 +68,19 @@ function write(...lines: string[]): void {
   history.pushState(null, "", address());
 }
 
-for (const [name, example] of CALLS) {
-  const onclick = (): void => write(editor.value.replace(/[\s;]+$/, ""), `.${String(name)}${example}`);
-  byId("calls").append(element("button", { onclick }, String(name)));
+/** Makes the buttons, and shows the chain that is in the address. */
+export function startEditor(): void {
+  for (const [name, example] of CALLS) {
+    const onclick = (): void => write(editor.value.replace(/[\s;]+$/, ""), `.${String(name)}${example}`);
+    byId("calls").append(element("button", { onclick }, String(name)));
+  }
+  for (const [name, lines] of Object.entries(PRESETS)) {
+    byId("presets").append(element("button", { onclick: () => write(...lines) }, name));
+  }
+  editor.oninput = () => {
+    update();
+    history.replaceState(null, "", address());
+  };
+  addEventListener("popstate", readAddress);
+  readAddress();
 }
-for (const [name, lines] of Object.entries(PRESETS)) {
-  byId("presets").append(element("button", { onclick: () => write(...lines) }, name));
-}
-editor.oninput = () => {
-  update();
-  history.replaceState(null, "", address());
-};
-addEventListener("popstate", readAddress);
-readAddress();

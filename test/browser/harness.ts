@@ -112,17 +112,22 @@ function findChromium() {
   return [process.env.CHROMIUM ?? "", ...onPath].find((path) => existsSync(path));
 }
 
+/** A suite that shares one Chromium, which is started with some more `flags`. It is there for hooks and tests. */
+export function describeWithBrowser(name: string, flags: string[], suite: (browser: () => Browser) => void) {
+  describeWith(name, "Chromium", findChromium(), (executablePath) => {
+    let browser: Browser;
+    beforeAll(async () => {
+      browser = await chromium.launch({ executablePath, args: ["--enable-unsafe-webgpu", "--disable-quic", ...flags] });
+    });
+    afterAll(() => browser?.close());
+    suite(() => browser);
+  });
+}
+
 /** A suite that shares one Chromium. `openPage` is for use inside a test, and the page closes with that test. */
 export function describeInChromium(
   name: string,
   suite: (openPage: (options?: PageOptions) => Promise<TestPage>) => void,
 ) {
-  describeWith(name, "Chromium", findChromium(), (executablePath) => {
-    let browser: Browser;
-    beforeAll(async () => {
-      browser = await chromium.launch({ executablePath, args: ["--enable-unsafe-webgpu", "--disable-quic"] });
-    });
-    afterAll(() => browser?.close());
-    suite((options = {}) => open(browser, options));
-  });
+  describeWithBrowser(name, [], (browser) => suite((options = {}) => open(browser(), options)));
 }
