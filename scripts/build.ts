@@ -38,6 +38,8 @@ const shortLines: Plugin = {
       max_line_len: 1000,
       // A line break in place of a semicolon costs nothing, so few are left to add.
       semicolons: false,
+      // One other character would make engines decode the file into two bytes for each, which is slower to parse.
+      ascii_only: true,
       // These tell users' bundlers to leave the import of Dawn alone.
       comments: /webpackIgnore|@vite-ignore/,
       // And these, which calls they may drop. They can drop nothing of the library, whose operations are all methods.

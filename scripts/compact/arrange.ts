@@ -1,4 +1,4 @@
-// Puts the library's modules in the order that compresses best, and makes its functions arrows, which are shorter.
+// Puts the library's modules in the order that compresses best.
 // Any order runs, even a stale one, because a statement is still preceded by all that it needs.
 
 import { readFileSync } from "node:fs";
@@ -41,14 +41,8 @@ export const arrange: Plugin = {
     const statements = statementsOf(code);
     const exports = statements.pop() as Statement;
     const arranged = new RolldownMagicString(code);
-    for (const { node, start, couldBeArrow } of withNeedsFirst(byModule(statements))) {
-      if (couldBeArrow && node.type === "FunctionDeclaration" && node.id && node.body) {
-        arranged.overwrite(node.start, node.id.start, "const ");
-        arranged.appendLeft(node.id.end, node.async ? " = async " : " = ");
-        arranged.appendLeft(node.body.start, "=> ").appendLeft(node.end, ";");
-      }
+    for (const { node, start } of withNeedsFirst(byModule(statements)))
       arranged.move(start, node.end, exports.node.start);
-    }
     arranged.prependRight(exports.node.start, "\n");
     return { code: arranged.toString(), map: arranged.generateMap({ hires: "boundary" }).toString() };
   },

@@ -1,6 +1,6 @@
 // The top-level statements of a bundled chunk, and which must have run before each can.
 
-import { analyze, type Scope } from "eslint-scope";
+import { analyze } from "eslint-scope";
 import type { ESTree } from "rolldown/utils";
 import { parseSync, Visitor } from "rolldown/utils";
 
@@ -10,9 +10,7 @@ export interface Statement {
   readonly start: number;
   /** The path of its source. */
   readonly module: string;
-  /** Whether it declares a function that an arrow can stand for. */
-  readonly couldBeArrow: boolean;
-  /** What must come before it, even where functions are not hoisted. */
+  /** What must come before it. */
   readonly needs: Set<Statement>;
 }
 
@@ -21,11 +19,6 @@ const MODULE_COMMENT = /^\/\/ (src\/\S+)$/m;
 
 const isFunction = ({ node }: Statement): boolean => node.type === "FunctionDeclaration";
 const isDeclaration = ({ node }: Statement): boolean => node.type.endsWith("Declaration");
-
-function couldBeArrow(scope: Scope | null): boolean {
-  if (scope?.block.type !== "FunctionDeclaration") return false;
-  return !scope.block.generator && !scope.thisFound && !scope.isArgumentsMaterialized();
-}
 
 /** Whether `node` calls anything as the chunk loads. */
 function runsCode(node: Statement["node"]): boolean {
@@ -53,7 +46,7 @@ export function statementsOf(code: string): Statement[] {
   const statements = program.body.map((node, i): Statement => {
     const start = program.body[i - 1]?.end ?? 0;
     module = MODULE_COMMENT.exec(code.slice(start, node.start))?.[1] ?? module;
-    return { node, start, module, couldBeArrow: couldBeArrow(scopes.acquire(node as never)), needs: new Set() };
+    return { node, start, module, needs: new Set() };
   });
 
   const holders = statements.flatMap((statement) =>
@@ -78,8 +71,8 @@ export function statementsOf(code: string): Statement[] {
       needs.add(statement);
       for (const reached of needs) for (const next of mentions.get(reached) ?? []) needs.add(next);
     }
-    // What came later had not run either, unless it was hoisted.
-    for (const need of needs) if (need.start >= statement.start && !isFunction(need)) needs.delete(need);
+    // A function is hoisted, and what came later had not run either.
+    for (const need of needs) if (isFunction(need) || need.start >= statement.start) needs.delete(need);
     if (lastEffect && !isFunction(statement)) needs.add(lastEffect);
     if (!isDeclaration(statement)) lastEffect = statement;
   }
