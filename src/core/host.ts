@@ -69,7 +69,7 @@ function typedArrayType(value: unknown): DType | undefined {
   return ArrayBuffer.isView(value) ? TYPED_ARRAYS[(value as unknown as List)[Symbol.toStringTag] as string] : undefined;
 }
 
-function isList(value: unknown): value is List {
+export function isList(value: unknown): value is List {
   return Array.isArray(value) || typedArrayType(value) !== undefined;
 }
 

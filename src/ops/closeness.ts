@@ -4,11 +4,9 @@ import type { DType } from "../core/dtypes.js";
 import { TensorError } from "../core/errors.js";
 import { asFloat } from "../core/promotion.js";
 import type { Tensor } from "../core/tensor.js";
-import { abs, sub } from "./arithmetic.js";
-import { eq } from "./comparison.js";
 import type { ComplexOperand } from "./complex/pointwise.js";
+import { promoted } from "./complex/pointwise.js";
 import { full } from "./creation.js";
-import { isnan } from "./finiteness.js";
 import { elementwise } from "./framework/elementwise.js";
 import type { Operand } from "./framework/formula.js";
 import type { Implementation, OperationInfo } from "./framework/methods.js";
@@ -68,11 +66,12 @@ const within: (x: Operand, other: Operand, options: Tolerances) => Tensor<"bool"
 });
 
 function areClose(left: ComplexOperand, right: ComplexOperand, tolerances: Required<Tolerances>): Tensor<"bool"> {
-  const [x, other, { rtol, atol, equalNan }] = [left as Operand, right as Operand, tolerances];
-  if (![x, other].some((value) => involvesComplex(value))) return within(x, other, tolerances);
-  const gap = sub(x, other).abs();
-  const isClose = gap.le(abs(other).mul(rtol).add(atol)).logicalAnd(gap.isfinite()).logicalOr(eq(x, other));
-  return equalNan ? isClose.logicalOr(isnan(x).logicalAnd(isnan(other))) : isClose;
+  if (!involvesComplex(left) && !involvesComplex(right)) return within(left as Operand, right as Operand, tolerances);
+  const [x, other] = promoted("isclose", left, right);
+  const { rtol, atol, equalNan } = tolerances;
+  const gap = x.sub(other).abs();
+  const isClose = gap.le(other.abs().mul(rtol).add(atol)).logicalAnd(gap.isfinite()).logicalOr(x.eq(other));
+  return equalNan ? isClose.logicalOr(x.isnan().logicalAnd(other.isnan())) : isClose;
 }
 
 /**

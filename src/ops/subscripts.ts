@@ -3,7 +3,7 @@
 import { isTracing } from "../core/context.js";
 import { operandOf } from "../core/dispatch.js";
 import type { DType } from "../core/dtypes.js";
-import { isFloat } from "../core/dtypes.js";
+import { isInexact } from "../core/dtypes.js";
 import { show } from "../core/errors.js";
 import { elementOf, isScalar, parseValues } from "../core/host.js";
 import { checkHolds } from "../core/promotion.js";
@@ -70,7 +70,7 @@ function arrayOf(call: Call, x: Tensor, spec: object): Tensor {
   const isData = Array.isArray(spec) || ArrayBuffer.isView(spec);
   const array = isData ? beside(op, x, spec, allWhole(spec) ? "int32" : undefined) : arg.tensor(op, "an index", spec);
   checkTogether(op, x, array);
-  if (isFloat(array.dtype)) call.refuse(`an index is ${array.dtype}; give whole numbers or booleans, or use astype`);
+  if (isInexact(array.dtype)) call.refuse(`an index is ${array.dtype}; give whole numbers or booleans, or use astype`);
   return array;
 }
 

@@ -8,7 +8,7 @@ import { isComplexValue } from "../core/host.js";
 import { checkHolds } from "../core/promotion.js";
 import type { Storage } from "../core/storage.js";
 import { isLeaf } from "../core/tape.js";
-import { checkAnyTensor, checkTensor, Tensor } from "../core/tensor.js";
+import { checkAnyTensor, Tensor } from "../core/tensor.js";
 import { denseLayout, denseStrides, Layout } from "../views/layout.js";
 import { overlapsItself } from "../views/overlap.js";
 import type { Shape } from "../views/shape.js";
@@ -24,8 +24,8 @@ function assign(op: string, x: Tensor, value: unknown): Tensor {
   const source = arg.anyOperand(op, "the value", value);
   if (source instanceof Tensor) {
     checkTogether(op, x, source);
-    checkWritable(op, x);
     if (source.isComplex()) checkHolds(op, x.dtype, source.dtype);
+    checkWritable(op, x);
     if (!broadcastsTo(source.layout.shape, x.layout.shape)) {
       throw new TensorError(
         op,
@@ -82,9 +82,9 @@ export const fill_: <D extends DType>(x: Tensor<D>, value: Operand) => Tensor<D>
     if (!(value instanceof Tensor)) return assign(op, x, value);
     if (value.ndim > 0)
       throw new TensorError(op, `the value has shape ${show(value.shape)}; give rank 0, or use copy_`);
-    if (!overlapsItself(x.layout) || value.isComplex()) return assign(op, x, value);
+    if (!overlapsItself(x.layout) || (value.isComplex() && !x.isComplex())) return assign(op, x, value);
     // Cells that overlap all get the same value, so the order of the writes does not matter.
-    checkTogether(op, x, value.check(op));
+    checkTogether(op, x, value.checkAny(op));
     if (context.gradEnabled && (x.requiresGrad || value.requiresGrad)) checkWritable(op, x);
     copy(op, x, value);
     return x;
@@ -138,7 +138,7 @@ export const set: <D extends DType>(x: Tensor<D>, ...indexAndValue: [...number[]
 /** Refuses to change which cells `x` has where a graph or a plan counts on them. */
 function checkMovable(op: string, x: unknown, extra: unknown): Tensor {
   arg.checkNoMore(op, extra);
-  if (!isTracing()) return checkTensor(op, "x", x);
+  if (!isTracing()) return checkAnyTensor(op, "x", x);
   throw new TensorError(op, "a traced function cannot change which cells a tensor has; use a view, or do it outside");
 }
 
@@ -157,6 +157,7 @@ function grow(op: string, storage: Storage, length: number): void {
 
 function resize(op: string, x: Tensor, shape: Shape): Tensor {
   if (sameList(x.layout.shape, shape)) return x;
+  x.check(op);
   if (x.requiresGrad) throw new TensorError(op, "cannot resize a tensor that requires a gradient; detach it first");
   const layout = new Layout(shape, denseStrides(shape), Math.max(x.layout.offset, 0));
   if (layout.numel > 0 && layout.offset + layout.numel > x.storage.length)
@@ -197,7 +198,7 @@ export const resize_: <D extends DType>(x: Tensor<D>, shape: Shape) => Tensor<D>
 export const resizeAs_: <D extends DType>(x: Tensor<D>, other: Tensor) => Tensor<D> = published(
   { name: "resizeAs_", parameters: ["x", "other"] },
   (x: Tensor, other: unknown, extra?: unknown) =>
-    resize("resizeAs_", checkMovable("resizeAs_", x, extra), checkTensor("resizeAs_", "other", other).layout.shape),
+    resize("resizeAs_", checkMovable("resizeAs_", x, extra), checkAnyTensor("resizeAs_", "other", other).layout.shape),
 );
 
 /**
@@ -217,7 +218,7 @@ export const setTo_: <D extends DType>(x: Tensor<D>, other: Tensor) => Tensor<D>
   { name: "setTo_", parameters: ["x", "other"] },
   (x: Tensor, other: Tensor, extra?: unknown) => {
     const op = "setTo_";
-    checkTogether(op, checkMovable(op, x, extra), checkTensor(op, "other", other));
+    checkTogether(op, checkMovable(op, x, extra), checkAnyTensor(op, "other", other));
     if (x.dtype !== other.dtype)
       throw new TensorError(op, `${x.summary} cannot become a view of ${other.dtype}; use astype`);
     const wasLeaf = isLeaf(x.history?.node);

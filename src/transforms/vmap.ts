@@ -6,6 +6,7 @@ import type { Tensor } from "../core/tensor.js";
 import { mapTensors, Tree } from "../core/tree.js";
 import * as arg from "../ops/framework/parsers.js";
 import { recordWrite } from "../ops/framework/writes.js";
+import { withPartsAt } from "../views/layout.js";
 import { overlapsItself } from "../views/overlap.js";
 import { OneRunTrace } from "./enclosing.js";
 
@@ -40,7 +41,7 @@ class ExampleTrace extends OneRunTrace {
   override record(op: string, launch: Launch): void {
     for (const { buffer } of launch.outputs) {
       const port = this.locals.has(buffer) ? undefined : this.ports.find(({ standIn }) => standIn.storage === buffer);
-      if (port && overlapsItself(port.real.layout))
+      if (port && overlapsItself(withPartsAt(port.real.layout)))
         throw new TensorError(op, "under vmap, the examples of this target share memory; clone it first");
     }
     super.record(op, launch);

@@ -21,10 +21,10 @@ const ANALYTIC =
   );
 /** functions.test.ts and tensors.test.ts have their values. */
 const OTHERS = `abs sign norm var std vecdot round eq ne isnan isinf isfinite isclose all any countNonzero`.split(" ");
-/** tensors.test.ts has these, which make tensors, convert them or read their values. */
+/** tensors.test.ts has these, which make tensors, convert or move them, or read their values. */
 const ELSEWHERE =
   `astype equal equalAsync allclose allcloseAsync nonzero maskedSelect indexAsync to zerosLike onesLike fullLike
-  emptyLike randLike randnLike`.split(/\s+/);
+  emptyLike randLike randnLike resizeAs_ setTo_`.split(/\s+/);
 
 const PUBLIC = { ...sw };
 const isFloat = (x: sw.Tensor) => x.dtype === "float64";

@@ -81,6 +81,42 @@ describe("making and reading", () => {
     ]).toEqual([false, true, 32]);
   });
 
+  test("operands are promoted before any step among them", () => {
+    const [ints, mask] = [sw.tensor([5, 100], { dtype: "uint8" }), sw.tensor([true, false])];
+    const [half, wide] = [sw.tensor([2048, 1], { dtype: "float16" }), sw.zeros([], { dtype: "complex128" })];
+    expect(ints.maskedFill(mask, c(1.5, -2.5)).toArray()).toEqual([c(1.5, -2.5), c(100, 0)]);
+    expect(ints.indexPut([[0]], [c(0.5, -1)]).get(0)).toEqual(c(0.5, -1));
+    expect(ints.pad([1, 0], { value: c(0.5, -1) }).get(0)).toEqual(c(0.5, -1));
+    expect(sw.where(mask, half, c(1e5, 0)).get(1)).toEqual(c(1e5, 0));
+    expect(half.eq(c(2049, 0)).toArray()).toEqual([false, false]);
+    expect(pair().addcmul(ints, ints).get(1)).toEqual(c(10_003, -4));
+    expect([wide.addcmul(0.1, 0.1).item(), wide.addcdiv(sw.tensor(1), 3).item()]).toEqual([
+      c(0.1 * 0.1, 0),
+      c(1 / 3, 0),
+    ]);
+    expect(ints.lerp(ints.flip([0]), c(0.25, 1)).get(1)).toEqual(c(76.25, -95));
+    expect([wide.isclose(1e300).item(), wide.add(1e-60).isclose(1.0000001e-60, { atol: 0 }).item()]).toEqual([
+      false,
+      true,
+    ]);
+  });
+
+  test("lerp is exact at both ends", () => {
+    expect(sw.lerp(c(1e20, 1), c(1, 1e20), sw.tensor([0, 1])).dataSync()).toEqual(Float32Array.of(1e20, 1, 1, 1e20));
+  });
+
+  test("the root of a subnormal number keeps its digits", () => {
+    const root = sw.tensor(c(5e-324, 5e-324), { dtype: "complex128" }).sqrt();
+    expectNear(
+      root
+        .mul(2 ** 537)
+        .square()
+        .dataSync(),
+      [1, 1],
+      1e-15,
+    );
+  });
+
   test("results that are real", async () => {
     const z = sw.tensor([c(0, 0), c(0, 2), c(NaN, 1), c(1, -Infinity)]);
     expect(
@@ -110,6 +146,10 @@ describe("making and reading", () => {
     expectRefusal("sum", () => pair().sum({ dtype: "float32" }), "imaginary parts");
     expectRefusal("div", () => pair().div(2, { roundingMode: "floor" }), "order");
     expectRefusal("indexSelect", () => x.indexSelect(0, pair()), "index must be real");
+    expectRefusal("index", () => x.index([c(1, 0)]), "complex64");
+    expectRefusal("sum", () => pair().sum({ dtype: "complex32" }), "must be one of");
+    expectRefusal("fill_", () => sw.ones([1]).expand([2]).fill_(sw.complex(1, 2)), "complex64");
+    expectRefusal("resize_", () => pair().resize_([3]), "complex64");
     expectRefusal("imag", () => x.imag(), "complex");
     expectRefusal("viewAsComplex", () => sw.ones([3]).viewAsComplex(), "size 2");
     expectRefusal("backward", () => pair().requiresGrad_().sum().backward(), "must be real");
@@ -143,7 +183,22 @@ describe("views and writes", () => {
     expect(w.mul_(w.flip([0])).toArray()).toEqual([c(11, 2), c(11, 2)]);
     const v = pair();
     expect(v.copy_(v.viewAsReal().flip([1]).viewAsComplex()).toArray()).toEqual([c(2, 1), c(-4, 3)]);
+    expect(v.indexPut_([":"], v.viewAsReal().flip([1]).viewAsComplex()).toArray()).toEqual(pair().toArray());
+  });
+
+  test("a target whose parts overlap is refused, unless all get one value", () => {
     expectRefusal("add_", () => sw.ones([3, 1]).expand([3, 2]).viewAsComplex().add_(1), "overlap");
+    const chained = sw.ones([3]).unfold(0, 2, 1).viewAsComplex();
+    expectRefusal("mul_", () => sw.vmap((z) => z.mul_(2))(chained), "share memory");
+    expect(pair().narrow(0, 0, 1).expand([2]).fill_(sw.complex(5, 6)).toArray()).toEqual([c(5, 6), c(5, 6)]);
+  });
+
+  test("typed arrays are written as real values, and setTo_ takes both parts", () => {
+    const z = sw.full([2, 1], c(7, 7)).indexPut_([":"], [Float32Array.of(1), Float32Array.of(2)]);
+    expect(z.toArray()).toEqual([[c(1, 0)], [c(2, 0)]]);
+    expect(z.setTo_(pair()).toArray()).toEqual(pair().toArray());
+    expect(sw.ones([1]).resizeAs_(z).shape).toEqual([2]);
+    expectRefusal("setTo_", () => sw.ones([2]).setTo_(z), "complex64");
   });
 
   test("gradients follow any run of writes through real and complex views", () => {
@@ -193,6 +248,14 @@ describe("gradients and transforms", () => {
         .grad((x) => x.mul(c(2, 3)).imag().sum())(sw.ones([1]))
         .toArray(),
     ).toEqual([3]);
+  });
+
+  test("a gradient whose two parts are one view is copied before it is added to", () => {
+    const z = pair().requiresGrad_();
+    const loss = () => sw.cat([z.viewAsReal().sum(-1), sw.ones([2])]).dot(sw.tensor([1, 2, 3, 4]));
+    loss().backward();
+    z.index(0).imag().add(loss()).backward();
+    expect(z.grad.toArray()).toEqual([c(2, 3), c(4, 4)]);
   });
 
   test("gradients are finite at zero", () => {

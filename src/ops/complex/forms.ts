@@ -2,15 +2,17 @@
 // gradient, of the variant that takes the operation's place when an argument is complex.
 
 import { isComplexType, partTypeOf } from "../../core/dtypes.js";
-import { isComplexValue } from "../../core/host.js";
+import { isComplexValue, isList } from "../../core/host.js";
+import { resultType } from "../../core/promotion.js";
 import { Tensor } from "../../core/tensor.js";
 import { add, mul, sub } from "../arithmetic.js";
 import type { Call } from "../framework/call.js";
-import type { Operand } from "../framework/formula.js";
+import { typeOf } from "../framework/formula.js";
 import { filled } from "../framework/fresh.js";
 import { involvesComplex } from "../framework/methods.js";
 import type { Declaration } from "../framework/operation.js";
 import type { Parsers } from "../framework/parsers.js";
+import { typed } from "../framework/widening.js";
 import type { ComplexFormula } from "./formulas.js";
 import { complex, conj, imag, real } from "./parts.js";
 import type { ComplexOperand } from "./pointwise.js";
@@ -33,15 +35,15 @@ export function composed(run: Form["run"]): Form {
 }
 
 /** The real part of an argument, or the imaginary one. Lists and dtypes have parts too. */
-export function partOf(value: unknown, part: 0 | 1): Operand {
-  if (Array.isArray(value)) return value.map((item) => partOf(item, part)) as never;
+export function partOf(value: unknown, part: 0 | 1): unknown {
+  if (isList(value)) return Array.from(value, (item) => partOf(item, part));
   if (isComplexValue(value)) return part ? value.im : value.re;
-  if (isComplexType(value)) return partTypeOf(value) as never;
+  if (isComplexType(value)) return partTypeOf(value);
   if (value instanceof Tensor) {
     if (!part) return real(value);
     return value.isComplex() ? imag(value) : filled("", [], value.dtype, 0).expand(value.shape);
   }
-  return (part && value !== undefined ? 0 : value) as Operand;
+  return part && value !== undefined ? 0 : value;
 }
 
 /** The parameters that hold values, and not dims, indices or masks. */
@@ -49,8 +51,16 @@ const VALUES = ["x", "other", "src", "source", "value", "values", "prepend", "ap
 
 /** The real operation on the real parts, and on the imaginary ones. */
 export function onParts(args: Args, original: Original): [Tensor, Tensor] {
+  const values = VALUES.map((name) => args[name]);
+  const dtype = resultType(
+    values.filter((x) => x instanceof Tensor || (typeof x === "object" && involvesComplex(x))).map(typeOf),
+  );
+  // A real tensor is promoted first, or the parts of the other values would be rounded to its dtype.
+  const widened = values.map((x) =>
+    x instanceof Tensor && !x.isComplex() && isComplexType(dtype) ? typed(x, partTypeOf(dtype)) : x,
+  );
   const on = (part: 0 | 1): Tensor =>
-    original(Object.fromEntries(VALUES.map((name) => [name, partOf(args[name], part)])));
+    original(Object.fromEntries(VALUES.map((name, i) => [name, partOf(widened[i], part)])));
   return [on(0), on(1)];
 }
 
@@ -58,7 +68,7 @@ export function onParts(args: Args, original: Original): [Tensor, Tensor] {
 export const partwise: Form = composed((args, original) => complex(...onParts(args, original)));
 
 /** `product(a, b)` of complex factors, where `product` is real, and linear in each. A real factor halves the work. */
-export function multiplied(product: (a: Operand, b: Operand) => Tensor, a: unknown, b: unknown): Tensor {
+export function multiplied(product: (a: unknown, b: unknown) => Tensor, a: unknown, b: unknown): Tensor {
   const term = (i: 0 | 1, j: 0 | 1): Tensor => product(partOf(a, i), partOf(b, j));
   if (!involvesComplex(b)) return complex(term(0, 0), term(1, 0));
   if (!involvesComplex(a)) return complex(term(0, 0), term(0, 1));
@@ -75,6 +85,7 @@ export function timesConjugate(grad: Tensor, factor: ComplexOperand): Tensor {
   return mul(grad, conjugated(factor));
 }
 
+/** The conjugate of a tensor or a plain value. */
 export function conjugated(z: ComplexOperand): Tensor {
   return (z instanceof Tensor ? conj(z) : isComplexValue(z) ? { re: z.re, im: -z.im } : z) as Tensor;
 }

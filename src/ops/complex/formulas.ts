@@ -70,7 +70,7 @@ export const sign: ComplexFormula = (z) => {
 
 export const sqrt: ComplexFormula = (z) => {
   // A large number is shrunk so that the sum fits, and a small one is grown so that it keeps its digits.
-  const factor = select(larger(z).gt(1), z[0].like(0.25), 2 ** 12);
+  const factor = select(larger(z).gt(1), z[0].like(0.25), 2 ** 27);
   const [a, b] = scaled(z, factor.mul(factor));
   const major = a.abs().add(a.apply("hypot", b)).mul(0.5).sqrt().div(factor);
   const height = z[1].abs();

@@ -13,7 +13,10 @@ import type { Shape } from "../../views/shape.js";
 import { broadcastShapes, upTo } from "../../views/shape.js";
 import type { Call } from "../framework/call.js";
 import { typeOf } from "../framework/formula.js";
+import { filled } from "../framework/fresh.js";
+import { involvesComplex } from "../framework/methods.js";
 import { anyOperand } from "../framework/parsers.js";
+import { typed } from "../framework/widening.js";
 import type { ComplexFormula, Parts } from "./formulas.js";
 
 /**
@@ -37,19 +40,34 @@ const programOf = memoize((formula: ComplexFormula, dtype: DType, ...sources: So
   return defineProgram({ kind: "map", inputs, outputs: [dtype, dtype], values });
 });
 
+const commonType = (operands: readonly ComplexOperand[]): DType =>
+  complexTypeOf(asFloat(partTypeOf(resultType(operands.map(typeOf)))));
+
+const operandsOf = (op: string, given: unknown[]): ComplexOperand[] =>
+  given.map((x) => anyOperand(op, "each operand", x));
+
+/** Operands as tensors of their common precision, so that no step among them rounds or wraps. Real ones stay real. */
+export function promoted(op: string, ...given: unknown[]): Tensor[] {
+  const operands = operandsOf(op, given);
+  const common = commonType(operands);
+  return operands.map((x) => {
+    const dtype = involvesComplex(x) ? common : partTypeOf(common);
+    return x instanceof Tensor ? typed(x, dtype) : filled(op, [], dtype, x);
+  });
+}
+
 /** `formula` of each cell of some operands, which broadcast and promote. */
 export function pointwise(call: Call, formula: ComplexFormula, ...given: unknown[]): Tensor {
-  const operands = given.map((x) => anyOperand(call.op, "each operand", x));
+  const operands = operandsOf(call.op, given);
   const tensors = operands.filter((x) => x instanceof Tensor);
   const shape = tensors.reduce<Shape>((joint, x) => broadcastShapes(call.op, joint, x.layout.shape), []);
-  const promoted = complexTypeOf(asFloat(partTypeOf(resultType(operands.map(typeOf)))));
-  const result = call.output(shape, widenedFor(promoted, call.target?.dtype));
+  const result = call.output(shape, widenedFor(commonType(operands), call.target?.dtype));
   const sources: Source[] = [];
   const scalars: Scalar[] = [];
   for (const x of operands) {
     const source = x instanceof Tensor ? x.storage.dtype : "scalar";
-    if (source === "scalar") scalars.push(...(typeof x === "object" ? [(x as Complex).re, (x as Complex).im] : [x]));
-    sources.push(source, DTYPES[typeOf(x).dtype].category === "complex" ? source : undefined);
+    if (!(x instanceof Tensor)) scalars.push(...(typeof x === "object" ? [x.re, x.im] : [x]));
+    sources.push(source, involvesComplex(x) ? source : undefined);
   }
   call.launch({
     program: programOf(formula, result.storage.dtype, ...sources),

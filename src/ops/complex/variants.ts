@@ -1,6 +1,6 @@
 // What each operation does with complex arguments. One that is not here, and does not take them itself, refuses them.
 
-import { isComplexType } from "../../core/dtypes.js";
+import { isRealDType } from "../../core/dtypes.js";
 import { isComplexValue, isScalar } from "../../core/host.js";
 import { checkHolds } from "../../core/promotion.js";
 import { Tensor } from "../../core/tensor.js";
@@ -11,6 +11,7 @@ import { infoOf, involvesComplex } from "../framework/methods.js";
 import { operation } from "../framework/operation.js";
 import * as arg from "../framework/parsers.js";
 import { unchanged } from "../framework/rules.js";
+import { spared } from "../framework/writes.js";
 import {
   abs,
   add,
@@ -45,7 +46,7 @@ import {
 import type { ComplexFormula } from "./formulas.js";
 import * as formulas from "./formulas.js";
 import { conj, real } from "./parts.js";
-import { pointwise } from "./pointwise.js";
+import { pointwise, promoted } from "./pointwise.js";
 import { cumprod, prod } from "./running.js";
 
 const unchecked: arg.Parser<unknown> = (op, _, value) => (value instanceof Tensor ? value.checkAny(op) : value);
@@ -72,7 +73,7 @@ function variantOf(fn: (...given: unknown[]) => Tensor, form: Form): Implementat
         const named = options.length > 0 ? [Object.fromEntries(options.map((key) => [key, all[key]]))] : [];
         return fn(...given, ...named);
       };
-      if (args.dtype !== undefined && !isComplexType(args.dtype))
+      if (isRealDType(args.dtype))
         call.refuse("a real dtype would lose the imaginary parts; take the real, imag or abs of the tensor");
       return form.run(args, original, call);
     },
@@ -131,6 +132,20 @@ const addedProduct = composed(({ x, a, b, beta = 1, alpha = 1 }, original, { op 
   return beta === 0 ? term : add(term, x, { alpha: factor(op, "beta", beta) as never });
 });
 
+/** `x + value·combine(tensor1, tensor2)`. */
+const addedTerm = (combine: (a: Tensor, b: Tensor) => Tensor): Form =>
+  composed(({ x, tensor1, tensor2, value = 1 }, _, { op }) => {
+    const [start, a, b, scale] = promoted(op, x, tensor1, tensor2, factor(op, "value", value));
+    return start.add(combine(a, b).mul(scale));
+  });
+
+/** It goes from the nearer end, so that both are exact. */
+const lerp = composed((args, _, { op }) => {
+  const [x, end, weight] = promoted(op, args.x, args.end, args.weight);
+  const gap = end.sub(x);
+  return where(weight.abs().lt(0.5), x.add(gap.mul(weight)), end.add(gap.mul(weight.sub(1))));
+});
+
 const convolution = (rank: number): Form =>
   composed(({ x, weight, bias }, original) => {
     // Zeros stand for the bias, so that the real operation checks its shape.
@@ -154,7 +169,8 @@ const FORMS: Readonly<Record<string, Form>> = {
   indexPut_: {
     run(args, original, call) {
       checkHolds(call.op, arg.anyTensor(call.op, "x", args.x).dtype, "complex64");
-      onParts(args, original);
+      // Writing the real parts must not change the values that are still to be read.
+      onParts({ ...args, values: spared(call.op, args.values, args.x) }, original);
       return args.x;
     },
   },
@@ -173,7 +189,7 @@ const FORMS: Readonly<Record<string, Form>> = {
   var: combining(add),
   std: combining(hypot),
   norm: composed(({ x }, original) => original({ x: abs(x) })),
-  abs: composed(({ x }) => hypot(partOf(x, 0), partOf(x, 1))),
+  abs: composed(({ x }) => hypot(partOf(x, 0) as Tensor, partOf(x, 1) as Tensor)),
 
   add: summing(formulas.add, unchanged),
   sub: summing(formulas.sub, (grad) => grad.neg()),
@@ -218,9 +234,9 @@ const FORMS: Readonly<Record<string, Form>> = {
               .div(where(x.ne(0), x.abs(), 1)),
           ),
   }),
-  addcmul: composed(({ x, tensor1, tensor2, value }) => add(x, mul(tensor1, tensor2), { alpha: value as never })),
-  addcdiv: composed(({ x, tensor1, tensor2, value }) => add(x, div(tensor1, tensor2), { alpha: value as never })),
-  lerp: composed(({ x, end, weight }) => add(x, mul(weight, sub(end, x)))),
+  addcmul: addedTerm(mul),
+  addcdiv: addedTerm(div),
+  lerp,
 
   pow: power,
   square: composed(({ x }) => pow(x, 2)),

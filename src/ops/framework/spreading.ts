@@ -26,7 +26,8 @@ export function addInto(target: Tensor, grad: Tensor): void {
 
 /** Whether nothing else holds `grad`'s memory, and it lies there in row-major order. */
 export function isAlone({ storage, layout }: Tensor): boolean {
-  return !storage.isShared && layout.contiguous && withPartsAt(layout).numel === storage.length;
+  const { contiguous, numel } = withPartsAt(layout, 0);
+  return !storage.isShared && contiguous && numel === storage.length;
 }
 
 /** What a tensor of `layout` gets of its storage's gradient. Cells that share a place share it equally. */
