@@ -132,6 +132,20 @@ describe("a bundle of one function of linalg", () => {
   });
 });
 
+describe("a bundle of one function of fft", () => {
+  /** Which it has of the transforms, by the names of their operations, and of the shaders. */
+  function partsWith(name: string) {
+    const stdin = { contents: `export { ${name} } from "stridewise/fft";`, resolveDir: app.folder };
+    const [{ text }] = buildSync({ stdin, bundle: true, format: "esm", minify: true, write: false }).outputFiles;
+    return ['"rfft"', '"irfft"', '"stft"', '"dct"', '"fftconvolve"', "place_of"].filter((each) => text.includes(each));
+  }
+
+  it("has no other transform, and for a window no kernel", () => {
+    expect(partsWith("rfft")).toEqual(['"rfft"', "place_of"]);
+    expect(partsWith("hannWindow")).toEqual([]);
+  });
+});
+
 describe("it runs, with threads, on", () => {
   const main = `${IMPORT_ALL}
     import { exercise } from "./program.js";
