@@ -4,6 +4,7 @@ import type { DType } from "../../core/dtypes.js";
 import { tablesOf } from "../../extend/tables.js";
 import type { View } from "../../extend/view.js";
 import type { WasmSteps } from "../../extend/wasm.js";
+import { BoundedCache } from "../../kernels/cache.js";
 import { binsOf } from "../kinds.js";
 import { chirpOf } from "../roots.js";
 import type { RowPlan } from "./plan.js";
@@ -68,9 +69,13 @@ function multiply(wasm: WasmSteps, target: View, source: View, factors: View, sc
 const clear = (wasm: WasmSteps, target: View): void => wasm.map(target, [0], (zero) => zero);
 const realOf = (view: View): View => view.narrow(0, 0, 1);
 
+const convolutions = new BoundedCache<string, Convolution>(256);
+
 export function convolutionOf({ kind, length: count }: Sheet): Convolution {
-  const [given, wanted] = [kind === "fromHalf" ? binsOf(count) : count, kind === "toHalf" ? binsOf(count) : count];
-  return { count, given, wanted, size: paddedFactoring(given + wanted - 1).size };
+  return convolutions.obtain(kind + count, () => {
+    const [given, wanted] = [kind === "fromHalf" ? binsOf(count) : count, kind === "toHalf" ? binsOf(count) : count];
+    return { count, given, wanted, size: paddedFactoring(given + wanted - 1).size };
+  });
 }
 
 /** The chirp and the spectrum of the filter, as `factorRows`. The inverse transform has the conjugate of each signal. */

@@ -3,13 +3,15 @@
 import type { Code, Int, Local } from "../../backends/wasm/assembler/index.js";
 import { forRange, i32, least, local, stepped, v128, when } from "../../backends/wasm/assembler/index.js";
 import type { WasmCode, WasmView } from "../../extend/wasm.js";
+import { memoize } from "../../kernels/cache.js";
 import type { Floats } from "../../linalg/panels/vectors.js";
 import { floatsOf } from "../../linalg/panels/vectors.js";
 import type { Kind } from "../kinds.js";
 import { ELEMENT, VECTOR } from "./complex.js";
+import type { Method } from "./group.js";
 import { defineGroupTransform, defineTwist, partOf } from "./group.js";
 import type { Move } from "./moving.js";
-import { defineMove } from "./moving.js";
+import { defineLoad, defineStore } from "./moving.js";
 import { SPARE_BYTES } from "./stages.js";
 
 /**
@@ -30,9 +32,9 @@ export type KernelViews = "source" | "target" | "table" | "twists";
  */
 export type KernelNumbers = "height" | "pitch" | "scale" | "imaginaryScale" | "realRow" | "realCell";
 
-/** The vectors of factors with which scratch memory starts. */
-const FACTORS = { one: 0, minusOne: VECTOR, real: 2 * VECTOR, imaginary: 3 * VECTOR, mirrored: 4 * VECTOR } as const;
-const SPARE_AT = 128;
+/** Scratch memory starts with the factors of a store's two planes, and those for a mirror image. */
+const MIRRORED_FACTORS_AT = ELEMENT;
+const SPARE_AT = 2 * ELEMENT;
 /** Where the groups start in scratch memory. */
 export const GROUPS_AT = 64 * Math.ceil((SPARE_AT + SPARE_BYTES) / 64);
 
@@ -41,9 +43,8 @@ type Pass = WasmCode<KernelViews, KernelNumbers>;
 function storeFactors({ width, scalar, vector }: Floats, { scratch, number }: Pass): void {
   const type = (width === 8 ? "f64" : "f32") as "f32";
   const [real, imaginary] = [number("scale", type), number("imaginaryScale", type)];
-  const values = { one: scalar.const(1), minusOne: scalar.const(-1), real, imaginary, mirrored: scalar.neg(imaginary) };
-  for (const [name, value] of Object.entries(values)) {
-    v128.store(scratch, vector.splat(value), FACTORS[name as keyof typeof FACTORS]);
+  for (const [i, factor] of [real, imaginary, real, scalar.neg(imaginary)].entries()) {
+    v128.store(scratch, vector.splat(factor), i * VECTOR);
   }
 }
 
@@ -55,72 +56,50 @@ interface Strip {
 }
 
 /** The part of a move that concerns the view, and the number of its first cell. */
-type Span = Pick<Move, "start" | "rowStride" | "cellStride" | "rows" | "cells"> & { readonly from: Int };
+type Span = Omit<Move, "group" | "pitch" | "places" | "factors"> & { readonly from: Int };
 
-/** The cells of a strip in one plane of `view`: all of them, or those that lie forwards and those that are mirrored. */
-function spansOf(view: WasmView, { item, first, rows }: Strip, plane: number, isMirrored: boolean): Span[] {
-  const [cells, [, rowStride, cellStride]] = [view.shape[2], view.strides];
-  const whole = { start: view.address(item, plane, first), rowStride, cellStride, rows, cells, from: 0 };
+/** The cells of a strip in `view`: all of them, or those that lie forwards and those that are mirrored. */
+function spansOf(view: WasmView, { item, first, rows }: Strip, isMirrored: boolean): Span[] {
+  const [cells, [planeStride, rowStride, cellStride]] = [view.shape[2], view.strides];
+  const whole = { start: view.address(item, 0, first), planeStride, rowStride, cellStride, rows, cells, from: 0 };
   if (!isMirrored) return [whole];
   const mirrored = local(i32.shr_u(cells, 1));
   const from = local(i32.sub(cells, mirrored));
   const negated = (value: Int): Code<"i32"> => i32.sub(0, value);
-  const start = view.address(item, plane, negated(first), mirrored);
+  const start = view.address(item, 0, negated(first), mirrored);
   return [
     { ...whole, cells: from },
-    { start, rowStride: negated(rowStride), cellStride: negated(cellStride), rows, cells: mirrored, from },
+    { ...whole, start, rowStride: negated(rowStride), cellStride: negated(cellStride), cells: mirrored, from },
   ];
 }
 
-/** Emits the kernel. `twists` and `mirrors` are {@link Extras}. */
-export function transformStrips(
-  pass: Pass,
-  kind: Kind,
-  isPacked: boolean,
-  isChirped: boolean,
-  twists: boolean,
-  mirrors: Extras["mirrors"] | "",
-): void {
+function transformStrips(pass: Pass, variant: Method & Extras): void {
+  const { kind, isPacked, twists, mirrors } = variant;
   const { views, scratch, number } = pass;
   const { source, target } = views;
   const floats = floatsOf(source.dtype);
-  const load = defineMove(floats, "load", mirrors === "source");
-  const store = defineMove(floats, "store", mirrors === "target");
-  const transform = defineGroupTransform(floats, { kind, isPacked, isChirped });
+  const step = kind === "toHalf" && isPacked ? VECTOR : ELEMENT;
+  const sidesOf = (side: Extras["mirrors"]): boolean[] => (mirrors === side ? [false, true] : [false]);
+  const loads = sidesOf("source").map((isMirror) => defineLoad(floats, kind === "toHalf" ? 1 : 2, step, isMirror));
+  const stores = sidesOf("target").map((isMirror) => defineStore(floats, kind === "fromHalf" ? 1 : 2, isMirror));
+  const transform = defineGroupTransform(floats, variant);
   const twist = twists ? defineTwist(floats) : undefined;
 
   storeFactors(floats, pass);
   const [table, groups] = [views.table.address(0), local(i32.add(scratch, GROUPS_AT))];
-  const [height, pitch, places] = [
-    local(number("height", "i32")),
-    local(number("pitch", "i32")),
-    local(partOf(table, "places")),
-  ];
+  const [height, pitch, places] = [number("height", "i32"), number("pitch", "i32"), partOf(table, "places")].map(local);
   const strips = local(i32.div_u(i32.add(source.shape[1], i32.sub(height, 1)), height));
 
   function loadStrip(strip: Strip): void {
-    const step = kind === "toHalf" && isPacked ? VECTOR : ELEMENT;
-    for (const plane of kind === "toHalf" ? [0] : [0, 1]) {
-      for (const [side, span] of spansOf(source, strip, plane, mirrors === "source").entries()) {
-        const group = stepped(i32.add(groups, plane * VECTOR), span.from, step);
-        const factor = i32.add(scratch, plane && side ? FACTORS.minusOne : FACTORS.one);
-        load({ ...span, group, pitch, places: step, factor });
-      }
+    for (const [side, span] of spansOf(source, strip, mirrors === "source").entries()) {
+      loads[side]({ ...span, group: stepped(groups, span.from, step), pitch, places: 0, factors: 0 });
     }
   }
 
   function storeStrip(strip: Strip): void {
-    for (const plane of kind === "fromHalf" ? [0] : [0, 1]) {
-      for (const [side, span] of spansOf(target, strip, plane, mirrors === "target").entries()) {
-        const factor = i32.add(scratch, plane ? (side ? FACTORS.mirrored : FACTORS.imaginary) : FACTORS.real);
-        store({
-          ...span,
-          group: i32.add(groups, plane * VECTOR),
-          pitch,
-          places: stepped(places, span.from, 4),
-          factor,
-        });
-      }
+    for (const [side, span] of spansOf(target, strip, mirrors === "target").entries()) {
+      const factors = i32.add(scratch, side * MIRRORED_FACTORS_AT);
+      stores[side]({ ...span, group: groups, pitch, places: stepped(places, span.from, 4), factors });
     }
   }
 
@@ -158,3 +137,10 @@ export function transformStrips(
     storeStrip(strip);
   });
 }
+
+/** The generator of each variant of the kernel. It is the same function each time, by which the backend finds its code. */
+export const kernelOf = memoize(
+  (kind: Kind, isPacked: boolean, isChirped: boolean, twists?: boolean, mirrors?: Extras["mirrors"]) =>
+    (pass: Pass): void =>
+      transformStrips(pass, { kind, isPacked, isChirped, twists, mirrors }),
+);

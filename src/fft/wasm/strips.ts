@@ -8,7 +8,7 @@ import type { WasmSteps } from "../../extend/wasm.js";
 import type { RowTransform } from "../engine.js";
 import { ELEMENT, VECTOR } from "./complex.js";
 import type { Extras } from "./kernel.js";
-import { GROUPS_AT, transformStrips } from "./kernel.js";
+import { GROUPS_AT, kernelOf } from "./kernel.js";
 import { GROUPS_PER_LINE } from "./moving.js";
 import type { RowPlan } from "./plan.js";
 import { rowPlanOf } from "./plan.js";
@@ -41,7 +41,7 @@ export const fitsInCache = (plan: RowPlan): boolean => pitchOf(plan) <= MOST_BYT
 function groupsPerStrip({ source, target }: Sheet, pitch: number): number {
   const isAcross = ({ strides }: View): boolean => Math.abs(strides[1]) < Math.abs(strides[2]);
   const lines = Math.floor(SHORT_BYTES / pitch / GROUPS_PER_LINE);
-  const wanted = Math.max(lines, 1) * GROUPS_PER_LINE;
+  const wanted = Math.max(lines, 2) * GROUPS_PER_LINE;
   const groups = Math.ceil(source.shape[1] / lanesOf(source.dtype));
   if (lines === 0 && !isAcross(source) && !isAcross(target)) return 1;
   return Math.max(1, Math.min(wanted, groups, Math.floor(MOST_BYTES / pitch)));
@@ -87,11 +87,6 @@ export function transformInLanes(wasm: WasmSteps, sheet: Sheet, spectrumOf: Spec
       nanoseconds: source.items * Math.ceil(rows / lanes) * plan.nanoseconds,
       scratch: GROUPS_AT + groups * pitch,
     },
-    transformStrips,
-    kind,
-    plan.isPacked,
-    plan.isChirped,
-    step?.twists ?? false,
-    step?.mirrors ?? "",
+    kernelOf(kind, plan.isPacked, plan.isChirped, step?.twists, step?.mirrors),
   );
 }
