@@ -31,6 +31,7 @@ function contestantsOf({ suite, peers, threads, backend, runtime }: Options): Co
   const threaded = runtime === "chromium" ? ["jax", "onnx", "tfjs"] : ["jax", "onnx"];
   const others = peers
     .filter((library) => backend === "wasm" || library === "tfjs" || library === "jax")
+    .filter((library) => library !== "pffft" || workloadsOf({ suite, scale: 1 }).some(({ pffft }) => pffft))
     .flatMap((library) => {
       const counts = backend === "wasm" && threads > 1 && threaded.includes(library) ? [1, threads] : [1];
       return counts.map((threads) => ({ library, backend, threads }));

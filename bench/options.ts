@@ -5,7 +5,7 @@ import { parseArgs } from "node:util";
 import { z } from "zod";
 import { SUITES, type Suite } from "./workloads/suites.js";
 
-const PEERS = ["tfjs", "jax", "numpy", "onnx"] as const;
+const PEERS = ["tfjs", "jax", "numpy", "onnx", "pffft"] as const;
 const SUITE_NAMES = Object.keys(SUITES) as Suite[];
 
 const USAGE = `npm run bench -- [options]

@@ -45,6 +45,7 @@ await build({
         onResolve({ filter: /^stridewise\/remote$/ }, () => ({ path: "../../dist/remote.js", external: true }));
         onResolve({ filter: /^stridewise\/io$/ }, () => ({ path: "../../dist/io-node.js", external: true }));
         onResolve({ filter: /^stridewise\/extend$/ }, () => ({ path: "../../dist/extend.js", external: true }));
+        onResolve({ filter: /^stridewise\/fft$/ }, () => ({ path: "../../dist/fft.js", external: true }));
         onResolve({ filter: /^stridewise\/linalg$/ }, () => ({ path: "../../dist/linalg.js", external: true }));
         onResolve({ filter: /^stridewise\/nn$/ }, () => ({ path: "../../dist/nn.js", external: true }));
       },

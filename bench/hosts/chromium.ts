@@ -11,8 +11,9 @@ import type { Host, Runtime } from "./host.js";
 
 /** This file runs bundled, from bench/dist. */
 const BENCH = fileURLToPath(new URL("..", import.meta.url));
-/** What TensorFlow.js and onnxruntime fetch at run time. */
+/** What the peers fetch at run time. */
 const ASSETS = [
+  "@echogarden/pffft-wasm/dist/simd/pffft.wasm",
   "@tensorflow/tfjs-backend-wasm/dist/tfjs-backend-wasm-simd.wasm",
   "@tensorflow/tfjs-backend-wasm/dist/tfjs-backend-wasm-threaded-simd.wasm",
   "onnxruntime-web/dist/ort-wasm-simd-threaded.mjs",
@@ -26,13 +27,14 @@ async function files(): Promise<Map<string, string | Uint8Array>> {
     absWorkingDir: BENCH,
     entryPoints: ["hosts/runner.ts"],
     alias: {
+      "stridewise/fft": "../dist/fft.js",
       "stridewise/linalg": "../dist/linalg.js",
       "stridewise/nn": "../dist/nn.js",
       stridewise: "../dist/index.js",
       "onnxruntime-web": "onnxruntime-web/wasm",
     },
     conditions: ["onnxruntime-web-use-extern-wasm"],
-    external: ["node:*", "fs", "path"],
+    external: ["node:*", "fs", "module", "path", "url"],
     outdir: "site",
     bundle: true,
     splitting: true,

@@ -11,6 +11,7 @@ const ADAPTERS = {
   jax: () => import("../libraries/jax.js"),
   numpy: () => import("../libraries/numpy.js"),
   onnx: () => import("../libraries/onnx.js"),
+  pffft: () => import("../libraries/pffft.js"),
   peak: () => import("../libraries/peak.js"),
 };
 

@@ -2,7 +2,7 @@
 
 import type { Array as JaxArray } from "@jax-js/jax";
 import type { Input } from "../workloads/random.js";
-import { countOf, type JaxRecipe, specsOf } from "../workloads/workload.js";
+import { countOf, type JaxRecipe, specsOf, type Workload } from "../workloads/workload.js";
 import { disposeAll, type Job, type Library, listOf, type Settings, waysOf } from "./library.js";
 
 const TINY = 1024;
@@ -19,6 +19,12 @@ interface Style {
 const JIT: Style = { name: "jit" };
 const JIT_SYNC: Style = { name: "jit, read at once", sync: true };
 const EAGER: Style = { name: "eager", eager: true, sync: true };
+
+const partsOf = ({ data, complex }: Input): Input["data"][] =>
+  complex ? [0, 1].map((part) => (data as Float32Array).filter((_, i) => i % 2 === part)) : [data];
+
+const interleaved = (parts: ArrayLike<number>[]): Float64Array =>
+  Float64Array.from({ length: 2 * parts[0].length }, (_, i) => parts[i % 2][i >> 1]);
 
 export async function start({ backend, threads }: Settings): Promise<Library> {
   const threaded = backend === "wasm" && threads > 1;
@@ -44,13 +50,18 @@ export async function start({ backend, threads }: Settings): Promise<Library> {
     for (const result of results) (await result.blockUntilReady()).dispose();
   }
 
-  function load(recipe: JaxRecipe, inputs: Input[], { eager, sync }: Style, view: boolean): Job {
-    const arrays = inputs.map(({ data, shape }) => np.array(data as Float32Array<ArrayBuffer>, { shape }));
+  function load(recipe: JaxRecipe, inputs: Input[], { eager, sync }: Style, { view, complexResult }: Workload): Job {
+    const arrays = inputs.flatMap((input) =>
+      partsOf(input).map((data) => np.array(data as Float32Array<ArrayBuffer>, { shape: input.shape })),
+    );
     const plain = (...args: JaxArray[]) => recipe(np, ...args);
     const compiled = eager ? undefined : jax.jit(plain);
     const call = (): JaxArray[] => listOf((compiled ?? plain)(...arrays.map((array) => array.ref)));
     return {
-      read: () => Promise.all(call().map((result) => result.data())),
+      async read() {
+        const results = await Promise.all(call().map((result) => result.data()));
+        return complexResult ? [interleaved(results)] : results;
+      },
       async repeat(calls) {
         const inFlight: Promise<void>[] = [];
         for (let i = 0; i < calls; i++) {
@@ -71,8 +82,7 @@ export async function start({ backend, threads }: Settings): Promise<Library> {
 
   return (workload) => {
     const tiny = backend === "wasm" && !threaded && specsOf(workload).every(({ shape }) => countOf(shape) <= TINY);
-    const view = workload.view ?? false;
-    const styles: Style[] = view
+    const styles: Style[] = workload.view
       ? [EAGER]
       : workload.jaxEager
         ? [{ ...EAGER, sync: false }]
@@ -80,7 +90,7 @@ export async function start({ backend, threads }: Settings): Promise<Library> {
           ? [JIT, JIT_SYNC, EAGER]
           : [JIT];
     return styles.flatMap((style) =>
-      waysOf(workload.jax, (recipe) => (inputs) => load(recipe, inputs, style, view)).map(({ name, load }) => ({
+      waysOf(workload.jax, (recipe) => (inputs) => load(recipe, inputs, style, workload)).map(({ name, load }) => ({
         name: name ? `${style.name}, ${name}` : style.name,
         load,
       })),

@@ -20,8 +20,8 @@ export async function start(): Promise<Library> {
 
   return ({ numpy }) =>
     waysOf(numpy, (recipe) => (inputs) => {
-      const arrays = inputs.map(({ data, shape, dtype }): NDArray => {
-        const array = np.zeros(shape, dtype);
+      const arrays = inputs.map(({ data, shape, dtype, complex }): NDArray => {
+        const array = np.zeros(shape, complex ? "complex64" : dtype);
         (array.data as typeof data).set(data);
         return array;
       });

@@ -8,14 +8,23 @@ import { disposeAll, type Job, type Library, listOf, type Settings } from "./lib
 export async function start({ backend, threads }: Settings): Promise<Library> {
   const sw = {
     ...(await import("stridewise")),
+    fft: await import("stridewise/fft"),
     linalg: await import("stridewise/linalg"),
     nn: await import("stridewise/nn"),
   };
   sw.configure({ threads });
   await sw.setBackend(backend);
 
+  function tensorOf({ data, shape, complex, storedAs }: Input): Tensor {
+    if (!complex) return sw.tensor(data, { shape, dtype: storedAs });
+    return sw.scope(() => {
+      const [re, im] = sw.tensor(data, { shape: [...shape, 2] }).unbind(-1);
+      return sw.complex(re, im);
+    });
+  }
+
   function load(way: string, recipe: OurRecipe | OurAsyncRecipe, inputs: Input[]): Job {
-    const tensors = inputs.map(({ data, shape, storedAs }) => sw.tensor(data, { shape, dtype: storedAs }));
+    const tensors = inputs.map(tensorOf);
     const bound = (recipe as OurRecipe).bind(undefined, sw);
     const isCompiled = way === "compiled" || way === "pure";
     const direct = (isCompiled ? sw.compile(bound, { pure: way === "pure" }) : bound).bind(undefined, ...tensors);

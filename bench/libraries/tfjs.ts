@@ -34,8 +34,8 @@ export async function start({ backend, threads }: Settings): Promise<Library> {
   const permuted = (x: Tensor, order?: number[]): Tensor => (order ? tf.transpose(x, order) : x);
   const inverse = (order?: number[]): number[] | undefined => order?.map((_, dim) => order.indexOf(dim));
 
-  return ({ group, tfjs, tfjsLayouts }) =>
-    waysOf(tfjs, (recipe) => async (inputs) => {
+  return ({ group, tfjs, tfjsLayouts, tfjsNeedsGpu }) =>
+    waysOf(tfjsNeedsGpu && backend !== "webgpu" ? [] : tfjs, (recipe) => async (inputs) => {
       // The core package's gradients are an extra that only a bundler can load, hence the path.
       if (group === "training") await import("../node_modules/@tensorflow/tfjs-core/dist/register_all_gradients.js");
       const tensors = tf.tidy(() =>

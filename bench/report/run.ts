@@ -35,6 +35,7 @@ export const NAMES: Record<Timing["library"], string> = {
   jax: "jax-js",
   numpy: "numpy-ts",
   onnx: "onnxruntime",
+  pffft: "PFFFT",
   peak: "SIMD peak",
 };
 

@@ -9,6 +9,7 @@ export interface Input {
   dtype: keyof typeof ARRAYS;
   storedAs?: "float16";
   constant?: boolean;
+  complex?: boolean;
   data: InstanceType<(typeof ARRAYS)[keyof typeof ARRAYS]>;
 }
 
@@ -51,7 +52,7 @@ export function inputsOf(workload: Workload): Input[] {
   const random = generator(1);
   return specsOf(workload).map(
     ({ shape, range: [low, high] = [-1, 1], dtype = "float32", sorted, matrix, ...rest }) => {
-      const data = new ARRAYS[dtype](countOf(shape));
+      const data = new ARRAYS[dtype](countOf(shape) * (rest.complex ? 2 : 1));
       for (let i = 0; i < data.length; i++) data[i] = low + (high - low) * random();
       if (matrix) giveForm(data, shape[shape.length - 1], matrix);
       return { shape, dtype, ...rest, data: sorted ? data.sort() : data };

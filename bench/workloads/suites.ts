@@ -9,6 +9,7 @@ import { networks } from "./networks/index.js";
 import { addmm, peakProducts, products } from "./products.js";
 import { type Size, sizer } from "./random.js";
 import { reductions, sumOver } from "./reductions.js";
+import { signals, spectra } from "./signals.js";
 import { solvers } from "./solvers.js";
 import { training } from "./training.js";
 import { transforms } from "./transforms.js";
@@ -33,6 +34,8 @@ export const SUITES = {
   models,
   networks,
   solvers,
+  signals,
+  spectra,
   transforms,
   gpu,
   peak: peakProducts,

@@ -4,6 +4,7 @@ import type * as Jax from "@jax-js/jax";
 import type * as Tfjs from "@tensorflow/tfjs-core";
 import type * as Numpy from "numpy-ts";
 import type * as Stridewise from "stridewise";
+import type * as Fft from "stridewise/fft";
 import type * as Linalg from "stridewise/linalg";
 import type * as Nn from "stridewise/nn";
 import type { Graph } from "../libraries/onnx-graph.js";
@@ -15,7 +16,10 @@ export type Recipe<Library, Input, Result = Input> = (library: Library, ...input
 export type Candidates<R> = R | R[];
 
 export type OurWay = "function" | "method" | "in a scope" | "nothing freed" | "in place" | "compiled" | "pure";
-export type OurRecipe = Recipe<typeof Stridewise & { linalg: typeof Linalg; nn: typeof Nn }, Stridewise.Tensor>;
+export type OurRecipe = Recipe<
+  typeof Stridewise & { fft: typeof Fft; linalg: typeof Linalg; nn: typeof Nn },
+  Stridewise.Tensor
+>;
 /** For a result whose shape depends on the data. */
 export type OurAsyncRecipe = (...given: Parameters<OurRecipe>) => Promise<Stridewise.Tensor[]>;
 export type TfjsRecipe = Recipe<typeof Tfjs, Tfjs.Tensor>;
@@ -25,12 +29,16 @@ export type JaxRecipe = Recipe<
 >;
 export type NumpyRecipe = Recipe<typeof Numpy, Numpy.NDArray, unknown>;
 export type OnnxRecipe = Recipe<Graph, string>;
+/** Along the last dim of the only input. */
+export type PffftRecipe = "fft" | "rfft" | "irfft";
 
 /** Values are uniform in `range`, by default float32 in [-1, 1). */
 export interface InputSpec {
   shape: number[];
   range?: [low: number, high: number];
   dtype?: "float32" | "float64" | "int32" | "uint8";
+  /** Whether pairs of its floats are `complex64`. jax-js has no such arrays, and gets the two parts as two inputs. */
+  complex?: boolean;
   /** What we convert it to, off the clock. */
   storedAs?: "float16";
   /** Whether it is a weight, which onnxruntime gets as part of its model. */
@@ -49,6 +57,8 @@ export interface Workload {
   compare?: "equal" | "moments";
   /** The result may stay a view. Otherwise lazy libraries are made to compute it. */
   view?: boolean;
+  /** The one result is complex, so that jax-js gives its real and its imaginary parts. */
+  complexResult?: boolean;
   /** Each result is read before the next call, as each token is when text is generated. */
   readsEach?: boolean;
   /** Floating-point operations in one call, to set it against the SIMD peak. */
@@ -59,11 +69,14 @@ export interface Workload {
   tfjsLayouts?: { inputs: (number[] | undefined)[]; results: (number[] | undefined)[] };
   stridewise: OurRecipe | OurAsyncRecipe | Partial<Record<OurWay, OurRecipe>>;
   tfjs?: Candidates<TfjsRecipe>;
+  /** Only the WebGPU backend of TensorFlow.js has the kernels. */
+  tfjsNeedsGpu?: boolean;
   jax?: Candidates<JaxRecipe>;
   /** jax-js runs it eagerly, because it fails under `jit`. */
   jaxEager?: boolean;
   numpy?: Candidates<NumpyRecipe>;
   onnx?: Candidates<OnnxRecipe>;
+  pffft?: PffftRecipe;
 }
 
 /** A workload that is not yet in a group. */
