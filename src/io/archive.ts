@@ -42,7 +42,7 @@ function fieldsOf(bytes: Uint8Array): Fields {
   };
 }
 
-function infoOf(bytes: Uint8Array, { signature }: typeof LISTING): Fields {
+function recordOf(bytes: Uint8Array, { signature }: typeof LISTING): Fields {
   const fields = fieldsOf(bytes);
   if (fields.word(0) !== signature) throw new Error("a record is not where its directory says");
   return fields;
@@ -61,7 +61,7 @@ async function directoryOf(source: Source): Promise<Uint8Array> {
   if (end < 0) throw new Error("it has no directory");
   const locator = end - ZIP64_LOCATOR.length;
   if (locator < 0 || word(locator) !== ZIP64_LOCATOR.signature) return range(source, word(end + 16), word(end + 12));
-  const wide = infoOf(await range(source, long(locator + 8), ZIP64_END.length), ZIP64_END);
+  const wide = recordOf(await range(source, long(locator + 8), ZIP64_END.length), ZIP64_END);
   return range(source, wide.long(48), wide.long(40));
 }
 
@@ -77,7 +77,7 @@ function widened(values: readonly number[], extras: Uint8Array): number[] {
 
 function* entriesIn(directory: Uint8Array): Generator<Entry> {
   for (let rest = directory; rest.length > 0; ) {
-    const { short, word } = infoOf(rest, LISTING);
+    const { short, word } = recordOf(rest, LISTING);
     const extras = LISTING.length + short(28);
     const comment = extras + short(30);
     if (comment + short(32) > rest.length) throw new Error("its directory is cut short");
@@ -95,7 +95,7 @@ async function locate(op: string, source: Source, entry: Entry): Promise<number>
     const cause = entry.encrypted ? "is encrypted" : `is packed by zip's method ${method}`;
     throw new TensorError(op, `${show(name)} in ${source.label} ${cause}; pack it again, stored or deflated`);
   }
-  const { short } = infoOf(await range(source, start, LOCAL_HEADER.length), LOCAL_HEADER);
+  const { short } = recordOf(await range(source, start, LOCAL_HEADER.length), LOCAL_HEADER);
   return start + LOCAL_HEADER.length + short(26) + short(28);
 }
 

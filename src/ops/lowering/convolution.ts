@@ -9,7 +9,6 @@ import { DTYPES, isFloat } from "../../core/dtypes.js";
 import { scope } from "../../core/scope.js";
 import { Tensor } from "../../core/tensor.js";
 import { memoize } from "../../kernels/cache.js";
-import { isHalf } from "../../kernels/conversions.js";
 import { load } from "../../kernels/expr.js";
 import { folded, sumFold } from "../../kernels/folds.js";
 import type { ReduceProgram } from "../../kernels/program.js";
@@ -21,6 +20,7 @@ import { filled } from "../framework/fresh.js";
 import { operation } from "../framework/operation.js";
 import * as arg from "../framework/parsers.js";
 import { addInto } from "../framework/spreading.js";
+import { widened } from "../framework/widening.js";
 import { MOST_EXTENDED_DEPTH, product } from "./product.js";
 import { Reduction } from "./reduction.js";
 import type { Slide } from "./sliding.js";
@@ -201,11 +201,6 @@ function forBlocks({ storage }: Tensor, geometry: Geometry, visit: (block: Block
   cut([], []);
 }
 
-/** Gradients add up over many launches, for which 16 bits are too few. */
-function widened(x: Tensor): Tensor {
-  return isHalf(x.dtype) ? x.astype("float32") : x;
-}
-
 const geometry: arg.Parser<Geometry> = (_op, _name, value) => value as Geometry;
 
 /** The outputs, from images, weights and a bias of one dtype. */
@@ -233,6 +228,7 @@ export const correlate: (geometry: Geometry, x: Tensor, weight: Tensor, bias?: T
     });
     return result;
   },
+  // Gradients add up over many launches, for which 16 bits are too few.
   gradient: {
     x:
       ({ weight, geometry }) =>
