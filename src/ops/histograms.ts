@@ -1,8 +1,8 @@
 // Counting values in bins.
 
-import type { DType } from "../core/dtypes.js";
+import { type DType, isFloat } from "../core/dtypes.js";
 import { show } from "../core/errors.js";
-import { asFloat } from "../core/promotion.js";
+import { asFloat, promote } from "../core/promotion.js";
 import type { Tensor } from "../core/tensor.js";
 import { select } from "../kernels/expr.js";
 import type { Call } from "./framework/call.js";
@@ -12,9 +12,9 @@ import { filled } from "./framework/fresh.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
 import type { Floated } from "./framework/types.js";
-import { typed } from "./framework/widening.js";
+import { typed, widened } from "./framework/widening.js";
 import { bisect, type SearchKind } from "./lowering/bisection.js";
-import { assured, asTensor, floated, values } from "./lowering/operands.js";
+import { assured, asTensor, difference, floated, values } from "./lowering/operands.js";
 import { arange } from "./ranges.js";
 
 /** With fewer equal bins than this, a division finds a value's bin to within one. */
@@ -44,18 +44,30 @@ const edgeAt: (step: Tensor, least: Operand, most: Operand, options: { bins: num
     },
   });
 
-/** The totals and the edges of equal bins over `range`, or over the values' own. */
+/**
+ * The totals of equal bins over `range`, or over the values' own, and their edges less an origin, which comes last.
+ * Large integers that lie close together stay apart as floats only if they count from an origin near them.
+ */
 function tallyEvenly(
   call: Call,
-  cells: Tensor,
+  x: Tensor,
   bins: number,
   range: readonly number[] | undefined,
   margin: number,
   weights?: Tensor,
-): [Tensor, Tensor] {
-  const [least, most] = range ?? (cells.numel === 0 ? [0, 1] : [cells.amin(), cells.amax()]);
+): [Tensor, Tensor, Operand] {
+  let ends: readonly Operand[] = range ?? (x.numel === 0 ? [0, 1] : [x.amin(), x.amax()]);
+  let cells = floated(x);
+  let origin: Operand = 0;
+  if (!isFloat(x.dtype)) {
+    const [low, high] = ends.map((end) => asTensor(call.op, end, x));
+    const nearestZero = low.clamp(0).minimum(high);
+    [cells, ...ends] = [x, low, high].map((each) => difference(each, nearestZero, cells.dtype));
+    origin = nearestZero;
+  }
+  const [least, most] = ends;
   const edges = edgeAt(arange(bins + 1, { dtype: cells.dtype }), least, most, { bins, margin });
-  return [tally(call, bins < MOST_GUESSED_BINS ? "evenBin" : "bin", cells, edges, weights), edges];
+  return [tally(call, bins < MOST_GUESSED_BINS ? "evenBin" : "bin", cells, edges, weights), edges, origin];
 }
 
 /**
@@ -90,9 +102,7 @@ export const histc: <X extends Tensor>(x: X, options?: HistcOptions) => Tensor<F
   options: { bins: arg.optional(arg.atLeast(1), 100), min: end, max: end },
   fuse: true,
   run: ({ x, bins, min, max }, call) =>
-    tallyEvenly(call, floated(x.detach()).flatten(), bins, min === max ? undefined : [min, max], 1)[0].astype(
-      asFloat(x.dtype),
-    ),
+    tallyEvenly(call, x.detach().flatten(), bins, min === max ? undefined : [min, max], 1)[0].astype(asFloat(x.dtype)),
 });
 
 /**
@@ -150,21 +160,26 @@ export const histogram: <X extends Tensor>(x: X, options?: HistogramOptions) => 
   fuse: true,
   run({ x, bins, range, weight, density }, call): Histogram {
     if (weight?.isSameSizeAs(x) === false) call.refuse(`weight has shape ${show(weight.shape)}; give that of x`);
-    const [cells, weights] = [floated(x.detach()).flatten(), weight && floated(weight).flatten()];
+    const [cells, weights] = [widened(x.detach()).flatten(), weight && floated(weight).flatten()];
     let totals: Tensor;
     let edges: Tensor;
+    let origin: Operand = 0;
     if (typeof bins === "object") {
-      const given = floated(asTensor(call.op, bins, cells).detach());
+      const given = widened(asTensor(call.op, bins, cells).detach());
       const remedy = "bins must be a vector of at least two ascending edges, given without a range";
       if (given.ndim !== 1 || given.numel < 2 || range) call.refuse(remedy);
       edges = assured(call, given, given.slice(":-1").le(given.slice("1:")).all(), remedy);
       totals = tally(call, "bin", cells, edges, weights);
-    } else [totals, edges] = tallyEvenly(call, cells, arg.atLeast(1)(call.op, "bins", bins), range, 0.5, weights);
-    const hist = typed(totals, cells.dtype);
+    } else
+      [totals, edges, origin] = tallyEvenly(call, cells, arg.atLeast(1)(call.op, "bins", bins), range, 0.5, weights);
     const dtype = asFloat(x.dtype);
+    const hist = typed(totals, promote(dtype, "float32"));
     return {
-      hist: (density ? hist.div(hist.sum()).div(edges.diff()) : hist).astype(dtype),
-      binEdges: typed(edges, dtype),
+      hist: (density
+        ? hist.div(hist.sum()).div(difference(edges.slice("1:"), edges.slice(":-1"), hist.dtype))
+        : hist
+      ).astype(dtype),
+      binEdges: typed(edges.add(origin), dtype),
     };
   },
 });

@@ -1,9 +1,9 @@
 // Differences, integrals, interpolation and convolution of sampled values.
 
-import type { DType } from "../core/dtypes.js";
+import { type DType, isFloat } from "../core/dtypes.js";
 import { show } from "../core/errors.js";
 import { asFloat, promote } from "../core/promotion.js";
-import type { Tensor } from "../core/tensor.js";
+import { Tensor } from "../core/tensor.js";
 import { replaced, resolveRealDim } from "../views/shape.js";
 import { where } from "./comparison.js";
 import type { Operand } from "./framework/formula.js";
@@ -14,7 +14,7 @@ import { typed, widened } from "./framework/widening.js";
 import { cat } from "./joining.js";
 import { bisect } from "./lowering/bisection.js";
 import { blend, fraction } from "./lowering/interpolation.js";
-import { asTensor, type Values, values } from "./lowering/operands.js";
+import { asTensor, difference, type Values, values } from "./lowering/operands.js";
 
 const lastDim = arg.optional(arg.integer, -1);
 const anOperand = arg.optional(arg.operand);
@@ -25,10 +25,10 @@ function neighbours(x: Tensor, dim: number): Tensor[] {
   return [0, Math.min(size, 1)].map((start) => x.narrow(dim, start, Math.max(size - 1, 0)));
 }
 
-/** The float dtype that `tensors` promote to, and each of them in the dtype that this computes in. */
-function jointly(...tensors: Tensor[]): [DType, ...Tensor[]] {
-  const dtype = asFloat(tensors.map((x) => x.dtype).reduce(promote));
-  return [dtype, ...tensors.map((x) => typed(x, promote(dtype, "float32")))];
+/** The float dtype that the tensors among `operands` promote to, and the dtype that this computes in. */
+function floatsFor(...operands: unknown[]): [dtype: DType, wide: DType] {
+  const dtype = asFloat(operands.flatMap((x) => (x instanceof Tensor ? x.dtype : [])).reduce(promote));
+  return [dtype, promote(dtype, "float32")];
 }
 
 /**
@@ -97,14 +97,18 @@ const integrate = operation({
   run({ y, dim: given, x, dx }, call) {
     // Counted from the end, the dim is the same in whatever broadcasts with the samples.
     const dim = resolveRealDim(call.op, given, y.layout.shape) - y.ndim;
-    const [dtype, heights, places] = x ? jointly(y, x) : jointly(y);
-    const along = places?.ndim === 1 ? places.view([-1, ...y.shape.slice(y.ndim + dim + 1).fill(1)]) : places;
-    if (x && (dx !== undefined || along.size(dim) !== y.size(dim))) {
+    const [dtype, wide] = floatsFor(y, x);
+    const along = x?.ndim === 1 ? x.view([-1, ...y.shape.slice(y.ndim + dim + 1).fill(1)]) : x;
+    if (x && (dx !== undefined || along?.size(dim) !== y.size(dim))) {
       call.refuse(`x has shape ${show(x.shape)}; give either dx, or ${y.size(dim)} positions along the dim`);
     }
-    const [before, after] = neighbours(heights, dim);
+    const [before, after] = neighbours(typed(y, wide), dim);
     // Halves of the heights add up, and halves of the places subtract, with no overflow.
-    const halfWidths = along?.mul(0.5).diff(dim) ?? (dx ?? 1) / 2;
+    let halfWidths: Operand = (dx ?? 1) / 2;
+    if (along) {
+      const [low, high] = neighbours(along, dim);
+      halfWidths = isFloat(along.dtype) ? typed(along, wide).mul(0.5).diff(dim) : difference(high, low, wide).mul(0.5);
+    }
     return typed(before.mul(0.5).add(after, { alpha: 0.5 }).mul(halfWidths).sum(dim).mul(2), dtype);
   },
 });
@@ -153,7 +157,11 @@ export const interp: (x: Tensor, xp: Values, fp: Values, options?: InterpOptions
   options: { left: anOperand, right: anOperand },
   fuse: true,
   run({ x, xp, fp, left, right }, call) {
-    const [dtype, at, places, heights] = jointly(x, asTensor(call.op, xp, x), asTensor(call.op, fp, x));
+    const [dtype, wide] = floatsFor(x, xp, fp);
+    const points = asTensor(call.op, xp, isFloat(x.dtype) ? { dtype: wide } : x);
+    const heights = typed(asTensor(call.op, fp, { dtype: wide }), wide);
+    const areWhole = !isFloat(x.dtype) && !isFloat(points.dtype);
+    const [at, places] = [x, points].map((each) => (areWhole ? each : typed(each, wide)));
     if (places.ndim !== 1 || places.numel === 0 || !heights.isSameSizeAs(places)) {
       call.refuse(`xp has shape ${show(places.shape)} and fp ${show(heights.shape)}; give vectors of one size above 0`);
     }
@@ -162,7 +170,10 @@ export const interp: (x: Tensor, xp: Values, fp: Values, options?: InterpOptions
     const [low, high, start, end] = [places, heights].flatMap((all) =>
       [all, all.slice(all.numel > 1 ? "1:" : ":")].map((ends) => ends.gather(0, segments).view(at.shape)),
     );
-    let result = blend(start, end, fraction(at, low, high));
+    const weight = areWhole
+      ? fraction(difference(at, low, wide), 0, difference(high, low, wide))
+      : fraction(at, low, high);
+    let result = blend(start, end, weight);
     if (left !== undefined) result = where(at.lt(places.select(0, 0)), left, result);
     if (right !== undefined) result = where(at.gt(places.select(0, -1)), right, result);
     return typed(result, dtype);

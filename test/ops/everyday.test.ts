@@ -308,6 +308,51 @@ describe.each(BACKENDS)("on %s", (backend) => {
     expect(() => x.maskedScatter(x, x)).toThrow("must be bool");
   });
 
+  test("integer positions that a float32 cannot tell apart stay apart", () => {
+    for (const [dtype, origin] of [
+      ["int64", 1.7e12],
+      ["int32", -2e9],
+      ["uint8", 0],
+    ] as const) {
+      const at = (...offsets) => offsets.map((offset) => origin + offset);
+      const times = sw.tensor(at(0, 1, 2, 8), { dtype });
+      expect(times.interp(at(1, 5, 9), [0, 4, 0], { left: -1 }).toArray()).toEqual([-1, 0, 1, 1]);
+      expect(sw.ones([4]).trapezoid({ x: times }).item()).toBe(8);
+      expect(
+        sw
+          .ones([4])
+          .trapezoid({ x: times.flip(0) })
+          .item(),
+      ).toBe(-8);
+      expect(times.histc({ bins: 4 }).toArray()).toEqual([2, 1, 0, 1]);
+      expect(times.histogram({ bins: 2, range: at(1, 3) }).hist.toArray()).toEqual([1, 1]);
+      expect(times.histogram({ bins: at(0, 2, 10), density: true }).hist.toArray()).toEqual([1 / 4, 1 / 16]);
+    }
+  });
+
+  test("the distance between integer positions does not wrap", () => {
+    const ends = sw.tensor([-(2 ** 31), 2 ** 30], { dtype: "int32" });
+    expect(sw.ones([2]).trapezoid({ x: ends }).item()).toBe(3 * 2 ** 30);
+    expect(sw.zeros([], { dtype: "int32" }).interp(ends, [0, 3]).item()).toBeCloseTo(2, 6);
+    expect(ends.histogram({ bins: 3 }).binEdges.toArray()).toEqual([-(2 ** 31), -(2 ** 30), 0, 2 ** 30]);
+    expect(sw.tensor([true, false, true]).histogram({ bins: 2 }).hist.toArray()).toEqual([1, 2]);
+  });
+
+  test("plain points are not narrowed before the arithmetic", () => {
+    expect(
+      sw
+        .tensor([2 ** 15], { dtype: "float16" })
+        .interp([0, 2 ** 17], [0, 1])
+        .item(),
+    ).toBe(0.25);
+    sw.setDefaultDtype("float64");
+    try {
+      expect(sw.tensor([1], { dtype: "int32" }).convolve([0.1]).item()).toBe(0.1);
+    } finally {
+      sw.setDefaultDtype("float32");
+    }
+  });
+
   test("means, covariances and distances that fit do not overflow, vanish or cancel", () => {
     expect(sw.tensor([HUGE, NaN, HUGE]).nanmean().item()).toBe(HUGE);
     expect(sw.tensor([HUGE, HUGE]).trapezoid({ dx: 0.5 }).item()).toBe(HUGE / 2);

@@ -43,7 +43,7 @@ export const blend: (x: Tensor, end: Tensor, weight: Operand) => Tensor = elemen
 type Ends = Readonly<Record<"x" | "low" | "high" | "result", Tensor>>;
 
 /** {@link fractionOf}, of tensors. */
-export const fraction: (x: Tensor, low: Tensor, high: Tensor) => Tensor = elementwise({
+export const fraction: (x: Tensor, low: Operand, high: Tensor) => Tensor = elementwise({
   name: "interp",
   operands: ["x", "low", "high"],
   formula: ({ x, low, high }) => fractionOf(x, low, high),

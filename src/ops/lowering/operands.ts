@@ -1,10 +1,11 @@
 // Small steps that the operations made of others share.
 
 import { operandOf } from "../../core/dispatch.js";
-import type { Scalar } from "../../core/dtypes.js";
+import type { DType, Scalar } from "../../core/dtypes.js";
 import { isFloat } from "../../core/dtypes.js";
 import { isScalar } from "../../core/host.js";
 import { asFloat, promote, scalarType } from "../../core/promotion.js";
+import { settings } from "../../core/settings.js";
 import { Tensor } from "../../core/tensor.js";
 import { memoize } from "../../kernels/cache.js";
 import { load } from "../../kernels/expr.js";
@@ -27,12 +28,12 @@ export type Values = Tensor | Scalar | readonly Scalar[];
 export const values: arg.Parser<Values> = (op, name, value) =>
   Array.isArray(value) ? Array.from(value, (item) => arg.scalar(op, name, item)) : arg.operand(op, name, value);
 
-/** `given` as a tensor. Plain values take the dtype of `beside` if that is a float, and otherwise one that holds them. */
-export function asTensor(op: string, given: Values, beside: Tensor): Tensor {
+/** `given` as a tensor. Plain values take the dtype of what is beside them if that is a float, or else one that holds them. */
+export function asTensor(op: string, given: Values, { dtype }: { dtype: DType }): Tensor {
   if (given instanceof Tensor) return given;
-  let { dtype } = beside;
   for (const value of isFloat(dtype) ? [] : [given].flat()) {
-    dtype = promote(dtype, value === (Number(value) | 0) ? "int32" : scalarType(value));
+    const type = value === (Number(value) | 0) ? "int32" : scalarType(value);
+    dtype = promote(dtype, isFloat(type) ? settings.defaultFloat : type);
   }
   return isScalar(given) ? filled(op, [], dtype, given) : tensor(given as number[], { dtype });
 }
@@ -40,6 +41,14 @@ export function asTensor(op: string, given: Values, beside: Tensor): Tensor {
 /** `x` as floats of at least 32 bits. */
 export function floated(x: Tensor): Tensor {
   return widened(typed(x, asFloat(x.dtype)));
+}
+
+/** `x − origin` as floats of `dtype`. Integers subtract first, as close timestamps would round to the same float. */
+export function difference(x: Tensor, origin: Tensor, dtype: DType): Tensor {
+  const exact = promote(promote(x.dtype, origin.dtype), "int32");
+  const gap = typed(typed(x, exact).sub(origin), dtype);
+  // Integers of opposite signs could overflow, but they do not cancel.
+  return isFloat(exact) ? gap : where(x.lt(0).eq(origin.lt(0)), gap, typed(x, dtype).sub(origin));
 }
 
 /** A view of a vector as a tensor of `shape`, in which it runs along `dim`. */
