@@ -17,9 +17,10 @@ import { DTYPES } from "../core/dtypes.js";
 import { show, TensorError } from "../core/errors.js";
 import { parseValues } from "../core/host.js";
 import { deviceNamed } from "../core/registry.js";
-import { keep } from "../core/scope.js";
+import { keep, scope } from "../core/scope.js";
 import { Storage } from "../core/storage.js";
 import { Tensor } from "../core/tensor.js";
+import type { HostData } from "../core/transfer.js";
 import { download } from "../core/transfer.js";
 import { presentDevice, uploaded } from "../ops/framework/fresh.js";
 import { CREATION, make } from "../ops/framework/making.js";
@@ -40,6 +41,8 @@ interface GpuBackend {
 
 /** GPUBufferUsage.STORAGE | COPY_SRC | COPY_DST, which is no global in Node. */
 const USAGE = 0x80 | 0x4 | 0x8;
+
+const COMPLEX_CREATION = { ...CREATION, dtype: arg.optional(arg.oneOf("complex64", "complex128")) };
 
 const tfjsTensor = arg.parser<tf.Tensor>("a tensor of TensorFlow.js", (value) => value instanceof tf.Tensor);
 
@@ -92,7 +95,7 @@ function fromGpu(op: string, device: Device, theirs: WebGPUBackend, x: tf.Tensor
  * const x = await fromTfjs(tf.tensor([1, 2, 3]));
  * console.log(x.cumsum(0).toArray()); // [1, 3, 6]
  * ```
- * @throws {@link TensorError} if `x` is disposed, or holds strings or complex numbers.
+ * @throws {@link TensorError} if `x` is disposed, or holds strings, or is complex and `dtype` is not.
  * @category TensorFlow.js
  */
 export async function fromTfjs<D extends DType = DType>(
@@ -101,10 +104,11 @@ export async function fromTfjs<D extends DType = DType>(
 ): Promise<Tensor<D>> {
   const op = "fromTfjs";
   const { dtype: own, isDisposed, dataId } = tfjsTensor(op, "x", x);
-  const parsed = arg.parseOptions(op, CREATION, options);
+  const parsed = arg.parseOptions(op, own === "complex64" ? COMPLEX_CREATION : CREATION, options);
   endCapture(op);
   if (isDisposed) throw new TensorError(op, "x is disposed; convert it before dispose or the end of its tidy");
-  if (!isShared(own)) throw new TensorError(op, `x is ${own}, which is not supported; give float32, int32 or bool`);
+  if (!isShared(own) && own !== "complex64")
+    throw new TensorError(op, `x is ${own}, which is not supported; give float32, complex64, int32 or bool`);
   const layout = denseLayout(arg.shape(op, "x's shape", x.shape));
   const device = parsed.backend === undefined ? presentDevice(op) : deviceNamed(op, parsed.backend);
   const theirs = tf.engine().state.tensorInfo.get(dataId)?.backend as tf.KernelBackend;
@@ -113,12 +117,25 @@ export async function fromTfjs<D extends DType = DType>(
   if (isOnGpu && sharesGpu(device, theirs)) create = (dtype) => fromGpu(op, device, theirs, x, dtype);
   else {
     // Its `data()` fails if `x` is disposed meanwhile, and gives all of a buffer that is longer than `x`.
-    const values = isOnGpu ? await readGpu(theirs as WebGPUBackend, x) : await x.data();
+    const values = isOnGpu ? await readGpu(theirs as WebGPUBackend, x) : await readHeld(theirs, x);
     if (device.closed) throw new TensorError(op, `backend ${show(device.name)} was closed; await the conversion first`);
-    create = (dtype) => uploaded(op, parseValues(op, values, dtype).data, layout, dtype, device);
+    // The parts of complex cells alternate, as ours do on the host.
+    const dataFor = (dtype: DType): HostData =>
+      own === "complex64"
+        ? { elements: values.subarray(0, 2 * layout.numel), dtype: own, borrowed: true }
+        : parseValues(op, values, dtype).data;
+    create = (dtype) => uploaded(op, dataFor(dtype), layout, dtype, device);
   }
   // The caller's scope ends before it can have the result, so that must not join it.
   return keep(make(op, parsed, (_, dtype) => create(dtype ?? own))) as Tensor<D>;
+}
+
+/** `x.data()`, by a second handle, since the two parts of a complex tensor may still be on a GPU. */
+async function readHeld(theirs: tf.KernelBackend, x: tf.Tensor): Promise<tf.TypedArray> {
+  if (x.dtype !== "complex64") return x.data();
+  theirs.incRef(x.dataId);
+  const held = tf.keep(tf.engine().makeTensorFromTensorInfo(x, theirs));
+  return held.data().finally(() => held.dispose());
 }
 
 async function readGpu(theirs: WebGPUBackend, x: tf.Tensor): Promise<Float32Array | Int32Array> {
@@ -168,18 +185,36 @@ async function toGpu(op: string, theirs: WebGPUBackend, x: Tensor, dtype: Shared
  * console.log(await tf.square(y).array()); // [4, 1, 0]
  * y.dispose();
  * ```
- * @throws {@link TensorError} if `x` is `int64` or `float64`, or TensorFlow.js has no backend ready.
+ * @throws {@link TensorError} if `x` is `int64`, `float64` or `complex128`, if TensorFlow.js has no backend ready, or if
+ * `x` is complex and that backend, like `wasm`, has no complex numbers.
  * @category TensorFlow.js
  */
 export async function toTfjs(x: Tensor): Promise<tf.Tensor> {
   const op = "toTfjs";
-  const { storage, shape, numel } = arg.tensor(op, "x", x);
+  const { storage, shape, numel } = arg.anyTensor(op, "x", x);
+  if (x.isComplex()) return toComplex(op, x);
   const dtype = tfjsTypeOf(op, storage.dtype);
   endCapture(op);
   const theirs = activeBackend(op);
   if (numel > 0 && sharesGpu(storage.device, theirs)) return toGpu(op, theirs, x, dtype);
   const values = (await download(op, x, dtype)) as Float32Array | Int32Array | Uint8Array;
   return tf.engine().makeTensor(values, [...shape], dtype, theirs);
+}
+
+/** TensorFlow.js keeps a complex tensor as two real ones. */
+async function toComplex(op: string, z: Tensor): Promise<tf.Tensor> {
+  if (z.dtype !== "complex64")
+    throw new TensorError(op, `TensorFlow.js has no ${z.dtype}; convert with astype("complex64")`);
+  activeBackend(op);
+  if (!tf.getKernel(tf.Complex, tf.getBackend()))
+    throw new TensorError(op, `TensorFlow.js has no complex numbers on ${show(tf.getBackend())}; use viewAsReal`);
+  const parts = scope(() => [z.real(), z.imag()].map(toTfjs));
+  try {
+    const [re, im] = await Promise.all(parts);
+    return tf.complex(re, im);
+  } finally {
+    for (const part of await Promise.allSettled(parts)) if (part.status === "fulfilled") part.value.dispose();
+  }
 }
 
 function activeBackend(op: string): tf.KernelBackend {

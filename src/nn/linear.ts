@@ -23,7 +23,6 @@ export interface LinearOptions {
   readonly bias?: Tensor | undefined;
 }
 
-const BIAS = { bias: arg.optional(arg.tensor) };
 const QUANTIZED = { words: arg.tensor, scales: arg.tensor, bits: BITS, columns: arg.integer };
 
 function checkFeatures(call: Call, x: Tensor, weight: Shape, bias: Tensor | undefined): void {
@@ -34,8 +33,8 @@ function checkFeatures(call: Call, x: Tensor, weight: Shape, bias: Tensor | unde
 
 const denseLinear: (x: Tensor, weight: Tensor, options?: LinearOptions) => Tensor = operation({
   name: "linear",
-  positional: { x: arg.tensor, weight: arg.tensor },
-  options: BIAS,
+  positional: { x: arg.anyTensor, weight: arg.anyTensor },
+  options: { bias: arg.optional(arg.anyTensor) },
   repeatable: true,
   run({ x, weight, bias }, call) {
     checkFeatures(call, x, weight.shape, bias);
@@ -48,7 +47,7 @@ const denseLinear: (x: Tensor, weight: Tensor, options?: LinearOptions) => Tenso
 const quantizedLinear: (...args: unknown[]) => Tensor = operation({
   name: "linear",
   positional: { x: arg.tensor, ...QUANTIZED },
-  options: BIAS,
+  options: { bias: arg.optional(arg.tensor) },
   repeatable: true,
   run({ x, words, scales, bits, columns, bias }, call) {
     checkFeatures(call, x, [words.size(0), columns], bias);

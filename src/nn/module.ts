@@ -2,7 +2,7 @@
 
 import { noGrad } from "../autograd/backward.js";
 import type { DType } from "../core/dtypes.js";
-import { isFloat, isInexact } from "../core/dtypes.js";
+import { isComplexType, isFloat, isInexact } from "../core/dtypes.js";
 import { show, TensorError } from "../core/errors.js";
 import { scope } from "../core/scope.js";
 import type { Tensor } from "../core/tensor.js";
@@ -331,20 +331,22 @@ export class Module {
   }
 
   /**
-   * Converts its float tensors and their gradients to another float dtype, in place.
+   * Converts its float tensors and their gradients to another float dtype, or to a complex one, in place. A float
+   * dtype leaves complex tensors as they are.
    * @example
    * ```ts
    * import { Linear } from "stridewise/nn";
    *
    * console.log(new Linear(3, 2).astype("bfloat16").bias?.dtype); // "bfloat16"
    * ```
-   * @throws {@link TensorError} if `dtype` is no float.
+   * @throws {@link TensorError} if `dtype` is neither a float nor complex.
    */
   astype(dtype: DType): this {
-    if (!isFloat(arg.dtype("astype", "dtype", dtype)))
+    if (!isInexact(arg.anyDType("astype", "dtype", dtype)))
       throw new TensorError("astype", `a module cannot hold ${dtype}; give a float dtype, or use quantize`);
     for (const tensor of uniqueTensorsIn(this)) {
-      if (!isFloat(tensor.dtype) || tensor.dtype === dtype) continue;
+      const converts = tensor.isComplex() ? isComplexType(dtype) : isFloat(tensor.dtype);
+      if (!converts || tensor.dtype === dtype) continue;
       scope(() => adopt(tensor, tensor.detach().astype(dtype), tensor.grad?.detach().astype(dtype)));
     }
     return this;

@@ -74,5 +74,7 @@ export function clipGradNorm_(parameters: Tensor | Iterable<Tensor>, maxNorm: nu
 export function clipGradValue_(parameters: Tensor | Iterable<Tensor>, clipValue: number): void {
   const op = "clipGradValue_";
   const most = limit(op, "clipValue", clipValue);
-  for (const grad of gradientsOf(op, parameters)) noGrad(() => grad.clamp_(-most, most));
+  // All are checked first, so that a complex one leaves the others as they were.
+  const grads = gradientsOf(op, parameters).map((grad) => grad.check(op));
+  for (const grad of grads) noGrad(() => grad.clamp_(-most, most));
 }

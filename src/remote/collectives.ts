@@ -2,11 +2,11 @@
 // gradient history.
 
 import type { DType } from "../core/dtypes.js";
-import { isFloat } from "../core/dtypes.js";
+import { isInexact } from "../core/dtypes.js";
 import { show, TensorError } from "../core/errors.js";
 import { entryNamed } from "../core/registry.js";
 import { scope } from "../core/scope.js";
-import { checkTensor, type Tensor } from "../core/tensor.js";
+import { checkAnyTensor, type Tensor } from "../core/tensor.js";
 import { hostType } from "../core/transfer.js";
 import * as arg from "../ops/framework/parsers.js";
 import { removed, resolveRealDim, type Shape, sameList } from "../views/shape.js";
@@ -49,7 +49,7 @@ function checkAlike(op: string, parts: readonly Tensor[], dim?: number): void {
 export function scatter<D extends DType>(x: Tensor<D>, backends: readonly string[], dim = 0): Promise<Tensor<D>[]> {
   const op = "scatter";
   return Exchange.run(op, (exchange) => {
-    const along = resolveRealDim(op, dim, checkTensor(op, "x", x).shape);
+    const along = resolveRealDim(op, dim, checkAnyTensor(op, "x", x).shape);
     const names = checkBackends(op, backends);
     const parts = names.map((_, i) => exchange.snapshot(exchange.part(x, along, i, names.length)));
     return all(parts.map(async (part, i) => exchange.move(part, await exchange.device(names[i]))));
@@ -78,7 +78,7 @@ export async function gather<D extends DType>(
 ): Promise<Tensor<D>> {
   const op = "gather";
   const [result] = await Exchange.run(op, async (exchange) => {
-    const [{ shape }] = arg.tensors(op, "parts", parts);
+    const [{ shape }] = arg.anyTensors(op, "parts", parts);
     const along = resolveRealDim(op, dim, shape);
     checkAlike(op, parts, along);
     const sources = parts.map((part) => exchange.snapshot(part));
@@ -105,7 +105,7 @@ export function broadcast<D extends DType>(x: Tensor<D>, backends: readonly stri
   const op = "broadcast";
   return Exchange.run(op, async (exchange) => {
     const names = checkBackends(op, backends);
-    const original = exchange.snapshot(checkTensor(op, "x", x));
+    const original = exchange.snapshot(checkAnyTensor(op, "x", x));
     const targets = await all(names.map((name) => exchange.device(name)));
     const copies = [await exchange.move(original, targets[0])];
     while (copies.length < targets.length) {
@@ -159,10 +159,11 @@ export function allReduce<D extends DType>(
 ): Promise<Tensor<D>[]> {
   const op = "allReduce";
   return Exchange.run(op, async (exchange) => {
-    const [{ shape, dtype, numel }] = arg.tensors(op, "parts", parts);
+    const [{ shape, dtype, numel }] = arg.anyTensors(op, "parts", parts);
     const { op: how } = arg.parseOptions(op, REDUCE_OPTIONS, options);
     checkAlike(op, parts);
-    if (how === "mean" && !isFloat(dtype)) throw new TensorError(op, `a mean needs floats, not ${dtype}; use astype`);
+    if (how === "mean" && !isInexact(dtype)) throw new TensorError(op, `a mean needs floats, not ${dtype}; use astype`);
+    if (how === "max" || how === "min") parts[0].check(op);
     const devices = parts.map(({ storage }) => storage.device);
     const rows = parts.map((part) => exchange.own(exchange.snapshot(part).view([numel])));
     const slices = await all(

@@ -69,12 +69,14 @@ export class Exchange {
 
   /** `x`, which is row-major and must not change meanwhile, on `target`: itself if it is there, or else a copy. */
   async move(x: Tensor, target: Device): Promise<Tensor> {
-    const { storage, layout, dtype } = x.check(this.#op);
+    const { storage, layout, dtype } = x.checkAny(this.#op);
     const source = storage.device;
     if (source === target) return x;
     const [from, to] = [source.backend, target.backend];
     const isDirect = from instanceof RemoteBackend && to instanceof RemoteBackend && from.reaches(to);
     if (!isDirect) return this.#relay(x, target);
+    // Workers send one run of elements, and a slice of a complex tensor is two.
+    if (x.isComplex() && layout.imaginary !== layout.numel) return this.move(this.snapshot(x), target);
     const result = this.empty(x.shape, dtype, target);
     result.storage.pending = storage.pending;
     const buffers = [result.storage.buffer, storage.buffer] as [RemoteBuffer, RemoteBuffer];

@@ -4,8 +4,8 @@ import fc from "fast-check";
 import { beforeEach, describe, expect, test } from "vitest";
 import * as sw from "../../src/index.js";
 import * as io from "../../src/io/index.js";
-import { Module } from "../../src/nn/index.js";
-import { Adam } from "../../src/optim/index.js";
+import { Conv1d, Linear, Module } from "../../src/nn/index.js";
+import { Adam, clipGradValue_ } from "../../src/optim/index.js";
 import { expectRefusal } from "../support/refusal.js";
 import { c, draw, expectNear, here } from "./kit.js";
 
@@ -314,6 +314,17 @@ describe("gradients and transforms", () => {
         [c(2, 4), c(6, -8)],
       ]);
     }
+  });
+
+  test("astype makes layers complex, and a float dtype leaves them so", () => {
+    const z = here(draw([2, 3], 1));
+    const [linear, conv] = [new Linear(3, 2), new Conv1d(2, 1, 2)].map((layer) => layer.astype("complex128"));
+    expect(linear.astype("float32").weight.dtype).toBe("complex128");
+    sw.noGrad(() => linear.weight.mul_(c(1, 2)));
+    expectNear(linear.forward(z).dataSync(), z.matmul(linear.weight.T).add(linear.bias).dataSync(), 1e-14);
+    power(conv.forward(linear.forward(z))).backward();
+    expect([linear.weight.grad.dtype, conv.bias.grad.dtype]).toEqual(["complex128", "complex128"]);
+    expectRefusal("clipGradValue_", () => clipGradValue_(linear.parameters(), 1), "complex128");
   });
 
   test("a module's complex weights are trained, and saved with the optimizer", async () => {

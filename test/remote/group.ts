@@ -42,6 +42,19 @@ export function testCollectives(group: readonly string[]) {
     expect(await valuesOf(totals)).toEqual([expected, expected, expected]);
   });
 
+  it("moves and reduces complex tensors, but finds no greatest", async () => {
+    const z = sw.complex(sw.arange(12), sw.arange(12).flip([0])).view([3, 4]);
+    const parts = await scatter(await z.to(group[0]), group);
+    expect(await valuesOf([await gather(parts, group[1]), ...(await broadcast(z, group))])).toEqual(
+      Array(4).fill(z.toArray()),
+    );
+    for (const op of ["sum", "mean"] as const)
+      expect(await valuesOf(await allReduce(parts, { op }))).toEqual(
+        Array(3).fill(z[op](0, { keepdim: true }).toArray()),
+      );
+    await expect(allReduce(parts, { op: "max" })).rejects.toThrow("[allReduce] it is not defined for complex64");
+  });
+
   it("takes a mean of float16 whose sum would overflow", async () => {
     const parts = await broadcast(sw.full([1], 60_000, { dtype: "float16" }), group);
     expect(await valuesOf(await allReduce(parts, { op: "mean" }))).toEqual([[60_000], [60_000], [60_000]]);

@@ -69,6 +69,7 @@ describe("conversions on the host", () => {
     ]);
     await expect(toTfjs(sw.tensor([1n]))).rejects.toThrow(refusal(/no int64.*astype\("int32"\)/));
     await expect(toTfjs(sw.ones([1], { dtype: "float64" }))).rejects.toThrow(refusal(/no float64/));
+    await expect(toTfjs(sw.complex(1, 2))).rejects.toThrow(refusal(/no complex numbers on "wasm"/));
     await expect(fromTfjs(tf.tensor(["a"]))).rejects.toThrow(refusal(/string/));
     await expect(fromTfjs(sw.ones([1]) as never)).rejects.toThrow(refusal(/tensor of TensorFlow.js/));
     tf.dispose(widened);

@@ -61,6 +61,24 @@ describeOn("SwiftShader", "tfjs-webgpu", () => {
       expect(values).toEqual([Float32Array.of(-1, -2, -3), Float32Array.of(7)]);
     });
 
+    it.each(["webgpu", "wasm"])("passes complex tensors to and from %s, even out of a tidy", async (backend) => {
+      const z = sw.arange(8, { backend }).view([2, 2, 2]).viewAsComplex().T;
+      const before = [theirs().numDataIds(), tf.memory().numTensors];
+      const there = await toTfjs(z);
+      await expect(fromTfjs(there, { dtype: "float32" })).rejects.toThrow(refusal(/complex64/));
+      const taken: Promise<sw.Tensor>[] = [];
+      tf.tidy(() => void taken.push(fromTfjs(tf.complex(tf.imag(there), tf.neg(tf.real(there))), { backend })));
+      const back = await taken[0];
+      expect([back.dtype, back.shape, [...(await back.data())]]).toEqual([
+        "complex64",
+        [2, 2],
+        [1, -0, 5, -4, 3, -2, 7, -6],
+      ]);
+      expect(await there.data()).toEqual(await z.data());
+      there.dispose();
+      expect([theirs().numDataIds(), tf.memory().numTensors]).toEqual(before);
+    });
+
     it("does not hand a spoiled tensor over", async () => {
       await sw.setBackend("tfjs-webgpu");
       const spoiled = sw.ones([3]).gather(0, sw.tensor([5], { dtype: "int32" }));
