@@ -41,7 +41,18 @@ export interface Move<T = Int> {
   readonly factors: T;
 }
 
-const FIELDS = ["start", "planeStride", "rowStride", "cellStride", "rows", "cells", "group", "pitch", "places", "factors"] as const;
+const FIELDS = [
+  "start",
+  "planeStride",
+  "rowStride",
+  "cellStride",
+  "rows",
+  "cells",
+  "group",
+  "pitch",
+  "places",
+  "factors",
+] as const;
 
 /** Defines a function of a {@link Move}. */
 export function defineMover(body: (move: Move<Local>) => void): (move: Move) => void {
@@ -85,7 +96,12 @@ interface Direction {
   lanes(plane: number, outer: Int[], inner: Address): void;
 }
 
-function loading({ vector, loadSplat, loadLane }: Floats, planes: number, step: number, conjugates: boolean): Direction {
+function loading(
+  { vector, loadSplat, loadLane }: Floats,
+  planes: number,
+  step: number,
+  conjugates: boolean,
+): Direction {
   const put = (plane: number, [base, offset]: Address, value: V128): void =>
     v128.store(base, conjugates && plane === 1 ? vector.neg(value) : value, offset + plane * VECTOR);
   return {
@@ -99,7 +115,11 @@ function loading({ vector, loadSplat, loadLane }: Floats, planes: number, step: 
       for (const [i, each] of vectors.entries()) put(plane, inner[i], each);
     },
     lanes(plane, [first, ...others], inner) {
-      put(plane, inner, others.reduce<V128>((lanes, at, i) => loadLane(at, lanes, i + 1), loadSplat(first)));
+      put(
+        plane,
+        inner,
+        others.reduce<V128>((lanes, at, i) => loadLane(at, lanes, i + 1), loadSplat(first)),
+      );
     },
   };
 }
@@ -109,7 +129,8 @@ function storing(floats: Floats, planes: number, { places, factors }: Move<Local
   const get = (plane: number, [base, offset]: Address): V128 => scaled(v128.load(base, offset + plane * VECTOR), plane);
   return {
     planes,
-    placesOf: (group, cell, count) => times(count, (i) => [local(i32.add(group, i32.load(stepped(places, cell, 4), 4 * i))), 0]),
+    placesOf: (group, cell, count) =>
+      times(count, (i) => [local(i32.add(group, i32.load(stepped(places, cell, 4), 4 * i))), 0]),
     vectors(plane, outer, inner, rearrange) {
       const vectors = rearrange(inner.map((address) => get(plane, address)));
       for (let i = outer.length - 1; i >= 0; i--) v128.store(outer[i][0], vectors[i], outer[i][1]);
@@ -125,7 +146,13 @@ function storing(floats: Floats, planes: number, { places, factors }: Move<Local
  * Rows that are neighbours, forwards or backwards, are the lanes of vectors as they lie. This moves as many runs of
  * `count` groups as there are, cell by cell, so that it is done with each cache line of the view at once.
  */
-function moveNeighbours({ lanes, width }: Floats, direction: Direction, move: Move<Local>, sign: 1 | -1, count: number): void {
+function moveNeighbours(
+  { lanes, width }: Floats,
+  direction: Direction,
+  move: Move<Local>,
+  sign: 1 | -1,
+  count: number,
+): void {
   const { start, planeStride, rows, cells, cellStride, group, pitch } = move;
   const backwards = times(lanes, (lane) => lanes - 1 - lane);
   const runs = local(i32.div_u(rows, count * lanes));
@@ -167,7 +194,12 @@ function moveGroup({ lanes, width }: Floats, direction: Direction, move: Move<Lo
     repeat(i32.div_u(cells, lanes), () => {
       const places = direction.placesOf(group, cell, lanes);
       for (let plane = 0; plane < direction.planes; plane++) {
-        direction.vectors(plane, outerOf(plane).map((at) => [at, 0]), places, transpose);
+        direction.vectors(
+          plane,
+          outerOf(plane).map((at) => [at, 0]),
+          places,
+          transpose,
+        );
       }
       cell.add(lanes);
       along.add(VECTOR);
