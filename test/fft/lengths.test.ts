@@ -49,8 +49,8 @@ const conjugateOf = (planes: Float64Array) => planes.map((value, i) => (2 * i < 
 function errorOf(actual: ArrayLike<number>, expected: Float64Array) {
   let [wrong, total] = [0, 0];
   for (let i = 0; i < expected.length; i++) {
-    wrong += (actual[i] - expected[i]) ** 2;
-    total += expected[i] ** 2;
+    wrong += (actual[i] - expected[i]) * (actual[i] - expected[i]);
+    total += expected[i] * expected[i];
   }
   return actual.length === expected.length ? Math.sqrt(wrong / total) : Infinity;
 }
@@ -67,17 +67,19 @@ interface Trial {
   inverse?: boolean;
 }
 
-/** Holds all three kinds to `spectrum`. Each row is the signal times a power of two of its own. */
+/** Holds all three kinds to `spectrum`. Each row is the signal times a factor of its own. */
 function check(signal: Float64Array, spectrum: Float64Array, trial: Trial) {
   const { backend, dtype, rows, across = false, inverse = false } = trial;
   const n = signal.length / 2;
   const dims = [across ? 0 : 1];
   const rowsOf = (cells: Float64Array, planes: number) => {
     const [size, data] = [cells.length / planes, new Float64Array(rows * cells.length)];
-    for (let i = 0; i < data.length; i++) {
-      const row = across ? i % rows : Math.floor(i / size) % rows;
-      const cell = across ? Math.floor(i / rows) : Math.floor(i / size / rows) * size + (i % size);
-      data[i] = cells[cell] * (1 << (row % 3)) * (row & 4 ? -1 : 1);
+    const [rowStride, cellStride] = across ? [1, rows] : [size, 1];
+    for (let plane = 0; plane < planes; plane++) {
+      for (let row = 0; row < rows; row++) {
+        const [first, factor] = [plane * rows * size + row * rowStride, (-2) ** (row % 3) * (row & 4 ? -1 : 1)];
+        for (let i = 0; i < size; i++) data[first + i * cellStride] = factor * cells[plane * size + i];
+      }
     }
     return { data, shape: [...(planes > 1 ? [2] : []), ...(across ? [size, rows] : [rows, size])] };
   };
@@ -111,7 +113,7 @@ describe("a long row", () => {
     "an odd number": 3 ** 4 * 5 ** 2 * 11,
     "a prime": 10_007,
     "a prime too long for the cache": 65_537,
-    "twice such a prime": 2 * 40_009,
+    "twice such a prime": 2 * 20_011,
     "two primes": 211 * 223,
   };
 

@@ -4,6 +4,7 @@ import type { Code, Int, Local } from "../../backends/wasm/assembler/index.js";
 import { i32, local, repeat, stepped, subroutine, v128 } from "../../backends/wasm/assembler/index.js";
 import type { Floats } from "../../linalg/panels/vectors.js";
 import { splat } from "../../linalg/panels/vectors.js";
+import type { Kind } from "../kinds.js";
 import { Arithmetic, complex, ELEMENT, loadElement, storeElement, VECTOR } from "./complex.js";
 import type { RowPlan } from "./plan.js";
 import { defineStages } from "./stages.js";
@@ -43,8 +44,9 @@ function defineProduct(floats: Floats, product: "mul" | "conjMul"): (at: Int, fa
  * Defines the step between the transform of packed samples and their half spectrum, which is the same in both
  * directions: bins `k` and `count − k` give a sum and a difference, and the difference is turned.
  */
-function defineUntangling(floats: Floats, isScrambled: boolean): (group: Int, table: Int) => void {
+function defineUntangling(floats: Floats, kind: Kind): (group: Int, table: Int) => void {
   const { add, sub } = floats.vector;
+  const isScrambled = kind === "toHalf";
   return subroutine(2, (group, table) => {
     const math = new Arithmetic(floats);
     const [count, turn] = [local(fieldOf(table, "count")), local(partOf(table, "untangling"))];
@@ -53,7 +55,10 @@ function defineUntangling(floats: Floats, isScrambled: boolean): (group: Int, ta
     const high = local(stepped(low, count, step));
     repeat(i32.add(i32.shr_u(count, 1), 1), () => {
       const [lowAt, highAt] = [low, high].map((at) => (isScrambled ? local(i32.add(group, i32.load(at))) : at));
-      const [a, b] = [loadElement(lowAt), loadElement(highAt)];
+      // A half spectrum has half of each sum. Halving first keeps the greatest floats from overflowing.
+      const [a, b] = [lowAt, highAt].map((at) =>
+        kind === "toHalf" ? math.addScaled(undefined, math.constant(0.5), loadElement(at)) : loadElement(at),
+      );
       const sum = complex(add(a.re, b.re), sub(a.im, b.im));
       const turned = math.mul(complex(sub(a.re, b.re), add(a.im, b.im)), math.broadcast(turn));
       storeElement(highAt, complex(sub(sum.re, turned.re), sub(turned.im, sum.im)));
@@ -96,15 +101,15 @@ function defineCore(floats: Floats, isChirped: boolean): (group: Local, table: L
 }
 
 /**
- * Defines the transform of a group as it was loaded. It leaves the results at the table's places: doubled if they are
- * the half spectrum of packed samples, and halved if they are real samples of odd length.
+ * Defines the transform of a group as it was loaded. It leaves the results at the table's places, and halved if they are
+ * real samples of odd length.
  */
 export function defineGroupTransform(
   floats: Floats,
   { kind, isPacked, isChirped }: Method,
 ): (group: Int, table: Int, spare: Int) => void {
   const core = defineCore(floats, isChirped);
-  const untangle = isPacked ? defineUntangling(floats, kind === "toHalf") : undefined;
+  const untangle = isPacked ? defineUntangling(floats, kind) : undefined;
   return subroutine(3, (group, table, spare) => {
     const elementAt = (field: HeaderField): Int => stepped(group, fieldOf(table, field), ELEMENT);
     const makeReal = (element: Int): void => v128.store(element, v128.zero, VECTOR);

@@ -11,7 +11,7 @@ import type { Sheet, SpectrumOf } from "./strips.js";
 import { fitsInCache, lanesOf, transformInLanes } from "./strips.js";
 
 /** The nanoseconds that a further pass costs before it does anything. */
-const PASS_TIME = 3000;
+const PASS_TIME = 6000;
 
 /** The batch dim whose rows go in the lanes: one whose rows are neighbours if it fills them, and otherwise the longest. */
 function laneDimOf({ source, target }: RowTransform): number {

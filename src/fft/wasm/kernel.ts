@@ -1,4 +1,4 @@
-// The one kernel. For each strip of rows, it loads them into the lanes of vectors, transforms those, and stores them.
+// The one kernel. A chunk is a *strip* of rows: it loads them into the lanes of vectors, transforms those, and stores them.
 
 import type { Code, Int, Local } from "../../backends/wasm/assembler/index.js";
 import { forRange, i32, least, local, stepped, v128, when } from "../../backends/wasm/assembler/index.js";
@@ -24,13 +24,13 @@ export interface Extras {
 }
 
 /** `source` and `target` have the core dims `[planes, rows, cells]`. A real one has only the first plane. */
-export type KernelViews = "source" | "target" | "table" | "twists";
+type KernelViews = "source" | "target" | "table" | "twists";
 
 /**
  * A strip has `height` rows, whose groups lie `pitch` bytes apart. The results' parts are multiplied by `scale` and
  * `imaginaryScale`. On a mirrored side, the bin at `realRow` and `realCell` is real, as the first one is.
  */
-export type KernelNumbers = "height" | "pitch" | "scale" | "imaginaryScale" | "realRow" | "realCell";
+type KernelNumbers = "height" | "pitch" | "scale" | "imaginaryScale" | "realRow" | "realCell";
 
 /** Scratch memory starts with the factors of a store's two planes, and those for a mirror image. */
 const MIRRORED_FACTORS_AT = ELEMENT;
@@ -105,18 +105,13 @@ function transformStrips(pass: Pass, variant: Method & Extras): void {
 
   /** Clears the imaginary parts of the two bins that are their own mirror images, if the strip has them. */
   function makeEdgesReal({ first, rows }: Strip, placeOf: (cell: Int) => Int): void {
-    for (const [row, cell] of [
-      [0, 0],
-      [number("realRow", "i32"), number("realCell", "i32")],
-    ]) {
+    const { lanes, width, scalar } = floats;
+    const last = [number("realRow", "i32"), number("realCell", "i32")];
+    for (const [row, cell] of [[0, 0], last]) {
       const index = local(i32.sub(row, first));
       when(i32.lt_u(index, rows), () => {
-        const element = i32.add(stepped(groups, i32.div_u(index, floats.lanes), pitch), placeOf(cell));
-        floats.scalar.store(
-          stepped(element, i32.rem_u(index, floats.lanes), floats.width),
-          floats.scalar.const(0),
-          VECTOR,
-        );
+        const element = i32.add(stepped(groups, i32.div_u(index, lanes), pitch), placeOf(cell));
+        scalar.store(stepped(element, i32.rem_u(index, lanes), width), scalar.const(0), VECTOR);
       });
     }
   }

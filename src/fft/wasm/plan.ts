@@ -101,6 +101,7 @@ function makePlan(kind: Kind, length: number): RowPlan {
 
 const plans = new BoundedCache<string, RowPlan>(256);
 
+/** The plan for rows of `length` samples. */
 export function rowPlanOf(kind: Kind, length: number): RowPlan {
   return plans.obtain(kind + length, () => makePlan(kind, length));
 }

@@ -37,23 +37,22 @@ const pitchOf = ({ size }: RowPlan): number => (size + 2) * ELEMENT;
 
 export const fitsInCache = (plan: RowPlan): boolean => pitchOf(plan) <= MOST_BYTES + 2 * ELEMENT;
 
-/** How many groups make a strip. Where rows are neighbours, enough of them use the whole of each cache line. */
+/**
+ * How many groups make a strip. Where rows are neighbours, it takes a whole cache line of each cell, and two if that
+ * leaves enough strips for the threads.
+ */
 function groupsPerStrip({ source, target }: Sheet, pitch: number): number {
-  const isAcross = ({ strides }: View): boolean => Math.abs(strides[1]) < Math.abs(strides[2]);
-  const lines = Math.floor(SHORT_BYTES / pitch / GROUPS_PER_LINE);
-  const wanted = Math.max(lines, 2) * GROUPS_PER_LINE;
+  const areNeighbours = ({ strides }: View): boolean => Math.abs(strides[1]) < Math.abs(strides[2]);
   const groups = Math.ceil(source.shape[1] / lanesOf(source.dtype));
-  if (lines === 0 && !isAcross(source) && !isAcross(target)) return 1;
-  return Math.max(1, Math.min(wanted, groups, Math.floor(MOST_BYTES / pitch)));
+  const forLines = areNeighbours(source) || areNeighbours(target) ? (groups >= 8 * GROUPS_PER_LINE ? 2 : 1) : 0;
+  const lines = Math.max(forLines, Math.floor(SHORT_BYTES / pitch / GROUPS_PER_LINE));
+  return Math.max(1, Math.min(lines * GROUPS_PER_LINE, groups, Math.floor(MOST_BYTES / pitch)));
 }
 
 /** Transforms the rows of `sheet`, with one in each lane. */
 export function transformInLanes(wasm: WasmSteps, sheet: Sheet, spectrumOf: SpectrumOf, step?: Step): void {
   const { kind, length, inverse, source, target } = sheet;
-  const {
-    dtype,
-    shape: [, rows, cells],
-  } = source;
+  const [{ dtype }, [, rows, cells]] = [source, source.shape];
   const plan = rowPlanOf(kind, length);
   const tables = tablesOf(wasm.backend);
   const table = tables.obtain(`fft ${dtype} ${kind} ${length} ${inverse}`, () =>
@@ -67,9 +66,9 @@ export function transformInLanes(wasm: WasmSteps, sheet: Sheet, spectrumOf: Spec
 
   const [lanes, pitch] = [lanesOf(dtype), pitchOf(plan)];
   const groups = groupsPerStrip(sheet, pitch);
-  // This undoes what `defineGroupTransform` says of its results.
-  const scale =
-    sheet.scale * (kind === "toHalf" && plan.isPacked ? 0.5 : kind === "fromHalf" && !plan.isPacked ? 2 : 1);
+  // Real samples of odd length come out halved.
+  const scale = kind === "fromHalf" && !plan.isPacked ? 2 * sheet.scale : sheet.scale;
+  // The last bin of an even length is real. On a mirrored side, bins are `across` apart from cell to cell.
   const [nyquist, across] = step?.mirrors && step.whole % 2 === 0 ? [step.whole / 2, step.whole / length] : [0, 1];
   const numbers = {
     height: groups * lanes,
