@@ -42,10 +42,13 @@ function signaturesOf(type: ts.TypeNode): ts.SignatureDeclarationBase[] {
   return signaturesOf(alias);
 }
 
+/** By the type of `x`, the `this` parameter of a method that infers from its tensor, or does not take every one. */
+const THIS_PARAMETERS: Partial<Record<string, string[]>> = { X: ["this: X"], Classes: ["this: Tensor<IntegerDType>"] };
+
 /** A signature without `x`, which becomes `this`, and without `D`, which becomes the class's. */
 function method(name: string, { typeParameters, parameters, type }: ts.SignatureDeclarationBase): string {
   const generics = typeParameters?.filter(({ name }) => name.text !== "D").map((generic) => generic.getText());
-  const self = parameters.some((parameter) => parameter.getText() === "x: X") ? ["this: X"] : [];
+  const self = THIS_PARAMETERS[parameters.find(({ name }) => name.getText() === "x")?.type?.getText() ?? ""] ?? [];
   const list = [...self, ...parametersAfterThis(parameters)];
   return `${name}${generics?.length ? `<${generics.join(", ")}>` : ""}(${list.join(", ")}): ${type?.getText()};`;
 }
@@ -109,7 +112,7 @@ const members = Object.entries(sw).flatMap(([name, value]) => {
 });
 
 const code = members.join("\n").replace(/\/\*\*.*?\*\/|"[^"]*"/gs, "");
-const ambient = /^(Tensor|Promise|Omit|NoInfer|Readonly.*|Array.*|Record|[A-Z])$/;
+const ambient = /^(Tensor|Promise|Omit|Readonly.*|Array.*|Record|[A-Z])$/;
 const types = [...new Set(code.match(/\b[A-Z]\w*/g))].filter((name) => !ambient.test(name)).sort();
 
 writeFileSync(

@@ -18,9 +18,9 @@ import { accumulateFrom } from "./engine.js";
  */
 export interface BackwardOptions {
   /** Whether the gradients can be differentiated in turn. */
-  readonly createGraph?: boolean;
+  readonly createGraph?: boolean | undefined;
   /** Whether the graph keeps what it saved, for another pass. By default, only with `createGraph`. */
-  readonly retainGraph?: boolean;
+  readonly retainGraph?: boolean | undefined;
 }
 
 /**

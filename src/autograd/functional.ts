@@ -18,7 +18,7 @@ import { Linearization } from "./linearization.js";
  */
 export interface GradOptions<H extends boolean = boolean> {
   /** Whether `fn` returns `[loss, aux]`. `aux` may be anything, and is handed on without being differentiated. */
-  readonly hasAux?: H;
+  readonly hasAux?: H | undefined;
 }
 
 type Loss = (this: unknown, parameters: unknown, ...rest: unknown[]) => unknown;

@@ -18,11 +18,11 @@ const OP = "gradcheck";
  */
 export interface GradcheckOptions {
   /** The step of the finite differences; 1e-6 by default. */
-  readonly eps?: number;
+  readonly eps?: number | undefined;
   /** The absolute tolerance; 1e-5 by default. */
-  readonly atol?: number;
+  readonly atol?: number | undefined;
   /** The relative tolerance; 1e-3 by default. */
-  readonly rtol?: number;
+  readonly rtol?: number | undefined;
 }
 
 const positive = arg.parser<number>(

@@ -17,6 +17,9 @@ export type RealDType =
  */
 export type ComplexDType = "complex64" | "complex128";
 
+/** `Then` if `T` is `never`. Written in place, such a test stays unresolved where `T` came from a type parameter. */
+export type IfNever<T, Then, Else> = [T] extends [never] ? Then : Else;
+
 /**
  * A complex number as a plain value.
  * @category Data types

@@ -11,15 +11,15 @@ import { isInexact } from "./dtypes.js";
  */
 export interface PrintOptions {
   /** The digits after the point; 4 at first. */
-  readonly precision?: number;
+  readonly precision?: number | undefined;
   /** The most cells that are shown whole; 1000 at first. It may be `Infinity`. */
-  readonly threshold?: number;
+  readonly threshold?: number | undefined;
   /** The cells that are shown at each end of a dim, past `threshold`; 3 at first. */
-  readonly edgeitems?: number;
+  readonly edgeitems?: number | undefined;
   /** The columns after which a row is wrapped; 80 at first. */
-  readonly linewidth?: number;
+  readonly linewidth?: number | undefined;
   /** Whether floats have exponents. With `null`, as at first, their sizes decide. */
-  readonly sciMode?: boolean | null;
+  readonly sciMode?: boolean | null | undefined;
 }
 
 /** Whatever the threshold, a summary may have this many cells. */

@@ -7,7 +7,7 @@ import type { Shape } from "../views/shape.js";
 import { checkIntegers, resolveRealDim, sameList, upTo } from "../views/shape.js";
 import { cellAt } from "../views/slicing.js";
 import { dependOnOffsets, isTracing } from "./context.js";
-import type { Complex, ComplexDType, DataArrays, DType, StoredArray } from "./dtypes.js";
+import type { Complex, ComplexDType, DataArrays, DType, IfNever, StoredArray } from "./dtypes.js";
 import { complexTypeOf, isInexact } from "./dtypes.js";
 import { show, TensorError } from "./errors.js";
 import type { Edge, GradNode } from "./gradnode.js";
@@ -23,7 +23,11 @@ import { download, hostType } from "./transfer.js";
  * What `item`, `get` and `toArray` give for a dtype. Where the dtype is not known, the type says number.
  * @category Tensors
  */
-export type Item<D extends DType> = [D] extends ["bool"] ? boolean : [D] extends [ComplexDType] ? Complex : number;
+export type Item<D extends DType> = IfNever<
+  D & "bool",
+  { [K in DType]: K extends ComplexDType ? Complex : number }[D],
+  [D] extends ["bool"] ? boolean : number
+>;
 
 /** @internal What a trace must learn of tensors and gradients, beside the launches. */
 export interface Watcher {
@@ -370,16 +374,18 @@ export class Tensor<D extends DType = DType> {
   }
 
   /**
-   * Its values as nested arrays, on a synchronous backend.
+   * Its values as nested arrays, on a synchronous backend. Types do not know a tensor's rank, so the depth of the
+   * result is what you declare, or name as in `toArray<number[]>()`. They check only the type of its cells.
    * @example
    * ```ts
-   * console.log(sw.eye(2).toArray()); // [[1, 0], [0, 1]]
+   * const rows: number[][] = sw.eye(2).toArray();
+   * console.log(rows); // [[1, 0], [0, 1]]
    * ```
    * @throws {@link TensorError} if a number cannot hold one of its `int64`, or its backend is asynchronous.
    * @category Reading
    */
-  toArray<E extends DType>(this: Tensor<E>): Nested<Item<E>> {
-    return nest("toArray", this.readNow("toArray", "toArrayAsync"), this.layout.shape, this.dtype) as Nested<Item<E>>;
+  toArray<R extends Nested<Item<D>> = Nested<Item<D>>>(): R {
+    return nest("toArray", this.readNow("toArray", "toArrayAsync"), this.layout.shape, this.dtype) as R;
   }
 
   /**
@@ -391,9 +397,9 @@ export class Tensor<D extends DType = DType> {
    * @throws {@link TensorError} if a number cannot hold one of its `int64`.
    * @category Reading
    */
-  async toArrayAsync<E extends DType>(this: Tensor<E>): Promise<Nested<Item<E>>> {
+  async toArrayAsync<R extends Nested<Item<D>> = Nested<Item<D>>>(): Promise<R> {
     const { dtype, layout } = this;
-    return nest("toArrayAsync", await this.read("toArrayAsync"), layout.shape, dtype) as Nested<Item<E>>;
+    return nest("toArrayAsync", await this.read("toArrayAsync"), layout.shape, dtype) as R;
   }
 
   /**

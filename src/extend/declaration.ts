@@ -77,15 +77,15 @@ export interface RoutineDeclaration<
   /** The positional tensors, each with its number of core dims. The dims before those are the batch, and broadcast. */
   readonly inputs: Readonly<Record<I, number>>;
   /** Like `inputs`, for tensors that may be given among the options. */
-  readonly optionalInputs?: Readonly<Record<P, number>>;
+  readonly optionalInputs?: Readonly<Record<P, number>> | undefined;
   /** The inputs whose core dims the implementations need row-major and without gaps. Results always are. */
-  readonly dense?: readonly NoInfer<I | P>[];
+  readonly dense?: readonly NoInfer<I | P>[] | undefined;
   /** Options with their defaults: booleans, numbers, strings or arrays of numbers. They may decide shapes and code. */
-  readonly options?: O;
+  readonly options?: O | undefined;
   /** Numbers among the options, with their defaults, that reach it only when it runs. */
-  readonly scalars?: Readonly<Record<S, number>>;
+  readonly scalars?: Readonly<Record<S, number>> | undefined;
   /** The cause and remedy of each fault, from number 1 on. */
-  readonly faults?: readonly string[];
+  readonly faults?: readonly string[] | undefined;
   /** The type of each result, from those of the inputs and the options alone. `refuse` throws a `TensorError`. */
   results(inputs: NoInfer<Named<ItemType, I, P> & O>, refuse: (reason: string) => never): Named<ItemType, R>;
   /** The routine in ordinary operations. Gradients flow through it unless there is a `gradient`. */
@@ -95,22 +95,26 @@ export interface RoutineDeclaration<
    * the results start as zeros. It must neither keep the arrays nor call an operation.
    */
   host?(args: NoInfer<Named<HostArray, I | R, P> & O & Named<number, S>>): Fault;
-  readonly backends?: NoInfer<Implementations<Named<ItemType, I, P> & O, Named<View, I | R, P> & O & Named<number, S>>>;
+  readonly backends?:
+    | NoInfer<Implementations<Named<ItemType, I, P> & O, Named<View, I | R, P> & O & Named<number, S>>>
+    | undefined;
   /**
    * The vector-Jacobian product, in ordinary operations and routines; `null` if no gradient is to flow. The outer
    * function runs with the forward call, and each tensor that it takes from its argument is saved. The inner one gets
    * the results' gradients, without those that are zero. It gives one for each input that is `needed`, or `null` for
    * zeros. The batch dims along which an input was broadcast are summed for it.
    */
-  readonly gradient?: NoInfer<
-    | null
-    | ((
-        forward: Named<Tensor, I | R, P> & O & Named<number, S>,
-      ) => (
-        grads: [R] extends ["result"] ? Tensor : Named<Tensor, never, R>,
-        needed: Named<boolean, I | P>,
-      ) => Named<Tensor | null | false, never, I | P>)
-  >;
+  readonly gradient?:
+    | NoInfer<
+        | null
+        | ((
+            forward: Named<Tensor, I | R, P> & O & Named<number, S>,
+          ) => (
+            grads: [R] extends ["result"] ? Tensor : Named<Tensor, never, R>,
+            needed: Named<boolean, I | P>,
+          ) => Named<Tensor | null | false, never, I | P>)
+      >
+    | undefined;
 }
 
 /** A declaration, whatever its names. */

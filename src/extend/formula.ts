@@ -43,22 +43,24 @@ export interface FormulaDeclaration<N extends readonly string[]> {
    * Whether integers and booleans keep their dtype, so that the formula's constants and quotients are integers for them
    * too. By default they become floats, as in `exp`.
    */
-  readonly integers?: boolean;
+  readonly integers?: boolean | undefined;
   /** Whether the result is `bool`, whatever it is computed in. */
-  readonly compares?: boolean;
+  readonly compares?: boolean | undefined;
   /** The cause and remedy of each fault that the formula guards against, from number 1 on. */
-  readonly faults?: readonly string[];
+  readonly faults?: readonly string[] | undefined;
   /** One cell of the result. It is called once for each combination of dtypes; `dtype` is the one to compute in. */
   formula(cells: Named<Expr, N[number]>, dtype: DType): Expr;
   /**
    * For each operand, its gradient from the result's in ordinary operations; `null` if none is to flow. Each tensor
    * that the outer function takes from its argument is saved. An operand may be a plain number.
    */
-  readonly gradient?: Named<
-    null | ((forward: Named<Operand, N[number]> & Named<Tensor, "result">) => (grad: Tensor) => Tensor),
-    never,
-    N[number]
-  >;
+  readonly gradient?:
+    | Named<
+        null | ((forward: Named<Operand, N[number]> & Named<Tensor, "result">) => (grad: Tensor) => Tensor),
+        never,
+        N[number]
+      >
+    | undefined;
 }
 
 /**

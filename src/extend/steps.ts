@@ -34,9 +34,9 @@ export type Variant = readonly (string | number | boolean)[];
  */
 export interface ProductFactors {
   /** Of the product; 1 by default. */
-  readonly alpha?: number;
+  readonly alpha?: number | undefined;
   /** Of what the target holds. By default 0, and the target is then not read. */
-  readonly beta?: number;
+  readonly beta?: number | undefined;
 }
 
 const gemmProgram = memoize((dtype: DType, adds: boolean) =>

@@ -31,13 +31,13 @@ export interface WasmPass<V extends string = string, N extends string = string> 
   /** What the code reads and writes. */
   readonly views: Readonly<Record<V, View>>;
   /** Values that the code gets at run time, so that a new one compiles nothing. */
-  readonly numbers?: Readonly<Record<N, number>>;
+  readonly numbers?: Readonly<Record<N, number>> | undefined;
   /** The number of independent pieces of work. Any thread may do any of them, in any order. */
   readonly chunks: number;
   /** Roughly how long all of them take on one thread. It decides how many threads share them. */
   readonly nanoseconds: number;
   /** The bytes of scratch memory that each thread needs. */
-  readonly scratch?: number;
+  readonly scratch?: number | undefined;
 }
 
 /**

@@ -26,29 +26,29 @@ export interface GpuPass {
   /** The statements of the entry point. Each new text compiles a shader, so pass what varies as a number. */
   readonly body: string;
   /** Functions, constants and workgroup variables. They may call `get_`, `set_` and `raise`. */
-  readonly declarations?: string;
-  readonly inputs?: Readonly<Record<string, View>>;
+  readonly declarations?: string | undefined;
+  readonly inputs?: Readonly<Record<string, View>> | undefined;
   readonly outputs: Readonly<Record<string, View>>;
   /**
    * The inputs whose `get_` gives a `vec4` of the cells from a multiple of 4 on along the last dim, in one load where
    * they are aligned. Cells past the end hold anything.
    */
-  readonly quads?: readonly string[];
+  readonly quads?: readonly string[] | undefined;
   /** Values of type `u32`. */
-  readonly integers?: Readonly<Record<string, number>>;
+  readonly integers?: Readonly<Record<string, number>> | undefined;
   /** Values of type `f32`. */
-  readonly floats?: Readonly<Record<string, number>>;
+  readonly floats?: Readonly<Record<string, number>> | undefined;
   /** How many workgroups run. */
   readonly groups: number;
   /** The threads of each. Every device allows 128. */
   readonly threads: number;
   /** Roughly the instructions of one workgroup. Given this, a long pass runs in pieces that no watchdog ends. */
-  readonly cost?: number;
+  readonly cost?: number | undefined;
   /**
    * Enables subgroups, numbers each one's threads consecutively, and defines `subgroup_size`. Where that is 1, the shader
    * must leave subgroups unused.
    */
-  readonly subgroups?: boolean;
+  readonly subgroups?: boolean | undefined;
 }
 
 /**

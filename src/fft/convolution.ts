@@ -61,12 +61,12 @@ export const fftconvolve: {
     other: Tensor<E>,
     dim?: Dims,
     options?: FftconvolveOptions,
-  ): Tensor<RealOrComplexResult<D | E>>;
+  ): Tensor<RealOrComplexResult<D, E>>;
   <D extends DType, E extends DType>(
     x: Tensor<D>,
     other: Tensor<E>,
     options: FftconvolveOptions,
-  ): Tensor<RealOrComplexResult<D | E>>;
+  ): Tensor<RealOrComplexResult<D, E>>;
 } = operation({
   name: "fftconvolve",
   positional: { x: arg.anyTensor, other: arg.anyTensor, dim: arg.optional(arg.dims, -1) },

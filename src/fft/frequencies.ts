@@ -6,7 +6,7 @@ import { CREATION } from "../ops/framework/making.js";
 import type { Implementation } from "../ops/framework/methods.js";
 import { operation } from "../ops/framework/operation.js";
 import * as arg from "../ops/framework/parsers.js";
-import type { CreationOptions, Dims } from "../ops/framework/types.js";
+import type { Chosen, CreationOptions, Dims } from "../ops/framework/types.js";
 import { checkInteger, resolveDims, upTo } from "../views/shape.js";
 import { binsOf } from "./kinds.js";
 import { tabulated } from "./tabulating.js";
@@ -35,7 +35,7 @@ const FREQUENCY_OPTIONS = { ...CREATION, d: arg.optional(spacing, 1) };
  * @throws {@link TensorError} if `n` is not a whole number above 0, `d` is 0, or the dtype is no float.
  * @category Frequencies
  */
-export function fftfreq<D extends DType = "float32">(n: number, options?: FrequencyOptions<D>): Tensor<D> {
+export function fftfreq<D extends DType = "float32">(n: number, options?: FrequencyOptions<D>): Tensor<Chosen<D>> {
   const op = "fftfreq";
   const { d, ...creation } = arg.parseOptions(op, FREQUENCY_OPTIONS, options);
   return tabulated(op, checkInteger(op, "n", n, 1), creation, (k) => (2 * k < n ? k : k - n) / (n * d));
@@ -53,7 +53,7 @@ export function fftfreq<D extends DType = "float32">(n: number, options?: Freque
  * @throws {@link TensorError} if `n` is not a whole number above 0, `d` is 0, or the dtype is no float.
  * @category Frequencies
  */
-export function rfftfreq<D extends DType = "float32">(n: number, options?: FrequencyOptions<D>): Tensor<D> {
+export function rfftfreq<D extends DType = "float32">(n: number, options?: FrequencyOptions<D>): Tensor<Chosen<D>> {
   const op = "rfftfreq";
   const { d, ...creation } = arg.parseOptions(op, FREQUENCY_OPTIONS, options);
   return tabulated(op, binsOf(checkInteger(op, "n", n, 1)), creation, (k) => k / (n * d));

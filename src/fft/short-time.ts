@@ -7,6 +7,7 @@ import { ones, viewAsReal } from "../index.js";
 import type { Call } from "../ops/framework/call.js";
 import { operation } from "../ops/framework/operation.js";
 import * as arg from "../ops/framework/parsers.js";
+import type { Chosen } from "../ops/framework/types.js";
 import { assured } from "../ops/lowering/operands.js";
 import { framed, overlapAdd } from "./frames.js";
 import { binsOf } from "./kinds.js";
@@ -107,11 +108,11 @@ function framingOf(args: arg.Parsed<typeof FRAME_OPTIONS> & { x: Tensor; nFft: n
  * `onesided` is asked of a complex signal or window.
  * @category Spectrograms
  */
-export const stft: <D extends DType, W extends DType = never, C extends boolean = true>(
+export const stft: <D extends DType, W extends DType = "float32", C extends boolean = true>(
   x: Tensor<D>,
   nFft: number,
   options?: StftOptions<W, C>,
-) => Tensor<NoInfer<C extends true ? ComplexResult<D | W> : RealResult<D | W>>> = operation({
+) => Tensor<Chosen<C extends true ? ComplexResult<D, W> : RealResult<D, W>>> = operation({
   name: "stft",
   positional: { x: arg.anyTensor, nFft: arg.atLeast(1) },
   options: {
@@ -170,11 +171,11 @@ const LEAST_ENVELOPE = 1e-11;
  * is 0. On an asynchronous backend, that last fault rejects the next read.
  * @category Spectrograms
  */
-export const istft: <D extends ComplexDType, W extends DType = never, C extends boolean = false>(
+export const istft: <D extends ComplexDType, W extends DType = "float32", C extends boolean = false>(
   x: Tensor<D>,
   nFft: number,
   options?: IstftOptions<W, C>,
-) => Tensor<NoInfer<C extends true ? ComplexResult<D | W> : RealResult<D | W>>> = operation({
+) => Tensor<Chosen<C extends true ? ComplexResult<D, W> : RealResult<D, W>>> = operation({
   name: "istft",
   positional: { x: arg.anyTensor, nFft: arg.atLeast(1) },
   options: { ...FRAME_OPTIONS, length: anyLength, returnComplex: arg.optional(arg.flag, false) },

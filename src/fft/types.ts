@@ -1,39 +1,37 @@
 // The options and result types that the transforms share.
 
-import type { DType } from "../core/dtypes.js";
+import type { ComplexDType, DType, IfNever, RealDType } from "../core/dtypes.js";
 import type { Tensor } from "../core/tensor.js";
-import type { Dims } from "../ops/framework/types.js";
+import type { ComplexOf, Dims } from "../ops/framework/types.js";
+
+/** The floats that a transform of `D` computes in. As in `Promoted`, intersections keep a type parameter as it is. */
+type PrecisionOf<D extends DType> =
+  | (D & ("float32" | "float64"))
+  | { [K in DType]: K extends "complex128" ? "float64" : "float32" }[D & Exclude<DType, "float32" | "float64">];
 
 /**
- * The complex dtype of a transform of the dtypes in the union `D`: `complex128` if one has 64-bit floats, and otherwise
- * `complex64`.
+ * The dtype of a real result from inputs of the dtypes `D` and `E`: `float64` if one has 64-bit floats, and otherwise
+ * `float32`.
  * @category Fourier transforms
  */
-export type ComplexResult<D extends DType> = DType extends D
-  ? "complex64" | "complex128"
-  : [Extract<D, "float64" | "complex128">] extends [never]
-    ? "complex64"
-    : "complex128";
+export type RealResult<D extends DType, E extends DType = D> =
+  (PrecisionOf<D> & PrecisionOf<E>) | (PrecisionOf<D | E> & "float64");
 
 /**
- * Like {@link ComplexResult}, for a transform whose result is real.
+ * Like {@link RealResult}, for a transform whose result is complex.
  * @category Fourier transforms
  */
-export type RealResult<D extends DType> = DType extends D
-  ? "float32" | "float64"
-  : [Extract<D, "float64" | "complex128">] extends [never]
-    ? "float32"
-    : "float64";
+export type ComplexResult<D extends DType, E extends DType = D> = ComplexOf<RealResult<D, E>>;
 
 /**
- * {@link ComplexResult} if one of `D` is complex, and otherwise {@link RealResult}.
+ * {@link ComplexResult} if `D` or `E` is complex, and otherwise {@link RealResult}.
  * @category Fourier transforms
  */
-export type RealOrComplexResult<D extends DType> = DType extends D
-  ? DType
-  : [Extract<D, "complex64" | "complex128">] extends [never]
-    ? RealResult<D>
-    : ComplexResult<D>;
+export type RealOrComplexResult<D extends DType, E extends DType = D> = IfNever<
+  (D | E) & ComplexDType,
+  RealResult<D, E>,
+  IfNever<D & RealDType, ComplexResult<D, E>, IfNever<E & RealDType, ComplexResult<D, E>, DType>>
+>;
 
 /**
  * Which of a transform and its inverse is divided by the number of samples: the inverse for `"backward"`, the transform

@@ -4,7 +4,7 @@ import type { DType } from "../core/dtypes.js";
 import type { Tensor } from "../core/tensor.js";
 import { CREATION } from "../ops/framework/making.js";
 import * as arg from "../ops/framework/parsers.js";
-import type { CreationOptions } from "../ops/framework/types.js";
+import type { Chosen, CreationOptions } from "../ops/framework/types.js";
 import { checkInteger } from "../views/shape.js";
 import { finite, tabulated } from "./tabulating.js";
 
@@ -68,7 +68,7 @@ function windowOf(
  * @throws {@link TensorError} if `length` is not a whole number of at least 0, or the dtype is no float.
  * @category Windows
  */
-export function hannWindow<D extends DType = "float32">(length: number, options?: WindowOptions<D>): Tensor<D> {
+export function hannWindow<D extends DType = "float32">(length: number, options?: WindowOptions<D>): Tensor<Chosen<D>> {
   const op = "hannWindow";
   return windowOf(op, length, arg.parseOptions(op, WINDOW, options), (place) => Math.sin((Math.PI * place) / 2) ** 2);
 }
@@ -85,7 +85,10 @@ export function hannWindow<D extends DType = "float32">(length: number, options?
  * @throws {@link TensorError} if `length` is not a whole number of at least 0, or the dtype is no float.
  * @category Windows
  */
-export function hammingWindow<D extends DType = "float32">(length: number, options?: HammingOptions<D>): Tensor<D> {
+export function hammingWindow<D extends DType = "float32">(
+  length: number,
+  options?: HammingOptions<D>,
+): Tensor<Chosen<D>> {
   const op = "hammingWindow";
   const { alpha, beta, ...rest } = arg.parseOptions(op, HAMMING, options);
   return windowOf(op, length, rest, (place) => alpha - beta * Math.cos(Math.PI * place));
@@ -104,7 +107,10 @@ export function hammingWindow<D extends DType = "float32">(length: number, optio
  * @throws {@link TensorError} if `length` is not a whole number of at least 0, or the dtype is no float.
  * @category Windows
  */
-export function blackmanWindow<D extends DType = "float32">(length: number, options?: WindowOptions<D>): Tensor<D> {
+export function blackmanWindow<D extends DType = "float32">(
+  length: number,
+  options?: WindowOptions<D>,
+): Tensor<Chosen<D>> {
   const op = "blackmanWindow";
   return windowOf(op, length, arg.parseOptions(op, WINDOW, options), (place) => {
     // In terms of the Hann window, the ends are exactly 0 and not slightly below it.
@@ -125,7 +131,10 @@ export function blackmanWindow<D extends DType = "float32">(length: number, opti
  * @throws {@link TensorError} if `length` is not a whole number of at least 0, or the dtype is no float.
  * @category Windows
  */
-export function bartlettWindow<D extends DType = "float32">(length: number, options?: WindowOptions<D>): Tensor<D> {
+export function bartlettWindow<D extends DType = "float32">(
+  length: number,
+  options?: WindowOptions<D>,
+): Tensor<Chosen<D>> {
   const op = "bartlettWindow";
   return windowOf(op, length, arg.parseOptions(op, WINDOW, options), (place) => place);
 }
@@ -156,7 +165,10 @@ function scaledBessel(x: number): number {
  * @throws {@link TensorError} if `length` is not a whole number of at least 0, or the dtype is no float.
  * @category Windows
  */
-export function kaiserWindow<D extends DType = "float32">(length: number, options?: KaiserOptions<D>): Tensor<D> {
+export function kaiserWindow<D extends DType = "float32">(
+  length: number,
+  options?: KaiserOptions<D>,
+): Tensor<Chosen<D>> {
   const op = "kaiserWindow";
   const { beta, ...rest } = arg.parseOptions(op, KAISER, options);
   const peak = Math.abs(beta);

@@ -17,9 +17,9 @@ export interface NdarrayLike {
   readonly data: ArrayLike<unknown>;
   readonly shape: readonly number[];
   /** In elements. By default, row-major. */
-  readonly stride?: readonly number[];
+  readonly stride?: readonly number[] | undefined;
   /** By default 0, or as far on as negative strides need. */
-  readonly offset?: number;
+  readonly offset?: number | undefined;
 }
 
 /**

@@ -18,7 +18,7 @@ export interface OnnxLike {
   readonly data: ArrayLike<unknown>;
   readonly dims: readonly number[];
   /** Tells `bool` from `uint8`, and the bits of `float16` from `uint16`. By default, `data`'s own. */
-  readonly type?: string;
+  readonly type?: string | undefined;
 }
 
 /**

@@ -107,7 +107,7 @@ export function getDevice(): GPUDevice {
 export function fromGPUBuffer<D extends DType = "float32">(
   buffer: GPUBuffer,
   shape: Shape,
-  options?: { readonly dtype?: D },
+  options?: { readonly dtype?: D | undefined },
 ): Tensor<D> {
   const op = "fromGPUBuffer";
   const { size, usage, mapState } = having<GPUBuffer>("a GPUBuffer", "mapAsync")(op, "buffer", buffer);

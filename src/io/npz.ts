@@ -84,7 +84,7 @@ export async function npzInfo(op: string, source: Source): Promise<TensorInfo[]>
  */
 export interface NpzOptions {
   /** Deflates each array, as `numpy.savez_compressed` does. By default, false. */
-  readonly compress?: boolean;
+  readonly compress?: boolean | undefined;
 }
 
 /** A .npz file of `tensors`. */

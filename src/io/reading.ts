@@ -24,13 +24,13 @@ import type { Source } from "./source.js";
  */
 export interface ReadOptions {
   /** The backend, which is started if need be. By default, the one that new tensors go to. */
-  readonly backend?: string;
+  readonly backend?: string | undefined;
   /**
    * Converts the tensors, but never changes an integer: one that `dtype` cannot hold is an error. In a file of several
    * tensors, a float `dtype` leaves alone the integer types that it could round, such as `int64`, and complex
    * tensors stay complex, with parts of that float's width. By default each tensor keeps the file's dtype.
    */
-  readonly dtype?: DType;
+  readonly dtype?: DType | undefined;
 }
 
 /**
@@ -39,7 +39,7 @@ export interface ReadOptions {
  */
 export interface ReadNamedOptions extends ReadOptions {
   /** Reads only these tensors, each of which must exist. By default, all. */
-  readonly names?: readonly string[];
+  readonly names?: readonly string[] | undefined;
 }
 
 /**

@@ -206,7 +206,7 @@ export async function safetensorsInfo(op: string, source: Source): Promise<Tenso
  */
 export interface SafetensorsOptions {
   /** Text to carry beside the tensors, such as the `{ format: "pt" }` that marks PyTorch's layouts. */
-  readonly metadata?: Readonly<Metadata>;
+  readonly metadata?: Readonly<Metadata> | undefined;
 }
 
 const WRITE_OPTIONS = { metadata: optional(parser<Metadata>("an object of strings", isMetadata)) };

@@ -43,7 +43,7 @@ export type KernelRunners<B> = { readonly [K in BasicKind]: KernelRunner<K, B> }
  */
 export interface Settings {
   /** The most threads that a backend may compute on, the caller's included. By default it chooses. */
-  readonly threads?: number;
+  readonly threads?: number | undefined;
 }
 
 /**

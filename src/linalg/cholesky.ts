@@ -73,7 +73,7 @@ const solveByFactor = /* @__PURE__ */ defineRoutine({
  */
 export interface CholeskyOptions {
   /** Whether the factor is the upper triangular `U` of `Uᵀ·U`. By default it is the lower `L` of `L·Lᵀ`. */
-  readonly upper?: boolean;
+  readonly upper?: boolean | undefined;
 }
 
 /**

@@ -68,7 +68,7 @@ const withoutVectors = /* @__PURE__ */ defineRoutine({
  */
 export interface EighOptions {
   /** Which triangle holds the matrix: the lower, as by default, or the upper. The other is not read. */
-  readonly UPLO?: "L" | "U";
+  readonly UPLO?: "L" | "U" | undefined;
 }
 
 const OPTIONS = { UPLO: /* @__PURE__ */ arg.optional(/* @__PURE__ */ arg.oneOf("L", "U"), "L") };

@@ -106,14 +106,14 @@ const leastNorm = /* @__PURE__ */ defineRoutine({
  */
 export interface RankOptions {
   /** 0 by default. */
-  readonly atol?: number;
+  readonly atol?: number | undefined;
   /**
    * By default the dtype's epsilon times `max(m, n)`, where the longer side counts as 1,024 at most. It is 0 by default
    * if `atol` is above 0.
    */
-  readonly rtol?: number;
+  readonly rtol?: number | undefined;
   /** Whether the matrix is symmetric, and only its lower triangle is read. */
-  readonly hermitian?: boolean;
+  readonly hermitian?: boolean | undefined;
 }
 
 const tolerance = /* @__PURE__ */ arg.optional(
@@ -194,7 +194,7 @@ export const matrixRank: (a: Tensor, options?: RankOptions) => Tensor<"int64"> =
  */
 export interface LstsqOptions {
   /** Singular values up to this times the greatest count as 0. Its default is that of {@link RankOptions.rtol}. */
-  readonly rcond?: number;
+  readonly rcond?: number | undefined;
 }
 
 /**

@@ -67,9 +67,9 @@ export const luFactor: <A extends Tensor>(a: A) => LuFactors<Tensor<Floated<A>>>
  */
 export interface LuSolveOptions {
   /** Whether to solve `a·x = b`, as by default, or `x·a = b`. */
-  readonly left?: boolean;
+  readonly left?: boolean | undefined;
   /** Whether to solve with the transpose of `a` in its place. */
-  readonly adjoint?: boolean;
+  readonly adjoint?: boolean | undefined;
 }
 
 /**

@@ -37,9 +37,9 @@ function normOf(a: Tensor, ord: MatrixOrder): Tensor {
  */
 export interface MatrixNormOptions {
   /** `"fro"` by default. */
-  readonly ord?: MatrixOrder;
+  readonly ord?: MatrixOrder | undefined;
   /** Whether the two dims stay, with size 1. */
-  readonly keepdim?: boolean;
+  readonly keepdim?: boolean | undefined;
 }
 
 /**
@@ -87,7 +87,7 @@ function conditionOf(a: Tensor, values: Tensor, p: MatrixOrder): Tensor {
  */
 export interface CondOptions {
   /** The norm; 2 by default. */
-  readonly p?: MatrixOrder;
+  readonly p?: MatrixOrder | undefined;
 }
 
 /**

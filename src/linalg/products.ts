@@ -4,7 +4,7 @@ import type { DType } from "../core/dtypes.js";
 import type { Tensor } from "../core/tensor.js";
 import { operation } from "../ops/framework/operation.js";
 import * as arg from "../ops/framework/parsers.js";
-import type { DTypeOptions, Totalled } from "../ops/framework/types.js";
+import type { Chosen, DTypeOptions, Totalled } from "../ops/framework/types.js";
 import { matrices } from "./operands.js";
 
 export { cross, matmul, norm as vectorNorm, outer, tensordot, vecdot } from "../index.js";
@@ -17,7 +17,7 @@ const offset = /* @__PURE__ */ arg.optional(arg.integer, 0);
  */
 export interface OffsetOptions {
   /** How far above the main diagonal it lies. A negative one lies below. */
-  readonly offset?: number;
+  readonly offset?: number | undefined;
 }
 
 /**
@@ -55,7 +55,7 @@ export const diagonal: <D extends DType>(a: Tensor<D>, options?: OffsetOptions) 
 export const trace: <A extends Tensor, E extends DType = Totalled<A>>(
   a: A,
   options?: OffsetOptions & DTypeOptions<E>,
-) => Tensor<NoInfer<E>> = /* @__PURE__ */ operation({
+) => Tensor<Chosen<E>> = /* @__PURE__ */ operation({
   name: "trace",
   positional: { a: matrices },
   options: { offset, dtype: /* @__PURE__ */ arg.optional(arg.dtype) },

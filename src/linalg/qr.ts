@@ -76,7 +76,7 @@ const withoutQ = /* @__PURE__ */ defineRoutine({
  */
 export interface QrOptions {
   /** `"reduced"` by default. With `"complete"`, `Q` is square. With `"r"`, it is not computed, and is empty. */
-  readonly mode?: "reduced" | "complete" | "r";
+  readonly mode?: "reduced" | "complete" | "r" | undefined;
 }
 
 /**

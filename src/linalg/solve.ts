@@ -62,7 +62,7 @@ const solveAtOnce = /* @__PURE__ */ defineRoutine({
  */
 export interface SolveOptions {
   /** Whether to solve `a·x = b`, as by default, or `x·a = b`. */
-  readonly left?: boolean;
+  readonly left?: boolean | undefined;
 }
 
 /**

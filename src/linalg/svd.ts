@@ -87,7 +87,7 @@ const withoutVectors = /* @__PURE__ */ defineRoutine({
  */
 export interface SvdOptions {
   /** Whether `U` and `Vh` are square, as by default. Otherwise they have only the `k` vectors that `S` scales. */
-  readonly fullMatrices?: boolean;
+  readonly fullMatrices?: boolean | undefined;
 }
 
 /**

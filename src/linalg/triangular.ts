@@ -17,9 +17,9 @@ export interface TriangularOptions {
   /** Whether to read the upper triangle of `a`, or the lower one. */
   readonly upper: boolean;
   /** Whether to solve `a·x = b`, as by default, or `x·a = b`. */
-  readonly left?: boolean;
+  readonly left?: boolean | undefined;
   /** Whether to take the diagonal as ones, without reading it. */
-  readonly unitriangular?: boolean;
+  readonly unitriangular?: boolean | undefined;
 }
 
 /**

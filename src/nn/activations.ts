@@ -10,10 +10,10 @@ import { select } from "../kernels/expr.js";
 import { sub } from "../ops/arithmetic.js";
 import { chain } from "../ops/framework/chain.js";
 import { elementwise } from "../ops/framework/elementwise.js";
-import type { Operand } from "../ops/framework/formula.js";
+import type { AnyOperand } from "../ops/framework/formula.js";
 import { operation } from "../ops/framework/operation.js";
 import * as arg from "../ops/framework/parsers.js";
-import type { Floated, FloatUnary, OutOptions, Unary } from "../ops/framework/types.js";
+import type { Chosen, Floated, FloatUnary, OutOptions, Unary } from "../ops/framework/types.js";
 import { floats, typed, widened } from "../ops/framework/widening.js";
 import { resolveRealDim } from "../views/shape.js";
 
@@ -38,7 +38,7 @@ function activation(
         (grad) =>
           pullback(grad, x as Tensor),
     },
-  });
+  }) as FloatUnary & Unary;
 }
 
 /**
@@ -61,10 +61,10 @@ export interface EluOptions<E extends DType = DType> extends OutOptions<E> {
  * ```
  * @category Activations
  */
-export const elu: <X extends Operand, E extends DType = Floated<X>>(
+export const elu: <X extends AnyOperand, E extends DType = Floated<X>>(
   x: X,
   options?: EluOptions<E>,
-) => Tensor<NoInfer<E>> = elementwise({
+) => Tensor<Chosen<E>> = elementwise({
   name: "elu",
   operands: ["x"],
   factors: ["alpha"],

@@ -4,13 +4,13 @@ import { show } from "../core/errors.js";
 import { promote } from "../core/promotion.js";
 import type { Tensor } from "../core/tensor.js";
 import { sub } from "../ops/arithmetic.js";
+import type { Classes } from "../ops/classes.js";
 import { checked, classes } from "../ops/classes.js";
 import type { Call } from "../ops/framework/call.js";
 import { chain } from "../ops/framework/chain.js";
 import { operation } from "../ops/framework/operation.js";
 import * as arg from "../ops/framework/parsers.js";
 import { floats, typed, widened } from "../ops/framework/widening.js";
-import type { Indices } from "../ops/lowering/indices.js";
 import { broadcastsTo, removed } from "../views/shape.js";
 import { nonNegative, positive } from "./parsers.js";
 
@@ -235,7 +235,7 @@ export interface NllLossOptions extends LossOptions {
  * @throws {@link TensorError} if a target is not a class, or the shape of `target` or `weight` does not suit `x`.
  * @category Losses
  */
-export const nllLoss: (x: Tensor, target: Indices, options?: NllLossOptions) => Tensor = operation({
+export const nllLoss: (x: Tensor, target: Classes, options?: NllLossOptions) => Tensor = operation({
   name: "nllLoss",
   positional: { x: floats, target: classes },
   options: {

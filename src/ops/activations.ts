@@ -10,11 +10,11 @@ import { sub } from "./arithmetic.js";
 import { gt } from "./comparison.js";
 import { chain, pullbackOf } from "./framework/chain.js";
 import { elementwise } from "./framework/elementwise.js";
-import type { Operand } from "./framework/formula.js";
+import type { AnyOperand } from "./framework/formula.js";
 import { floatFunction } from "./framework/functions.js";
 import * as arg from "./framework/parsers.js";
 import { roundsOnce } from "./framework/rules.js";
-import type { Floated, FloatUnary, OutOptions, Unary } from "./framework/types.js";
+import type { Chosen, Floated, FloatUnary, OutOptions, Unary } from "./framework/types.js";
 
 /**
  * `x` where it is positive, and 0 elsewhere. NaN stays NaN.
@@ -59,10 +59,10 @@ export interface LeakyReluOptions<E extends DType = DType> extends OutOptions<E>
  * @throws {@link TensorError} if `x` has been released, or is neither a tensor nor a plain value such as a number.
  * @category Elementwise
  */
-export const leakyRelu: <X extends Operand, E extends DType = Floated<X>>(
+export const leakyRelu: <X extends AnyOperand, E extends DType = Floated<X>>(
   x: X,
   options?: LeakyReluOptions<E>,
-) => Tensor<NoInfer<E>> = elementwise({
+) => Tensor<Chosen<E>> = elementwise({
   name: "leakyRelu",
   operands: ["x"],
   factors: ["negativeSlope"],
@@ -183,10 +183,10 @@ const GELU_PULLBACKS = {
  * @throws {@link TensorError} if `approximate` is neither `"none"` nor `"tanh"`.
  * @category Elementwise
  */
-export const gelu: <X extends Operand, E extends DType = Floated<X>>(
+export const gelu: <X extends AnyOperand, E extends DType = Floated<X>>(
   x: X,
   options?: GeluOptions<E>,
-) => Tensor<NoInfer<E>> = elementwise({
+) => Tensor<Chosen<E>> = elementwise({
   name: "gelu",
   operands: ["x"],
   settings: { approximate: arg.optional(arg.oneOf("none", "tanh"), "none") },
@@ -211,12 +211,17 @@ export const gelu: <X extends Operand, E extends DType = Floated<X>>(
  * @throws {@link TensorError} if the shapes do not broadcast.
  * @category Elementwise
  */
-export const lerp: <X extends Operand, Y extends Operand, Z extends Operand, E extends DType = Floated<X | Y | Z>>(
+export const lerp: <
+  X extends AnyOperand,
+  Y extends AnyOperand,
+  Z extends AnyOperand,
+  E extends DType = Floated<X | Y | Z>,
+>(
   x: X,
   end: Y,
   weight: Z,
   options?: OutOptions<E>,
-) => Tensor<NoInfer<E>> = elementwise({
+) => Tensor<Chosen<E>> = elementwise({
   name: "lerp",
   operands: ["x", "end", "weight"],
   inPlace: true,

@@ -1,15 +1,15 @@
 // Sums, differences and products, cell by cell.
 
-import type { DType, Scalar } from "../core/dtypes.js";
+import type { Complex, DType, Scalar } from "../core/dtypes.js";
 import { asFloat } from "../core/promotion.js";
 import type { Tensor } from "../core/tensor.js";
 import type { Expr } from "../kernels/expr.js";
 import { zerosLike } from "./creation.js";
 import { chain, divisorGradient } from "./framework/chain.js";
 import { elementwise } from "./framework/elementwise.js";
-import type { Operand } from "./framework/formula.js";
+import type { AnyOperand } from "./framework/formula.js";
 import { scaled, unchanged } from "./framework/rules.js";
-import type { Binary, Floated, OutOptions, Promoted, Unary } from "./framework/types.js";
+import type { Binary, Chosen, Floated, OutOptions, PartOf, Promoted, Unary } from "./framework/types.js";
 
 function times(term: Expr, factor: Expr | undefined): Expr {
   return factor === undefined ? term : term.mul(factor);
@@ -21,7 +21,7 @@ function times(term: Expr, factor: Expr | undefined): Expr {
  */
 export interface AddOptions<E extends DType = DType> extends OutOptions<E> {
   /** Multiplies `other`. It does not affect the result's dtype. */
-  readonly alpha?: Scalar | undefined;
+  readonly alpha?: Scalar | Complex | undefined;
 }
 
 /**
@@ -34,11 +34,11 @@ export interface AddOptions<E extends DType = DType> extends OutOptions<E> {
  * @throws {@link TensorError} if the shapes do not broadcast, or `alpha` is a fraction and the operands are not floats.
  * @category Elementwise
  */
-export const add: <X extends Operand, Y extends Operand, E extends DType = Promoted<X | Y>>(
+export const add: <X extends AnyOperand, Y extends AnyOperand, E extends DType = Promoted<X | Y>>(
   x: X,
   other: Y,
   options?: AddOptions<E>,
-) => Tensor<NoInfer<E>> = elementwise({
+) => Tensor<Chosen<E>> = elementwise({
   name: "add",
   operands: ["x", "other"],
   factors: ["alpha"],
@@ -64,11 +64,11 @@ export const add: <X extends Operand, Y extends Operand, E extends DType = Promo
  * the operands are not floats.
  * @category Elementwise
  */
-export const sub: <X extends Operand, Y extends Operand, E extends DType = Promoted<X | Y>>(
+export const sub: <X extends AnyOperand, Y extends AnyOperand, E extends DType = Promoted<X | Y>>(
   x: X,
   other: Y,
   options?: AddOptions<E>,
-) => Tensor<NoInfer<E>> = elementwise({
+) => Tensor<Chosen<E>> = elementwise({
   name: "sub",
   operands: ["x", "other"],
   factors: ["alpha"],
@@ -131,7 +131,7 @@ export const neg: Unary = elementwise({
 });
 
 /**
- * The absolute value.
+ * The absolute value. For a complex number that is its magnitude, which is real.
  *
  * @example
  * ```ts
@@ -140,7 +140,10 @@ export const neg: Unary = elementwise({
  * @throws {@link TensorError} if `x` has been released, or is neither a tensor nor a plain value such as a number.
  * @category Elementwise
  */
-export const abs: Unary = elementwise({
+export const abs: <X extends AnyOperand, E extends DType = PartOf<Promoted<X>>>(
+  x: X,
+  options?: OutOptions<E>,
+) => Tensor<Chosen<E>> = elementwise({
   name: "abs",
   operands: ["x"],
   inPlace: true,
@@ -177,7 +180,7 @@ export const sign: Unary = elementwise({
  */
 export interface AddcOptions<E extends DType = DType> extends OutOptions<E> {
   /** Multiplies the product or quotient. It does not affect the result's dtype. */
-  readonly value?: Scalar | undefined;
+  readonly value?: Scalar | Complex | undefined;
 }
 
 /**
@@ -190,12 +193,17 @@ export interface AddcOptions<E extends DType = DType> extends OutOptions<E> {
  * @throws {@link TensorError} if the shapes do not broadcast, or `value` is a fraction and the operands are not floats.
  * @category Elementwise
  */
-export const addcmul: <X extends Operand, Y extends Operand, Z extends Operand, E extends DType = Promoted<X | Y | Z>>(
+export const addcmul: <
+  X extends AnyOperand,
+  Y extends AnyOperand,
+  Z extends AnyOperand,
+  E extends DType = Promoted<X | Y | Z>,
+>(
   x: X,
   tensor1: Y,
   tensor2: Z,
   options?: AddcOptions<E>,
-) => Tensor<NoInfer<E>> = elementwise({
+) => Tensor<Chosen<E>> = elementwise({
   name: "addcmul",
   operands: ["x", "tensor1", "tensor2"],
   factors: ["value"],
@@ -224,12 +232,17 @@ export const addcmul: <X extends Operand, Y extends Operand, Z extends Operand, 
  * @throws {@link TensorError} if the shapes do not broadcast.
  * @category Elementwise
  */
-export const addcdiv: <X extends Operand, Y extends Operand, Z extends Operand, E extends DType = Floated<X | Y | Z>>(
+export const addcdiv: <
+  X extends AnyOperand,
+  Y extends AnyOperand,
+  Z extends AnyOperand,
+  E extends DType = Floated<X | Y | Z>,
+>(
   x: X,
   tensor1: Y,
   tensor2: Z,
   options?: AddcOptions<E>,
-) => Tensor<NoInfer<E>> = elementwise({
+) => Tensor<Chosen<E>> = elementwise({
   name: "addcdiv",
   operands: ["x", "tensor1", "tensor2"],
   factors: ["value"],

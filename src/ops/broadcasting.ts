@@ -1,6 +1,5 @@
 // Views of several tensors that have one shape.
 
-import type { DType } from "../core/dtypes.js";
 import { show } from "../core/errors.js";
 import type { Tensor } from "../core/tensor.js";
 import type { Shape } from "../views/shape.js";
@@ -37,7 +36,7 @@ export function broadcastShapes(...shapes: Shape[]): Shape {
  * @throws {@link TensorError} if they do not broadcast.
  * @category Views
  */
-export const broadcastTensors: <D extends DType>(tensors: readonly Tensor<D>[]) => Tensor<D>[] = operation({
+export const broadcastTensors: <X extends readonly Tensor[]>(tensors: readonly [...X]) => [...X] = operation({
   name: "broadcastTensors",
   positional: { tensors: arg.anyTensors },
   run({ tensors }, { op }) {
@@ -70,7 +69,7 @@ export interface MeshgridOptions {
  * @throws {@link TensorError} if a tensor has more than one dim.
  * @category Views
  */
-export const meshgrid: <D extends DType>(tensors: readonly Tensor<D>[], options?: MeshgridOptions) => Tensor<D>[] =
+export const meshgrid: <X extends readonly Tensor[]>(tensors: readonly [...X], options?: MeshgridOptions) => [...X] =
   operation({
     name: "meshgrid",
     positional: { tensors: arg.anyTensors },

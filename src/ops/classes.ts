@@ -20,12 +20,19 @@ import { chain } from "./framework/chain.js";
 import { filled } from "./framework/fresh.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
+import type { Chosen, IntegerDType } from "./framework/types.js";
 import { floats, typed, widened } from "./framework/widening.js";
 import type { Indices } from "./lowering/indices.js";
 import { checkedPlace, indices } from "./lowering/indices.js";
 import { prefersCopies } from "./lowering/moving.js";
 
-/** Class numbers: a tensor of any integer dtype, or a plain array. */
+/**
+ * Class numbers: a tensor of any integer dtype, or a plain array of whole numbers.
+ * @category Tensors
+ */
+export type Classes = Tensor<IntegerDType> | Indices;
+
+/** {@link Classes}, as a tensor. */
 export const classes: arg.Parser<Tensor> = (op, name, value) =>
   value instanceof Tensor && DTYPES[value.dtype].category === "integer" ? value.check(op) : indices(op, name, value);
 
@@ -115,8 +122,8 @@ export interface OneHotOptions<D extends DType = DType> {
  * @category Indexing
  */
 export const oneHot: {
-  <E extends DType = "int64">(x: Indices, numClasses?: number, options?: OneHotOptions<E>): Tensor<E>;
-  <E extends DType = "int64">(x: Indices, options: OneHotOptions<E>): Tensor<E>;
+  <E extends DType = "int64">(x: Classes, numClasses?: number, options?: OneHotOptions<E>): Tensor<Chosen<E>>;
+  <E extends DType = "int64">(x: Classes, options: OneHotOptions<E>): Tensor<Chosen<E>>;
 } = operation({
   name: "oneHot",
   // A replay is always the one map, which is slower for a large result.
@@ -174,8 +181,8 @@ export interface BincountOptions {
  * @category Indexing
  */
 export const bincount: {
-  (x: Indices, options?: BincountOptions & { readonly weights?: undefined }): Tensor<"int64">;
-  (x: Indices, options: BincountOptions): Tensor;
+  (x: Classes, options?: BincountOptions & { readonly weights?: undefined }): Tensor<"int64">;
+  (x: Classes, options: BincountOptions): Tensor;
 } = operation({
   name: "bincount",
   fuse: ({ x, length }) => length !== undefined && areSmall([x]),
@@ -243,7 +250,7 @@ const share = arg.parser<number>("from 0 to 1", (value) => typeof value === "num
  */
 export const crossEntropy: <D extends DType>(
   x: Tensor<D>,
-  target: Indices,
+  target: Classes | Tensor,
   options?: CrossEntropyOptions,
 ) => Tensor<D> = operation({
   name: "crossEntropy",

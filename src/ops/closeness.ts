@@ -4,16 +4,15 @@ import type { DType } from "../core/dtypes.js";
 import { TensorError } from "../core/errors.js";
 import { asFloat } from "../core/promotion.js";
 import type { Tensor } from "../core/tensor.js";
-import type { ComplexOperand } from "./complex/pointwise.js";
 import { promoted } from "./complex/pointwise.js";
 import { full } from "./creation.js";
 import { elementwise } from "./framework/elementwise.js";
-import type { Operand } from "./framework/formula.js";
+import type { AnyOperand, Operand } from "./framework/formula.js";
 import type { Implementation, OperationInfo } from "./framework/methods.js";
 import { involvesComplex, published } from "./framework/methods.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
-import type { OutOptions } from "./framework/types.js";
+import type { Chosen, OutOptions } from "./framework/types.js";
 
 /**
  * The options of {@link allclose}.
@@ -65,7 +64,7 @@ const within: (x: Operand, other: Operand, options: Tolerances) => Tensor<"bool"
   },
 });
 
-function areClose(left: ComplexOperand, right: ComplexOperand, tolerances: Required<Tolerances>): Tensor<"bool"> {
+function areClose(left: AnyOperand, right: AnyOperand, tolerances: Required<Tolerances>): Tensor<"bool"> {
   if (!involvesComplex(left) && !involvesComplex(right)) return within(left as Operand, right as Operand, tolerances);
   const [x, other] = promoted("isclose", left, right);
   const { rtol, atol, equalNan } = tolerances;
@@ -85,10 +84,10 @@ function areClose(left: ComplexOperand, right: ComplexOperand, tolerances: Requi
  * @category Elementwise
  */
 export const isclose: <E extends DType = "bool">(
-  x: Operand,
-  other: Operand,
+  x: AnyOperand,
+  other: AnyOperand,
   options?: IscloseOptions<E>,
-) => Tensor<NoInfer<E>> = operation({
+) => Tensor<Chosen<E>> = operation({
   name: "isclose",
   positional: { x: arg.anyOperand, other: arg.anyOperand },
   options: TOLERANCES,
@@ -165,7 +164,7 @@ export const equalAsync: (x: Tensor, other: Tensor) => Promise<boolean> = answer
  * @throws {@link TensorError} in the same cases as `isclose`, on an asynchronous backend, and inside `compile`.
  * @category Elementwise
  */
-export const allclose: (x: Operand, other: Operand, options?: Tolerances) => boolean = answeredNow(
+export const allclose: (x: AnyOperand, other: AnyOperand, options?: Tolerances) => boolean = answeredNow(
   "allclose",
   closeCells,
 );
@@ -180,7 +179,5 @@ export const allclose: (x: Operand, other: Operand, options?: Tolerances) => boo
  * @throws {@link TensorError} in the same cases as `isclose`, and inside `compile`.
  * @category Elementwise
  */
-export const allcloseAsync: (x: Operand, other: Operand, options?: Tolerances) => Promise<boolean> = answeredLater(
-  "allcloseAsync",
-  closeCells,
-);
+export const allcloseAsync: (x: AnyOperand, other: AnyOperand, options?: Tolerances) => Promise<boolean> =
+  answeredLater("allcloseAsync", closeCells);

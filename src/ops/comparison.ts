@@ -6,8 +6,8 @@ import type { Tensor } from "../core/tensor.js";
 import type { Expr } from "../kernels/expr.js";
 import { select } from "../kernels/expr.js";
 import { elementwise } from "./framework/elementwise.js";
-import type { Operand } from "./framework/formula.js";
-import type { Binary, Comparison, OutOptions, Promoted } from "./framework/types.js";
+import type { AnyOperand, Operand } from "./framework/formula.js";
+import type { Binary, Chosen, Comparison, OutOptions, Promoted } from "./framework/types.js";
 
 function comparison(name: "eq" | "ne" | "lt" | "le" | "gt" | "ge"): Comparison {
   return elementwise({ name, operands: ["x", "other"], compares: true, formula: ({ x, other }) => x[name](other) });
@@ -96,12 +96,12 @@ export const ge: Comparison = comparison("ge");
  * @throws {@link TensorError} if the shapes do not broadcast, or `condition` is not boolean.
  * @category Elementwise
  */
-export const where: <X extends Operand, Y extends Operand, E extends DType = Promoted<X | Y>>(
-  condition: Operand,
+export const where: <X extends AnyOperand, Y extends AnyOperand, E extends DType = Promoted<X | Y>>(
+  condition: Tensor<"bool"> | boolean,
   x: X,
   other: Y,
   options?: OutOptions<E>,
-) => Tensor<NoInfer<E>> = elementwise({
+) => Tensor<Chosen<E>> = elementwise({
   name: "where",
   operands: ["condition", "x", "other"],
   condition: "condition",
@@ -110,11 +110,11 @@ export const where: <X extends Operand, Y extends Operand, E extends DType = Pro
     x:
       ({ condition }) =>
       (grad) =>
-        where(condition, grad, 0),
+        where(condition as Tensor, grad, 0),
     other:
       ({ condition }) =>
       (grad) =>
-        where(condition, 0, grad),
+        where(condition as Tensor, 0, grad),
   },
 });
 
@@ -186,16 +186,16 @@ export const minimum: Binary = elementwise({
  * @category Elementwise
  */
 export const clamp: <
-  X extends Operand,
-  Y extends Operand = never,
-  Z extends Operand = never,
+  X extends AnyOperand,
+  Y extends AnyOperand = never,
+  Z extends AnyOperand = never,
   E extends DType = Promoted<X | Y | Z>,
 >(
   x: X,
   min?: Y,
   max?: Z,
   options?: OutOptions<E>,
-) => Tensor<NoInfer<E>> = elementwise({
+) => Tensor<Chosen<E>> = elementwise({
   name: "clamp",
   operands: ["x", "min", "max"],
   optional: ["min", "max"],

@@ -13,7 +13,7 @@ import { countOf } from "../views/shape.js";
 import { filled, uploaded } from "./framework/fresh.js";
 import { ANY_CREATION, make } from "./framework/making.js";
 import * as arg from "./framework/parsers.js";
-import type { CreationOptions } from "./framework/types.js";
+import type { Chosen, CreationOptions } from "./framework/types.js";
 
 /**
  * What {@link tensor} reads: a plain value, a typed array, or arrays of those nested to any depth.
@@ -28,7 +28,7 @@ export type TensorData = Scalar | Complex | (ArrayBufferView & ArrayLike<number 
 export type DTypeOf<V> = V extends readonly (infer Element)[]
   ? TensorData extends Element
     ? DType
-    : DTypeOf<Element>
+    : DTypeOf<Exclude<Element, V>>
   : V extends number | Float32Array
     ? "float32"
     : V extends boolean
@@ -71,7 +71,7 @@ const TENSOR_OPTIONS = { ...ANY_CREATION, shape: arg.optional(arg.integers) };
 export function tensor<V extends TensorData, D extends DType = DTypeOf<V>>(
   values: V,
   options?: TensorOptions<D>,
-): Tensor<D> {
+): Tensor<Chosen<D>> {
   const parsed = arg.parseOptions("tensor", TENSOR_OPTIONS, options);
   return make("tensor", parsed, (call, wanted) => {
     const { data, shape, dtype } = parseValues(call.op, values, wanted);
@@ -104,7 +104,7 @@ function constantLike(op: string, x: unknown, value: unknown, options: unknown):
  * @throws {@link TensorError} if `shape` is not an array of sizes, or exceeds {@link LIMITS}.
  * @category Creation
  */
-export function zeros<D extends DType = "float32">(shape: Shape, options?: CreationOptions<D>): Tensor<D> {
+export function zeros<D extends DType = "float32">(shape: Shape, options?: CreationOptions<D>): Tensor<Chosen<D>> {
   return constantTensor("zeros", shape, 0, options);
 }
 
@@ -118,7 +118,7 @@ export function zeros<D extends DType = "float32">(shape: Shape, options?: Creat
  * @throws {@link TensorError} if `shape` is not an array of sizes, or exceeds {@link LIMITS}.
  * @category Creation
  */
-export function ones<D extends DType = "float32">(shape: Shape, options?: CreationOptions<D>): Tensor<D> {
+export function ones<D extends DType = "float32">(shape: Shape, options?: CreationOptions<D>): Tensor<Chosen<D>> {
   return constantTensor("ones", shape, 1, options);
 }
 
@@ -137,7 +137,7 @@ export function full<V extends Scalar | Complex, D extends DType = DTypeOf<V>>(
   shape: Shape,
   value: V,
   options?: CreationOptions<D>,
-): Tensor<D> {
+): Tensor<Chosen<D>> {
   return constantTensor("full", shape, value, options);
 }
 
@@ -164,7 +164,7 @@ function emptyTensor(op: string, shape: unknown, options: unknown, like?: Tensor
  * @throws {@link TensorError} if `shape` is not an array of sizes, or exceeds {@link LIMITS}.
  * @category Creation
  */
-export function empty<D extends DType = "float32">(shape: Shape, options?: CreationOptions<D>): Tensor<D> {
+export function empty<D extends DType = "float32">(shape: Shape, options?: CreationOptions<D>): Tensor<Chosen<D>> {
   return emptyTensor("empty", shape, options);
 }
 
@@ -178,7 +178,10 @@ export function empty<D extends DType = "float32">(shape: Shape, options?: Creat
  * @throws {@link TensorError} if `x` is not a tensor, or has been released.
  * @category Creation
  */
-export function zerosLike<E extends DType, D extends DType = E>(x: Tensor<E>, options?: CreationOptions<D>): Tensor<D> {
+export function zerosLike<E extends DType, D extends DType = E>(
+  x: Tensor<E>,
+  options?: CreationOptions<D>,
+): Tensor<Chosen<D>> {
   return constantLike("zerosLike", x, 0, options);
 }
 
@@ -192,7 +195,10 @@ export function zerosLike<E extends DType, D extends DType = E>(x: Tensor<E>, op
  * @throws {@link TensorError} if `x` is not a tensor, or has been released.
  * @category Creation
  */
-export function onesLike<E extends DType, D extends DType = E>(x: Tensor<E>, options?: CreationOptions<D>): Tensor<D> {
+export function onesLike<E extends DType, D extends DType = E>(
+  x: Tensor<E>,
+  options?: CreationOptions<D>,
+): Tensor<Chosen<D>> {
   return constantLike("onesLike", x, 1, options);
 }
 
@@ -210,7 +216,7 @@ export function fullLike<E extends DType, D extends DType = E>(
   x: Tensor<E>,
   value: Scalar | Complex,
   options?: CreationOptions<D>,
-): Tensor<D> {
+): Tensor<Chosen<D>> {
   return constantLike("fullLike", x, value, options);
 }
 
@@ -224,6 +230,9 @@ export function fullLike<E extends DType, D extends DType = E>(
  * @throws {@link TensorError} if `x` is not a tensor, or has been released.
  * @category Creation
  */
-export function emptyLike<E extends DType, D extends DType = E>(x: Tensor<E>, options?: CreationOptions<D>): Tensor<D> {
+export function emptyLike<E extends DType, D extends DType = E>(
+  x: Tensor<E>,
+  options?: CreationOptions<D>,
+): Tensor<Chosen<D>> {
   return emptyTensor("emptyLike", checkAnyTensor("emptyLike", "x", x).layout.shape, options, x);
 }

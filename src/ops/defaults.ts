@@ -68,7 +68,9 @@ const PRINT_OPTIONS = {
  * @throws {@link TensorError} if an option is unknown or out of range.
  * @category Reading
  */
-export function setPrintoptions(options: PrintOptions): Required<PrintOptions> {
+export function setPrintoptions(options: PrintOptions): {
+  readonly [K in keyof PrintOptions]-?: Exclude<PrintOptions[K], undefined>;
+} {
   const before = { ...printing };
   for (const [name, value] of Object.entries(arg.parseOptions("setPrintoptions", PRINT_OPTIONS, options))) {
     if (value !== undefined) Object.assign(printing, { [name]: value });

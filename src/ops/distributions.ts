@@ -27,6 +27,7 @@ import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
 import type { GradientRules, Pullback } from "./framework/rules.js";
 import { isTracked, recordRules, unchanged } from "./framework/rules.js";
+import type { Chosen } from "./framework/types.js";
 import { checkTogether } from "./framework/writes.js";
 import { block, Draws, drawingFloats, floatsOf, GENERATOR_SCALARS, SEEDING, storing } from "./lowering/generator.js";
 import type { RandomOptions, SeedOptions } from "./random.js";
@@ -230,8 +231,8 @@ const GAMMA: Distribution = {
 
 /** @inline */
 export type OneParameterSampler = {
-  <E extends DType = DType>(x: Operand, shape?: Shape, options?: RandomOptions<E>): Tensor<NoInfer<E>>;
-  <E extends DType = DType>(x: Operand, options: RandomOptions<E>): Tensor<NoInfer<E>>;
+  <E extends DType = DType>(x: Operand, shape?: Shape, options?: RandomOptions<E>): Tensor<Chosen<E>>;
+  <E extends DType = DType>(x: Operand, options: RandomOptions<E>): Tensor<Chosen<E>>;
 };
 
 /**
@@ -247,8 +248,8 @@ export type OneParameterSampler = {
  * @category Random
  */
 export const normal: {
-  <E extends DType = DType>(mean: Operand, std: Operand, shape?: Shape, options?: RandomOptions<E>): Tensor<NoInfer<E>>;
-  <E extends DType = DType>(mean: Operand, std: Operand, options: RandomOptions<E>): Tensor<NoInfer<E>>;
+  <E extends DType = DType>(mean: Operand, std: Operand, shape?: Shape, options?: RandomOptions<E>): Tensor<Chosen<E>>;
+  <E extends DType = DType>(mean: Operand, std: Operand, options: RandomOptions<E>): Tensor<Chosen<E>>;
 } = sampler(NORMAL);
 
 /**
@@ -262,8 +263,8 @@ export const normal: {
  * @category Random
  */
 export const uniform: {
-  <E extends DType = DType>(low: Operand, high: Operand, shape?: Shape, options?: RandomOptions<E>): Tensor<NoInfer<E>>;
-  <E extends DType = DType>(low: Operand, high: Operand, options: RandomOptions<E>): Tensor<NoInfer<E>>;
+  <E extends DType = DType>(low: Operand, high: Operand, shape?: Shape, options?: RandomOptions<E>): Tensor<Chosen<E>>;
+  <E extends DType = DType>(low: Operand, high: Operand, options: RandomOptions<E>): Tensor<Chosen<E>>;
 } = sampler(UNIFORM);
 
 /**
@@ -277,8 +278,8 @@ export const uniform: {
  * @category Random
  */
 export const exponential: {
-  <E extends DType = DType>(rate: Operand, shape?: Shape, options?: RandomOptions<E>): Tensor<NoInfer<E>>;
-  <E extends DType = DType>(rate: Operand, options: RandomOptions<E>): Tensor<NoInfer<E>>;
+  <E extends DType = DType>(rate: Operand, shape?: Shape, options?: RandomOptions<E>): Tensor<Chosen<E>>;
+  <E extends DType = DType>(rate: Operand, options: RandomOptions<E>): Tensor<Chosen<E>>;
 } = sampler(EXPONENTIAL);
 
 /**
@@ -326,8 +327,8 @@ export const gamma: {
     rate: Operand,
     shape?: Shape,
     options?: RandomOptions<E>,
-  ): Tensor<NoInfer<E>>;
-  <E extends DType = DType>(concentration: Operand, rate: Operand, options: RandomOptions<E>): Tensor<NoInfer<E>>;
+  ): Tensor<Chosen<E>>;
+  <E extends DType = DType>(concentration: Operand, rate: Operand, options: RandomOptions<E>): Tensor<Chosen<E>>;
 } = sampler(GAMMA);
 
 /**

@@ -8,10 +8,10 @@ import { select } from "../kernels/expr.js";
 import { zerosLike } from "./creation.js";
 import { divisorGradient } from "./framework/chain.js";
 import { elementwise } from "./framework/elementwise.js";
-import type { Operand } from "./framework/formula.js";
+import type { AnyOperand } from "./framework/formula.js";
 import * as arg from "./framework/parsers.js";
 import { unchanged } from "./framework/rules.js";
-import type { Binary, OutOptions, Promoted } from "./framework/types.js";
+import type { Binary, Chosen, OutOptions, Promoted } from "./framework/types.js";
 
 const BY_ZERO = ["an integer was divided by zero; leave zeros out of the divisor, or convert with astype"];
 
@@ -62,11 +62,11 @@ export interface DivOptions<E extends DType = DType> extends OutOptions<E> {
  * @throws {@link TensorError} if the shapes do not broadcast, or a rounded division of integers is by zero.
  * @category Elementwise
  */
-export const div: <X extends Operand, Y extends Operand, E extends DType = Promoted<X | Y | number>>(
+export const div: <X extends AnyOperand, Y extends AnyOperand, E extends DType = Promoted<X | Y | number>>(
   x: X,
   other: Y,
   options?: DivOptions<E>,
-) => Tensor<NoInfer<E>> = elementwise({
+) => Tensor<Chosen<E>> = elementwise({
   name: "div",
   operands: ["x", "other"],
   settings: { roundingMode: arg.optional(arg.oneOf("trunc", "floor")) },

@@ -7,7 +7,7 @@ import { isScalar } from "../core/host.js";
 import { canHold, resultType as promoted } from "../core/promotion.js";
 import { settings } from "../core/settings.js";
 import { precisionOf } from "../kernels/philox.js";
-import type { ComplexOperand } from "./complex/pointwise.js";
+import type { AnyOperand } from "./framework/formula.js";
 import { typeOf } from "./framework/formula.js";
 import * as arg from "./framework/parsers.js";
 
@@ -105,7 +105,7 @@ export function isdtype(dtype: DType, kind: "bool" | "integer" | "float" | "comp
  * @throws {@link TensorError} if an operand is not a dtype, tensor or plain value.
  * @category Data types
  */
-export function resultType(...operands: (DType | ComplexOperand)[]): DType {
+export function resultType(...operands: (DType | AnyOperand)[]): DType {
   const op = "resultType";
   if (operands.every(isScalar) && operands.some((each) => typeof each === "number")) return settings.defaultFloat;
   return promoted(

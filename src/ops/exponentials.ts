@@ -6,10 +6,10 @@ import type { Tensor } from "../core/tensor.js";
 import { select } from "../kernels/expr.js";
 import { chain } from "./framework/chain.js";
 import { elementwise } from "./framework/elementwise.js";
-import type { Operand } from "./framework/formula.js";
+import type { AnyOperand } from "./framework/formula.js";
 import { floatFunction } from "./framework/functions.js";
 import { unchanged } from "./framework/rules.js";
-import type { FloatBinary, FloatUnary, OutOptions, Promoted } from "./framework/types.js";
+import type { Chosen, FloatBinary, FloatUnary, OutOptions, Promoted } from "./framework/types.js";
 
 /**
  * `x²`. Booleans give `int64`.
@@ -21,10 +21,10 @@ import type { FloatBinary, FloatUnary, OutOptions, Promoted } from "./framework/
  * @throws {@link TensorError} if `x` has been released, or is neither a tensor nor a plain value such as a number.
  * @category Elementwise
  */
-export const square: <X extends Operand, E extends DType = Promoted<X | number>>(
+export const square: <X extends AnyOperand, E extends DType = Promoted<X | number>>(
   x: X,
   options?: OutOptions<E>,
-) => Tensor<NoInfer<E>> = elementwise({
+) => Tensor<Chosen<E>> = elementwise({
   name: "square",
   operands: ["x"],
   inPlace: true,

@@ -4,8 +4,8 @@ import type { DType } from "../core/dtypes.js";
 import type { Tensor } from "../core/tensor.js";
 import { constant, type Expr, select } from "../kernels/expr.js";
 import { elementwise } from "./framework/elementwise.js";
-import type { Operand } from "./framework/formula.js";
-import type { OutOptions, Predicate, Promoted } from "./framework/types.js";
+import type { AnyOperand } from "./framework/formula.js";
+import type { Chosen, OutOptions, Predicate, Promoted } from "./framework/types.js";
 
 function predicate(name: string, test: (x: Expr) => Expr, ofIntegers: boolean): Predicate {
   return elementwise({
@@ -82,10 +82,10 @@ const GREATEST: Partial<Record<DType, number>> = {
  * @throws {@link TensorError} if a replacement is a fraction and `x` holds no floats.
  * @category Elementwise
  */
-export const nanToNum: <X extends Operand, E extends DType = Promoted<X>>(
+export const nanToNum: <X extends AnyOperand, E extends DType = Promoted<X>>(
   x: X,
   options?: NanToNumOptions<E>,
-) => Tensor<NoInfer<E>> = elementwise({
+) => Tensor<Chosen<E>> = elementwise({
   name: "nanToNum",
   operands: ["x"],
   factors: ["nan", "posinf", "neginf"],

@@ -7,7 +7,7 @@ import { Tensor } from "../core/tensor.js";
 import { areSmall } from "../graph/replay.js";
 import { sameList } from "../views/shape.js";
 import { factorOf } from "./framework/elementwise.js";
-import type { Operand } from "./framework/formula.js";
+import type { AnyOperand } from "./framework/formula.js";
 import { filled } from "./framework/fresh.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
@@ -20,7 +20,7 @@ import { indices } from "./lowering/indices.js";
 export type Gather = <D extends DType>(x: Tensor<D>, dim: number, index: Indices) => Tensor<D>;
 
 /** @inline */
-export type Scatter = <D extends DType>(x: Tensor<D>, dim: number, index: Indices, src: Operand) => Tensor<D>;
+export type Scatter = <D extends DType>(x: Tensor<D>, dim: number, index: Indices, src: AnyOperand) => Tensor<D>;
 
 const INDEXED = { x: arg.tensor, dim: arg.integer, index: indices };
 

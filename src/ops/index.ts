@@ -9,6 +9,7 @@ export { broadcastTensors, type MeshgridOptions, meshgrid } from "./broadcasting
 export {
   type BincountOptions,
   bincount,
+  type Classes,
   type CrossEntropyOptions,
   crossEntropy,
   type OneHotOptions,
@@ -17,7 +18,6 @@ export {
 export * from "./closeness.js";
 export * from "./comparison.js";
 export * from "./complex/parts.js";
-export type { ComplexOperand } from "./complex/pointwise.js";
 export * from "./contracting.js";
 export { type Convolution, type ConvolutionOptions, conv1d, conv2d } from "./convolution.js";
 export * from "./copying.js";
@@ -30,7 +30,7 @@ export * from "./einsum.js";
 export * from "./exponentials.js";
 export * from "./finiteness.js";
 export * from "./floats.js";
-export type { Operand } from "./framework/formula.js";
+export type { AnyOperand, Operand } from "./framework/formula.js";
 export type * from "./framework/types.js";
 export * from "./gathering.js";
 export * from "./grouping.js";

@@ -12,7 +12,7 @@ import { defineProgram } from "../kernels/program.js";
 import { denseLayout } from "../views/layout.js";
 import { broadcastShapes } from "../views/shape.js";
 import { where } from "./comparison.js";
-import type { Operand } from "./framework/formula.js";
+import type { AnyOperand } from "./framework/formula.js";
 import { uninitialized } from "./framework/fresh.js";
 import { published } from "./framework/methods.js";
 import { operation } from "./framework/operation.js";
@@ -37,20 +37,21 @@ const mask: arg.Parser<Tensor> = (op, name, value) => {
  * @throws {@link TensorError} if the shapes do not broadcast, `mask` is not `bool`, or `value` does not fit the dtype.
  * @category Indexing
  */
-export const maskedFill: <D extends DType>(x: Tensor<D>, mask: Tensor, value: Operand) => Tensor<D> = operation({
-  name: "maskedFill",
-  positional: { x: arg.tensor, mask, value: arg.operand },
-  inPlace: true,
-  run({ x, mask, value }, call) {
-    const options = call.target && { out: call.target };
-    if (!(value instanceof Tensor)) {
-      const element = elementOf(call.op, value, x.dtype);
-      return where(mask, x.dtype === "bool" ? element === 1 : element, x, options);
-    }
-    if (value.ndim > 0) call.refuse(`the value has shape ${show(value.shape)}; give rank 0, or use where`);
-    return where(mask, value.astype(x.dtype), x, options);
-  },
-});
+export const maskedFill: <D extends DType>(x: Tensor<D>, mask: Tensor<"bool">, value: AnyOperand) => Tensor<D> =
+  operation({
+    name: "maskedFill",
+    positional: { x: arg.tensor, mask, value: arg.operand },
+    inPlace: true,
+    run({ x, mask, value }, call) {
+      const options = call.target && { out: call.target };
+      if (!(value instanceof Tensor)) {
+        const element = elementOf(call.op, value, x.dtype);
+        return where(mask, x.dtype === "bool" ? element === 1 : element, x, options);
+      }
+      if (value.ndim > 0) call.refuse(`the value has shape ${show(value.shape)}; give rank 0, or use where`);
+      return where(mask, value.astype(x.dtype), x, options);
+    },
+  });
 
 /**
  * The options of {@link tril} and {@link triu}.
@@ -173,7 +174,7 @@ export const nonzero: (x: Tensor) => Promise<Tensor<"int32">> = published(
  * as under `vmap`.
  * @category Indexing
  */
-export const maskedSelect: <D extends DType>(x: Tensor<D>, mask: Tensor) => Promise<Tensor<D>> = published(
+export const maskedSelect: <D extends DType>(x: Tensor<D>, mask: Tensor<"bool">) => Promise<Tensor<D>> = published(
   { name: "maskedSelect", parameters: ["x", "mask"], differentiable: true },
   async (x: Tensor, marks: Tensor, extra?: unknown) => {
     const op = "maskedSelect";

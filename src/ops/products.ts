@@ -1,6 +1,6 @@
 // Products of vectors and matrices.
 
-import type { DType, Scalar } from "../core/dtypes.js";
+import type { Complex, DType, Scalar } from "../core/dtypes.js";
 import { show } from "../core/errors.js";
 import { promote, widenedFor } from "../core/promotion.js";
 import type { Tensor } from "../core/tensor.js";
@@ -15,7 +15,7 @@ import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
 import type { GradientRules } from "./framework/rules.js";
 import { roundsOnce, scaled } from "./framework/rules.js";
-import type { OutOptions, Promoted } from "./framework/types.js";
+import type { Chosen, OutOptions, Promoted } from "./framework/types.js";
 import { typed, widened } from "./framework/widening.js";
 import { product } from "./lowering/product.js";
 
@@ -25,9 +25,9 @@ import { product } from "./lowering/product.js";
  */
 export interface ProductOptions<E extends DType = DType> extends OutOptions<E> {
   /** Multiplies `x`; 1 by default. If it is 0, NaN in `x` is ignored. */
-  readonly beta?: Scalar | undefined;
+  readonly beta?: Scalar | Complex | undefined;
   /** Multiplies the product; 1 by default. */
-  readonly alpha?: Scalar | undefined;
+  readonly alpha?: Scalar | Complex | undefined;
 }
 
 /** @inline */
@@ -35,7 +35,7 @@ export type Product = <X extends Tensor, Y extends Tensor, E extends DType = Pro
   x: X,
   other: Y,
   options?: OutOptions<E>,
-) => Tensor<NoInfer<E>>;
+) => Tensor<Chosen<E>>;
 /** @inline */
 export type AddedProduct = <
   X extends Tensor,
@@ -47,7 +47,7 @@ export type AddedProduct = <
   a: Y,
   b: Z,
   options?: ProductOptions<E>,
-) => Tensor<NoInfer<E>>;
+) => Tensor<Chosen<E>>;
 
 type Ranks = readonly [number, number];
 

@@ -13,7 +13,7 @@ import type { Shape } from "../views/shape.js";
 import { upTo } from "../views/shape.js";
 import { ANY_CREATION, CREATION, make } from "./framework/making.js";
 import * as arg from "./framework/parsers.js";
-import type { CreationOptions } from "./framework/types.js";
+import type { Chosen, CreationOptions } from "./framework/types.js";
 import type { Generator } from "./lowering/generator.js";
 import {
   Draws,
@@ -95,7 +95,7 @@ function floats(op: string, normal: boolean, shape: unknown, options: unknown, l
  * @throws {@link TensorError} if the shape is not valid, or the dtype is not a float.
  * @category Random
  */
-export function rand<D extends DType = "float32">(shape: Shape, options?: RandomOptions<D>): Tensor<D> {
+export function rand<D extends DType = "float32">(shape: Shape, options?: RandomOptions<D>): Tensor<Chosen<D>> {
   return floats("rand", false, shape, options);
 }
 
@@ -109,7 +109,7 @@ export function rand<D extends DType = "float32">(shape: Shape, options?: Random
  * @throws {@link TensorError} if the shape is not valid, or the dtype is not a float.
  * @category Random
  */
-export function randn<D extends DType = "float32">(shape: Shape, options?: RandomOptions<D>): Tensor<D> {
+export function randn<D extends DType = "float32">(shape: Shape, options?: RandomOptions<D>): Tensor<Chosen<D>> {
   return floats("randn", true, shape, options);
 }
 
@@ -123,7 +123,10 @@ export function randn<D extends DType = "float32">(shape: Shape, options?: Rando
  * @throws {@link TensorError} if the dtype is not a float.
  * @category Random
  */
-export function randLike<E extends DType, D extends DType = E>(x: Tensor<E>, options?: RandomOptions<D>): Tensor<D> {
+export function randLike<E extends DType, D extends DType = E>(
+  x: Tensor<E>,
+  options?: RandomOptions<D>,
+): Tensor<Chosen<D>> {
   return floats("randLike", false, undefined, options, arg.anyTensor("randLike", "x", x));
 }
 
@@ -137,7 +140,10 @@ export function randLike<E extends DType, D extends DType = E>(x: Tensor<E>, opt
  * @throws {@link TensorError} if the dtype is not a float.
  * @category Random
  */
-export function randnLike<E extends DType, D extends DType = E>(x: Tensor<E>, options?: RandomOptions<D>): Tensor<D> {
+export function randnLike<E extends DType, D extends DType = E>(
+  x: Tensor<E>,
+  options?: RandomOptions<D>,
+): Tensor<Chosen<D>> {
   return floats("randnLike", true, undefined, options, arg.anyTensor("randnLike", "x", x));
 }
 
@@ -205,7 +211,7 @@ export function randint<D extends DType = "int64">(
   high: number | bigint,
   shape: Shape,
   options?: RandomOptions<D>,
-): Tensor<D> {
+): Tensor<Chosen<D>> {
   return integers("randint", [low, high], shape, options);
 }
 
@@ -224,7 +230,7 @@ export function randintLike<E extends DType, D extends DType = E>(
   low: number | bigint,
   high: number | bigint,
   options?: RandomOptions<D>,
-): Tensor<D> {
+): Tensor<Chosen<D>> {
   return integers("randintLike", [low, high], undefined, options, arg.tensor("randintLike", "x", x));
 }
 
@@ -241,7 +247,7 @@ const drawingKeys = memoize((): MapProgram[] => storing(runsOf(2).map(joined), "
  * @throws {@link TensorError} if `n` is negative, or the dtype cannot hold `n − 1`.
  * @category Random
  */
-export function randperm<D extends DType = "int32">(n: number, options?: RandomOptions<D>): Tensor<D> {
+export function randperm<D extends DType = "int32">(n: number, options?: RandomOptions<D>): Tensor<Chosen<D>> {
   const op = "randperm";
   const shape = [arg.atLeast(0)(op, "n", n)];
   const parsed = arg.parseOptions(op, RANDOM, options);

@@ -17,7 +17,7 @@ import type { Call } from "./framework/call.js";
 import { filled, uploaded } from "./framework/fresh.js";
 import { ANY_CREATION, CREATION, make } from "./framework/making.js";
 import * as arg from "./framework/parsers.js";
-import type { CreationOptions } from "./framework/types.js";
+import type { Chosen, CreationOptions } from "./framework/types.js";
 
 const finite = arg.parser<number>("a finite number", Number.isFinite);
 
@@ -84,18 +84,18 @@ function splitOptions(
  * an integer dtype.
  * @category Creation
  */
-export function arange<D extends DType = "float32">(end: number, options?: CreationOptions<D>): Tensor<D>;
+export function arange<D extends DType = "float32">(end: number, options?: CreationOptions<D>): Tensor<Chosen<D>>;
 export function arange<D extends DType = "float32">(
   start: number,
   end: number,
   options?: CreationOptions<D>,
-): Tensor<D>;
+): Tensor<Chosen<D>>;
 export function arange<D extends DType = "float32">(
   start: number,
   end: number,
   step?: number,
   options?: CreationOptions<D>,
-): Tensor<D>;
+): Tensor<Chosen<D>>;
 export function arange(...given: unknown[]): Tensor {
   const op = "arange";
   const [[first, second, third = 1], options] = splitOptions(op, given, 3);
@@ -133,7 +133,7 @@ export function linspace<D extends DType = "float32">(
   end: number,
   steps: number,
   options?: CreationOptions<D>,
-): Tensor<D> {
+): Tensor<Chosen<D>> {
   const op = "linspace";
   const [step, valueAt] = spacing(op, start, end, steps);
   return make(op, arg.parseOptions(op, CREATION, options), (call, dtype = settings.defaultFloat) =>
@@ -168,7 +168,7 @@ export function logspace<D extends DType = "float32">(
   end: number,
   steps: number,
   options?: LogspaceOptions<D>,
-): Tensor<D> {
+): Tensor<Chosen<D>> {
   const op = "logspace";
   const [, exponentAt] = spacing(op, start, end, steps);
   const parsed = arg.parseOptions(op, LOGSPACE, options);
@@ -189,12 +189,12 @@ export function logspace<D extends DType = "float32">(
  * @throws {@link TensorError} if a size is not a whole number of at least 0.
  * @category Creation
  */
-export function eye<D extends DType = "float32">(rows: number, options?: CreationOptions<D>): Tensor<D>;
+export function eye<D extends DType = "float32">(rows: number, options?: CreationOptions<D>): Tensor<Chosen<D>>;
 export function eye<D extends DType = "float32">(
   rows: number,
   columns?: number,
   options?: CreationOptions<D>,
-): Tensor<D>;
+): Tensor<Chosen<D>>;
 export function eye(...given: unknown[]): Tensor {
   const [[rows, columns = rows], options] = splitOptions("eye", given, 2, ANY_CREATION);
   const shape = arg.shape("eye", "the shape", [rows, columns]);

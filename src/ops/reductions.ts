@@ -16,7 +16,7 @@ import type { Call } from "./framework/call.js";
 import { chain } from "./framework/chain.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
-import type { Dims, DTypeOptions, KeepdimOptions, OutOptions, Promoted, Totalled } from "./framework/types.js";
+import type { Chosen, Dims, DTypeOptions, KeepdimOptions, OutOptions, Promoted, Totalled } from "./framework/types.js";
 import { typed, widened } from "./framework/widening.js";
 import { binadeOf, scaledProduct, timesPowerOfTwo } from "./lowering/binade.js";
 import { Reduction, totalType } from "./lowering/reduction.js";
@@ -36,20 +36,20 @@ export interface TotalOptions<E extends DType = DType> extends ReduceOptions<E>,
 
 /** @inline */
 export type Total = {
-  <X extends Tensor, E extends DType = Totalled<X>>(x: X, dim?: Dims, options?: TotalOptions<E>): Tensor<NoInfer<E>>;
-  <X extends Tensor, E extends DType = Totalled<X>>(x: X, options: TotalOptions<E>): Tensor<NoInfer<E>>;
+  <X extends Tensor, E extends DType = Totalled<X>>(x: X, dim?: Dims, options?: TotalOptions<E>): Tensor<Chosen<E>>;
+  <X extends Tensor, E extends DType = Totalled<X>>(x: X, options: TotalOptions<E>): Tensor<Chosen<E>>;
 };
 
 /** @inline */
 export type Extreme = {
-  <X extends Tensor, E extends DType = Promoted<X>>(x: X, dim?: Dims, options?: ReduceOptions<E>): Tensor<NoInfer<E>>;
-  <X extends Tensor, E extends DType = Promoted<X>>(x: X, options: ReduceOptions<E>): Tensor<NoInfer<E>>;
+  <X extends Tensor, E extends DType = Promoted<X>>(x: X, dim?: Dims, options?: ReduceOptions<E>): Tensor<Chosen<E>>;
+  <X extends Tensor, E extends DType = Promoted<X>>(x: X, options: ReduceOptions<E>): Tensor<Chosen<E>>;
 };
 
 /** @inline */
 export type ArgExtreme = {
-  <E extends DType = "int32">(x: Tensor, dim?: number, options?: ReduceOptions<E>): Tensor<NoInfer<E>>;
-  <E extends DType = "int32">(x: Tensor, options: ReduceOptions<E>): Tensor<NoInfer<E>>;
+  <E extends DType = "int32">(x: Tensor, dim?: number, options?: ReduceOptions<E>): Tensor<Chosen<E>>;
+  <E extends DType = "int32">(x: Tensor, options: ReduceOptions<E>): Tensor<Chosen<E>>;
 };
 
 const keepdim = arg.optional(arg.flag, false);

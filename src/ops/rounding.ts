@@ -5,10 +5,10 @@ import type { Tensor } from "../core/tensor.js";
 import { type Expr, select } from "../kernels/expr.js";
 import { zerosLike } from "./creation.js";
 import { elementwise } from "./framework/elementwise.js";
-import type { Operand } from "./framework/formula.js";
+import type { AnyOperand } from "./framework/formula.js";
 import * as arg from "./framework/parsers.js";
 import { unchanged } from "./framework/rules.js";
-import type { OutOptions, Promoted, Unary } from "./framework/types.js";
+import type { Chosen, OutOptions, Promoted, Unary } from "./framework/types.js";
 
 const STEPWISE = {
   operands: ["x"],
@@ -86,10 +86,10 @@ function roundInteger(x: Expr, digits: number): Expr {
  * @throws {@link TensorError} for booleans.
  * @category Elementwise
  */
-export const round: <X extends Operand, E extends DType = Promoted<X>>(
+export const round: <X extends AnyOperand, E extends DType = Promoted<X>>(
   x: X,
   options?: RoundOptions<E>,
-) => Tensor<NoInfer<E>> = elementwise({
+) => Tensor<Chosen<E>> = elementwise({
   name: "round",
   ...STEPWISE,
   settings: { decimals: arg.optional(arg.integer, 0) },

@@ -11,7 +11,7 @@ import type { Call } from "./framework/call.js";
 import { filled } from "./framework/fresh.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
-import type { DTypeOptions, OutOptions, Totalled } from "./framework/types.js";
+import type { Chosen, DTypeOptions, OutOptions, Totalled } from "./framework/types.js";
 import { Reduction, totalType } from "./lowering/reduction.js";
 
 /**
@@ -25,7 +25,7 @@ export type Scan = <X extends Tensor, E extends DType = Totalled<X>>(
   x: X,
   dim: number,
   options?: ScanOptions<E>,
-) => Tensor<NoInfer<E>>;
+) => Tensor<Chosen<E>>;
 
 const SCAN = {
   positional: { x: arg.tensor, dim: arg.integer },

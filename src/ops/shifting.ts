@@ -1,6 +1,6 @@
 // Padding, shifting and resampling. Each is one indexed load, which a compiled function fuses with its neighbours.
 
-import type { DType, Scalar } from "../core/dtypes.js";
+import type { Complex, DType, Scalar } from "../core/dtypes.js";
 import { show } from "../core/errors.js";
 import type { Tensor } from "../core/tensor.js";
 import type { Shape } from "../views/shape.js";
@@ -38,7 +38,7 @@ export interface PadOptions {
    */
   readonly mode?: "constant" | "reflect" | "replicate" | "circular" | undefined;
   /** The constant; 0 by default. */
-  readonly value?: Scalar | undefined;
+  readonly value?: Scalar | Complex | undefined;
 }
 
 /** The widths before and after `dim`, of `rank` dims. */

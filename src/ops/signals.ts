@@ -1,15 +1,17 @@
 // Differences, integrals, interpolation and convolution of sampled values.
 
-import { type DType, isFloat } from "../core/dtypes.js";
+import type { Complex, DType, Scalar } from "../core/dtypes.js";
+import { isFloat } from "../core/dtypes.js";
 import { show } from "../core/errors.js";
 import { asFloat, promote } from "../core/promotion.js";
 import { Tensor } from "../core/tensor.js";
 import { replaced, resolveRealDim } from "../views/shape.js";
 import { where } from "./comparison.js";
-import type { Operand } from "./framework/formula.js";
+import type { AnyOperand, Operand } from "./framework/formula.js";
 import { published } from "./framework/methods.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
+import type { Promoted } from "./framework/types.js";
 import { typed, widened } from "./framework/widening.js";
 import { cat } from "./joining.js";
 import { bisect } from "./lowering/bisection.js";
@@ -35,13 +37,13 @@ function floatsFor(...operands: unknown[]): [dtype: DType, wide: DType] {
  * The options of {@link diff}.
  * @category Options
  */
-export interface DiffOptions {
+export interface DiffOptions<Y extends AnyOperand = AnyOperand, Z extends AnyOperand = AnyOperand> {
   /** How many times to take the differences; 1 by default. */
   readonly n?: number | undefined;
   /** Values to put before `x` along the dim, before the differences are taken. A single value fills one slice. */
-  readonly prepend?: Operand | undefined;
+  readonly prepend?: Y | undefined;
   /** Values to put after `x`, in the same way. */
-  readonly append?: Operand | undefined;
+  readonly append?: Z | undefined;
 }
 
 /**
@@ -56,8 +58,15 @@ export interface DiffOptions {
  * @category Statistics
  */
 export const diff: {
-  (x: Tensor, dim?: number, options?: DiffOptions): Tensor;
-  (x: Tensor, options: DiffOptions): Tensor;
+  <X extends Tensor, Y extends AnyOperand = never, Z extends AnyOperand = never>(
+    x: X,
+    dim?: number,
+    options?: DiffOptions<Y, Z>,
+  ): Tensor<Promoted<X | Y | Z>>;
+  <X extends Tensor, Y extends AnyOperand = never, Z extends AnyOperand = never>(
+    x: X,
+    options: DiffOptions<Y, Z>,
+  ): Tensor<Promoted<X | Y | Z>>;
 } = operation({
   name: "diff",
   positional: { x: arg.tensor, dim: lastDim },
@@ -203,7 +212,11 @@ export interface ConvolveOptions {
  * @throws {@link TensorError} unless both are vectors with at least one cell, and for booleans.
  * @category Products
  */
-export const convolve: (x: Tensor, other: Values, options?: ConvolveOptions) => Tensor = operation({
+export const convolve: <X extends Tensor, Y extends Values | readonly (Scalar | Complex)[]>(
+  x: X,
+  other: Y,
+  options?: ConvolveOptions,
+) => Tensor<Promoted<X | (Y extends readonly unknown[] ? Y[number] : Y)>> = operation({
   name: "convolve",
   positional: { x: arg.tensor, other: values },
   options: { mode: arg.optional(arg.oneOf("full", "same", "valid"), "full") },

@@ -9,7 +9,7 @@ import { defineProgram, type ReduceProgram } from "../kernels/program.js";
 import { scaledMean, scaledTerms } from "../kernels/scaled.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
-import type { Dims, DTypeOptions, KeepdimOptions, Totalled } from "./framework/types.js";
+import type { Chosen, Dims, DTypeOptions, KeepdimOptions, Totalled } from "./framework/types.js";
 import { floats, typed } from "./framework/widening.js";
 import { Reduction } from "./lowering/reduction.js";
 
@@ -23,11 +23,8 @@ export type NanTotal = {
     x: X,
     dim?: Dims,
     options?: KeepdimOptions & DTypeOptions<E>,
-  ): Tensor<NoInfer<E>>;
-  <X extends Tensor, E extends DType = Totalled<X>>(
-    x: X,
-    options: KeepdimOptions & DTypeOptions<E>,
-  ): Tensor<NoInfer<E>>;
+  ): Tensor<Chosen<E>>;
+  <X extends Tensor, E extends DType = Totalled<X>>(x: X, options: KeepdimOptions & DTypeOptions<E>): Tensor<Chosen<E>>;
 };
 
 /**

@@ -196,6 +196,17 @@ function evenPieces(op: string, layout: Layout, dim: number, size: number, count
 }
 
 /**
+ * An array of `T` whose first `N` items TypeScript takes to be there, so that `const [q, k, v] = x.chunk(3)` compiles
+ * under `noUncheckedIndexedAccess`. That goes for a literal `N` of up to 16.
+ * @category Tensors
+ */
+export type Chunks<T, N extends number, Known extends T[] = []> = number extends N
+  ? T[]
+  : Known["length"] extends N | 16
+    ? [...Known, ...T[]]
+    : Chunks<T, N, [...Known, T]>;
+
+/**
  * Splits `x` into consecutive views along `dim`, by default 0. A number is the size of each piece, though the last may
  * be smaller. An array lists the sizes of all pieces.
  *
@@ -206,31 +217,34 @@ function evenPieces(op: string, layout: Layout, dim: number, size: number, count
  * @throws {@link TensorError} if there is no such dim, or the sizes do not add up to it.
  * @category Views
  */
-export const split: <D extends DType>(x: Tensor<D>, size: number | readonly number[], dim?: number) => Tensor<D>[] =
-  pieces({
-    name: "split",
-    parameters: ["size", "dim"],
-    layouts(op, layout, size, dim = 0) {
-      const d = resolveRealDim(op, dim, layout.shape);
-      const length = layout.shape[d];
-      if (!Array.isArray(size)) {
-        const each = checkInteger(op, "size", size, Math.min(length, 1));
-        return evenPieces(op, layout, d, each, Math.ceil(length / each) || 1);
-      }
-      const sizes = checkIntegers(op, "size", size, 0);
-      if (sizes.reduce((sum, each) => sum + each, 0) !== length) {
-        throw new TensorError(
-          op,
-          `sizes ${show(sizes)} do not fill dim ${d} of ${show(layout.shape)}; make them add up to ${length}`,
-        );
-      }
-      let end = 0;
-      return sizes.map((each) => {
-        end += each;
-        return narrowed(op, layout, d, end - each, each);
-      });
-    },
-  });
+export const split: <X extends Tensor, const S extends number | readonly number[]>(
+  x: X,
+  size: S,
+  dim?: number,
+) => Chunks<X, S extends readonly number[] ? S["length"] : number> = pieces({
+  name: "split",
+  parameters: ["size", "dim"],
+  layouts(op, layout, size, dim = 0) {
+    const d = resolveRealDim(op, dim, layout.shape);
+    const length = layout.shape[d];
+    if (!Array.isArray(size)) {
+      const each = checkInteger(op, "size", size, Math.min(length, 1));
+      return evenPieces(op, layout, d, each, Math.ceil(length / each) || 1);
+    }
+    const sizes = checkIntegers(op, "size", size, 0);
+    if (sizes.reduce((sum, each) => sum + each, 0) !== length) {
+      throw new TensorError(
+        op,
+        `sizes ${show(sizes)} do not fill dim ${d} of ${show(layout.shape)}; make them add up to ${length}`,
+      );
+    }
+    let end = 0;
+    return sizes.map((each) => {
+      end += each;
+      return narrowed(op, layout, d, end - each, each);
+    });
+  },
+});
 
 /**
  * Splits `x` into `chunks` consecutive views along `dim`, by default 0. Each has the size `⌈n / chunks⌉`, though the
@@ -244,7 +258,7 @@ export const split: <D extends DType>(x: Tensor<D>, size: number | readonly numb
  * @throws {@link TensorError} if there is no such dim, or `chunks` is below 1.
  * @category Views
  */
-export const chunk: <D extends DType>(x: Tensor<D>, chunks: number, dim?: number) => Tensor<D>[] = pieces({
+export const chunk: <X extends Tensor, N extends number>(x: X, chunks: N, dim?: number) => Chunks<X, N> = pieces({
   name: "chunk",
   parameters: ["chunks", "dim"],
   layouts(op, layout, chunks, dim = 0) {

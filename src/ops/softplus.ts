@@ -4,9 +4,9 @@ import type { Tensor } from "../core/tensor.js";
 import { select } from "../kernels/expr.js";
 import { where } from "./comparison.js";
 import { elementwise } from "./framework/elementwise.js";
-import type { Operand } from "./framework/formula.js";
+import type { AnyOperand } from "./framework/formula.js";
 import { scaled } from "./framework/rules.js";
-import type { Floated, OutOptions } from "./framework/types.js";
+import type { Chosen, Floated, OutOptions } from "./framework/types.js";
 
 /**
  * The options of {@link softplus}.
@@ -29,10 +29,10 @@ export interface SoftplusOptions<E extends DType = DType> extends OutOptions<E> 
  * @throws {@link TensorError} if `x` has been released, or is neither a tensor nor a plain value such as a number.
  * @category Elementwise
  */
-export const softplus: <X extends Operand, E extends DType = Floated<X>>(
+export const softplus: <X extends AnyOperand, E extends DType = Floated<X>>(
   x: X,
   options?: SoftplusOptions<E>,
-) => Tensor<NoInfer<E>> = elementwise({
+) => Tensor<Chosen<E>> = elementwise({
   name: "softplus",
   operands: ["x"],
   factors: ["beta", "threshold"],

@@ -10,9 +10,9 @@ import * as formulas from "../kernels/functions/special.js";
 import { eq, le, where } from "./comparison.js";
 import { chain } from "./framework/chain.js";
 import { elementwise } from "./framework/elementwise.js";
-import type { Operand } from "./framework/formula.js";
+import type { AnyOperand, Operand } from "./framework/formula.js";
 import { floatFunction } from "./framework/functions.js";
-import type { FloatBinary, Floated, FloatUnary, OutOptions } from "./framework/types.js";
+import type { Chosen, FloatBinary, Floated, FloatUnary, OutOptions } from "./framework/types.js";
 
 const HALF_ROOT_PI = Math.sqrt(Math.PI) / 2;
 
@@ -125,10 +125,10 @@ export interface LogitOptions<E extends DType = DType> extends OutOptions<E> {
  * @throws {@link TensorError} if `x` has been released, or is neither a tensor nor a plain value such as a number.
  * @category Elementwise
  */
-export const logit: <X extends Operand, E extends DType = Floated<X>>(
+export const logit: <X extends AnyOperand, E extends DType = Floated<X>>(
   x: X,
   options?: LogitOptions<E>,
-) => Tensor<NoInfer<E>> = elementwise({
+) => Tensor<Chosen<E>> = elementwise({
   name: "logit",
   operands: ["x"],
   factors: ["eps"],

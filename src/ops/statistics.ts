@@ -10,7 +10,7 @@ import { chain, ratio } from "./framework/chain.js";
 import { filled } from "./framework/fresh.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
-import type { Dims, Floated, KeepdimOptions, Promoted, Totalled } from "./framework/types.js";
+import type { Dims, Floated, KeepdimOptions, PartOf, Promoted, Totalled } from "./framework/types.js";
 import { floats, typed, widened } from "./framework/widening.js";
 import { stack } from "./joining.js";
 import { centerOf, dispersion, euclideanNorm, powerSlope } from "./lowering/moments.js";
@@ -120,8 +120,8 @@ export interface SpreadOptions extends KeepdimOptions {
 
 /** @inline */
 export type Spread = {
-  <D extends DType>(x: Tensor<D>, dim?: Dims, options?: SpreadOptions): Tensor<D>;
-  <D extends DType>(x: Tensor<D>, options: SpreadOptions): Tensor<D>;
+  <D extends DType>(x: Tensor<D>, dim?: Dims, options?: SpreadOptions): Tensor<PartOf<D>>;
+  <D extends DType>(x: Tensor<D>, options: SpreadOptions): Tensor<PartOf<D>>;
 };
 
 function spread(name: "var" | "std"): Spread {
@@ -236,8 +236,8 @@ const wideNorm = operation({
  * @category Statistics
  */
 export const norm: {
-  <D extends DType>(x: Tensor<D>, dim?: Dims, options?: NormOptions): Tensor<D>;
-  <D extends DType>(x: Tensor<D>, options: NormOptions): Tensor<D>;
+  <D extends DType>(x: Tensor<D>, dim?: Dims, options?: NormOptions): Tensor<PartOf<D>>;
+  <D extends DType>(x: Tensor<D>, options: NormOptions): Tensor<PartOf<D>>;
 } = operation({
   name: "norm",
   positional: { x: floats, dim },

@@ -2,7 +2,7 @@
 
 import { isTracing } from "../core/context.js";
 import { operandOf } from "../core/dispatch.js";
-import type { DType } from "../core/dtypes.js";
+import type { Complex, DType } from "../core/dtypes.js";
 import { isInexact } from "../core/dtypes.js";
 import { show } from "../core/errors.js";
 import { elementOf, isScalar, parseValues } from "../core/host.js";
@@ -29,6 +29,7 @@ import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
 import type { GradientRules } from "./framework/rules.js";
 import { recordRules } from "./framework/rules.js";
+import type { IntegerDType } from "./framework/types.js";
 import { view } from "./framework/view.js";
 import { checkTogether, checkWritable, deliver } from "./framework/writes.js";
 import { allWhole } from "./lowering/indices.js";
@@ -40,7 +41,8 @@ import { countMarks, positionsOf, ranksOf, unravel, whenCounted } from "./loweri
  * array or tensor, of indices or of booleans.
  * @category Indexing
  */
-export type IndexSpec = number | string | null | Tensor | Exclude<TensorData, bigint | boolean>;
+export type IndexSpec =
+  number | string | null | Tensor<IntegerDType | "bool"> | Exclude<TensorData, bigint | boolean | Complex>;
 
 /** A view, and the indices and masks that stand for its dims from `dim` on. */
 interface Selection {

@@ -7,7 +7,7 @@ import { areSmall } from "../graph/replay.js";
 import { broadcastShapes, replaced, resolveDim } from "../views/shape.js";
 import { where } from "./comparison.js";
 import type { Call } from "./framework/call.js";
-import type { Operand } from "./framework/formula.js";
+import type { AnyOperand, Operand } from "./framework/formula.js";
 import { filled } from "./framework/fresh.js";
 import { operation } from "./framework/operation.js";
 import * as arg from "./framework/parsers.js";
@@ -102,7 +102,7 @@ export const indexCopy: <D extends DType>(x: Tensor<D>, dim: number, index: Indi
  * @throws {@link TensorError} if an index is out of range, or `value` does not fit the dtype.
  * @category Indexing
  */
-export const indexFill: <D extends DType>(x: Tensor<D>, dim: number, index: Indices, value: Operand) => Tensor<D> =
+export const indexFill: <D extends DType>(x: Tensor<D>, dim: number, index: Indices, value: AnyOperand) => Tensor<D> =
   operation({
     name: "indexFill",
     positional: { ...SLICES, value: arg.operand },
@@ -128,17 +128,18 @@ export const indexFill: <D extends DType>(x: Tensor<D>, dim: number, index: Indi
  * too few cells.
  * @category Indexing
  */
-export const maskedScatter: <D extends DType>(x: Tensor<D>, mask: Tensor, source: Tensor) => Tensor<D> = operation({
-  name: "maskedScatter",
-  positional: { x: arg.tensor, mask: arg.tensor, source: arg.tensor },
-  inPlace: true,
-  fuse: true,
-  run({ x, mask, source }, call) {
-    if (source.dtype !== x.dtype) call.refuse(`cannot write ${source.dtype} to ${x.dtype}; use astype`);
-    const shape = broadcastShapes(call.op, x.layout.shape, mask.layout.shape);
-    const counts = mask.expand(shape).flatten().cumsum(0, { dtype: "int32" });
-    const reason = `the mask selects more cells than the ${source.numel} of source; give one for each`;
-    const places = assured(call, counts, counts.slice("-1:").le(source.numel), reason).sub(1).view(shape);
-    return where(mask, (source.numel > 0 ? source : source.flatten().pad([0, 1])).take(places), x);
-  },
-});
+export const maskedScatter: <D extends DType>(x: Tensor<D>, mask: Tensor<"bool">, source: Tensor) => Tensor<D> =
+  operation({
+    name: "maskedScatter",
+    positional: { x: arg.tensor, mask: arg.tensor, source: arg.tensor },
+    inPlace: true,
+    fuse: true,
+    run({ x, mask, source }, call) {
+      if (source.dtype !== x.dtype) call.refuse(`cannot write ${source.dtype} to ${x.dtype}; use astype`);
+      const shape = broadcastShapes(call.op, x.layout.shape, mask.layout.shape);
+      const counts = mask.expand(shape).flatten().cumsum(0, { dtype: "int32" });
+      const reason = `the mask selects more cells than the ${source.numel} of source; give one for each`;
+      const places = assured(call, counts, counts.slice("-1:").le(source.numel), reason).sub(1).view(shape);
+      return where(mask, (source.numel > 0 ? source : source.flatten().pad([0, 1])).take(places), x);
+    },
+  });

@@ -2,7 +2,7 @@
 
 import { context, isTracing, withValues } from "../core/context.js";
 import { allocate, copy, fill } from "../core/dispatch.js";
-import type { DType, Scalar } from "../core/dtypes.js";
+import type { Complex, DType, Scalar } from "../core/dtypes.js";
 import { show, TensorError } from "../core/errors.js";
 import { isComplexValue } from "../core/host.js";
 import { checkHolds } from "../core/promotion.js";
@@ -14,7 +14,7 @@ import { overlapsItself } from "../views/overlap.js";
 import type { Shape } from "../views/shape.js";
 import { broadcastsTo, sameList } from "../views/shape.js";
 import { cellAt } from "../views/slicing.js";
-import type { Operand } from "./framework/formula.js";
+import type { AnyOperand } from "./framework/formula.js";
 import { cellOf } from "./framework/fresh.js";
 import { published } from "./framework/methods.js";
 import * as arg from "./framework/parsers.js";
@@ -54,7 +54,7 @@ function assign(op: string, x: Tensor, value: unknown): Tensor {
  * @throws {@link TensorError} if `source` does not broadcast to `x` or is on another backend, or `x`'s cells overlap.
  * @category Copying and writing
  */
-export const copy_: <D extends DType>(x: Tensor<D>, source: Operand) => Tensor<D> = published(
+export const copy_: <D extends DType>(x: Tensor<D>, source: AnyOperand) => Tensor<D> = published(
   { name: "copy_", parameters: ["x", "source"], differentiable: true },
   (x: Tensor, source: unknown, extra?: unknown) => {
     arg.checkNoMore("copy_", extra);
@@ -73,7 +73,7 @@ export const copy_: <D extends DType>(x: Tensor<D>, source: Operand) => Tensor<D
  * @throws {@link TensorError} if the value does not fit an integer dtype, or is a tensor with dims.
  * @category Copying and writing
  */
-export const fill_: <D extends DType>(x: Tensor<D>, value: Operand) => Tensor<D> = published(
+export const fill_: <D extends DType>(x: Tensor<D>, value: AnyOperand) => Tensor<D> = published(
   { name: "fill_", parameters: ["x", "value"], differentiable: true },
   (x: Tensor, value: unknown, extra?: unknown) => {
     const op = "fill_";
@@ -119,21 +119,22 @@ export const zero_: <D extends DType>(x: Tensor<D>) => Tensor<D> = published(
  * @throws {@link TensorError} if an index is missing or out of range, or the value does not fit an integer dtype.
  * @category Copying and writing
  */
-export const set: <D extends DType>(x: Tensor<D>, ...indexAndValue: [...number[], Scalar]) => Tensor<D> = published(
-  { name: "set", parameters: ["x", "indexAndValue"], variadic: true, differentiable: true },
-  (x: Tensor, ...index: unknown[]) => {
-    const value = index.pop();
-    if (!isComplexValue(value)) arg.scalar("set", "the value", value);
-    const cell = checkAnyTensor("set", "x", x).alias(cellAt("set", x.layout, index));
-    try {
-      cell.setEdge(x.edge);
-      assign("set", cell, value);
-      return x;
-    } finally {
-      cell.dispose();
-    }
-  },
-);
+export const set: <D extends DType>(x: Tensor<D>, ...indexAndValue: [...number[], Scalar | Complex]) => Tensor<D> =
+  published(
+    { name: "set", parameters: ["x", "indexAndValue"], variadic: true, differentiable: true },
+    (x: Tensor, ...index: unknown[]) => {
+      const value = index.pop();
+      if (!isComplexValue(value)) arg.scalar("set", "the value", value);
+      const cell = checkAnyTensor("set", "x", x).alias(cellAt("set", x.layout, index));
+      try {
+        cell.setEdge(x.edge);
+        assign("set", cell, value);
+        return x;
+      } finally {
+        cell.dispose();
+      }
+    },
+  );
 
 /** Refuses to change which cells `x` has where a graph or a plan counts on them. */
 function checkMovable(op: string, x: unknown, extra: unknown): Tensor {

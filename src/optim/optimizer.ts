@@ -46,7 +46,7 @@ export type Params<O> = Iterable<Tensor> | Iterable<GroupOptions<O>>;
  * Parameters with all their options, which may be changed between steps.
  * @category Optimizers
  */
-export type ParamGroup<O = OptimizerOptions> = { -readonly [K in keyof O]-?: O[K] } & {
+export type ParamGroup<O = OptimizerOptions> = { -readonly [K in keyof O]-?: Exclude<O[K], undefined> } & {
   readonly params: readonly Tensor[];
   /** The learning rate from before any schedule. */
   initialLr?: number | undefined;

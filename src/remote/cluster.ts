@@ -18,11 +18,11 @@ import { NatsChannel } from "./session.js";
  */
 export interface ConnectOptions extends Login, QueueOptions {
   /** How many workers to wait for and use, or their names. By default it uses all that answer, and waits for one. */
-  readonly workers?: number | readonly string[];
+  readonly workers?: number | readonly string[] | undefined;
   /** How long to wait for them, in milliseconds. The default is 10,000. */
-  readonly timeout?: number;
+  readonly timeout?: number | undefined;
   /** What comes before a worker's name in the name of its backend. The default is `"remote:"`. */
-  readonly prefix?: string;
+  readonly prefix?: string | undefined;
 }
 
 /**

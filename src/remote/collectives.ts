@@ -123,7 +123,7 @@ export function broadcast<D extends DType>(x: Tensor<D>, backends: readonly stri
  */
 export interface AllReduceOptions {
   /** How the tensors are combined, cell by cell. The default is `"sum"`. */
-  readonly op?: "sum" | "mean" | "prod" | "max" | "min";
+  readonly op?: "sum" | "mean" | "prod" | "max" | "min" | undefined;
 }
 
 const COMBINERS = { sum: "add", mean: "add", prod: "mul", max: "maximum", min: "minimum" } as const;

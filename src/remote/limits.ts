@@ -9,12 +9,12 @@ export interface QueueOptions {
    * How many bytes of commands, and how many of uploads, may wait to be sent before more are refused.
    * The default is 256 MiB.
    */
-  readonly maxQueuedBytes?: number;
+  readonly maxQueuedBytes?: number | undefined;
   /**
    * By how much the memory in use may grow before the event loop turns, which is when unused tensors are collected.
    * The default is 4 GiB.
    */
-  readonly burstBytes?: number;
+  readonly burstBytes?: number | undefined;
 }
 
 export const QUEUE_OPTIONS = {

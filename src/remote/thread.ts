@@ -105,9 +105,9 @@ class ThreadChannel implements Channel {
  */
 export interface WorkerOptions extends QueueOptions {
   /** The backend's name, `"worker"` by default. */
-  readonly name?: string;
+  readonly name?: string | undefined;
   /** What the thread computes on, `"wasm"` by default. */
-  readonly backend?: "wasm" | "webgpu" | "cpu";
+  readonly backend?: "wasm" | "webgpu" | "cpu" | undefined;
 }
 
 const OPTIONS = {

@@ -20,7 +20,7 @@ export interface CompileOptions {
    * Your promise that only the arguments and the values in captured tensors matter to `fn`. It is then called once for
    * each signature of arguments, and later calls only run its kernels.
    */
-  readonly pure?: boolean;
+  readonly pure?: boolean | undefined;
 }
 
 /**

@@ -21,9 +21,9 @@ export interface VmapOptions {
    * The dim that holds the examples: one for all arguments, or one for each, where `null` passes that argument whole to
    * every example. It is 0 by default.
    */
-  readonly inDims?: number | readonly (number | null)[];
+  readonly inDims?: number | readonly (number | null)[] | undefined;
   /** The dim at which the results have the examples: one for all or, if `fn` returns an array, one for each item. */
-  readonly outDims?: number | readonly number[];
+  readonly outDims?: number | readonly number[] | undefined;
 }
 
 const OPTIONS = {

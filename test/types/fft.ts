@@ -1,15 +1,13 @@
-// The types of the results of `stridewise/fft`. `npm run typecheck` compiles this file, and nothing runs it.
+// The types of the results of `stridewise/fft`.
 
+import * as sw from "stridewise";
+import * as ft from "stridewise/fft";
 import { expectTypeOf } from "vitest";
-import * as ft from "../../src/fft/index.js";
-import * as sw from "../../src/index.js";
-
-declare function dtypeOf<D extends sw.DType>(x: sw.Tensor<D>): D;
+import { dtypeOf, plain } from "./support.js";
 
 const single = sw.ones([8]);
 const double = sw.ones([8], { dtype: "float64" });
 const whole = sw.ones([8], { dtype: "int16" });
-declare const plain: sw.Tensor;
 
 expectTypeOf(dtypeOf(ft.fft(single))).toEqualTypeOf<"complex64">();
 expectTypeOf(dtypeOf(ft.rfft2(whole, { s: [2, 2] }))).toEqualTypeOf<"complex64">();

@@ -29,17 +29,17 @@ import { operandAt, type Slot, THREADS } from "./wgsl/module.js";
  */
 export interface WebgpuOptions {
   /** The device to compute on, which stays the caller's to destroy. By default the backend requests its own. */
-  readonly device?: GPUDevice;
+  readonly device?: GPUDevice | undefined;
   /**
    * By how much the memory in use may grow before the event loop turns, which is when unused tensors are collected.
    * The default is 4 GiB, or 2 GiB on a software adapter.
    */
-  readonly burstBytes?: number;
+  readonly burstBytes?: number | undefined;
   /**
    * In Node, turns on Dawn's experimental features, with which products of `float16` use the GPU's matrix units.
    * Dawn does not vouch for their safety. A browser has its own flag for them.
    */
-  readonly experimental?: boolean;
+  readonly experimental?: boolean | undefined;
 }
 
 type Planners = { readonly [K in KernelKind]: Planner<KernelOf<K, Slot>> };

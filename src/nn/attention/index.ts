@@ -38,7 +38,7 @@ export interface AttentionOptions extends SeedOptions {
   /**
    * How many keys and values are filled; the rest are ignored. A tensor is `int32`, of shape `[]` or `[batch]`.
    */
-  readonly validLength?: number | Tensor | undefined;
+  readonly validLength?: number | Tensor<"int32"> | undefined;
 }
 
 const checkLength = /* @__PURE__ */ defineFormula({

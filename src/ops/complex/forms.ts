@@ -7,6 +7,7 @@ import { resultType } from "../../core/promotion.js";
 import { Tensor } from "../../core/tensor.js";
 import { add, mul, sub } from "../arithmetic.js";
 import type { Call } from "../framework/call.js";
+import type { AnyOperand } from "../framework/formula.js";
 import { typeOf } from "../framework/formula.js";
 import { filled } from "../framework/fresh.js";
 import { involvesComplex } from "../framework/methods.js";
@@ -15,7 +16,6 @@ import type { Parsers } from "../framework/parsers.js";
 import { typed } from "../framework/widening.js";
 import type { ComplexFormula } from "./formulas.js";
 import { complex, conj, imag, real } from "./parts.js";
-import type { ComplexOperand } from "./pointwise.js";
 import { pointwise } from "./pointwise.js";
 
 /** The arguments of a call, by name. A form knows which of them may be plain values, or absent. */
@@ -81,12 +81,12 @@ export const bilinear: Form = composed(({ x, other }, original) =>
 );
 
 /** The gradient that passes through a factor. In PyTorch's convention, that takes the factor's conjugate. */
-export function timesConjugate(grad: Tensor, factor: ComplexOperand): Tensor {
+export function timesConjugate(grad: Tensor, factor: AnyOperand): Tensor {
   return mul(grad, conjugated(factor));
 }
 
 /** The conjugate of a tensor or a plain value. */
-export function conjugated(z: ComplexOperand): Tensor {
+export function conjugated(z: AnyOperand): Tensor {
   return (z instanceof Tensor ? conj(z) : isComplexValue(z) ? { re: z.re, im: -z.im } : z) as Tensor;
 }
 

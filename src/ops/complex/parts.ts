@@ -1,7 +1,7 @@
 // From real tensors to complex ones, and back.
 
 import { partsOf } from "../../core/dispatch.js";
-import type { ComplexDType, DType } from "../../core/dtypes.js";
+import type { DType } from "../../core/dtypes.js";
 import { show } from "../../core/errors.js";
 import { fromPlanes, planesOf, reinterpreted } from "../../core/planes.js";
 import type { Tensor } from "../../core/tensor.js";
@@ -9,15 +9,10 @@ import { mul } from "../arithmetic.js";
 import type { Operand } from "../framework/formula.js";
 import { operation } from "../framework/operation.js";
 import * as arg from "../framework/parsers.js";
+import type { ComplexOf, Floated, PartOf } from "../framework/types.js";
 import { atan2, cos, sin } from "../trigonometry.js";
 import * as formulas from "./formulas.js";
 import { pointwise } from "./pointwise.js";
-
-/**
- * The dtype of the parts of `D`. A real dtype is its own.
- * @category Complex numbers
- */
-export type PartOf<D extends DType> = D extends "complex64" ? "float32" : D extends "complex128" ? "float64" : D;
 
 const complexTensor: arg.Parser<Tensor> = (op, name, value) =>
   arg.parser<Tensor>("a complex tensor", () => arg.anyTensor(op, name, value).isComplex())(op, name, value);
@@ -32,13 +27,14 @@ const complexTensor: arg.Parser<Tensor> = (op, name, value) =>
  * @throws {@link TensorError} if an operand is complex already, or the shapes do not broadcast.
  * @category Complex numbers
  */
-export const complex: (re: Operand, im: Operand) => Tensor<ComplexDType> = operation({
-  name: "complex",
-  positional: { re: arg.operand, im: arg.operand },
-  repeatable: true,
-  run: ({ re, im }, call) => pointwise(call, formulas.complex, re, im),
-  gradient: { re: () => (grad) => real(grad), im: () => (grad) => imag(grad) },
-});
+export const complex: <X extends Operand, Y extends Operand>(re: X, im: Y) => Tensor<ComplexOf<Floated<X | Y>>> =
+  operation({
+    name: "complex",
+    positional: { re: arg.operand, im: arg.operand },
+    repeatable: true,
+    run: ({ re, im }, call) => pointwise(call, formulas.complex, re, im),
+    gradient: { re: () => (grad) => real(grad), im: () => (grad) => imag(grad) },
+  });
 
 /**
  * The complex tensor of magnitude `abs`, at `angle` radians from the positive real axis.
@@ -50,19 +46,20 @@ export const complex: (re: Operand, im: Operand) => Tensor<ComplexDType> = opera
  * @throws {@link TensorError} if an operand is complex, or the shapes do not broadcast.
  * @category Complex numbers
  */
-export const polar: (abs: Operand, angle: Operand) => Tensor<ComplexDType> = operation({
-  name: "polar",
-  positional: { abs: arg.operand, angle: arg.operand },
-  fuse: true,
-  run({ abs, angle }) {
-    // The sine and cosine are taken in the dtype of the result.
-    const [radius, turn] = planesOf(complex(abs, angle)).unbind();
-    return complex(mul(radius, cos(turn)), mul(radius, sin(turn)));
-  },
-});
+export const polar: <X extends Operand, Y extends Operand>(abs: X, angle: Y) => Tensor<ComplexOf<Floated<X | Y>>> =
+  operation({
+    name: "polar",
+    positional: { abs: arg.operand, angle: arg.operand },
+    fuse: true,
+    run({ abs, angle }) {
+      // The sine and cosine are taken in the dtype of the result.
+      const [radius, turn] = planesOf(complex(abs, angle)).unbind();
+      return complex(mul(radius, cos(turn)), mul(radius, sin(turn)));
+    },
+  });
 
 /**
- * The real parts, as a view that can be written to. Of a real tensor, that is all of it.
+ * The real parts, as a view that can be written to. For a real tensor, that is the whole tensor.
  *
  * @example
  * ```ts
@@ -126,7 +123,7 @@ const conjugate: (x: Tensor) => Tensor = operation({
  * ```
  * @category Complex numbers
  */
-export const angle: (x: Tensor) => Tensor = operation({
+export const angle: <X extends Tensor>(x: X) => Tensor<PartOf<Floated<X>>> = operation({
   name: "angle",
   positional: { x: arg.anyTensor },
   fuse: true,
@@ -158,10 +155,10 @@ export const viewAsReal: <D extends DType>(x: Tensor<D>) => Tensor<PartOf<D>> = 
  * const interleaved = sw.tensor(Float32Array.of(1, 2, 3, 4), { shape: [-1, 2] });
  * console.log(sw.viewAsComplex(interleaved).toArray()); // [{ re: 1, im: 2 }, { re: 3, im: 4 }]
  * ```
- * @throws {@link TensorError} if `x` has another dtype, or its last dim has not size 2.
+ * @throws {@link TensorError} if `x` has another dtype, or its last dim does not have size 2.
  * @category Complex numbers
  */
-export const viewAsComplex: (x: Tensor) => Tensor<ComplexDType> = operation({
+export const viewAsComplex: <D extends DType>(x: Tensor<D>) => Tensor<ComplexOf<D>> = operation({
   name: "viewAsComplex",
   positional: { x: arg.tensor },
   run({ x }, call) {

@@ -1,7 +1,7 @@
 // Runs a complex formula as one real map with two outputs.
 
 import { operandOf, partsOf } from "../../core/dispatch.js";
-import type { Complex, DType, Scalar } from "../../core/dtypes.js";
+import type { DType, Scalar } from "../../core/dtypes.js";
 import { complexTypeOf, DTYPES, partTypeOf } from "../../core/dtypes.js";
 import { asFloat, resultType, widenedFor } from "../../core/promotion.js";
 import { Tensor } from "../../core/tensor.js";
@@ -12,18 +12,13 @@ import { defineProgram } from "../../kernels/program.js";
 import type { Shape } from "../../views/shape.js";
 import { broadcastShapes, upTo } from "../../views/shape.js";
 import type { Call } from "../framework/call.js";
+import type { AnyOperand } from "../framework/formula.js";
 import { typeOf } from "../framework/formula.js";
 import { filled } from "../framework/fresh.js";
 import { involvesComplex } from "../framework/methods.js";
 import { anyOperand } from "../framework/parsers.js";
 import { typed } from "../framework/widening.js";
 import type { ComplexFormula, Parts } from "./formulas.js";
-
-/**
- * A tensor or a plain value, either of which may be complex.
- * @category Complex numbers
- */
-export type ComplexOperand = Tensor | Scalar | Complex;
 
 /** Where a part of an operand comes from: a tensor of some dtype, a scalar of the launch, or nowhere if it is zero. */
 type Source = DType | "scalar" | undefined;
@@ -40,11 +35,10 @@ const programOf = memoize((formula: ComplexFormula, dtype: DType, ...sources: So
   return defineProgram({ kind: "map", inputs, outputs: [dtype, dtype], values });
 });
 
-const commonType = (operands: readonly ComplexOperand[]): DType =>
+const commonType = (operands: readonly AnyOperand[]): DType =>
   complexTypeOf(asFloat(partTypeOf(resultType(operands.map(typeOf)))));
 
-const operandsOf = (op: string, given: unknown[]): ComplexOperand[] =>
-  given.map((x) => anyOperand(op, "each operand", x));
+const operandsOf = (op: string, given: unknown[]): AnyOperand[] => given.map((x) => anyOperand(op, "each operand", x));
 
 /** Operands as tensors of their common precision, so that no step among them rounds or wraps. Real ones stay real. */
 export function promoted(op: string, ...given: unknown[]): Tensor[] {

@@ -22,6 +22,13 @@ import type { GradientRules } from "./rules.js";
  */
 export type Operand = Tensor | Scalar;
 
+/**
+ * An {@link Operand}, or a plain complex value `{ re, im }`. An operation that is not defined for complex numbers
+ * refuses such a value when it runs, as it refuses a complex tensor.
+ * @category Tensors
+ */
+export type AnyOperand = Operand | Complex;
+
 type Operands<N extends string, O extends string, T> = { readonly [K in N]: K extends O ? T | undefined : T };
 
 /** An elementwise operation. `N` names its operands, `O` the optional ones, `F` its factors and `S` its settings. */
@@ -100,7 +107,7 @@ export function kindOfValue(value: Scalar | undefined, literals: readonly number
 }
 
 /** An operand as promotion sees it. */
-export function typeOf(operand: Operand | Complex): { dtype: DType; weight: Weight } {
+export function typeOf(operand: AnyOperand): { dtype: DType; weight: Weight } {
   if (!(operand instanceof Tensor))
     return { dtype: typeof operand === "object" ? "complex64" : scalarType(operand), weight: "scalar" };
   return { dtype: operand.dtype, weight: operand.ndim === 0 ? "rank 0" : "tensor" };

@@ -2,7 +2,10 @@
 
 import type { DType } from "../../core/dtypes.js";
 import type { Tensor } from "../../core/tensor.js";
-import type { Operand } from "./formula.js";
+import type { AnyOperand } from "./formula.js";
+import type { Chosen, Floated, Promoted } from "./result-dtypes.js";
+
+export type * from "./result-dtypes.js";
 
 /**
  * One dim or several. Negative ones count from the end.
@@ -51,70 +54,36 @@ export interface CreationOptions<D extends DType = DType> {
   readonly requiresGrad?: boolean | undefined;
 }
 
-/** @inline */
-type Float = "float16" | "bfloat16" | "float32" | "float64";
-/**
- * `D` if it is one dtype, and otherwise any.
- * @inline
- */
-type Sole<D, All = D> = D extends DType ? ([All] extends [D] ? D : DType) : never;
-/** @inline */
-type Hints<X> = X extends Tensor<infer D> ? Sole<D> : never;
-
-/**
- * The dtype that operands of the types in the union `X` promote to. It is `DType` where their ranks or values decide.
- * @category Tensors
- */
-export type Promoted<X> =
-  DType extends Hints<X>
-    ? DType
-    : [Hints<X> & Float] extends [never]
-      ? [X] extends [Tensor]
-        ? Sole<Hints<X>>
-        : DType
-      : Sole<Hints<X> & Float>;
-
-/**
- * Like {@link Promoted}, for an operation that makes integers `float32`.
- * @category Tensors
- */
-export type Floated<X> = DType extends Hints<X> ? DType : [Hints<X> & Float] extends [never] ? "float32" : Promoted<X>;
-
-/**
- * Like {@link Promoted}, for an operation that adds up or multiplies integers as `int64`.
- * @category Tensors
- */
-export type Totalled<X> = DType extends Hints<X> ? DType : [Hints<X> & Float] extends [never] ? "int64" : Promoted<X>;
-
 // `E` is the result's dtype. It follows from the operands, unless `out` or `dtype` names another.
+// Those that are real only take `AnyOperand` too: a call such as `x[name](y)` needs equal type parameters.
 
 /** @inline */
-export type Unary = <X extends Operand, E extends DType = Promoted<X>>(
+export type Unary = <X extends AnyOperand, E extends DType = Promoted<X>>(
   x: X,
   options?: OutOptions<E>,
-) => Tensor<NoInfer<E>>;
+) => Tensor<Chosen<E>>;
 /** @inline */
-export type FloatUnary = <X extends Operand, E extends DType = Floated<X>>(
+export type FloatUnary = <X extends AnyOperand, E extends DType = Floated<X>>(
   x: X,
   options?: OutOptions<E>,
-) => Tensor<NoInfer<E>>;
+) => Tensor<Chosen<E>>;
 /** @inline */
-export type Binary = <X extends Operand, Y extends Operand, E extends DType = Promoted<X | Y>>(
-  x: X,
-  other: Y,
-  options?: OutOptions<E>,
-) => Tensor<NoInfer<E>>;
-/** @inline */
-export type FloatBinary = <X extends Operand, Y extends Operand, E extends DType = Floated<X | Y>>(
+export type Binary = <X extends AnyOperand, Y extends AnyOperand, E extends DType = Promoted<X | Y>>(
   x: X,
   other: Y,
   options?: OutOptions<E>,
-) => Tensor<NoInfer<E>>;
+) => Tensor<Chosen<E>>;
 /** @inline */
-export type Predicate = <E extends DType = "bool">(x: Operand, options?: OutOptions<E>) => Tensor<NoInfer<E>>;
+export type FloatBinary = <X extends AnyOperand, Y extends AnyOperand, E extends DType = Floated<X | Y>>(
+  x: X,
+  other: Y,
+  options?: OutOptions<E>,
+) => Tensor<Chosen<E>>;
+/** @inline */
+export type Predicate = <E extends DType = "bool">(x: AnyOperand, options?: OutOptions<E>) => Tensor<Chosen<E>>;
 /** @inline */
 export type Comparison = <E extends DType = "bool">(
-  x: Operand,
-  other: Operand,
+  x: AnyOperand,
+  other: AnyOperand,
   options?: OutOptions<E>,
-) => Tensor<NoInfer<E>>;
+) => Tensor<Chosen<E>>;

@@ -15,7 +15,7 @@ import type { Parser } from "../framework/parsers.js";
  * the end.
  * @category Tensors
  */
-export type Indices = Tensor | readonly (number | Indices)[];
+export type Indices = Tensor<"int32" | "int64"> | readonly (number | Indices)[];
 
 /** Whether `value` is a whole number, or nested arrays of those. */
 export function allWhole(value: unknown): boolean {

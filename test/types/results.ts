@@ -1,16 +1,13 @@
-// The types of results. `npm run typecheck` compiles this file, and nothing runs it.
+// The dtypes of results.
 
+import * as sw from "stridewise";
 import { expectTypeOf } from "vitest";
-import * as sw from "../../src/index.js";
-
-/** The dtype that a tensor's type says. Tensors themselves cannot be compared, since a plain one suits any. */
-declare function dtypeOf<D extends sw.DType>(x: sw.Tensor<D>): D;
+import { dtypeOf, plain } from "./support.js";
 
 const single = sw.tensor([[1, 2]]);
 const double = sw.tensor(new Float64Array(2));
 const whole = sw.zeros([2], { dtype: "int32" });
 const truth = sw.tensor([true]);
-declare const plain: sw.Tensor;
 
 // Reading
 expectTypeOf(single.data()).toEqualTypeOf<Promise<Float32Array>>();
@@ -38,14 +35,19 @@ expectTypeOf(dtypeOf(sw.einsum("ij,j", single, whole))).toEqualTypeOf<"float32">
 expectTypeOf(dtypeOf(single.conv1d(single, { padding: 1 }))).toEqualTypeOf<"float32">();
 expectTypeOf(dtypeOf(whole.bincount())).toEqualTypeOf<"int64">();
 
-// No claim where a rank, a value or an unknown dtype decides
-expectTypeOf(dtypeOf(single.add(double))).toEqualTypeOf<sw.DType>();
+// Where a rank, a value or an unknown dtype decides, all that may result
+expectTypeOf(dtypeOf(single.add(double))).toEqualTypeOf<"float32" | "float64">();
+expectTypeOf(dtypeOf(single.astype("float16").add(single.astype("bfloat16")))).toEqualTypeOf<
+  "float16" | "bfloat16" | "float32"
+>();
+expectTypeOf(dtypeOf(whole.add(truth))).toEqualTypeOf<sw.DType>();
+expectTypeOf(dtypeOf(whole.add(plain))).toEqualTypeOf<sw.DType>();
 expectTypeOf(dtypeOf(whole.mul(0.5))).toEqualTypeOf<sw.DType>();
 expectTypeOf(dtypeOf(whole.div(whole))).toEqualTypeOf<sw.DType>();
 expectTypeOf(dtypeOf(truth.square())).toEqualTypeOf<sw.DType>();
 expectTypeOf(dtypeOf(single.add(plain))).toEqualTypeOf<sw.DType>();
 expectTypeOf(dtypeOf(plain.sum())).toEqualTypeOf<sw.DType>();
-expectTypeOf(dtypeOf(single.conv1d(single, { bias: double }))).toEqualTypeOf<sw.DType>();
+expectTypeOf(dtypeOf(single.conv1d(single, { bias: double }))).toEqualTypeOf<"float32" | "float64">();
 
 // Options and targets
 expectTypeOf(dtypeOf(whole.mean({ dtype: "float64" }))).toEqualTypeOf<"float64">();
