@@ -1,4 +1,4 @@
-// Puts the library's modules in the order that compresses best.
+// Puts the library's statements in the order that compresses best, which `write-order.ts` has found.
 // Any order runs, even a stale one, because a statement is still preceded by all that it needs.
 
 import { readFileSync } from "node:fs";
@@ -6,23 +6,32 @@ import type { Plugin } from "rolldown";
 import { RolldownMagicString } from "rolldown";
 import { type Statement, statementsOf } from "./statements.js";
 
-export const ORDER_FILE = "scripts/compact/module-order.json";
+export const ORDER_FILE = "scripts/compact/order.txt";
 /** Classes need `Symbol.dispose`, and do not import it. */
 const POLYFILL = "src/core/dispose.ts";
 
-/** `statements` by the order of their modules. A module that the file lacks follows the one that it did in the chunk. */
-function byModule(statements: Statement[]): Statement[] {
-  const order: string[] = JSON.parse(readFileSync(ORDER_FILE, "utf8"));
-  let before = -1;
-  for (const { module } of statements) {
-    if (!order.includes(module)) order.splice(before + 1, 0, module);
-    before = order.indexOf(module);
-  }
-  const ranks = new Map(order.map((module, rank) => [module, rank])).set(POLYFILL, -1);
-  return statements.toSorted((a, b) => Number(ranks.get(a.module)) - Number(ranks.get(b.module)));
+/** How the file names a statement. The bundler's suffixes are left out, since they change. */
+export function keyOf({ module, name }: Pick<Statement, "module" | "name">): string {
+  return `${module.replace(/^src\/|\.ts$/g, "")} ${name.replace(/\$\d+$/, "")}`;
 }
 
-function withNeedsFirst(statements: Statement[]): Set<Statement> {
+/** `statements` in the file's order. One that it lacks follows the one that it did in the chunk. */
+function asListed(statements: Statement[]): Statement[] {
+  const listed = new Map(
+    readFileSync(ORDER_FILE, "utf8")
+      .split("\n")
+      .map((key, rank) => [key, rank]),
+  );
+  const ranks = new Map<Statement, number>();
+  let rank = 0;
+  for (const statement of statements) {
+    rank = listed.get(keyOf(statement)) ?? rank;
+    ranks.set(statement, statement.module === POLYFILL ? -1 : rank);
+  }
+  return statements.toSorted((a, b) => Number(ranks.get(a)) - Number(ranks.get(b)));
+}
+
+export function arranged(statements: Statement[]): Statement[] {
   const placed = new Set<Statement>();
   function place(statement: Statement): void {
     if (placed.has(statement)) return;
@@ -30,8 +39,8 @@ function withNeedsFirst(statements: Statement[]): Set<Statement> {
     for (const need of missing.sort((a, b) => a.start - b.start)) place(need);
     placed.add(statement);
   }
-  statements.forEach(place);
-  return placed;
+  asListed(statements).forEach(place);
+  return [...placed];
 }
 
 export const arrange: Plugin = {
@@ -40,10 +49,9 @@ export const arrange: Plugin = {
     if (fileName !== "library.js") return null;
     const statements = statementsOf(code);
     const exports = statements.pop() as Statement;
-    const arranged = new RolldownMagicString(code);
-    for (const { node, start } of withNeedsFirst(byModule(statements)))
-      arranged.move(start, node.end, exports.node.start);
-    arranged.prependRight(exports.node.start, "\n");
-    return { code: arranged.toString(), map: arranged.generateMap({ hires: "boundary" }).toString() };
+    const moved = new RolldownMagicString(code);
+    for (const { node, start } of arranged(statements)) moved.move(start, node.end, exports.node.start);
+    moved.prependRight(exports.node.start, "\n");
+    return { code: moved.toString(), map: moved.generateMap({ hires: "boundary" }).toString() };
   },
 };

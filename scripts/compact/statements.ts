@@ -8,6 +8,8 @@ export interface Statement {
   readonly node: ESTree.Directive | ESTree.Statement;
   /** Where it starts, with the comments before it. */
   readonly start: number;
+  /** The first that it declares, if any. */
+  readonly name: string;
   /** The path of its source. */
   readonly module: string;
   /** What must come before it. */
@@ -46,7 +48,8 @@ export function statementsOf(code: string): Statement[] {
   const statements = program.body.map((node, i): Statement => {
     const start = program.body[i - 1]?.end ?? 0;
     module = MODULE_COMMENT.exec(code.slice(start, node.start))?.[1] ?? module;
-    return { node, start, module, needs: new Set() };
+    const name = scopes.getDeclaredVariables(node as never)[0]?.name ?? "";
+    return { node, start, name, module, needs: new Set() };
   });
 
   const holders = statements.flatMap((statement) =>
