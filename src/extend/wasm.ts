@@ -6,7 +6,7 @@ import { i32, local, stepped } from "../backends/wasm/assembler/index.js";
 import type { WasmBackend } from "../backends/wasm/index.js";
 import type { WasmBuffer } from "../backends/wasm/memory/heap.js";
 import { FAULT } from "../backends/wasm/memory/regions.js";
-import type { Share } from "../backends/wasm/runtime.js";
+import type { Job, Share } from "../backends/wasm/runtime.js";
 import { Emitter } from "../backends/wasm/vector/emitter.js";
 import type { DType, RealDType, StoredArray } from "../core/dtypes.js";
 import { DTYPES } from "../core/dtypes.js";
@@ -15,7 +15,6 @@ import type { Expr } from "../kernels/expr.js";
 import { load } from "../kernels/expr.js";
 import type { Kernel } from "../kernels/kernel.js";
 import { NONE } from "../kernels/kernel.js";
-import type { Program } from "../kernels/program.js";
 import type { RoutineProgram } from "../kernels/routine.js";
 import type { Variant } from "./steps.js";
 import { Steps } from "./steps.js";
@@ -80,6 +79,20 @@ const VALUE_TYPES = { i32: "int32", f32: "float32", f64: "float64" } as const;
 
 /** The runtime keeps compiled code for as long as its program lives. */
 const programs = new BoundedCache<string, RoutineProgram>(512);
+
+/** @internal A pass with its code, sizes and strides. */
+export interface PreparedPass {
+  readonly program: RoutineProgram;
+  readonly job: Job;
+}
+
+/** All that a run needs of a view. */
+type Start = Pick<View, "buffer" | "offset">;
+
+function kernelOf(program: RoutineProgram, outputs: readonly Start[], scalars: readonly number[]): Kernel<WasmBuffer> {
+  const kernel = { program, shape: NONE, inner: 0, inputs: NONE, outputs, counters: NONE, scalars };
+  return kernel as unknown as Kernel<WasmBuffer>;
+}
 
 function viewCode({ dtype, batch }: View, start: Local, axes: Arguments["axes"][number]): WasmView {
   const core = axes.slice(batch.length);
@@ -151,6 +164,15 @@ export class WasmSteps extends Steps {
     generate: (code: WasmCode<NoInfer<V>, NoInfer<N>>, ...variant: W) => void,
     ...variant: W
   ): void {
+    this.rerun(this.prepare(pass, generate, ...variant), Object.values(pass.views), Object.values(pass.numbers ?? {}));
+  }
+
+  /** @internal The part of {@link run} that depends on no buffer, offset or number. It is good for this backend's life. */
+  prepare<V extends string, N extends string = never, W extends Variant = []>(
+    pass: WasmPass<V, N>,
+    generate: (code: WasmCode<NoInfer<V>, NoInfer<N>>, ...variant: W) => void,
+    ...variant: W
+  ): PreparedPass {
     const { views, numbers = {}, chunks, nanoseconds, scratch } = pass as WasmPass;
     if (!Number.isInteger(chunks) || chunks < 0 || !(nanoseconds >= 0)) {
       throw new RangeError(
@@ -159,17 +181,8 @@ export class WasmSteps extends Steps {
     }
     const key = `${callKey(generate, variant)} ${signatureOf(views)} ${Object.keys(numbers)}`;
     const program = programs.obtain(key, () => ({ kind: "routine", key, canFault: true, inputs: NONE, outputs: NONE }));
-    const kernel = {
-      program: program as unknown as Program,
-      shape: NONE,
-      inner: 0,
-      inputs: NONE,
-      outputs: Object.values(views).map((view) => indexedOperand(view, NONE)),
-      counters: NONE,
-      scalars: Object.values(numbers),
-    } as Kernel<WasmBuffer>;
-    const { runtime } = this.backend as WasmBackend;
-    const job = runtime.job(kernel, {
+    const operands = Object.values(views).map((view) => indexedOperand(view, NONE));
+    const job = (this.backend as WasmBackend).runtime.job(kernelOf(program, operands, Object.values(numbers)), {
       variant: "",
       dims: NONE,
       values: {},
@@ -178,7 +191,14 @@ export class WasmSteps extends Steps {
       scratch,
       generate: (args, share) => generate(codeOf(pass as WasmPass, args, share), ...variant),
     });
-    if (chunks > 0) this.note(runtime.launch(() => runtime.run(job, kernel), kernel));
+    return { program, job };
+  }
+
+  /** @internal Runs a prepared pass on `views` and `numbers`, in the order of its own. It keeps its sizes and strides. */
+  rerun({ program, job }: PreparedPass, views: readonly Start[], numbers: readonly number[]): void {
+    const { runtime } = this.backend as WasmBackend;
+    const kernel = kernelOf(program, views, numbers);
+    if (job.chunks > 0) this.note(runtime.launch(() => runtime.run(job, kernel), kernel));
   }
 
   /**

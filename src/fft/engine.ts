@@ -27,34 +27,29 @@ export interface Engine<S extends Steps> {
 /** What the routine's implementations get. */
 type Operands = Transform & { readonly x: View; readonly result: View; readonly scale: number };
 
-/** The rows of `view` along `dim`, with all its other dims in the batch. */
-function rowsOf(view: View, dim: number, isComplex: boolean): View {
-  const along = isComplex ? dim + 1 : dim;
-  const isCore = (_: number, d: number): boolean => d === along || (isComplex && d === 0);
-  const isBatch = (size: number, d: number): boolean => !isCore(size, d);
-  return view.with({
-    batch: [...view.batch, ...view.shape.filter(isBatch)],
-    batchStrides: [...view.batchStrides, ...view.strides.filter(isBatch)],
-    shape: view.shape.filter(isCore),
-    strides: view.strides.filter(isCore),
-  });
-}
-
-/** Drops the batch dims of size 1, but for a last one, and merges the neighbours that both views step through evenly. */
-function withMergedBatch(source: View, target: View): { source: View; target: View } {
-  const [batch, from, to]: number[][] = [[1], [0], [0]];
-  for (const [d, size] of target.batch.entries()) {
-    if (size === 1) continue;
-    const [last, fromStride, toStride] = [batch.length - 1, source.batchStrides[d], target.batchStrides[d]];
+/** The batch of rows along `dim`: all other dims but those of size 1, merged where both views step through them evenly. */
+function rowsFor(kind: Kind, dim: number, source: View, target: View): { source: View; target: View } {
+  const [batch, from, to] = [[1], [0], [0]];
+  const add = (size: number, fromStride: number, toStride: number): void => {
+    if (size === 1) return;
+    const last = batch.length - 1;
     const merges = batch[last] === 1 || (from[last] === size * fromStride && to[last] === size * toStride);
     const at = merges ? last : last + 1;
-    [batch[at], from[at], to[at]] = [merges ? batch[last] * size : size, fromStride, toStride];
+    batch[at] = merges ? batch[last] * size : size;
+    from[at] = fromStride;
+    to[at] = toStride;
+  };
+  // A complex view has the dim of its planes first.
+  const [fromPlanes, toPlanes] = [kind === "toHalf" ? 0 : 1, kind === "fromHalf" ? 0 : 1];
+  for (let d = 0; d < target.batch.length; d++) add(target.batch[d], source.batchStrides[d], target.batchStrides[d]);
+  for (let d = 0; d + toPlanes < target.shape.length; d++) {
+    if (d !== dim) add(target.shape[d + toPlanes], source.strides[d + fromPlanes], target.strides[d + toPlanes]);
   }
-  return { source: source.with({ batch, batchStrides: from }), target: target.with({ batch, batchStrides: to }) };
-}
-
-function rowsFor(kind: Kind, dim: number, source: View, target: View): { source: View; target: View } {
-  return withMergedBatch(rowsOf(source, dim, kind !== "toHalf"), rowsOf(target, dim, kind !== "fromHalf"));
+  const rowsOf = (view: View, planes: number, batchStrides: number[]): View => {
+    const core = (list: readonly number[]): number[] => (planes ? [list[0], list[dim + 1]] : [list[dim]]);
+    return view.with({ batch, batchStrides, shape: core(view.shape), strides: core(view.strides) });
+  };
+  return { source: rowsOf(source, fromPlanes, from), target: rowsOf(target, toPlanes, to) };
 }
 
 /** The routine's implementation by `engine`. */
@@ -72,7 +67,8 @@ export function implementationBy<S extends Steps>(engine: Engine<S>): Implementa
         else if (i === 0 || !engine.inPlace) target = steps.scratch(x.dtype, spectrum.shape);
         const length = kind === "complex" ? spectrum.shape[dim + 1] : operands.length;
         const scale = i === 0 ? operands.scale : 1;
-        engine.run({ kind, inverse, length, scale, ...rowsFor(kind, dim, source, target) }, steps);
+        const rows = rowsFor(kind, dim, source, target);
+        engine.run({ kind, inverse, length, scale, source: rows.source, target: rows.target }, steps);
         source = target;
       }
     },

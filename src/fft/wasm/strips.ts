@@ -4,7 +4,9 @@ import type { DType } from "../../core/dtypes.js";
 import { DTYPES } from "../../core/dtypes.js";
 import { tablesOf } from "../../extend/tables.js";
 import type { View } from "../../extend/view.js";
-import type { WasmSteps } from "../../extend/wasm.js";
+import type { PreparedPass, WasmSteps } from "../../extend/wasm.js";
+import type { Backend } from "../../kernels/backend.js";
+import { BoundedCache, memoizeWeakly } from "../../kernels/cache.js";
 import type { RowTransform } from "../engine.js";
 import { ELEMENT, VECTOR } from "./complex.js";
 import type { Extras } from "./kernel.js";
@@ -49,43 +51,78 @@ function groupsPerStrip({ source, target }: Sheet, pitch: number): number {
   return Math.max(1, Math.min(lines * GROUPS_PER_LINE, groups, Math.floor(MOST_BYTES / pitch)));
 }
 
-/** Transforms the rows of `sheet`, with one in each lane. */
-export function transformInLanes(wasm: WasmSteps, sheet: Sheet, spectrumOf: SpectrumOf, step?: Step): void {
-  const { kind, length, inverse, source, target } = sheet;
-  const [{ dtype }, [, rows, cells]] = [source, source.shape];
-  const plan = rowPlanOf(kind, length);
-  const tables = tablesOf(wasm.backend);
-  const table = tables.obtain(`fft ${dtype} ${kind} ${length} ${inverse}`, () =>
-    rowTable(plan, dtype, inverse, plan.isChirped ? spectrumOf(wasm, plan) : undefined),
-  );
-  const twists = step?.twists
-    ? tables.obtain(`fft twists ${dtype} ${step.whole} ${rows} ${cells} ${inverse}`, () =>
-        twistTable(dtype, step.whole, rows, cells, inverse),
-      )
-    : table;
+/** Transforms the rows of a sheet that differs from the one planned only in its buffers, offsets and scale. */
+type Runner = (wasm: WasmSteps, sheet: Sheet) => void;
 
-  const [lanes, pitch] = [lanesOf(dtype), pitchOf(plan)];
+/** Gives what finds the tables of a pass, which the backend may have dropped since the last time. */
+function tableFinder(sheet: Sheet, plan: RowPlan, spectrumOf: SpectrumOf, step?: Step): (wasm: WasmSteps) => View[] {
+  const [{ kind, length, inverse }, { dtype }, [, rows, cells]] = [sheet, sheet.source, sheet.source.shape];
+  const [rowKey, twistKey] = [`${kind} ${length}`, `twists ${step?.whole} ${rows} ${cells}`].map(
+    (name) => `fft ${name} ${dtype} ${inverse}`,
+  );
+  return (wasm) => {
+    const tables = tablesOf(wasm.backend);
+    const table = tables.obtain(rowKey, () =>
+      rowTable(plan, dtype, inverse, plan.isChirped ? spectrumOf(wasm, plan) : undefined),
+    );
+    return [
+      table,
+      step?.twists ? tables.obtain(twistKey, () => twistTable(dtype, step.whole, rows, cells, inverse)) : table,
+    ];
+  };
+}
+
+/** Apart from `planPass`, so that the closure holds none of that sheet's buffers. */
+function runnerOf(
+  pass: PreparedPass,
+  findTables: (wasm: WasmSteps) => View[],
+  fixed: number[],
+  gains: number[],
+): Runner {
+  return (wasm, { source, target, scale }) =>
+    wasm.rerun(pass, [source, target, ...findTables(wasm)], [scale * gains[0], scale * gains[1], ...fixed]);
+}
+
+function planPass(wasm: WasmSteps, sheet: Sheet, spectrumOf: SpectrumOf, step?: Step): Runner {
+  const { kind, length, inverse, source, target } = sheet;
+  const plan = rowPlanOf(kind, length);
+  const findTables = tableFinder(sheet, plan, spectrumOf, step);
+  const [table, twists] = findTables(wasm);
+  const [rows, lanes, pitch] = [source.shape[1], lanesOf(source.dtype), pitchOf(plan)];
   const groups = groupsPerStrip(sheet, pitch);
-  // Real samples of odd length come out halved.
-  const scale = kind === "fromHalf" && !plan.isPacked ? 2 * sheet.scale : sheet.scale;
   // The last bin of an even length is real. On a mirrored side, bins are `across` apart from cell to cell.
   const [nyquist, across] = step?.mirrors && step.whole % 2 === 0 ? [step.whole / 2, step.whole / length] : [0, 1];
-  const numbers = {
-    height: groups * lanes,
-    pitch,
-    scale,
-    imaginaryScale: kind === "toHalf" && inverse ? -scale : scale,
-    realRow: nyquist % across,
-    realCell: Math.floor(nyquist / across),
+  const fixed = { height: groups * lanes, pitch, realRow: nyquist % across, realCell: Math.floor(nyquist / across) };
+  // Real samples of odd length come out halved, and an inverse half spectrum is the conjugate of the forward one.
+  const gains = {
+    scale: kind === "fromHalf" && !plan.isPacked ? 2 : 1,
+    imaginaryScale: kind === "toHalf" && inverse ? -1 : 1,
   };
-  wasm.run(
+  const pass = wasm.prepare(
     {
       views: { source, target, table, twists },
-      numbers,
-      chunks: source.items * Math.ceil(rows / numbers.height),
+      numbers: { ...gains, ...fixed },
+      chunks: source.items * Math.ceil(rows / fixed.height),
       nanoseconds: source.items * Math.ceil(rows / lanes) * plan.nanoseconds,
       scratch: GROUPS_AT + groups * pitch,
     },
     kernelOf(kind, plan.isPacked, plan.isChirped, step?.twists, step?.mirrors),
   );
+  return runnerOf(pass, findTables, Object.values(fixed), Object.values(gains));
+}
+
+/** Planning a pass takes longer than a short row does. */
+const runnersOn = memoizeWeakly((_: Backend) => new BoundedCache<string, Runner>(256));
+
+function stridesKey({ batchStrides, strides }: View): string {
+  return `${batchStrides.length > 1 ? batchStrides : batchStrides[0]} ${strides[0]} ${strides[1]} ${strides[2]}`;
+}
+
+/** Transforms the rows of `sheet`, with one in each lane. */
+export function transformInLanes(wasm: WasmSteps, sheet: Sheet, spectrumOf: SpectrumOf, step?: Step): void {
+  const { kind, length, inverse, source, target } = sheet;
+  const role = step ? `${step.whole} ${step.twists} ${step.mirrors}` : "";
+  const sizes = `${source.batch.length > 1 ? source.batch : source.batch[0]} ${source.shape[1]} ${length}`;
+  const key = `${kind} ${inverse} ${source.dtype} ${role} ${sizes} ${stridesKey(source)} ${stridesKey(target)}`;
+  runnersOn(wasm.backend).obtain(key, () => planPass(wasm, sheet, spectrumOf, step))(wasm, sheet);
 }
