@@ -83,7 +83,8 @@ export const spectra = (size: Size): Workload[] =>
   inGroup("spectra", [
     rfft("rfft, one short row", [1024]),
     rfft("rfft, one row of a middling length", [firstFrom(size(2 ** 14), suitsPffft)]),
-    rfft("rfft, one row of a prime length", [firstFrom(size(200_000), isPrime)]),
+    // For a prime of some 200,000, numpy-ts gives wrong bins, and so nobody would confirm ours.
+    rfft("rfft, one row of a prime length", [firstFrom(size(50_000), isPrime)]),
     rfft("rfft, tiny rows", [size(50_000), 8]),
     rfft("rfft, rows of an odd length", [size(1000), 441]),
     rfft("rfft along dim 0", [1024, size(500)], 0),
