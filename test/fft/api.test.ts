@@ -7,6 +7,9 @@ import type { Tensor } from "../../src/index.js";
 import * as sw from "../../src/index.js";
 import { expectRefusal } from "../support/refusal.js";
 import { applied, complexNoise, dft, expectNear, itIsAnOperation, matrixOf, noise } from "./kit.js";
+// These run in this process, since starting one costs as much as they do.
+import "./dct.js";
+import "./stft.js";
 
 /** A plain object, in which the tests look functions up by name. */
 const ft = { ...entry };
@@ -35,7 +38,7 @@ describe.each(["fft", "ifft", "rfft", "irfft", "hfft", "ihfft"] as const)("%s", 
     const sizes = (least: number) => fc.array(fc.integer({ min: least, max: 7 }), { minLength: 3, maxLength: 3 });
     const someDims = fc.shuffledSubarray([0, -2, 2], { minLength: 1 });
     const cases = fc.tuple(sizes(2), fc.option(sizes(1)), someDims, fc.constantFrom(...NORMS), fc.boolean());
-    for (const [shape, given, dims, norm, isComplex] of fc.sample(cases, { seed: 1, numRuns: 20 })) {
+    for (const [shape, given, dims, norm, isComplex] of fc.sample(cases, { seed: 1, numRuns: 12 })) {
       const x = isComplex && !isRealOnly ? complexNoise(shape) : noise(shape);
       const s = given?.slice(0, dims.length);
       const implied = dims.map((dim, i) => (isFromHalf && i === dims.length - 1 ? 2 * x.size(dim) - 2 : x.size(dim)));

@@ -39,5 +39,7 @@ export function itIsAnOperation(fn: (...inputs: Tensor[]) => Tensor, ...shapes: 
     return result.isComplex() ? sw.viewAsReal(result) : result;
   };
   const samples = () => [shapes.map((shape, seed) => sw.randn(shape, { seed }))];
-  for (const { name, run } of operationTests(onReals, { samples, backends: ["wasm"] })) it(name, run);
+  // The routine's own tests take the other layouts, and derivatives of order 2.
+  const tests = operationTests(onReals, { samples, backends: ["wasm"], derivatives: 1 });
+  for (const { name, run } of tests) if (/derivatives|gapped|vmap|compile/.test(name)) it(name, run);
 }

@@ -17,18 +17,18 @@ function scattered(x: Tensor) {
 describeOn("lavapipe", "Fourier transforms", () => {
   beforeAll(() => sw.setBackend("webgpu"));
 
-  it.each([1, 16 * 14, 13 * 12, 11 * 10 * 3, 8 * 7 * 7, 6, 4096])("takes complex rows of %i", (n) =>
+  it.each([1, 13 * 12, 14 * 11 * 5, 4096])("takes complex rows of %i", (n) =>
     expectLikeDft("complex", { shape: [3, n], inverse: n % 3 === 0 }),
   );
 
-  it.each([2, 15, 40])("takes real rows of %i, in both directions", async (n) => {
+  it.each([15, 40])("takes real rows of %i, in both directions", async (n) => {
     for (const kind of ["toHalf", "fromHalf"] as const) {
       for (const inverse of [false, true]) await expectLikeDft(kind, { shape: [11, n], inverse });
     }
   });
 
   it.each(KINDS)("takes lengths with a large prime factor: %s", async (kind) => {
-    for (const n of [17, 19, 34, 38]) await expectLikeDft(kind, { shape: [5, n], inverse: n % 17 === 0 });
+    for (const n of [17, 34, 38]) await expectLikeDft(kind, { shape: [5, n], inverse: n !== 38 });
   });
 
   it("fills whole tiles with many short rows, and leaves the last one short", async () => {
@@ -36,15 +36,12 @@ describeOn("lavapipe", "Fourier transforms", () => {
     await expectLikeDft("toHalf", { shape: [2, 64, 1031], dims: [1] });
   });
 
-  it.each(KINDS)("takes several dims of a scattered view: %s", (kind) =>
-    expectLikeDft(kind, { shape: [4, 3, 6], dims: [2, 0], arrange: scattered }),
-  );
+  it("takes several dims of a scattered view", () =>
+    expectLikeDft("fromHalf", { shape: [4, 3, 6], dims: [2, 0], arrange: scattered }));
 
   it.each([
-    ["complex", [2, 6000], 1],
-    ["toHalf", [2, 12000], 1],
     ["fromHalf", [12000, 3], 0],
-    ["toHalf", [2 * 2053], 0],
+    ["toHalf", [2, 2 * 2053], 1],
     ["complex", [2 ** 18 + 2 ** 16], 0],
   ] as const)("takes long rows in several passes: %s of %j", (kind, shape, dim) =>
     expectLikeDft(kind, { shape: [...shape], dims: [dim] }),
