@@ -1,5 +1,5 @@
-// PFFFT, called as a C program would: its plan and all buffers are made once, and rows stay in its own format. That packs
-// the real last bin of a half spectrum into the first one's imaginary part, and leaves an inverse transform unscaled.
+// PFFFT, called as a C program would: its plan and all buffers are made once, and rows stay in its own format.
+// That packs the last bin of a half spectrum into the first one's imaginary part, and leaves an inverse unscaled.
 
 import type { Input } from "../workloads/random.js";
 import { countOf, type PffftRecipe } from "../workloads/workload.js";

@@ -27,7 +27,7 @@ export interface Engine<S extends Steps> {
 /** What the routine's implementations get. */
 type Operands = Transform & { readonly x: View; readonly result: View; readonly scale: number };
 
-/** The batch of rows along `dim`: all other dims but those of size 1, merged where both views step through them evenly. */
+/** The batch of rows along `dim`: the other dims but those of size 1, merged where both views allow it. */
 function rowsFor(kind: Kind, dim: number, source: View, target: View): { source: View; target: View } {
   const [batch, from, to] = [[1], [0], [0]];
   const add = (size: number, fromStride: number, toStride: number): void => {

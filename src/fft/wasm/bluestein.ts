@@ -1,6 +1,6 @@
-// Bluestein's algorithm for long rows: a product with a chirp, a convolution by two longer transforms, and the chirp again.
+// Bluestein's algorithm for long rows: a chirp, a convolution by two longer transforms, and the chirp again.
 
-import type { DType } from "../../core/dtypes.js";
+import type { DType, StoredArray } from "../../core/dtypes.js";
 import { tablesOf } from "../../extend/tables.js";
 import type { View } from "../../extend/view.js";
 import type { WasmSteps } from "../../extend/wasm.js";
@@ -15,7 +15,7 @@ import type { Sheet } from "./strips.js";
 /** Transforms a sheet in whichever way suits it. */
 export type Transformer = (wasm: WasmSteps, sheet: Sheet) => void;
 
-/** A cyclic convolution of `size`, which gives the first `wanted` bins of a transform of `count` from `given` inputs. */
+/** A cyclic convolution of `size`, for the first `wanted` bins of a transform of `count` from `given` inputs. */
 export type Convolution = Pick<RowPlan, "size" | "count" | "given" | "wanted">;
 
 /** The transform of the filter, divided by its size, as planes. It is computed in float64 whatever it is for. */
@@ -37,17 +37,14 @@ export function filterSpectrum(
   });
 }
 
-/** Complex factors as the three rows −im, re and im. A product then takes two of them for each part of the other factor. */
-function factorRows(
-  dtype: DType,
-  count: number,
-  re: (k: number) => number,
-  im: (k: number) => number,
-): Float32Array | Float64Array {
+/** Complex factors as the rows −im, re and im, of which a product takes two for each part of the other factor. */
+function factorRows(dtype: DType, values: Float64Array, areInterleaved: boolean, conjugates: boolean): StoredArray {
+  const count = values.length / 2;
+  const [step, toImaginary] = areInterleaved ? [2, 1] : [1, count];
   const rows = new (dtype === "float64" ? Float64Array : Float32Array)(3 * count);
   for (let k = 0; k < count; k++) {
-    rows[count + k] = re(k);
-    rows[2 * count + k] = im(k);
+    rows[count + k] = values[k * step];
+    rows[2 * count + k] = (conjugates ? -1 : 1) * values[k * step + toImaginary];
     rows[k] = -rows[2 * count + k];
   }
   return rows;
@@ -71,6 +68,7 @@ const realOf = (view: View): View => view.narrow(0, 0, 1);
 
 const convolutions = new BoundedCache<string, Convolution>(256);
 
+/** The convolution that transforms a row of `sheet`. */
 export function convolutionOf({ kind, length: count }: Sheet): Convolution {
   return convolutions.obtain(kind + count, () => {
     const [given, wanted] = [kind === "fromHalf" ? binsOf(count) : count, kind === "toHalf" ? binsOf(count) : count];
@@ -78,41 +76,20 @@ export function convolutionOf({ kind, length: count }: Sheet): Convolution {
   });
 }
 
-/** The chirp and the spectrum of the filter, as `factorRows`. The inverse transform has the conjugate of each signal. */
+/** The chirp and the spectrum of the filter, as `factorRows`. For the inverse transform, both are conjugated. */
 function factorsOf(wasm: WasmSteps, sheet: Sheet, convolution: Convolution, transform: Transformer): View[] {
-  const {
-    kind,
-    inverse,
-    source: { dtype },
-  } = sheet;
-  const { size, count } = convolution;
-  const sign = inverse ? -1 : 1;
-  const obtain = (name: string, cells: number, make: () => Float32Array | Float64Array): View =>
+  const [{ kind, inverse }, { dtype }, { size, count }] = [sheet, sheet.source, convolution];
+  const obtain = (name: string, cells: number, make: () => StoredArray): View =>
     tablesOf(wasm.backend)
       .obtain(`fft ${name} ${dtype} ${count} ${inverse}`, make)
       .with({ shape: [3, 1, cells], strides: [cells, 0, 1] });
-  return [
-    obtain("chirp", count, () => {
-      const chirp = chirpOf(count);
-      return factorRows(
-        dtype,
-        count,
-        (k) => chirp[2 * k],
-        (k) => sign * chirp[2 * k + 1],
-      );
-    }),
-    obtain(`filter ${kind}`, size, () => {
-      const spectrum = filterSpectrum(wasm, convolution, transform);
-      return factorRows(
-        dtype,
-        size,
-        (k) => spectrum[k],
-        (k) => sign * spectrum[size + k],
-      );
-    }),
-  ];
+  const makeChirp = (): StoredArray => factorRows(dtype, chirpOf(count), true, inverse);
+  const makeSpectrum = (): StoredArray =>
+    factorRows(dtype, filterSpectrum(wasm, convolution, transform), false, inverse);
+  return [obtain("chirp", count, makeChirp), obtain(`filter ${kind}`, size, makeSpectrum)];
 }
 
+/** Transforms the rows of `sheet`, and has `transform` do the two longer transforms. */
 export function transformByConvolution(wasm: WasmSteps, sheet: Sheet, transform: Transformer): void {
   const { kind, length, inverse, scale } = sheet;
   const convolution = convolutionOf(sheet);
@@ -127,14 +104,9 @@ export function transformByConvolution(wasm: WasmSteps, sheet: Sheet, transform:
     const rows = source.shape[1];
     withPlanes(wasm, source.dtype, 2 * rows, size, (both) => {
       const [signal, product] = [both.narrow(1, 0, rows), both.narrow(1, rows)];
+      const input = kind === "toHalf" ? realOf(source) : source;
       // A bin of a half spectrum also stands for its mirror image, unless that is itself, and then it is real.
-      multiply(
-        wasm,
-        signal.narrow(2, 0, given),
-        kind === "toHalf" ? realOf(source) : source,
-        chirp,
-        kind === "fromHalf" ? 2 : 1,
-      );
+      multiply(wasm, signal.narrow(2, 0, given), input, chirp, kind === "fromHalf" ? 2 : 1);
       for (const bin of kind === "fromHalf" ? realBins : []) {
         multiply(wasm, binOf(signal, bin), realOf(binOf(source, bin)), binOf(chirp, bin), 1);
       }

@@ -4,13 +4,12 @@
 import { times } from "../../backends/wasm/assembler/index.js";
 import { rootOfUnity } from "../roots.js";
 import type { Arithmetic, Complex } from "./complex.js";
-import { complex } from "./complex.js";
 
 /** Emits the code for input `j`. It is asked for each one once. */
 type Input = (j: number) => Complex;
 type Output = (k: number, bin: Complex) => void;
 
-function binsOf(math: Arithmetic, radix: number, input: Input): Complex[] {
+function allBins(math: Arithmetic, radix: number, input: Input): Complex[] {
   const bins: Complex[] = [];
   butterfly(math, radix, input, (k, bin) => {
     bins[k] = bin;
@@ -18,10 +17,10 @@ function binsOf(math: Arithmetic, radix: number, input: Input): Complex[] {
   return bins;
 }
 
-/** Joins the transforms of the even and the odd inputs. */
+/** Joins the transforms of the even and the odd inputs, of which there are at most 8 in all. */
 function powerOfTwo(math: Arithmetic, radix: number, input: Input, output: Output): void {
   const half = radix / 2;
-  const [evens, odds] = times(2, (parity) => binsOf(math, half, (j) => input(2 * j + parity)));
+  const [evens, odds] = times(2, (parity) => allBins(math, half, (j) => input(2 * j + parity)));
   for (let k = 0; k < half; k++) {
     const [even, odd] = [evens[k], odds[k]];
     if (k === 0) {
@@ -31,24 +30,17 @@ function powerOfTwo(math: Arithmetic, radix: number, input: Input, output: Outpu
       output(k, math.subTimesI(even, odd));
       output(k + half, math.addTimesI(even, odd));
     } else {
-      // The twiddle is cos·(1 + i·tan), so that each part takes three multiply-adds.
-      const [cos, sin] = rootOfUnity(k, radix);
-      const [re, im, tan] = [odd.re, odd.im, math.constant(sin / cos)];
-      const turned =
-        8 * k === radix
-          ? math.subTimesI(odd, odd)
-          : 8 * k === 3 * radix
-            ? math.addTimesI(odd, odd)
-            : complex(math.subProduct(re, tan, im), math.addProduct(im, tan, re));
-      const factor = math.constant(Math.abs(cos));
-      output(cos > 0 ? k : k + half, math.addScaled(even, factor, turned));
-      output(cos > 0 ? k + half : k, math.subScaled(even, factor, turned));
+      // The twiddle is ±(1 ∓ i)/√2, whose factor joins the sums as multiply-adds.
+      const turned = k === 1 ? math.subTimesI(odd, odd) : math.addTimesI(odd, odd);
+      const factor = math.constant(Math.SQRT1_2);
+      output(k === 1 ? k : k + half, math.addScaled(even, factor, turned));
+      output(k === 1 ? k + half : k, math.subScaled(even, factor, turned));
     }
   }
 }
 
-/** Bins `k` and `radix − k` share the products of cosines with sums of inputs, and those of sines with differences. */
-function odd(math: Arithmetic, radix: number, input: Input, output: Output): void {
+/** Bins `k` and `radix − k` share the products of cosines with sums, and those of sines with differences. */
+function oddRadix(math: Arithmetic, radix: number, input: Input, output: Output): void {
   const pairs = times((radix - 1) / 2, (j) => {
     const [a, b] = [input(j + 1), input(radix - j - 1)];
     return { sum: math.add(a, b), difference: math.sub(a, b) };
@@ -74,7 +66,7 @@ function odd(math: Arithmetic, radix: number, input: Input, output: Output): voi
 
 /** Good and Thomas's algorithm: with coprime factors, the transform is one of `a` by `b` and needs no twiddles. */
 function coprime(math: Arithmetic, a: number, b: number, input: Input, output: Output): void {
-  const columns = times(a, (p) => binsOf(math, b, (q) => input((p * b + q * a) % (a * b))));
+  const columns = times(a, (p) => allBins(math, b, (q) => input((p * b + q * a) % (a * b))));
   for (let q = 0; q < b; q++) {
     const binAt = (p: number): number => times(a, (i) => q + i * b).find((k) => k % a === p) as number;
     butterfly(
@@ -91,6 +83,6 @@ export function butterfly(math: Arithmetic, radix: number, input: Input, output:
   const twos = radix & -radix;
   if (radix === 1) output(0, input(0));
   else if (twos === radix) powerOfTwo(math, radix, input, output);
-  else if (twos === 1) odd(math, radix, input, output);
+  else if (twos === 1) oddRadix(math, radix, input, output);
   else coprime(math, twos, radix / twos, input, output);
 }

@@ -1,4 +1,4 @@
-// The transform of one group of rows in scratch memory: the stages, and what real rows and large primes add around them.
+// The transform of one group of rows in scratch memory: the stages, and what real rows and large primes add to them.
 
 import type { Code, Int, Local } from "../../backends/wasm/assembler/index.js";
 import { i32, local, repeat, stepped, subroutine, v128 } from "../../backends/wasm/assembler/index.js";
@@ -15,7 +15,7 @@ import { HEADER, TWIST_HEADER } from "./tables.js";
 export type Method = Pick<RowPlan, "kind" | "isPacked" | "isChirped">;
 
 /** A word of the header of a row's table. */
-export const fieldOf = (table: Int, field: HeaderField): Code<"i32"> => i32.load(table, 4 * HEADER.indexOf(field));
+const fieldOf = (table: Int, field: HeaderField): Code<"i32"> => i32.load(table, 4 * HEADER.indexOf(field));
 /** The address of a part of a row's table. */
 export const partOf = (table: Int, field: HeaderField): Code<"i32"> => i32.add(table, fieldOf(table, field));
 

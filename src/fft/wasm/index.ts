@@ -13,7 +13,7 @@ import { fitsInCache, lanesOf, transformInLanes } from "./strips.js";
 /** The nanoseconds that a further pass costs before it does anything. */
 const PASS_TIME = 6000;
 
-/** The batch dim whose rows go in the lanes: one whose rows are neighbours if it fills them, and otherwise the longest. */
+/** The batch dim whose rows go in the lanes: one of neighbours if it fills them, and otherwise the longest. */
 function laneDimOf({ source, target }: RowTransform): number {
   const { batch, dtype } = source;
   const areNeighbours = (size: number, d: number): boolean =>

@@ -1,4 +1,4 @@
-// The one kernel. A chunk is a *strip* of rows: it loads them into the lanes of vectors, transforms those, and stores them.
+// The one kernel. It loads a *strip* of rows into the lanes of vectors, transforms those, and stores them.
 
 import type { Code, Int, Local } from "../../backends/wasm/assembler/index.js";
 import { forRange, i32, least, local, stepped, v128, when } from "../../backends/wasm/assembler/index.js";
@@ -133,7 +133,7 @@ function transformStrips(pass: Pass, variant: Method & Extras): void {
   });
 }
 
-/** The generator of each variant of the kernel. It is the same function each time, by which the backend finds its code. */
+/** The generator of a variant of the kernel. It is the same function each time, by which its code is found. */
 export const kernelOf = memoize(
   (kind: Kind, isPacked: boolean, isChirped: boolean, twists?: boolean, mirrors?: Extras["mirrors"]) =>
     (pass: Pass): void =>

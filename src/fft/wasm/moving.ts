@@ -55,7 +55,7 @@ const FIELDS = [
 ] as const;
 
 /** Defines a function of a {@link Move}. */
-export function defineMover(body: (move: Move<Local>) => void): (move: Move) => void {
+function defineMover(body: (move: Move<Local>) => void): (move: Move) => void {
   const call = subroutine(FIELDS.length, (...params) =>
     body(Object.fromEntries(FIELDS.map((name, i) => [name, params[i]])) as unknown as Move<Local>),
   );
@@ -66,7 +66,7 @@ export function defineMover(body: (move: Move<Local>) => void): (move: Move) => 
  * Runs `body` for each group with the addresses at which its rows start. Where rows run out, lanes repeat the last one.
  * So lanes are stored from last to first, and the right one stays.
  */
-export function forGroups({ lanes }: Floats, move: Move<Local>, body: (starts: Local[]) => void): void {
+function forGroups({ lanes }: Floats, move: Move<Local>, body: (starts: Local[]) => void): void {
   const { start, rowStride, rows, group, pitch } = move;
   whileLoop(i32.gt_s(rows, 0), () => {
     body(times(lanes, (lane) => local(stepped(start, least(lane, i32.sub(rows, 1)), rowStride))));
@@ -74,12 +74,6 @@ export function forGroups({ lanes }: Floats, move: Move<Local>, body: (starts: L
     group.add(pitch);
     rows.add(-lanes);
   });
-}
-
-/** Gives what multiplies a vector of some plane by its factor. Adding 0 turns −0 into 0. */
-export function scalingBy({ vector }: Floats, factors: Local): (value: V128, plane: number) => V128 {
-  const [zero, ...byPlane] = [v128.zero, v128.load(factors), v128.load(factors, VECTOR)].map(local);
-  return (value, plane) => local(multiplyAdd(vector, value, byPlane[plane], zero));
 }
 
 /** A constant offset costs no instruction. */
@@ -125,8 +119,11 @@ function loading(
 }
 
 function storing(floats: Floats, planes: number, { places, factors }: Move<Local>): Direction {
-  const scaled = scalingBy(floats, factors);
-  const get = (plane: number, [base, offset]: Address): V128 => scaled(v128.load(base, offset + plane * VECTOR), plane);
+  const byPlane = times(planes, (plane) => local(v128.load(factors, plane * VECTOR)));
+  // Adding 0 turns −0 into 0.
+  const zero = local(v128.zero);
+  const get = (plane: number, [base, offset]: Address): V128 =>
+    local(multiplyAdd(floats.vector, v128.load(base, offset + plane * VECTOR), byPlane[plane], zero));
   return {
     planes,
     placesOf: (group, cell, count) =>

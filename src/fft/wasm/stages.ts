@@ -75,8 +75,8 @@ function defineTwiddled(floats: Floats, radix: number, decimation: Decimation): 
 }
 
 /**
- * A stage of any odd radix, by decimation in frequency: `odd` of `butterflies.ts` with loops. `roots` has the matrix of
- * its cosines and sines, and `spare` takes the sums and differences of the legs.
+ * A stage of any odd radix, by decimation in frequency: `oddRadix` with loops. `roots` has the matrix of its
+ * cosines and sines, and `spare` takes the sums and differences of the legs.
  */
 function defineAnyOdd(floats: Floats): (...args: Int[]) => void {
   return subroutine(7, (at, end, span, table, radix, roots, spare) => {

@@ -16,7 +16,7 @@ import type { RowPlan } from "./plan.js";
 import { rowPlanOf } from "./plan.js";
 import { rowTable, twistTable } from "./tables.js";
 
-/** A `RowTransform` whose views have the core dims `[planes, rows, cells]`. Only the first plane of a real one is there. */
+/** A `RowTransform` whose views have the core dims `[planes, rows, cells]`. A real one has only plane 0. */
 export type Sheet = RowTransform;
 
 /** Gives the transform, as planes, of the filter of a chirped plan. */

@@ -145,8 +145,8 @@ export function rowTable(plan: RowPlan, dtype: DType, inverse: boolean, spectrum
 export const TWIST_HEADER = ["period", "coarse", "fine"] as const;
 
 /**
- * The twiddles `w^(row·cell)`, where `w` is the `length`th root of unity. All of them would double the memory that a pass
- * reads, so each is the product of a coarse one, for the multiple of `period` in its row, and a fine one for the rest.
+ * The twiddles `w^(row·cell)`, where `w` is the `length`th root of unity. All of them would double the memory that a
+ * pass reads, so each is the product of a coarse one, for the multiple of `period` in its row, and a fine one.
  */
 export function twistTable(dtype: DType, length: number, rows: number, cells: number, inverse: boolean): Uint8Array {
   const lanes = dtype === "float64" ? 2 : 4;
