@@ -20,6 +20,9 @@ export type ComplexDType = "complex64" | "complex128";
 /** `Then` if `T` is `never`. Written in place, such a test stays unresolved where `T` came from a type parameter. */
 export type IfNever<T, Then, Else> = [T] extends [never] ? Then : Else;
 
+/** `unknown` if `T` is `never`, and otherwise `never`. A union with `unknown` is settled, whatever else it holds. */
+export type Lacks<T> = IfNever<T, unknown, never>;
+
 /**
  * A complex number as a plain value.
  * @category Data types

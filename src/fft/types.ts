@@ -1,13 +1,14 @@
 // The options and result types that the transforms share.
 
-import type { ComplexDType, DType, IfNever, RealDType } from "../core/dtypes.js";
+import type { ComplexDType, DType, Lacks, RealDType } from "../core/dtypes.js";
 import type { Tensor } from "../core/tensor.js";
 import type { ComplexOf, Dims } from "../ops/framework/types.js";
 
-/** The floats that a transform of `D` computes in. As in `Promoted`, intersections keep a type parameter as it is. */
-type PrecisionOf<D extends DType> =
-  | (D & ("float32" | "float64"))
-  | { [K in DType]: K extends "complex128" ? "float64" : "float32" }[D & Exclude<DType, "float32" | "float64">];
+/** The floats that a transform of each dtype computes in. */
+type Precisions = { [D in DType]: D extends "float64" | "complex128" ? "float64" : "float32" };
+
+/** Of two dtypes of one kind, `Wide` if either is that. The intersections keep a type parameter as it is. */
+type Wider<D, E, Wide> = (D & E) | ((D | E) & Wide);
 
 /**
  * The dtype of a real result from inputs of the dtypes `D` and `E`: `float64` if one has 64-bit floats, and otherwise
@@ -15,23 +16,27 @@ type PrecisionOf<D extends DType> =
  * @category Fourier transforms
  */
 export type RealResult<D extends DType, E extends DType = D> =
-  (PrecisionOf<D> & PrecisionOf<E>) | (PrecisionOf<D | E> & "float64");
+  unknown extends Lacks<(D | E) & Exclude<DType, "float32" | "float64">>
+    ? Wider<D, E, "float64">
+    : Wider<Precisions[D], Precisions[E], "float64">;
 
 /**
  * Like {@link RealResult}, for a transform whose result is complex.
  * @category Fourier transforms
  */
-export type ComplexResult<D extends DType, E extends DType = D> = ComplexOf<RealResult<D, E>>;
+export type ComplexResult<D extends DType, E extends DType = D> =
+  unknown extends Lacks<(D | E) & RealDType> ? Wider<D, E, "complex128"> : ComplexOf<RealResult<D, E>>;
 
 /**
  * {@link ComplexResult} if `D` or `E` is complex, and otherwise {@link RealResult}.
  * @category Fourier transforms
  */
-export type RealOrComplexResult<D extends DType, E extends DType = D> = IfNever<
-  (D | E) & ComplexDType,
-  RealResult<D, E>,
-  IfNever<D & RealDType, ComplexResult<D, E>, IfNever<E & RealDType, ComplexResult<D, E>, DType>>
->;
+export type RealOrComplexResult<D extends DType, E extends DType = D> =
+  unknown extends Lacks<(D | E) & ComplexDType>
+    ? RealResult<D, E>
+    : unknown extends Lacks<D & RealDType> | Lacks<E & RealDType>
+      ? ComplexResult<D, E>
+      : DType;
 
 /**
  * Which of a transform and its inverse is divided by the number of samples: the inverse for `"backward"`, the transform

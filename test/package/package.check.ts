@@ -1,12 +1,12 @@
 // The package as users get it. `.ci/package` installs the tools and runs this, after a build.
 
-import { readFileSync, rmSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { gzipSync } from "node:zlib";
 import { buildSync } from "esbuild";
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest";
-import { entries } from "../../scripts/entries.js";
+import { documentedEntries } from "../../scripts/entries.js";
 import { examplesIn } from "../../scripts/examples/find.js";
 import { describeInChromium, ISOLATED } from "../browser/harness.js";
 import { Project } from "./project.js";
@@ -14,8 +14,9 @@ import { Project } from "./project.js";
 /** For the main entry and all that it imports statically, without the WebGPU backend. */
 const MAIN_ENTRY_GZIPPED_BYTES = 150_000;
 
+const ALL_SPECIFIERS = documentedEntries.map(({ specifier }) => specifier);
 /** The entries that need no optional peer. */
-const SPECIFIERS = [...new Set(entries.map(({ specifier }) => specifier))].filter((name) => name !== "stridewise/tfjs");
+const SPECIFIERS = ALL_SPECIFIERS.filter((name) => name !== "stridewise/tfjs");
 const IMPORT_ALL = `${SPECIFIERS.map((name, i) => `import * as entry${i} from "${name}";`).join("\n")}
   export const all = globalThis.all = [${SPECIFIERS.map((_, i) => `entry${i}`)}];`;
 /** Reads a tensor with no import of the main entry, whose side effects must still happen. */
@@ -83,6 +84,19 @@ describe.concurrent("installing", () => {
 
   it("satisfies are-the-types-wrong, as a package of ES modules", async () => {
     await app.run(ownTool("attw"), tarball, "--profile", "esm-only", "--no-definitely-typed");
+  });
+});
+
+describe("the installed manual", () => {
+  it("has every file that its relative links name", () => {
+    const root = join(app.folder, "node_modules/stridewise");
+    const pages = readdirSync(root, { recursive: true, encoding: "utf8" }).filter((path) => path.endsWith(".md"));
+    const links = pages.flatMap((page) => {
+      const prose = readFileSync(join(root, page), "utf8").replace(/```.*?```|`[^`\n]*`/gs, "");
+      return [...prose.matchAll(/(?:\]\(|src=")(?!\w+:)([^)"#]+)/g)].map(([, path]) => ({ page, path }));
+    });
+    expect(links).toContainEqual({ page: "README.md", path: "docs/operations.md" });
+    expect(links.filter(({ page, path }) => !existsSync(join(root, dirname(page), path)))).toEqual([]);
   });
 });
 
@@ -161,6 +175,61 @@ describe("it runs, with threads, on", () => {
     const { stdout, stderr } = await app.run(program, ...flags, "engine.js");
     expect(JSON.parse(stdout)).toEqual(REPORT);
     expect(stderr).toBe("");
+  });
+});
+
+describe("a program from every entry point runs", () => {
+  const PEERS = ["@tensorflow/tfjs-core", "@tensorflow/tfjs-backend-wasm", "webgpu"];
+  const project = new Project();
+
+  beforeAll(async () => {
+    const { devDependencies } = JSON.parse(readFileSync("package.json", "utf8"));
+    await project.install(tarball, ...PEERS.map((name) => `${name}@${devDependencies[name]}`));
+    buildSync({ entryPoints: ["test/package/every-entry.ts"], outdir: project.folder });
+    project.write({
+      "engine.js": 'console.log(JSON.stringify(await (await import("./every-entry.js")).runEveryEntry()));',
+    });
+  });
+  afterAll(() => rmSync(project.folder, { recursive: true }));
+
+  function check(outcomes: Record<string, [computed: unknown, expected: unknown]>) {
+    expect(Object.keys(outcomes).sort(), "every-entry.ts needs a program for each").toEqual(ALL_SPECIFIERS.toSorted());
+    for (const [specifier, [computed, expected]] of Object.entries(outcomes))
+      expect(computed, specifier).toEqual(expected);
+  }
+
+  it.each([
+    ["Node 20", [node(20)]],
+    ["Node 26", [node(26)]],
+    ["Bun", [ownTool("bun"), "--no-install"]],
+    ["Deno", [ownTool("deno"), "run", "--allow-read", "--allow-env", "--allow-sys"]],
+  ])("on %s", async (_, command) => {
+    const driver = `VK_ICD_FILENAMES=${process.env.STRIDEWISE_VULKAN_ICD}`;
+    check(JSON.parse((await project.run("env", driver, ...command, "engine.js")).stdout));
+  });
+
+  describeInChromium("in Chromium", (openPage) => {
+    it("as one bundle", async () => {
+      project.write({
+        "page/index.html": '<!doctype html><script src="/main.js"></script>',
+        "page/index.js": `import { setWasmPaths } from "@tensorflow/tfjs-backend-wasm";
+          import binary from "@tensorflow/tfjs-backend-wasm/dist/tfjs-backend-wasm-simd.wasm";
+          import { runEveryEntry } from "../every-entry.js";
+          const url = URL.createObjectURL(new Blob([binary], { type: "application/wasm" }));
+          setWasmPaths(Object.fromEntries(["", "-simd", "-threaded-simd"].map((kind) => [\`tfjs-backend-wasm\${kind}.wasm\`, url])));
+          globalThis.loaded = runEveryEntry();`,
+      });
+      await project.run(
+        rootTool("esbuild"),
+        "page/index.js",
+        "--bundle",
+        "--loader:.wasm=binary",
+        "--outfile=page/main.js",
+      );
+      const { page, errors } = await openPage({ folder: join(project.folder, "page") });
+      check(await page.evaluate("loaded"));
+      expect(errors).toEqual([]);
+    });
   });
 });
 

@@ -28,8 +28,8 @@ export class Project {
     });
   }
 
-  async install(source: string) {
+  async install(...sources: string[]) {
     this.write({ "package.json": '{ "private": true, "type": "module" }' });
-    await this.run("npm", "install", "--prefer-offline", "--no-audit", "--no-fund", source);
+    await this.run("npm", "install", "--prefer-offline", "--no-audit", "--no-fund", ...sources);
   }
 }

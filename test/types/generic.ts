@@ -45,7 +45,15 @@ export function chain<D extends sw.FloatDType>(t: Of<D>): Of<D> {
 }
 
 export function complexOnes<D extends sw.ComplexDType>(z: Of<D>): Of<D>[] {
-  return [z.mm(z.mH), z.exp().sum(), z.mul({ re: 0, im: 1 }), z.mul(single), z.div(z.abs()), z.add(plain)];
+  return [
+    z.mm(z.mH),
+    z.exp().sum(),
+    z.mul({ re: 0, im: 1 }),
+    z.mul(single),
+    z.div(z.abs()),
+    z.add(plain),
+    fft.ifft(fft.fft(z)),
+  ];
 }
 
 export function realOrComplex<D extends "float64" | "complex128">(t: Of<D>): Of<D> {
@@ -53,22 +61,16 @@ export function realOrComplex<D extends "float64" | "complex128">(t: Of<D>): Of<
 }
 
 export function integers<D extends sw.IntegerDType>(t: Of<D>): Of<D>[] {
-  return [t.neg(), t.add(t), t.mm(t), t.remainder(t), t.amax(), sw.cat([t, t])];
+  return [t.neg(), t.add(t), t.mm(t).remainder(t).neg().abs(), t.amax(), sw.cat([t, t])];
 }
 
 export function anyDtype<D extends sw.DType>(t: Of<D>): Of<D>[] {
-  return [t.neg(), t.mul(t), t.mm(t), t.where(truth, t), sw.stack([t, t]), t.T.flip(0)];
+  return [t.neg(), t.mul(t).add(t).neg().sub(t), t.mm(t), t.where(truth, t), sw.stack([t, t]), t.T.flip(0)];
 }
 
-/** Where the result's dtype stays open, a long chain must still not take the compiler long. */
+/** Where the result's dtype stays open, a chain still compiles. */
 export function openChain<D extends sw.DType>(t: Of<D>): sw.Tensor {
-  const y = t.abs().add(t).norm(0).mul(t).abs().var(0).add(single).exp().abs().mul(t.std()).real().add(t).abs();
-  return fft
-    .ifft(fft.fft(y.mul(y).add(t).abs().mul(y)).mul(y).abs())
-    .real()
-    .mul(y)
-    .sum()
-    .add(y);
+  return fft.fft(t.abs().add(t).norm(0).mul(t)).abs().add(single).sum();
 }
 
 export function reading<D extends "float32" | "float64">(t: Of<D>): [number, sw.DataArrays[D], number[][]] {

@@ -40,8 +40,9 @@ type RefusingIn<Entry> = {
 
 declare function none<_Found extends never>(): void;
 
-none<RefusingIn<typeof sw>>();
-none<RefusingIn<typeof extend>>();
+// Those left out are optional methods of a plugin or a declaration, and no options.
+none<Exclude<RefusingIn<typeof sw>, `registerKernel: ${"accepts" | "run" | "launch"}`>>();
+none<Exclude<RefusingIn<typeof extend>, `defineRoutine: ${"decompose" | "host"}`>>();
 none<RefusingIn<typeof fft>>();
 none<RefusingIn<typeof interop>>();
 none<RefusingIn<typeof io>>();
@@ -50,7 +51,8 @@ none<RefusingIn<typeof nn>>();
 none<RefusingIn<typeof optim>>();
 none<RefusingIn<typeof remote>>();
 none<RefusingIn<typeof testing>>();
-none<RefusingIn<typeof tfjs>>();
+// The argument of `fromTfjs` is TensorFlow.js's own class.
+none<Exclude<RefusingIn<typeof tfjs>, "fromTfjs: kerasMask">>();
 none<RefusingIn<typeof webgpu>>();
 
 declare const bias: sw.Tensor<"float32"> | undefined;

@@ -3,9 +3,9 @@
 // They must also work for a type parameter, as in `<D extends "float32" | "float64">(x: Tensor<D>) => x.mm(x)`.
 // TypeScript leaves a condition on `D` unresolved, but it does reduce `D & FloatDType` to `D`, and `D & "bool"` to
 // `never`. So these types select with intersections and lookups, and their conditions ask what is `never`.
-// Only `Result` may stay unresolved, as one type: unresolved parts would multiply along a chain of calls.
+// What does not reduce must stay one unresolved type, because unresolved parts multiply along a chain of calls.
 
-import type { Complex, ComplexDType, DType, IfNever, RealDType } from "../../core/dtypes.js";
+import type { Complex, ComplexDType, DType, IfNever, Lacks, RealDType } from "../../core/dtypes.js";
 import type { Tensor } from "../../core/tensor.js";
 
 /**
@@ -22,20 +22,25 @@ export type IntegerDType = "uint8" | "int8" | "int16" | "int32" | "int64";
 
 type Exact = "bool" | IntegerDType;
 type Inexact = FloatDType | ComplexDType;
+type Parts = { [D in DType]: D extends "complex64" ? "float32" : D extends "complex128" ? "float64" : D };
+type Complexes = { [D in DType]: D extends "float64" | "complex128" ? "complex128" : "complex64" };
+
+/** `unknown` if `D` is all real or all complex, so that an intersection with either kind reduces. */
+type IsOfOneKind<D extends DType> = Lacks<D & ComplexDType> | Lacks<D & RealDType>;
 
 /**
  * The dtype of the real and imaginary parts of `D`. For a real dtype, that is `D` itself.
  * @category Data types
  */
 export type PartOf<D extends DType> =
-  (D & RealDType) | { complex64: "float32"; complex128: "float64" }[D & ComplexDType];
+  unknown extends IsOfOneKind<D> ? (D & RealDType) | Parts[D & ComplexDType] : Parts[D];
 
 /**
  * The complex dtype whose parts hold the values of `D`. For a complex dtype, that is `D` itself.
  * @category Data types
  */
 export type ComplexOf<D extends DType> =
-  (D & ComplexDType) | { [R in RealDType]: R extends "float64" ? "complex128" : "complex64" }[D & RealDType];
+  unknown extends IsOfOneKind<D> ? (D & ComplexDType) | Complexes[D & RealDType] : Complexes[D];
 
 /**
  * `D`, which TypeScript must not infer from where a result is used. `NoInfer<D>` would do that too, but it stays
@@ -46,9 +51,6 @@ export type Chosen<D extends DType> = [D][IfNever<D & "bool", 0, 0>];
 
 /** The dtypes of the tensors among the operands `X`. */
 type DTypesOf<X> = X extends Tensor<infer D> ? D : never;
-
-/** `unknown` if `T` is `never`, and otherwise `never`. A union with `unknown` is settled, whatever else it holds. */
-type Lacks<T> = IfNever<T, unknown, never>;
 
 /** What the types say of each operand: that it is inexact, that it may be, or nothing if it is not. */
 type KindsOf<X> =
@@ -66,8 +68,11 @@ type HasComplex<X> =
       ? true
       : never;
 
-/** `unknown` if the dtype of one of the tensors in `X` includes all of `Wanted`, and otherwise `never`. */
-type OneHasAll<X, Wanted> = X extends Tensor<infer D> ? (Wanted[] extends D[] ? unknown : never) : never;
+/** `unknown` if `D` includes all of `Wanted`, and otherwise `never`. As arrays, type parameters can be compared. */
+type Includes<D, Wanted> = Wanted[] extends D[] ? unknown : never;
+
+/** `unknown` if a tensor in `X` may have all of the dtypes `Wanted`. */
+type OneHasAll<X, Wanted> = X extends Tensor<infer D> ? Includes<D, Wanted> : never;
 
 /** `float16` with `bfloat16` gives `float32`. Other floats give one of their own dtypes. */
 type OfBothHalves<X, Halves = DTypesOf<X> & ("float16" | "bfloat16")> = unknown extends
@@ -76,19 +81,30 @@ type OfBothHalves<X, Halves = DTypesOf<X> & ("float16" | "bfloat16")> = unknown 
   ? never
   : "float32";
 
+/** `unknown` unless real floats meet complex numbers among `X`. `Plain` are the operands `{ re, im }`. */
+type Unmixed<X, D extends DType = DTypesOf<X>, Plain = Extract<X, Complex>> =
+  Lacks<(D & ComplexDType) | Plain> | Lacks<D & FloatDType> | OneHasAll<X, D | Plain>;
+
 /**
  * The result where some operand is inexact, so that the exact ones have no say. Unless real floats meet complex
  * numbers, it is one of the operands' dtypes. `Plain` are the operands `{ re, im }`.
  */
-type InexactResult<X, D extends DType = DTypesOf<X>, Plain = Extract<X, Complex>> = unknown extends
-  | Lacks<(D & ComplexDType) | Plain>
-  | Lacks<D & FloatDType>
-  | OneHasAll<X, D | Plain>
-  ? (D & Inexact) | OfBothHalves<X> | IfNever<Plain, never, IfNever<D & Inexact, "complex64", never>>
-  : ComplexOf<D & Inexact>;
+type InexactResult<X, D extends DType = DTypesOf<X>, Plain = Extract<X, Complex>> =
+  unknown extends Unmixed<X>
+    ? (D & Inexact) | OfBothHalves<X> | IfNever<Plain, never, IfNever<D & Inexact, "complex64", never>>
+    : (D & ComplexDType) | Complexes[D & FloatDType];
 
 /** The dtype of `X`, if they are all tensors of one. Otherwise their ranks and values decide. */
 type Same<X> = unknown extends OneHasAll<X, X extends Tensor<infer D> ? D : X> ? DTypesOf<X> : DType;
+
+/** The dtype of each tensor in `X`, with the inexact ones taken as one. */
+type ExactOr<X> = X extends Tensor<infer D> ? IfNever<D & Exact, "inexact", D> : "plain";
+
+/** `unknown` unless `X` are inexact tensors, or tensors of one dtype. That holds for `Tensor<D>`, whatever `D` is. */
+type Differ<X, All = ExactOr<X>> = X extends Tensor<infer _> ? Lacks<Includes<ExactOr<X>, All>> : unknown;
+
+/** `never` if the result simply has the dtype of one of the operands. */
+type NeedsRules<X> = Differ<X> | Lacks<Unmixed<X>> | IfNever<OfBothHalves<X>, never, unknown>;
 
 /** The result for the operands `X`. `OfExact` is what exact ones alone give, if that is not their own dtype. */
 type Result<X, OfExact extends DType = never> =
@@ -105,7 +121,7 @@ type Result<X, OfExact extends DType = never> =
  * of the dtypes that may result, or `DType`.
  * @category Data types
  */
-export type Promoted<X> = Result<X>;
+export type Promoted<X> = unknown extends NeedsRules<X> ? Result<X> : DTypesOf<X>;
 
 /**
  * Like {@link Promoted}, for an operation that makes `float32` of integers.
