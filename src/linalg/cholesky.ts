@@ -1,19 +1,22 @@
-// Symmetric positive definite matrices.
+// Symmetric or Hermitian positive definite matrices.
 
 import type { Tensor } from "../core/tensor.js";
 import { defineRoutine } from "../extend/routine.js";
 import type { View } from "../extend/view.js";
 import { operation } from "../ops/framework/operation.js";
 import type { Floated } from "../ops/framework/types.js";
-import { checkSystem, inFloats, matrices, offByDefault, squares } from "./operands.js";
+import { embedded, fromBothColumns, withRealDiagonal } from "./complex/embedding.js";
+import { defineRealOrComplex } from "./complex/routines.js";
+import { anyMatrices, anySquares, checkSystem, diagonalOf, inFloats, offByDefault } from "./operands.js";
 import { onPanels } from "./panels/backends.js";
-import { areTiny, choleskyTiny } from "./panels/lanes.js";
+import { areTiny } from "./panels/gather.js";
+import { choleskyTiny } from "./panels/lanes.js";
 import { substitutionFor } from "./substitution.js";
 
 const substitute = /* @__PURE__ */ substitutionFor("choleskySolve");
 
 /** The lower factor, of the lower triangle. */
-const factorize = /* @__PURE__ */ defineRoutine({
+const factorizeReal = /* @__PURE__ */ defineRoutine({
   name: "cholesky",
   inputs: { a: 2 },
   faults: ["the matrix is not positive definite; add a little to its diagonal, or use solve or eigh"],
@@ -50,19 +53,30 @@ const factorize = /* @__PURE__ */ defineRoutine({
     },
 });
 
-/** `(lower·lowerᵀ)⁻¹·b`. */
-const solveByFactor = /* @__PURE__ */ defineRoutine({
+/**
+ * The factor of an embedding is the embedding of the factor, but for rounding errors that grow with the condition.
+ * Those cancel in the mean of each block's two columns, and what they leave on the diagonal is a phase of its column.
+ */
+function factorize(a: Tensor): Tensor {
+  if (!a.isComplex()) return factorizeReal(a);
+  const factor = fromBothColumns(factorizeReal(embedded(withRealDiagonal(a))));
+  return withRealDiagonal(factor.mul(diagonalOf(factor).sign().conj().unsqueeze(-2)));
+}
+
+/** `(lower·lowerᴴ)⁻¹·b`. */
+const solveByFactor = /* @__PURE__ */ defineRealOrComplex<"lower" | "b", "result">({
   name: "choleskySolve",
   inputs: { lower: 2, b: 2 },
+  complex: { lower: 2, b: 2, result: 2 },
   results: ({ b }) => ({ result: b }),
-  decompose: ({ lower, b }) => substitute(lower.mT, substitute(lower, b), { upper: true }),
+  decompose: ({ lower, b }) => substitute(lower.mH, substitute(lower, b), { upper: true }),
   gradient:
     ({ lower, result }) =>
     (grad, needed): { lower?: Tensor; b: Tensor } => {
       const b = solveByFactor(lower, grad);
       if (!needed.lower) return { b };
       const factor = lower.tril();
-      const halves = [b.matmul(result.mT.matmul(factor)), result.matmul(b.mT.matmul(factor))];
+      const halves = [b.matmul(result.mH.matmul(factor)), result.matmul(b.mH.matmul(factor))];
       return { lower: halves[0].add(halves[1]).neg(), b };
     },
 });
@@ -72,13 +86,13 @@ const solveByFactor = /* @__PURE__ */ defineRoutine({
  * @category Options
  */
 export interface CholeskyOptions {
-  /** Whether the factor is the upper triangular `U` of `Uᵀ·U`. By default it is the lower `L` of `L·Lᵀ`. */
+  /** Whether the factor is the upper triangular `U` of `Uᴴ·U`. By default it is the lower `L` of `L·Lᴴ`. */
   readonly upper?: boolean | undefined;
 }
 
 /**
- * The triangular `L` for which `a = L·Lᵀ`, where `a` is `[…, n, n]`, symmetric and positive definite. Only the triangle in
- * which the factor lies is read, and the gradient is symmetric.
+ * The triangular `L` for which `a = L·Lᴴ`, where `a` is positive definite, and symmetric or Hermitian. Both are
+ * `[…, n, n]`. Only the triangle in which the factor lies is read. The gradient is symmetric or Hermitian too.
  *
  * @example
  * ```ts
@@ -92,15 +106,17 @@ export interface CholeskyOptions {
 export const cholesky: <A extends Tensor>(a: A, options?: CholeskyOptions) => Tensor<Floated<A>> =
   /* @__PURE__ */ operation({
     name: "cholesky",
-    positional: { a: squares },
+    positional: { a: anySquares },
     options: { upper: offByDefault },
     repeatable: true,
+    fuse: ({ a }) => a.isComplex(),
     run: ({ a, upper }) => inFloats([a], (a) => (upper ? factorize(a.mT).mT : factorize(a))),
   });
 
 /**
- * The `x` for which `a·x = b`, from the `factor` that {@link cholesky} gave for an `a` of `[…, n, n]`. `b` is `[…, n, k]`.
- * Only one triangle of the factor is read. As in PyTorch, its gradient is that of `(L·Lᵀ)⁻¹·b` and fills the other too.
+ * The `x` for which `a·x = b`, from the `factor` that {@link cholesky} gave for an `a` of `[…, n, n]`. `b` and `x` are
+ * `[…, n, k]`, and may be complex. Only one triangle of the factor is read. As in PyTorch, its gradient is that of
+ * `(L·Lᴴ)⁻¹·b` and fills the other too.
  *
  * @example
  * ```ts
@@ -118,11 +134,11 @@ export const choleskySolve: <B extends Tensor, A extends Tensor>(
   options?: CholeskyOptions,
 ) => Tensor<Floated<A | B>> = /* @__PURE__ */ operation({
   name: "choleskySolve",
-  positional: { b: matrices, factor: squares },
+  positional: { b: anyMatrices, factor: anySquares },
   options: { upper: offByDefault },
   repeatable: true,
   run({ b, factor, upper }, call) {
     checkSystem(call, factor, b);
-    return inFloats([upper ? factor.mT : factor, b], solveByFactor);
+    return inFloats([upper ? factor.mH : factor, b], solveByFactor);
   },
 });

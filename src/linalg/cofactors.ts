@@ -1,8 +1,9 @@
 // The cofactors of a matrix, which are the gradient of its determinant. `det(a)·a⁻ᵀ` would fail where `a` is singular.
 
+import { partTypeOf } from "../core/dtypes.js";
 import type { Tensor } from "../core/tensor.js";
-import { defineRoutine } from "../extend/routine.js";
 import { arange, cat, ones, where, zerosLike } from "../index.js";
+import { defineRealOrComplex } from "./complex/routines.js";
 import { eliminationFor, swapRows } from "./elimination.js";
 import { invertingFor } from "./inversion.js";
 import { diagonalOf, identity } from "./operands.js";
@@ -11,14 +12,14 @@ import { substitutionFor } from "./substitution.js";
 /** Up to this side, higher derivatives hold at any rank. They take `side` times the work. */
 const LARGEST_EXACT_SIDE = 32;
 
-const eliminate = /* @__PURE__ */ eliminationFor("det", false);
+const eliminate = /* @__PURE__ */ eliminationFor("det");
 const substitute = /* @__PURE__ */ substitutionFor("det");
 const invert = /* @__PURE__ */ invertingFor("det");
 
 /** −1 for each of `pivots` that swapped two rows, and 1 for the others. */
 export function signsOf(pivots: Tensor, { dtype, backend }: Tensor): Tensor {
   const kept = pivots.eq(arange(1, pivots.size(-1) + 1, { dtype: "int32", backend }));
-  return kept.astype(dtype).mul(2).sub(1);
+  return kept.astype(partTypeOf(dtype)).mul(2).sub(1);
 }
 
 /**
@@ -47,9 +48,10 @@ function triangularAdjugate(u: Tensor): Tensor {
 }
 
 /** The cofactors of each matrix of `[…, n, n]`. */
-export const cofactors = /* @__PURE__ */ defineRoutine({
+export const cofactors = /* @__PURE__ */ defineRealOrComplex<"a", "result">({
   name: "det",
   inputs: { a: 2 },
+  complex: { a: 2, result: 2 },
   results: ({ a }) => ({ result: a }),
   decompose({ a }) {
     if (a.numel === 0) return a;
@@ -64,16 +66,19 @@ export const cofactors = /* @__PURE__ */ defineRoutine({
   },
   gradient:
     ({ a, result }) =>
-    (grad): { a: Tensor } => {
-      const n = a.size(-1);
-      if (n > LARGEST_EXACT_SIDE) {
-        const inverse = invert(a).mT;
-        const slope = result.mul(grad).sum([-2, -1], { keepdim: true });
-        return { a: inverse.mul(slope).sub(inverse.matmul(grad.mT).matmul(result)) };
-      }
-      // `Σ grad·cofactors` is the sum of n determinants, each of `a` with one row taken from `grad`.
-      const isTaken = identity(n, a).eq(1).unsqueeze(-1);
-      const each = cofactors(where(isTaken, grad.unsqueeze(-3), a.unsqueeze(-3)));
-      return { a: where(isTaken, 0, each).sum(-3) };
-    },
+    (grad): { a: Tensor } => ({ a: slopeAlong(grad.conj(), a, result).conj() }),
 });
+
+/** The derivative by `a` of `Σ weights·cofactors`, where `known` has those cofactors. */
+function slopeAlong(weights: Tensor, a: Tensor, known: Tensor): Tensor {
+  const n = a.size(-1);
+  if (n > LARGEST_EXACT_SIDE) {
+    const inverse = invert(a).mT;
+    const slope = known.mul(weights).sum([-2, -1], { keepdim: true });
+    return inverse.mul(slope).sub(inverse.matmul(weights.mT).matmul(known));
+  }
+  // That sum is one of n determinants, each of `a` with one row taken from `weights`.
+  const isTaken = identity(n, a).eq(1).unsqueeze(-1);
+  const each = cofactors(where(isTaken, weights.unsqueeze(-3), a.unsqueeze(-3)));
+  return where(isTaken, 0, each).sum(-3);
+}

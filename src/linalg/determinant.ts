@@ -1,16 +1,16 @@
 // Determinants, from the diagonal of an LU factorization.
 
 import type { Tensor } from "../core/tensor.js";
-import { defineRoutine } from "../extend/routine.js";
-import { cat } from "../index.js";
+import { cat, complex } from "../index.js";
 import { operation } from "../ops/framework/operation.js";
-import type { Floated } from "../ops/framework/types.js";
+import type { Floated, PartOf } from "../ops/framework/types.js";
 import { cofactors, signsOf } from "./cofactors.js";
+import { defineRealOrComplex } from "./complex/routines.js";
 import { scaledEliminationFor } from "./elimination.js";
 import { invertingFor } from "./inversion.js";
-import { diagonalOf, inFloats, squares } from "./operands.js";
+import { anySquares, diagonalOf, inFloats } from "./operands.js";
 
-const eliminate = /* @__PURE__ */ scaledEliminationFor("det", false);
+const eliminate = /* @__PURE__ */ scaledEliminationFor("det");
 const invert = /* @__PURE__ */ invertingFor("slogdet");
 
 /** The determinant is the product of `pivots` over that of `scales`, which are both `[…, n]`. */
@@ -19,9 +19,10 @@ function factorsOfDeterminant(a: Tensor): Record<"pivots" | "scales", Tensor> {
   return { pivots: diagonalOf(LU).mul(signsOf(pivots, a)), scales: scales.squeeze(-1) };
 }
 
-const determinant = /* @__PURE__ */ defineRoutine({
+const determinant = /* @__PURE__ */ defineRealOrComplex({
   name: "det",
   inputs: { a: 2 },
+  complex: { a: 2, result: 0 },
   results: ({ a: { dtype } }) => ({ result: { shape: [], dtype } }),
   decompose({ a }) {
     const { pivots, scales } = factorsOfDeterminant(a);
@@ -30,12 +31,13 @@ const determinant = /* @__PURE__ */ defineRoutine({
   },
   gradient:
     ({ a }) =>
-    (grad) => ({ a: cofactors(a).mul(grad.unsqueeze(-1).unsqueeze(-1)) }),
+    (grad) => ({ a: cofactors(a).conj().mul(grad.unsqueeze(-1).unsqueeze(-1)) }),
 });
 
-const logDeterminant = /* @__PURE__ */ defineRoutine({
+const logDeterminant = /* @__PURE__ */ defineRealOrComplex<"a", "sign" | "logabsdet">({
   name: "slogdet",
   inputs: { a: 2 },
+  complex: { a: 2, sign: 0 },
   results: ({ a: { dtype } }) => ({ sign: { shape: [], dtype }, logabsdet: { shape: [], dtype } }),
   decompose({ a }) {
     const { pivots, scales } = factorsOfDeterminant(a);
@@ -43,12 +45,17 @@ const logDeterminant = /* @__PURE__ */ defineRoutine({
   },
   gradient:
     ({ a }) =>
-    ({ logabsdet }) => ({ a: logabsdet ? invert(a).mT.mul(logabsdet.unsqueeze(-1).unsqueeze(-1)) : null }),
+    ({ sign, logabsdet }): { a: Tensor | null } => {
+      // A complex sign turns with the imaginary part of the determinant's logarithm. A real one stays as it is.
+      const turn = sign?.isComplex() ? sign.mul(logDeterminant(a).sign.conj()).imag() : undefined;
+      const grad = turn ? complex(logabsdet ?? 0, turn) : logabsdet;
+      return { a: grad ? invert(a).mH.mul(grad.unsqueeze(-1).unsqueeze(-1)) : null };
+    },
 });
 
 /**
- * The determinant of each matrix of `[…, n, n]`, as `[…]`. Its gradient is right for a singular matrix too. That of a
- * large matrix is often out of range, where {@link slogdet} is not.
+ * The determinant of each real or complex matrix of `[…, n, n]`, as `[…]`. Its gradient is right for a singular matrix
+ * too. The determinant of a large matrix is often out of range, where {@link slogdet} is not.
  *
  * @example
  * ```ts
@@ -62,14 +69,14 @@ const logDeterminant = /* @__PURE__ */ defineRoutine({
  */
 export const det: <A extends Tensor>(a: A) => Tensor<Floated<A>> = /* @__PURE__ */ operation({
   name: "det",
-  positional: { a: squares },
+  positional: { a: anySquares },
   fuse: true,
   run: ({ a }) => inFloats([a], determinant),
 });
 
 /**
- * The sign of each determinant of `[…, n, n]`, and the natural logarithm of its size, both as `[…]`. A singular matrix
- * gives 0 and −∞.
+ * The sign of each determinant of `[…, n, n]`, and the natural logarithm of its size, both as `[…]`. The sign of a
+ * complex matrix is a complex number of size 1. A singular matrix gives 0 and −∞.
  *
  * @example
  * ```ts
@@ -81,10 +88,10 @@ export const det: <A extends Tensor>(a: A) => Tensor<Floated<A>> = /* @__PURE__ 
  * @throws {@link TensorError} if `a` is not square. The gradient throws if it is singular.
  * @category Determinants
  */
-export const slogdet: <A extends Tensor>(a: A) => Record<"sign" | "logabsdet", Tensor<Floated<A>>> =
+export const slogdet: <A extends Tensor>(a: A) => { sign: Tensor<Floated<A>>; logabsdet: Tensor<PartOf<Floated<A>>> } =
   /* @__PURE__ */ operation({
     name: "slogdet",
-    positional: { a: squares },
+    positional: { a: anySquares },
     fuse: true,
     run: ({ a }) => inFloats([a], logDeterminant),
   });

@@ -1,18 +1,23 @@
 // Gaussian elimination with partial pivoting, and solving with its factors.
 
+import { planesOf } from "../core/planes.js";
 import type { Tensor } from "../core/tensor.js";
 import { defineFormula } from "../extend/formula.js";
 import { defineRoutine } from "../extend/routine.js";
 import type { View } from "../extend/view.js";
 import { cat } from "../index.js";
+import { defineRealOrComplex, withoutPlanes, withPlanes } from "./complex/routines.js";
 import { identity } from "./operands.js";
 import { onPanels } from "./panels/backends.js";
 import { Blocked } from "./panels/blocked.js";
-import { areTiny, luTiny } from "./panels/lanes.js";
+import { complexLu } from "./panels/complex.js";
+import { areTiny } from "./panels/gather.js";
+import { complexLuOnHost, luOnHost, swapHostRows } from "./panels/host.js";
+import { luTiny } from "./panels/lanes.js";
 import { rowScaleOf } from "./panels/scaling.js";
 import { scaleInPlace, WASM_PANELS } from "./panels/wasm.js";
 import type { Substitution } from "./substitution.js";
-import { SINGULAR, substitutionFor } from "./substitution.js";
+import { substitutionFor } from "./substitution.js";
 
 /**
  * An LU factorization, packed as LAPACK and PyTorch have it.
@@ -25,16 +30,9 @@ export type LuFactors<T extends Tensor = Tensor> = {
   readonly pivots: Tensor<"int32">;
 };
 
-function swapHostRows(data: Float32Array | Float64Array, length: number, i: number, partner: number): void {
-  const held = data.slice(i * length, (i + 1) * length);
-  data.copyWithin(i * length, partner * length, (partner + 1) * length);
-  data.set(held, partner * length);
-}
-
 type SwapArgs = Record<"x" | "pivots" | "result", View> & { reverse: boolean };
 
-/** `Pᵀ·x`, or in `reverse`, `P·x`. */
-export const swapRows = /* @__PURE__ */ defineRoutine({
+const swapRealRows = /* @__PURE__ */ defineRoutine({
   name: "luSolve",
   inputs: { x: 2, pivots: 1 },
   options: { reverse: false },
@@ -57,6 +55,12 @@ export const swapRows = /* @__PURE__ */ defineRoutine({
     (grad): { x: Tensor } => ({ x: swapRows(grad, pivots, { reverse: !reverse }) }),
 });
 
+/** `Pᵀ·x`, or in `reverse`, `P·x`. */
+export function swapRows(x: Tensor, pivots: Tensor, options: { reverse?: boolean } = {}): Tensor {
+  if (!x.isComplex()) return swapRealRows(x, pivots, options);
+  return withoutPlanes(swapRealRows(withPlanes(x, 2), pivots.unsqueeze(-2), options), 2).contiguous();
+}
+
 /** L and U of packed factors. */
 export function unpacked(LU: Tensor): { L: Tensor; U: Tensor } {
   const [m, n] = LU.shape.slice(-2);
@@ -77,45 +81,33 @@ function pullBack(substitute: Substitution, LU: Tensor, grad: Tensor): Tensor {
     x.narrow(longer, 0, k),
     x.narrow(longer, k, Math.abs(m - n)),
   ]);
-  const overL = (x: Tensor): Tensor => substitute(square.mT, x, { upper: true, unitriangular: true });
-  const overU = (x: Tensor): Tensor => substitute(square, x.mT, { upper: true }).mT;
+  const overL = (x: Tensor): Tensor => substitute(square.mH, x, { upper: true, unitriangular: true });
+  const overU = (x: Tensor): Tensor => substitute(square, x.mH, { upper: true }).mH;
   const { L, U } = unpacked(square);
   const ofSquare = (grad: Tensor): Tensor => {
-    const below = L.mT.matmul(grad.tril({ diagonal: -1 })).tril({ diagonal: -1 });
-    return overU(overL(below.add(grad.triu().matmul(U.mT).triu())));
+    const below = L.mH.matmul(grad.tril({ diagonal: -1 })).tril({ diagonal: -1 });
+    return overU(overL(below.add(grad.triu().matmul(U.mH).triu())));
   };
   if (m === n) return ofSquare(grad);
   // What lies beyond the square comes from a substitution with one of its factors.
   const ofRest = m > n ? overU(gradOfRest) : overL(gradOfRest);
-  const share = m > n ? rest.mT.matmul(ofRest).triu() : ofRest.matmul(rest.mT).tril({ diagonal: -1 });
+  const share = m > n ? rest.mH.matmul(ofRest).triu() : ofRest.matmul(rest.mH).tril({ diagonal: -1 });
   return cat([ofSquare(gradOfSquare.sub(share)), ofRest], longer);
 }
 
-/** The factorization for the function of this `name`. Unless it refuses one, a singular matrix leaves a zero in U. */
-export function eliminationFor(name: string, refusesSingular: boolean): (a: Tensor) => LuFactors {
-  const substitute = substitutionFor(name);
-  return defineRoutine({
+/**
+ * The factorization for the function of this `name`. A singular matrix raises the `fault`, or without one leaves a zero
+ * in U.
+ */
+export function eliminationFor(name: string, fault?: string): (a: Tensor) => LuFactors {
+  const [substitute, refusesSingular] = [substitutionFor(name), fault !== undefined];
+  return defineRealOrComplex<"a", keyof LuFactors>({
     name,
     inputs: { a: 2 },
-    faults: refusesSingular ? [SINGULAR] : undefined,
+    complex: { a: 2, LU: 2 },
+    faults: fault === undefined ? undefined : [fault],
     results: ({ a }) => ({ LU: a, pivots: { shape: [Math.min(...a.shape)], dtype: "int32" } }),
-    host({ a, LU: { data }, pivots }) {
-      const [m, n] = a.shape;
-      const rounded = a.dtype === "float32" ? Math.fround : Number;
-      data.set(a.data);
-      for (let j = 0; j < Math.min(m, n); j++) {
-        let chosen = j;
-        for (let i = j + 1; i < m; i++) if (Math.abs(data[i * n + j]) > Math.abs(data[chosen * n + j])) chosen = i;
-        swapHostRows(data as Float64Array, n, j, chosen);
-        pivots.data[j] = chosen + 1;
-        const pivot = data[j * n + j];
-        if (pivot === 0 && refusesSingular) return 1;
-        for (let i = j + 1; i < m; i++) {
-          if (pivot !== 0) data[i * n + j] /= pivot;
-          for (let c = j + 1; c < n; c++) data[i * n + c] -= rounded(data[i * n + j] * data[j * n + c]);
-        }
-      }
-    },
+    host: (arrays) => luOnHost(arrays, refusesSingular),
     backends: onPanels(
       ({ a, LU, pivots }, blocked) => {
         blocked.steps.copy(LU, a);
@@ -127,22 +119,26 @@ export function eliminationFor(name: string, refusesSingular: boolean): (a: Tens
         return true;
       },
     ),
+    onPlanes: {
+      host: (arrays) => complexLuOnHost(arrays, refusesSingular),
+      backends: { wasm: { run: (views, wasm) => complexLu(wasm, views, refusesSingular) } },
+    },
     gradient:
       ({ LU, pivots }) =>
       (grads) => ({ a: swapRows(pullBack(substitute, LU, grads.LU as Tensor), pivots, { reverse: true }) }),
   }) as (a: Tensor) => LuFactors;
 }
 
-/** `a⁻¹·b`, or if `transposed`, `a⁻ᵀ·b`. `areLower` promises that `b` is then lower triangular. */
+/** `a⁻¹·b`, or if `adjoint`, `a⁻ᴴ·b`. `areLower` promises that `b` is then lower triangular. */
 export function solveByFactors(
   substitute: Substitution,
   { LU, pivots }: LuFactors,
   b: Tensor,
-  transposed: boolean,
+  adjoint: boolean,
   areLower = false,
 ): Tensor {
-  if (!transposed) return substitute(LU, substitute(LU, swapRows(b, pivots), { unitriangular: true }), { upper: true });
-  const x = substitute(LU.mT, substitute(LU.mT, b, { areLower }), { upper: true, unitriangular: true });
+  if (!adjoint) return substitute(LU, substitute(LU, swapRows(b, pivots), { unitriangular: true }), { upper: true });
+  const x = substitute(LU.mH, substitute(LU.mH, b, { areLower }), { upper: true, unitriangular: true });
   return swapRows(x, pivots, { reverse: true });
 }
 
@@ -155,13 +151,23 @@ const rowScale = /* @__PURE__ */ defineFormula({
 /** The factors of `scales·a`, where `scales` is `[…, n, 1]`. */
 export type ScaledFactors = LuFactors & { readonly scales: Tensor };
 
-/** Like {@link eliminationFor}, for a square whose rows it first takes away from the ends of the range. No gradient flows. */
-export function scaledEliminationFor(name: string, refusesSingular: boolean): (a: Tensor) => ScaledFactors {
-  const eliminate = eliminationFor(name, refusesSingular);
-  return defineRoutine({
+/**
+ * Like {@link eliminationFor}, for a square whose rows it first takes away from the ends of the range. No gradient
+ * flows.
+ */
+export function scaledEliminationFor(name: string, fault?: string): (a: Tensor) => ScaledFactors {
+  const [eliminate, refusesSingular] = [eliminationFor(name, fault), fault !== undefined];
+  function decompose({ a }: { a: Tensor }): ScaledFactors {
+    const sizes = a.isComplex() ? planesOf(a).abs().amax(0) : a;
+    const scales = rowScale(
+      a.numel > 0 ? sizes.norm(-1, { ord: Infinity, keepdim: true }) : sizes.sum(-1, { keepdim: true }),
+    );
+    return { ...eliminate(a.mul(scales)), scales };
+  }
+  const ofReal = defineRoutine({
     name,
     inputs: { a: 2 },
-    faults: refusesSingular ? [SINGULAR] : undefined,
+    faults: fault === undefined ? undefined : [fault],
     results: ({
       a,
       a: {
@@ -169,12 +175,7 @@ export function scaledEliminationFor(name: string, refusesSingular: boolean): (a
         dtype,
       },
     }) => ({ LU: a, pivots: { shape: [n], dtype: "int32" }, scales: { shape: [n, 1], dtype } }),
-    decompose({ a }) {
-      const scales = rowScale(
-        a.numel > 0 ? a.norm(-1, { ord: Infinity, keepdim: true }) : a.sum(-1, { keepdim: true }),
-      );
-      return { ...eliminate(a.mul(scales)), scales };
-    },
+    decompose,
     backends: {
       wasm: {
         run({ a, LU, pivots, scales }, wasm) {
@@ -188,4 +189,5 @@ export function scaledEliminationFor(name: string, refusesSingular: boolean): (a
     },
     gradient: null,
   }) as (a: Tensor) => ScaledFactors;
+  return (a) => (a.isComplex() ? decompose({ a: a.detach() }) : ofReal(a));
 }

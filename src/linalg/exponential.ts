@@ -5,7 +5,8 @@ import { defineRoutine } from "../extend/routine.js";
 import { cat, zerosLike } from "../index.js";
 import { operation } from "../ops/framework/operation.js";
 import type { Floated } from "../ops/framework/types.js";
-import { identity, inFloats, squares } from "./operands.js";
+import { embedded, fromLeftColumns } from "./complex/embedding.js";
+import { anySquares, identity, inFloats } from "./operands.js";
 import { squareRepeatedly } from "./squaring.js";
 
 const factorial = (k: number): number => (k < 2 ? 1 : k * factorial(k - 1));
@@ -46,8 +47,8 @@ const exponential = /* @__PURE__ */ defineRoutine({
     const scale = halvings.astype(a.dtype).neg().exp2();
     return squareRepeatedly(taylor(a.mul(scale.unsqueeze(-1).unsqueeze(-1))), halvings);
   },
-  // The exponential of `[[aᵀ, grad], [0, aᵀ]]` has the gradient in its corner. It is linear in `grad`, whose size so has
-  // no say in the halvings.
+  // The exponential of `[[aᵀ, grad], [0, aᵀ]]` has the gradient in its corner. It is linear in `grad`, whose size so
+  // has no say in the halvings.
   gradient:
     ({ a, halvings }) =>
     (grad): { a: Tensor } => {
@@ -57,8 +58,13 @@ const exponential = /* @__PURE__ */ defineRoutine({
     },
 });
 
+function exponentialOf(a: Tensor): Tensor {
+  if (a.numel === 0) return a.clone();
+  return a.isComplex() ? fromLeftColumns(exponentialOf(embedded(a))) : exponential(a, halvingsOf(a.detach()));
+}
+
 /**
- * The exponential `Σ aᵏ/k!` of each matrix of `[…, n, n]`.
+ * The exponential `Σ aᵏ/k!` of each real or complex matrix of `[…, n, n]`, in the same shape.
  *
  * @example
  * ```ts
@@ -72,7 +78,7 @@ const exponential = /* @__PURE__ */ defineRoutine({
  */
 export const matrixExp: <A extends Tensor>(a: A) => Tensor<Floated<A>> = /* @__PURE__ */ operation({
   name: "matrixExp",
-  positional: { a: squares },
+  positional: { a: anySquares },
   fuse: true,
-  run: ({ a }) => inFloats([a], (a) => (a.numel === 0 ? a.clone() : exponential(a, halvingsOf(a.detach())))),
+  run: ({ a }) => inFloats([a], exponentialOf),
 });

@@ -8,6 +8,7 @@ import "../index.js";
 
 export * from "./cholesky.js";
 export * from "./determinant.js";
+export * from "./eig.js";
 export * from "./eigh.js";
 export * from "./exponential.js";
 export * from "./least-squares.js";

@@ -2,18 +2,20 @@
 
 import type { Tensor } from "../core/tensor.js";
 import { defineRoutine } from "../extend/routine.js";
+import { embedded, fromLeftColumns } from "./complex/embedding.js";
 import { scaledEliminationFor, solveByFactors } from "./elimination.js";
 import { identity } from "./operands.js";
-import { areTiny, invertTiny } from "./panels/lanes.js";
+import { areTiny } from "./panels/gather.js";
+import { invertTiny } from "./panels/lanes.js";
 import { SINGULAR, substitutionFor } from "./substitution.js";
 
-/** The inverse, for the function of this `name`. */
-export function invertingFor(name: string): (a: Tensor) => Tensor {
-  const [eliminate, substitute] = [scaledEliminationFor(name, true), substitutionFor(name)];
-  return defineRoutine({
+/** The inverse, for the function of this `name`. A singular matrix raises the `fault`. */
+export function invertingFor(name: string, fault: string = SINGULAR): (a: Tensor) => Tensor {
+  const [eliminate, substitute] = [scaledEliminationFor(name, fault), substitutionFor(name)];
+  const invert = defineRoutine({
     name,
     inputs: { a: 2 },
-    faults: [SINGULAR],
+    faults: [fault],
     results: ({ a }) => ({ result: a }),
     decompose({ a }) {
       // With the factors of the transpose, the swaps come last, and the first substitution meets a triangular identity.
@@ -27,4 +29,5 @@ export function invertingFor(name: string): (a: Tensor) => Tensor {
       ({ result }) =>
       (grad) => ({ a: result.mT.matmul(grad).matmul(result.mT).neg() }),
   });
+  return (a) => (a.isComplex() ? fromLeftColumns(invert(embedded(a))) : invert(a));
 }

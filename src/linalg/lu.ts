@@ -7,18 +7,19 @@ import * as arg from "../ops/framework/parsers.js";
 import type { Floated } from "../ops/framework/types.js";
 import type { LuFactors } from "./elimination.js";
 import { eliminationFor, solveByFactors, swapRows, unpacked } from "./elimination.js";
-import { checkSystem, identity, inFloats, matrices, offByDefault, onByDefault, squares } from "./operands.js";
-import { substitutionFor } from "./substitution.js";
+import { anyMatrices, anySquares, checkSystem, identity, inFloats, offByDefault, onByDefault } from "./operands.js";
+import { SINGULAR, substitutionFor } from "./substitution.js";
 
 export type { LuFactors };
 
-const eliminateAny = /* @__PURE__ */ eliminationFor("lu", false);
-const eliminateRegular = /* @__PURE__ */ eliminationFor("luFactor", true);
+const eliminateAny = /* @__PURE__ */ eliminationFor("lu");
+const eliminateRegular = /* @__PURE__ */ eliminationFor("luFactor", SINGULAR);
 const substitute = /* @__PURE__ */ substitutionFor("luSolve");
 
 /**
- * The factors for which `a = P·L·U`, by partial pivoting. For an `a` of `[…, m, n]` and `k = min(m, n)`, `P` is an
- * `[…, m, m]` permutation, `L` is `[…, m, k]` with ones on its diagonal, and `U` is `[…, k, n]`. Any rank will do.
+ * The factors for which `a = P·L·U`, by partial pivoting. For a real or complex `a` of `[…, m, n]` and `k = min(m, n)`,
+ * `P` is an `[…, m, m]` permutation, `L` is `[…, m, k]` with ones on its diagonal, and `U` is `[…, k, n]`. Any rank
+ * will do.
  *
  * @example
  * ```ts
@@ -32,7 +33,7 @@ const substitute = /* @__PURE__ */ substitutionFor("luSolve");
  */
 export const lu: <A extends Tensor>(a: A) => Record<"P" | "L" | "U", Tensor<Floated<A>>> = /* @__PURE__ */ operation({
   name: "lu",
-  positional: { a: matrices },
+  positional: { a: anyMatrices },
   repeatable: true,
   run: ({ a }) =>
     inFloats([a], (a) => {
@@ -42,7 +43,8 @@ export const lu: <A extends Tensor>(a: A) => Record<"P" | "L" | "U", Tensor<Floa
 });
 
 /**
- * The LU factorization of `[…, m, n]` in packed form, with which {@link luSolve} solves any number of systems.
+ * The LU factorization of a real or complex `[…, m, n]`, as `LU` of `[…, m, n]` and `pivots` of `[…, min(m, n)]`. With
+ * those, {@link luSolve} solves any number of systems.
  *
  * @example
  * ```ts
@@ -56,7 +58,7 @@ export const lu: <A extends Tensor>(a: A) => Record<"P" | "L" | "U", Tensor<Floa
  */
 export const luFactor: <A extends Tensor>(a: A) => LuFactors<Tensor<Floated<A>>> = /* @__PURE__ */ operation({
   name: "luFactor",
-  positional: { a: matrices },
+  positional: { a: anyMatrices },
   repeatable: true,
   run: ({ a }) => inFloats([a], eliminateRegular),
 });
@@ -68,12 +70,13 @@ export const luFactor: <A extends Tensor>(a: A) => LuFactors<Tensor<Floated<A>>>
 export interface LuSolveOptions {
   /** Whether to solve `a·x = b`, as by default, or `x·a = b`. */
   readonly left?: boolean | undefined;
-  /** Whether to solve with the transpose of `a` in its place. */
+  /** Whether to solve with the conjugate transpose of `a` in its place. */
   readonly adjoint?: boolean | undefined;
 }
 
 /**
- * The `x` for which `a·x = b`, from what {@link luFactor} gave for an `a` of `[…, n, n]`. `b` is `[…, n, k]`.
+ * The `x` for which `a·x = b`, from what {@link luFactor} gave for an `a` of `[…, n, n]`. `b` and `x` are `[…, n, k]`,
+ * and may be complex.
  *
  * @example
  * ```ts
@@ -92,7 +95,7 @@ export const luSolve: <A extends Tensor, B extends Tensor>(
   options?: LuSolveOptions,
 ) => Tensor<Floated<A | B>> = /* @__PURE__ */ operation({
   name: "luSolve",
-  positional: { LU: squares, pivots: arg.tensor, b: matrices },
+  positional: { LU: anySquares, pivots: arg.tensor, b: anyMatrices },
   options: { left: onByDefault, adjoint: offByDefault },
   repeatable: true,
   run({ LU, pivots, b, left, adjoint }, call) {
@@ -105,7 +108,7 @@ export const luSolve: <A extends Tensor, B extends Tensor>(
       const factors = { LU, pivots } as LuFactors;
       return left
         ? solveByFactors(substitute, factors, b, adjoint)
-        : solveByFactors(substitute, factors, b.mT, !adjoint).mT;
+        : solveByFactors(substitute, factors, b.mH, !adjoint).mH;
     });
   },
 });

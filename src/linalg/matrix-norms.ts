@@ -4,10 +4,10 @@ import { show } from "../core/errors.js";
 import type { Tensor } from "../core/tensor.js";
 import { operation } from "../ops/framework/operation.js";
 import * as arg from "../ops/framework/parsers.js";
-import type { Floated } from "../ops/framework/types.js";
+import type { Floated, PartOf } from "../ops/framework/types.js";
 import { resolveDims } from "../views/shape.js";
 import { pinv } from "./least-squares.js";
-import { inFloats, matrices, offByDefault } from "./operands.js";
+import { anyMatrices, inFloats, matrices, offByDefault } from "./operands.js";
 import { moderated } from "./orthogonal/scaling.js";
 import { svdvals } from "./svd.js";
 
@@ -43,7 +43,8 @@ export interface MatrixNormOptions {
 }
 
 /**
- * The norms of the matrices whose rows and columns lie along the two dims of `dim`, by default the last two.
+ * The norms of the matrices whose rows and columns lie along the two dims of `dim`, by default the last two:
+ * `[…, m, n]` gives `[…]`. A complex matrix takes the orders `"fro"`, ±1 and ±`Infinity`.
  *
  * @example
  * ```ts
@@ -57,14 +58,17 @@ export interface MatrixNormOptions {
  * @category Norms
  */
 export const matrixNorm: {
-  <A extends Tensor>(a: A, dim?: readonly [number, number], options?: MatrixNormOptions): Tensor<Floated<A>>;
-  <A extends Tensor>(a: A, options: MatrixNormOptions): Tensor<Floated<A>>;
+  <A extends Tensor>(a: A, dim?: readonly [number, number], options?: MatrixNormOptions): Tensor<PartOf<Floated<A>>>;
+  <A extends Tensor>(a: A, options: MatrixNormOptions): Tensor<PartOf<Floated<A>>>;
 } = /* @__PURE__ */ operation({
   name: "matrixNorm",
-  positional: { a: matrices, dim: /* @__PURE__ */ arg.optional(arg.integers, [-2, -1]) },
+  positional: { a: anyMatrices, dim: /* @__PURE__ */ arg.optional(arg.integers, [-2, -1]) },
   options: { ord: /* @__PURE__ */ arg.optional(order, "fro"), keepdim: offByDefault },
   run({ a, dim, ord, keepdim }, call) {
     if (dim.length !== 2) call.refuse(`dim is ${show(dim)}; give two dims, for the rows and the columns`);
+    if (a.isComplex() && (ord === "nuc" || ord === 2 || ord === -2)) {
+      call.refuse(`ord ${show(ord)} needs the SVD, which takes no complex matrix; give "fro", ±1 or ±Infinity`);
+    }
     const dims = resolveDims(call.op, dim, a.shape);
     const norms = inFloats([a.movedim(dim, [-2, -1])], (a) => normOf(a, ord));
     return keepdim ? norms.reshape(a.shape.map((size, d) => (dims.includes(d) ? 1 : size))) : norms;

@@ -1,7 +1,7 @@
 // What the functions of this entry ask of their arguments, and the dtype in which they compute.
 
 import type { DType } from "../core/dtypes.js";
-import { isFloat } from "../core/dtypes.js";
+import { complexTypeOf, isFloat, partTypeOf } from "../core/dtypes.js";
 import { show, TensorError } from "../core/errors.js";
 import { asFloat, promote } from "../core/promotion.js";
 import { Tensor } from "../core/tensor.js";
@@ -9,22 +9,25 @@ import { mapValues } from "../extend/fields.js";
 import { eye } from "../index.js";
 import type { Call } from "../ops/framework/call.js";
 import type { Parser } from "../ops/framework/parsers.js";
-import { flag, optional, tensor } from "../ops/framework/parsers.js";
+import { anyTensor, flag, optional, tensor } from "../ops/framework/parsers.js";
 import { typed, widened } from "../ops/framework/widening.js";
 
-/** A tensor `[…, m, n]`. */
-export const matrices: Parser<Tensor> = (op, name, value) => {
-  const x = tensor(op, name, value);
-  if (x.ndim >= 2) return x;
-  throw new TensorError(op, `${name} has shape ${show(x.shape)}; give a matrix, or a batch of them`);
-};
+function matricesAmong(parse: Parser<Tensor>, areSquare: boolean): Parser<Tensor> {
+  return (op, name, value) => {
+    const x = parse(op, name, value);
+    if (x.ndim >= 2 && (!areSquare || x.size(-1) === x.size(-2))) return x;
+    const wanted = x.ndim < 2 ? "a matrix" : "a square matrix";
+    throw new TensorError(op, `${name} has shape ${show(x.shape)}; give ${wanted}, or a batch of them`);
+  };
+}
 
-/** A tensor `[…, n, n]`. */
-export const squares: Parser<Tensor> = (op, name, value) => {
-  const x = matrices(op, name, value);
-  if (x.size(-1) === x.size(-2)) return x;
-  throw new TensorError(op, `${name} has shape ${show(x.shape)}; give a square matrix, or a batch of them`);
-};
+/** A real tensor `[…, m, n]`, and one of `[…, n, n]`. */
+export const matrices: Parser<Tensor> = /* @__PURE__ */ matricesAmong(tensor, false);
+export const squares: Parser<Tensor> = /* @__PURE__ */ matricesAmong(tensor, true);
+
+/** The same, for tensors that may be complex. */
+export const anyMatrices: Parser<Tensor> = /* @__PURE__ */ matricesAmong(anyTensor, false);
+export const anySquares: Parser<Tensor> = /* @__PURE__ */ matricesAmong(anyTensor, true);
 
 /** Options that are true or false. */
 export const offByDefault: Parser<boolean> = /* @__PURE__ */ optional(flag, false);
@@ -53,15 +56,17 @@ export function epsilonOf(dtype: DType): number {
 }
 
 /**
- * Calls `compute` with `inputs` as `float32` or `float64`, and gives its float results the dtype that the inputs promote
- * to. Integers count as the default float.
+ * Calls `compute` with `inputs` as `float32` or `float64`, and gives its float results the precision that the inputs
+ * promote to. Integers count as the default float. Complex inputs stay complex, and real ones stay real.
  */
 export function inFloats<R extends Tensor | Readonly<Record<string, Tensor>>>(
   inputs: readonly Tensor[],
   compute: (...inputs: Tensor[]) => R,
 ): R {
-  const dtype = asFloat(inputs.map((x) => x.dtype).reduce(promote));
-  const results = compute(...inputs.map((x) => widened(typed(x, dtype))));
+  const dtype = asFloat(partTypeOf(inputs.map((x) => x.dtype).reduce(promote)));
+  const results = compute(
+    ...inputs.map((x) => (x.isComplex() ? typed(x, complexTypeOf(dtype)) : widened(typed(x, dtype)))),
+  );
   const rounded = (x: Tensor): Tensor => (isFloat(x.dtype) ? typed(x, dtype) : x);
   return (results instanceof Tensor ? rounded(results) : mapValues(results, rounded)) as R;
 }

@@ -1,12 +1,12 @@
 // Whole powers of a matrix.
 
-import { isFloat } from "../core/dtypes.js";
+import { isInexact } from "../core/dtypes.js";
 import type { Tensor } from "../core/tensor.js";
 import { operation } from "../ops/framework/operation.js";
 import * as arg from "../ops/framework/parsers.js";
 import type { Promoted } from "../ops/framework/types.js";
 import { invertingFor } from "./inversion.js";
-import { identity, inFloats, squares } from "./operands.js";
+import { anySquares, identity, inFloats } from "./operands.js";
 
 const invert = /* @__PURE__ */ invertingFor("matrixPower");
 
@@ -18,8 +18,8 @@ function raised(a: Tensor, n: number): Tensor {
 }
 
 /**
- * Each matrix of `[…, m, m]` to the whole power `n`. Integers stay integers, and wrap as they do in `matmul`. A negative
- * `n` gives a power of the inverse, and needs floats.
+ * Each real or complex matrix of `[…, m, m]` to the whole power `n`, in the same shape. Integers stay integers, and
+ * wrap as they do in `matmul`. A negative `n` gives a power of the inverse, which integers do not have.
  *
  * @example
  * ```ts
@@ -32,13 +32,13 @@ function raised(a: Tensor, n: number): Tensor {
  */
 export const matrixPower: <A extends Tensor>(a: A, n: number) => Tensor<Promoted<A>> = /* @__PURE__ */ operation({
   name: "matrixPower",
-  positional: { a: squares, n: arg.integer },
+  positional: { a: anySquares, n: arg.integer },
   repeatable: true,
   run({ a, n }, call) {
     if (n === 1) return a.clone();
     // Writing over a copy gives the identity a history, whose gradient is zero.
     if (n === 0) return a.clone().copy_(identity(a.size(-1), a));
-    if (isFloat(a.dtype)) return inFloats([a], (a) => raised(n > 0 ? a : invert(a), Math.abs(n)));
+    if (isInexact(a.dtype)) return inFloats([a], (a) => raised(n > 0 ? a : invert(a), Math.abs(n)));
     return n > 0
       ? raised(a, n)
       : call.refuse(`the inverse of ${a.dtype} is not whole; convert a to floats with astype`);

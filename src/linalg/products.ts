@@ -5,7 +5,7 @@ import type { Tensor } from "../core/tensor.js";
 import { operation } from "../ops/framework/operation.js";
 import * as arg from "../ops/framework/parsers.js";
 import type { Chosen, DTypeOptions, Totalled } from "../ops/framework/types.js";
-import { matrices } from "./operands.js";
+import { anyMatrices } from "./operands.js";
 
 export { cross, matmul, norm as vectorNorm, outer, tensordot, vecdot } from "../index.js";
 
@@ -21,7 +21,8 @@ export interface OffsetOptions {
 }
 
 /**
- * A view of the diagonal of each matrix of `[…, m, n]`. The main entry's `diagonal` takes the first two dims instead.
+ * A view of the diagonal of each matrix of `[…, m, n]`, which for the main one is `[…, min(m, n)]`. The main entry's
+ * `diagonal` takes the first two dims instead.
  *
  * @example
  * ```ts
@@ -35,7 +36,7 @@ export interface OffsetOptions {
 export const diagonal: <D extends DType>(a: Tensor<D>, options?: OffsetOptions) => Tensor<D> =
   /* @__PURE__ */ operation({
     name: "diagonal",
-    positional: { a: matrices },
+    positional: { a: anyMatrices },
     options: { offset },
     run: ({ a, offset }) => a.diagonal({ offset, dim1: -2, dim2: -1 }),
   });
@@ -57,13 +58,13 @@ export const trace: <A extends Tensor, E extends DType = Totalled<A>>(
   options?: OffsetOptions & DTypeOptions<E>,
 ) => Tensor<Chosen<E>> = /* @__PURE__ */ operation({
   name: "trace",
-  positional: { a: matrices },
-  options: { offset, dtype: /* @__PURE__ */ arg.optional(arg.dtype) },
+  positional: { a: anyMatrices },
+  options: { offset, dtype: /* @__PURE__ */ arg.optional(arg.anyDType) },
   run: ({ a, offset, dtype }) => a.diagonal({ offset, dim1: -2, dim2: -1 }).sum(-1, { dtype }),
 });
 
 /**
- * A view of each matrix of `[…, m, n]` transposed, which is `a.mT`.
+ * A view of each matrix of `[…, m, n]` transposed, as `[…, n, m]`. It is `a.mT`, and does not conjugate.
  *
  * @example
  * ```ts
@@ -76,6 +77,6 @@ export const trace: <A extends Tensor, E extends DType = Totalled<A>>(
  */
 export const matrixTranspose: <D extends DType>(a: Tensor<D>) => Tensor<D> = /* @__PURE__ */ operation({
   name: "matrixTranspose",
-  positional: { a: matrices },
+  positional: { a: anyMatrices },
   run: ({ a }) => a.mT,
 });

@@ -16,15 +16,16 @@ import type { QrViews } from "./orthogonal/qr.js";
 import { factorQr } from "./orthogonal/qr.js";
 import { unitOf } from "./orthogonal/scaling.js";
 import { wasmEngine } from "./orthogonal/wasm/panel.js";
-import { isTiny, tinyQr } from "./orthogonal/wasm/tiny.js";
+import { tinyQr } from "./orthogonal/wasm/tiny.js";
 import { gpuEngine } from "./orthogonal/webgpu/panel.js";
+import { areTiny } from "./panels/gather.js";
 import { solveTriangular } from "./triangular.js";
 
 const qrOnCpu = (views: QrViews, steps: Steps): void => factorQr(cpuEngine(steps), views);
 
 const backends: Implementations<unknown, QrViews> = {
   cpu: { run: qrOnCpu },
-  wasm: { run: (views, steps) => (isTiny(views.a) ? tinyQr(steps, views) : factorQr(wasmEngine(steps), views)) },
+  wasm: { run: (views, steps) => (areTiny(views.a.shape) ? tinyQr(steps, views) : factorQr(wasmEngine(steps), views)) },
   webgpu: { run: (views, steps) => factorQr(gpuEngine(steps), views) },
 };
 
@@ -91,7 +92,8 @@ export type QrFactors<D extends DType = DType> = {
 };
 
 /**
- * The QR factorization of `[…, m, n]`, of any rank. `k` is `min(m, n)`, or `m` if the mode is `"complete"`.
+ * The QR factorization of a real `[…, m, n]` of any rank: `Q` of `[…, m, k]` and `R` of `[…, k, n]`. `k` is
+ * `min(m, n)`, or `m` if the mode is `"complete"`.
  *
  * @example
  * ```ts

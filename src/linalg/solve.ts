@@ -5,14 +5,16 @@ import { defineRoutine } from "../extend/routine.js";
 import { operation } from "../ops/framework/operation.js";
 import * as arg from "../ops/framework/parsers.js";
 import type { Floated } from "../ops/framework/types.js";
+import { byRealSystem } from "./complex/embedding.js";
 import type { LuFactors } from "./elimination.js";
 import { scaledEliminationFor, solveByFactors } from "./elimination.js";
 import { invertingFor } from "./inversion.js";
-import { checkSystem, inFloats, onByDefault, squares } from "./operands.js";
-import { areTiny, solveTiny } from "./panels/lanes.js";
+import { anySquares, checkSystem, inFloats, onByDefault } from "./operands.js";
+import { areTiny } from "./panels/gather.js";
+import { solveTiny } from "./panels/lanes.js";
 import { SINGULAR, substitutionFor } from "./substitution.js";
 
-const eliminate = /* @__PURE__ */ scaledEliminationFor("solve", true);
+const eliminate = /* @__PURE__ */ scaledEliminationFor("solve", SINGULAR);
 const substitute = /* @__PURE__ */ substitutionFor("solve");
 const invert = /* @__PURE__ */ invertingFor("inv");
 
@@ -56,6 +58,10 @@ const solveAtOnce = /* @__PURE__ */ defineRoutine({
     },
 });
 
+function solveReal(a: Tensor, b: Tensor): Tensor {
+  return areTiny(b.shape.slice(-2)) ? solveAtOnce(a, b) : solveInSteps(a, b);
+}
+
 /**
  * The options of {@link solve}.
  * @category Options
@@ -66,8 +72,9 @@ export interface SolveOptions {
 }
 
 /**
- * The `x` for which `a·x = b`, by LU with partial pivoting. `a` is `[…, n, n]`, and `b` is `[…, n, k]`. A `b` of `[n]`,
- * or with the shape of `a` less its last dim, holds vectors, and `x` then does too.
+ * The `x` for which `a·x = b`, by LU with partial pivoting. `a` is `[…, n, n]`, and `b` and `x` are `[…, n, k]`. Either
+ * argument may be complex. A `b` of `[n]`, or with the shape of `a` without its last dim, holds vectors, and `x` then
+ * does too.
  *
  * @example
  * ```ts
@@ -81,7 +88,7 @@ export interface SolveOptions {
 export const solve: <A extends Tensor, B extends Tensor>(a: A, b: B, options?: SolveOptions) => Tensor<Floated<A | B>> =
   /* @__PURE__ */ operation({
     name: "solve",
-    positional: { a: squares, b: arg.tensor },
+    positional: { a: anySquares, b: arg.anyTensor },
     options: { left: onByDefault },
     repeatable: true,
     run({ a, b, left }, call) {
@@ -89,14 +96,15 @@ export const solve: <A extends Tensor, B extends Tensor>(a: A, b: B, options?: S
       checkSystem(call, a, b, left && !isVector);
       return inFloats([a, b], (a, b) => {
         const columns = isVector ? b.unsqueeze(-1) : left ? b : b.mT;
-        const x = (areTiny(columns.shape.slice(-2)) ? solveAtOnce : solveInSteps)(left ? a : a.mT, columns);
+        const x = byRealSystem(left ? a : a.mT, columns, solveReal);
         return isVector ? x.squeeze(-1) : left ? x : x.mT;
       });
     },
   });
 
 /**
- * The inverse of each matrix of `[…, n, n]`. To multiply by it, {@link solve} is quicker and more accurate.
+ * The inverse of each real or complex matrix of `[…, n, n]`, in the same shape. To multiply by it, {@link solve} is
+ * quicker and more accurate.
  *
  * @example
  * ```ts
@@ -109,7 +117,7 @@ export const solve: <A extends Tensor, B extends Tensor>(a: A, b: B, options?: S
  */
 export const inv: <A extends Tensor>(a: A) => Tensor<Floated<A>> = /* @__PURE__ */ operation({
   name: "inv",
-  positional: { a: squares },
+  positional: { a: anySquares },
   repeatable: true,
   run: ({ a }) => inFloats([a], invert),
 });

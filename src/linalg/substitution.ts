@@ -1,25 +1,39 @@
 // Forward and back substitution, on which every solver ends.
 
+import { planesOf } from "../core/planes.js";
 import type { Tensor } from "../core/tensor.js";
-import type { Routine } from "../extend/routine.js";
 import { defineRoutine } from "../extend/routine.js";
 import type { View } from "../extend/view.js";
+import { byRealSystem, withRealDiagonal } from "./complex/embedding.js";
+import { diagonalOf } from "./operands.js";
 import { onPanels } from "./panels/backends.js";
 import type { Triangle } from "./panels/blocked.js";
 import { flipped } from "./panels/blocked.js";
-import { areTiny, substituteTiny } from "./panels/lanes.js";
+import { areTiny } from "./panels/gather.js";
+import { substituteTiny } from "./panels/lanes.js";
 
 export const SINGULAR = "the matrix is singular; use lstsq or pinv, or add a little to its diagonal";
 
-/** Solves `a·x = b`, and reads only one triangle of `a`. */
-export type Substitution = Routine<"result", Triangle>;
+/** Solves `a·x = b`, and reads only one triangle of `a`. Either may be complex. */
+export type Substitution = (a: Tensor, b: Tensor, triangle?: Partial<Triangle>) => Tensor;
 
 /** A batch of vectors as the columns of one matrix. If they share their `a`, they are then one system. */
 function asColumns(x: View): View {
   return x.item(0).with({ shape: [x.shape[0], x.batch[0]], strides: [x.strides[0], x.batchStrides[0]] });
 }
 
-/** A GPU reports a fault long after the call, by the routine's name. So each function has a routine of its own `name`. */
+/** The same system, with each row turned so that the diagonal is real. Its embedding is then a triangle too. */
+function turnedReal(a: Tensor, b: Tensor, { upper, unitriangular }: Partial<Triangle>): [Tensor, Tensor] {
+  if (unitriangular) return [withRealDiagonal(a), b];
+  const phases = diagonalOf(a).sign().conj().unsqueeze(-1);
+  // With this divisor, no part of a product is greater than both parts of its cell.
+  const factors = phases.div(planesOf(phases.detach()).abs().sum(0).maximum(1));
+  return [withRealDiagonal((upper ? a.triu() : a.tril()).mul(factors)), b.mul(factors)];
+}
+
+/**
+ * A GPU reports a fault long after the call, by the routine's name. So each function has a routine of its own `name`.
+ */
 export function substitutionFor(name: string): Substitution {
   const substitute = defineRoutine({
     name,
@@ -62,5 +76,8 @@ export function substitutionFor(name: string): Substitution {
         return { a: upper ? whole.triu({ diagonal: skipped }) : whole.tril({ diagonal: -skipped }), b };
       },
   });
-  return substitute;
+  return (a, b, triangle = {}) => {
+    const system: [Tensor, Tensor] = a.isComplex() ? turnedReal(a, b, triangle) : [a, b];
+    return byRealSystem(...system, (a, b) => substitute(a, b, triangle));
+  };
 }

@@ -17,8 +17,9 @@ import type { SvdViews } from "./orthogonal/svd.js";
 import { bidiagonalizeInSteps, factorSvdByIteration } from "./orthogonal/svd.js";
 import { bidiagonalizeOnWasm } from "./orthogonal/wasm/bidiagonal.js";
 import { iteratingEngine } from "./orthogonal/wasm/rotations.js";
-import { isTiny, tinySvd } from "./orthogonal/wasm/tiny.js";
+import { tinySvd } from "./orthogonal/wasm/tiny.js";
 import { fitsWorkgroup, svdOnGpu } from "./orthogonal/webgpu/jacobi.js";
+import { areTiny } from "./panels/gather.js";
 
 const svdOnCpu = (views: SvdViews, steps: Steps): Fault =>
   factorSvdByIteration(cpuEngine(steps), views, bidiagonalizeInSteps);
@@ -27,7 +28,7 @@ const backends: Implementations<{ readonly a: ItemType }, SvdViews> = {
   cpu: { run: svdOnCpu },
   wasm: {
     run: (views, steps) =>
-      isTiny(views.a)
+      areTiny(views.a.shape)
         ? tinySvd(steps, views)
         : factorSvdByIteration(iteratingEngine(steps), views, (...operands) => bidiagonalizeOnWasm(steps, ...operands)),
   },
@@ -104,8 +105,9 @@ export type SvdFactors<D extends DType = DType> = {
 };
 
 /**
- * The singular value decomposition of `[…, m, n]`. A matrix with a cell that is not finite gives NaN. The gradient
- * through `U` and `Vh` is not finite where singular values repeat, or where one of a matrix that is not square is 0.
+ * The singular value decomposition of a real `[…, m, n]`: `U` of `[…, m, m]`, `S` of `[…, min(m, n)]` and `Vh` of
+ * `[…, n, n]`. A matrix with a cell that is not finite gives NaN. The gradient through `U` and `Vh` is not finite where
+ * singular values repeat, or where one of a matrix that is not square is 0.
  *
  * @example
  * ```ts

@@ -4,7 +4,7 @@ import type { Tensor } from "../core/tensor.js";
 import { operation } from "../ops/framework/operation.js";
 import * as arg from "../ops/framework/parsers.js";
 import type { Floated } from "../ops/framework/types.js";
-import { checkSystem, inFloats, matrices, offByDefault, onByDefault, squares } from "./operands.js";
+import { anyMatrices, anySquares, checkSystem, inFloats, offByDefault, onByDefault } from "./operands.js";
 import { substitutionFor } from "./substitution.js";
 
 const substitute = /* @__PURE__ */ substitutionFor("solveTriangular");
@@ -23,7 +23,8 @@ export interface TriangularOptions {
 }
 
 /**
- * The `x` for which `a·x = b`, where `a` is a triangle of `[…, n, n]` and `b` is `[…, n, k]`.
+ * The `x` for which `a·x = b`, where `a` is a triangle of `[…, n, n]`, and `b` and `x` are `[…, n, k]`. Either argument
+ * may be complex.
  *
  * @example
  * ```ts
@@ -41,7 +42,7 @@ export const solveTriangular: <A extends Tensor, B extends Tensor>(
   options: TriangularOptions,
 ) => Tensor<Floated<A | B>> = /* @__PURE__ */ operation({
   name: "solveTriangular",
-  positional: { a: squares, b: matrices },
+  positional: { a: anySquares, b: anyMatrices },
   options: { upper: arg.flag, left: onByDefault, unitriangular: offByDefault },
   repeatable: true,
   run({ a, b, upper, left, unitriangular }, call) {

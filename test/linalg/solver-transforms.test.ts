@@ -1,10 +1,11 @@
 // The solvers on views, under every transform, and against finite differences.
 
-import { describe, expect, it } from "vitest";
+import { describe, it } from "vitest";
 import type { Tensor } from "../../src/index.js";
 import * as sw from "../../src/index.js";
 import * as la from "../../src/linalg/index.js";
 import { operationTests } from "../../src/testing/index.js";
+import { expectDerivatives } from "./derivatives.js";
 
 const noise = (...shape: number[]) => sw.randn(shape, { seed: shape.length });
 /** Well conditioned, with a clear pivot off the diagonal of each column. */
@@ -52,28 +53,22 @@ const TRIALS: Record<string, [(...inputs: Tensor[]) => unknown, () => Tensor[][]
 };
 
 describe.each(Object.entries(TRIALS))("%s", (_, [fn, samples]) => {
-  for (const { name, run } of operationTests(fn, { samples, backends: ["wasm"] })) it(name, run);
+  for (const { name, run } of operationTests(fn, { samples, backends: ["wasm"] })) {
+    if (name.startsWith("wasm")) it(name, run);
+  }
+
+  it("has the first two derivatives of finite differences", async () =>
+    expectDerivatives(fn, await Promise.all(samples()[0].map((x) => x.to("cpu")))));
 });
 
 describe("higher derivatives of a determinant", () => {
-  const along = (f: (a: Tensor) => Tensor, v: Tensor) => (a: Tensor) => sw.grad(f)(a).mul(v).sum();
-
   it.each([0, 1, 2, 3])("hold at rank %i of 4, up to the third", (rank) => {
     const a = noise(4, 4)
       .round()
       .narrow(1, 0, rank)
       .mm(regular(4, 4).mul(8).round().narrow(0, 0, rank));
-    const first = along(la.det, noise(4, 4).astype("float64"));
-    const second = along(first, regular(4, 4).astype("float64"));
-    for (const f of [la.det, first, second]) expect(sw.gradcheck(f, [a.astype("float64")])).toBe(true);
+    expectDerivatives(la.det, [a], 3);
   });
 
-  it("hold for a large matrix", () => {
-    const [a, u, v] = [regular(40, 40), noise(40, 40), noise(1, 40, 40).squeeze(0)].map((x) => x.astype("float64"));
-    const [first, step] = [along(la.det, u), v.mul(1e-6)];
-    const difference = first(a.add(step))
-      .sub(first(a.sub(step)))
-      .div(2e-6);
-    expect(along(first, v)(a).div(difference).item()).toBeCloseTo(1, 6);
-  });
+  it("hold for a large matrix", () => expectDerivatives(la.det, [regular(40, 40)]));
 });

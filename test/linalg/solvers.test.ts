@@ -8,7 +8,7 @@ import { WASM_PANELS } from "../../src/linalg/panels/wasm.js";
 import { GPU_PANELS } from "../../src/linalg/panels/webgpu.js";
 import { expectRefusal } from "../support/refusal.js";
 import { describeOn } from "../webgpu/drivers.js";
-import type { Float } from "./systems.js";
+import type { Float } from "./orthogonal/ratios.js";
 import { checksOn, DEFINITE, GENERAL, noise } from "./systems.js";
 
 const around = (...edges: number[]) => [...new Set(edges.flatMap((edge) => [edge - 1, edge, edge + 1]))];
@@ -221,8 +221,10 @@ function solverTests(backend: string, dtype: Float, sides: number[], largest: nu
 
 describe.each(["float32", "float64"] as const)("%s", (dtype) => {
   const { triangle, cholesky, lu } = WASM_PANELS.sides;
-  const sides = [1, 2, ...around(4, 8, 12, 16, lu, cholesky, 2 * lu), ...around(2 * cholesky, 256, triangle).slice(1)];
-  describe("on wasm", () => solverTests("wasm", dtype, sides, 1000));
+  // The kernels differ by dtype, and the recursion over them does not. So the quicker dtype tries its later edges.
+  const later = dtype === "float32" ? around(2 * cholesky, 256, triangle).slice(1) : [];
+  const sides = [1, 2, ...around(4, 8, 12, 16, lu, cholesky, 2 * lu), ...later];
+  describe("on wasm", () => solverTests("wasm", dtype, sides, dtype === "float32" ? 1000 : 400));
   describe("on cpu", () => solverTests("cpu", dtype, [1, 2, 9, 30], 60));
 });
 

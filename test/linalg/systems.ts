@@ -4,8 +4,8 @@ import { expect } from "vitest";
 import type { Tensor } from "../../src/index.js";
 import * as sw from "../../src/index.js";
 import * as la from "../../src/linalg/index.js";
-
-export type Float = "float32" | "float64";
+import type { Float } from "./orthogonal/ratios.js";
+import { exact as back, oneNorm } from "./orthogonal/ratios.js";
 
 /** LAPACK passes ratios up to 30. */
 const WORST_RATIO = 10;
@@ -57,20 +57,22 @@ export const DEFINITE: Record<string, (n: number) => Tensor> = {
 /** Runs the functions on one backend in one dtype, and checks them in `float64` on `wasm`. */
 export function checksOn(backend: string, dtype: Float) {
   const epsilon = dtype === "float32" ? 2 ** -24 : 2 ** -53;
-  const there = (x: Tensor) => sw.tensor(x.astype(dtype).dataSync(), { shape: x.shape, backend });
-  const back = async (x: Tensor) => sw.tensor(await x.data(), { shape: x.shape, ...onWasm });
-  const normOf = (x: Tensor) => x.abs().sum(-2).amax(-1);
+  const there = (x: Tensor): Tensor =>
+    x.isComplex()
+      ? sw.complex(there(x.real()), there(x.imag()))
+      : sw.tensor(x.astype(dtype).dataSync(), { shape: x.shape, backend });
 
   /** Expects `residual` to be within a few roundings of the product of the norms of `factors`, in every item. */
   function expectSmall(what: string, residual: Tensor, ...factors: Tensor[]) {
     const side = Math.max(...factors[0].shape.slice(-2));
-    const ratios = factors.reduce((ratio, factor) => ratio.div(normOf(factor)), normOf(residual));
+    const ratios = factors.reduce((ratio, factor) => ratio.div(oneNorm(factor)), oneNorm(residual));
     const worst = Number(ratios.amax().item()) / side / epsilon;
     expect(worst, `${what} of [${factors[0].shape}]`).toBeLessThan(WORST_RATIO);
   }
 
   async function expectSolves(what: string, a: Tensor, solve: (b: Tensor) => Tensor, columns: number) {
-    const b = there(noise([...a.shape.slice(0, -1), columns], 3));
+    const [re, im] = [3, 4].map((seed) => noise([...a.shape.slice(0, -1), columns], seed));
+    const b = there(a.isComplex() ? sw.complex(re, im) : re);
     const x = await back(solve(b));
     expectSmall(what, a.matmul(x).sub(await back(b)), a, x);
   }
@@ -79,7 +81,8 @@ export function checksOn(backend: string, dtype: Float) {
     const factors = la.lu(there(matrix));
     const [a, P, L, U] = await Promise.all([there(matrix), factors.P, factors.L, factors.U].map(back));
     expectSmall("lu", P.matmul(L.matmul(U)).sub(a), a);
-    expect(L.abs().amax().item()).toBe(1);
+    // A complex pivot is chosen by the sum of its parts' sizes.
+    expect(L.abs().amax().item()).toBeLessThanOrEqual(L.isComplex() ? Math.SQRT2 : 1);
   }
 
   async function general(matrix: Tensor, columns: number) {
@@ -88,18 +91,18 @@ export function checksOn(backend: string, dtype: Float) {
     await lu(matrix);
     await expectSolves("solve", a, (b) => la.solve(given, b), columns);
     const { LU, pivots } = la.luFactor(given);
-    await expectSolves("luSolve", a.mT, (b) => la.luSolve(LU, pivots, b, { adjoint: true }), columns);
+    await expectSolves("luSolve", a.mH, (b) => la.luSolve(LU, pivots, b, { adjoint: true }), columns);
     const inverse = await back(la.inv(given));
     expectSmall("inv", a.matmul(inverse).sub(eye(a.size(-1))), a, inverse);
   }
 
   async function definite(matrix: Tensor, columns: number, upper = false) {
-    const symmetric = matrix.add(matrix.mT).div(2);
+    const symmetric = matrix.add(matrix.mH).div(2);
     const a = await back(there(symmetric));
-    const unread = upper ? sw.onesLike(a).tril({ diagonal: -1 }) : sw.onesLike(a).triu({ diagonal: 1 });
+    const unread = upper ? sw.onesLike(a.real()).tril({ diagonal: -1 }) : sw.onesLike(a.real()).triu({ diagonal: 1 });
     const spoiled = (x: Tensor) => there(x.maskedFill(unread.eq(1), NaN));
     const factor = await back(la.cholesky(spoiled(a), { upper }));
-    expectSmall("cholesky", (upper ? factor.mT.matmul(factor) : factor.matmul(factor.mT)).sub(a), a);
+    expectSmall("cholesky", (upper ? factor.mH.matmul(factor) : factor.matmul(factor.mH)).sub(a), a);
     expect(factor.mul(unread).abs().amax().item()).toBe(0);
     await expectSolves("choleskySolve", a, (b) => la.choleskySolve(b, spoiled(factor), { upper }), columns);
     await expectSolves("solveTriangular", factor, (b) => la.solveTriangular(spoiled(factor), b, { upper }), columns);

@@ -1,6 +1,7 @@
 // Eigenvalues and eigenvectors of symmetric matrices: a Householder reduction to tridiagonal form, and then the
 // implicit QR iteration with Wilkinson's shift.
 
+import type { Steps } from "../../extend/steps.js";
 import type { View } from "../../extend/view.js";
 import type { Fault } from "../../kernels/backend.js";
 import { select } from "../../kernels/expr.js";
@@ -67,15 +68,39 @@ function iterate(band: Band, log?: RotationLog): boolean {
 
 const indices = (length: number): Int32Array => Int32Array.from({ length }, (_, i) => i);
 
-/** A work matrix with `a` in its unit, and its lower triangle mirrored. */
-export function symmetricWork(engine: Engine, { a, unit }: EighViews): View {
-  const [{ steps }, [n]] = [engine, a.shape];
-  const work = workMatrix(engine, a.dtype, n, n);
+/**
+ * Sets `target` to the lower triangle of `a` in its `unit`, and to the mirror image of that, or its negative, above.
+ */
+export function mirror(steps: Steps, target: View, a: View, unit: View, { isSkew = false } = {}): void {
+  const [n] = a.shape;
   const columns = steps.table(indices, n).with({ shape: [n, n], strides: [0, 1] });
-  steps.map(work, [columns.mT, columns, a, a.mT, unit], (i, j, lower, upper, unit) =>
-    select(i.ge(j), lower, upper).div(unit),
+  steps.map(target, [columns.mT, columns, a, a.mT, unit], (i, j, lower, upper, unit) =>
+    select(i.gt(j), lower, isSkew ? select(i.eq(j), 0, upper.neg()) : upper).div(unit),
   );
+}
+
+/** A work matrix with the symmetric `a` in its unit. */
+export function symmetricWork(engine: Engine, { a, unit }: EighViews): View {
+  const work = workMatrix(engine, a.dtype, a.shape[0], a.shape[0]);
+  mirror(engine.steps, work, a, unit);
   return work;
+}
+
+/**
+ * Writes the eigenvalues, from the lower diagonals of `tridiagonal`. The columns of the work matrix `basis` turn along.
+ */
+export function diagonalizeSymmetric(
+  engine: HostEngine,
+  tridiagonal: View,
+  { unit, eigenvalues }: EighViews,
+  basis?: View,
+): Fault {
+  const { values, fault } = diagonalize(engine, tridiagonal.mT, basis ? [basis] : [], {
+    run: iterate,
+    key: (value) => value,
+  });
+  engine.steps.map(eigenvalues, [values, unit], (value, unit) => value.mul(unit));
+  return fault;
 }
 
 /** Writes the eigenvalues in ascending order, and the eigenvectors if they are wanted. */
@@ -86,9 +111,9 @@ export function factorEigh(engine: HostEngine, views: EighViews, tridiagonalize:
   const work = symmetricWork(engine, views);
   const q = new Reflectors(engine, dtype, { rows: n, count: n - 1, widest: n, skipped: 1 });
   tridiagonalize(work, q);
-  const targets = eigenvectors === undefined ? [] : [q.toWorkMatrix()];
-  const { values, fault } = diagonalize(engine, work.mT, targets, { run: iterate, key: (value) => value });
-  steps.map(eigenvalues, [values, unit], (value, unit) => value.mul(unit));
-  if (eigenvectors !== undefined) steps.map(eigenvectors, [targets[0], unit], unlessLost);
+  if (eigenvectors === undefined) return diagonalizeSymmetric(engine, work, views);
+  const basis = q.toWorkMatrix();
+  const fault = diagonalizeSymmetric(engine, work, views, basis);
+  steps.map(eigenvectors, [basis, unit], unlessLost);
   return fault;
 }

@@ -19,13 +19,14 @@ export function leadingGradient(basis: Tensor, grad: Tensor, k: number): Tensor 
   return grad.narrow(-1, 0, k).sub(basis.narrow(-1, k, more).matmul(tilt));
 }
 
-/** Each cell `[i, j]` of `skew`, whose diagonal is zero, divided by `values[j] + sign·values[i]`. */
-export function overPairs(skew: Tensor, values: Tensor, sign: 1 | -1): Tensor {
+/** Each cell `[i, j]` of `x` divided by `values[j] + sign·values[i]`, with zeros on the diagonal. */
+export function overPairs(x: Tensor, values: Tensor, sign: 1 | -1): Tensor {
   const pairs = values.unsqueeze(-2).add(values.unsqueeze(-1), { alpha: sign });
-  return skew.div(pairs.maskedFill(eye(values.size(-1), { dtype: "bool", backend: values.backend }), 1));
+  const isDiagonal = eye(values.size(-1), { dtype: "bool", backend: values.backend });
+  return x.div(pairs.maskedFill(isDiagonal, 1)).maskedFill(isDiagonal, 0);
 }
 
-/** `(x − xᵀ) / 2`. */
+/** `(x − xᴴ) / 2`. */
 export function skewPart(x: Tensor): Tensor {
-  return x.sub(x.mT).mul(0.5);
+  return x.sub(x.mH).mul(0.5);
 }

@@ -98,15 +98,16 @@ export class Reflectors {
     return (columns) => this.#reflect(columns, v, tau);
   }
 
-  /** All of `Q`, for reflectors that were made one by one, and so have only the diagonal of each `T`. */
+  /** All of `Q`, for reflectors that were made one by one. */
   toWorkMatrix(): View {
     const q = workMatrix(this.#engine, this.v.dtype, this.v.shape[0], this.v.shape[0]);
-    this.#completeTriangles();
+    this.completeTriangles();
     this.writeTo(q);
     return q;
   }
 
-  #completeTriangles(): void {
+  /** Fills in each `T` above its diagonal, which reflectors that were made one by one need before they are applied. */
+  completeTriangles(): void {
     const { steps } = this.#engine;
     const [{ t }, block] = [this, this.#block];
     const grams = zeros(steps, t.dtype, t.shape);

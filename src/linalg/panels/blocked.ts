@@ -32,7 +32,7 @@ export interface Panels<S extends Steps> {
 export interface Triangle {
   readonly upper: boolean;
   readonly unitriangular: boolean;
-  /** A promise that `a` and `b` are both lower triangular, which spares most of the work on zeros. */
+  /** A promise that `a` and `b` are both real and lower triangular, which spares most of the work on zeros. */
   readonly areLower: boolean;
 }
 
@@ -112,7 +112,7 @@ export class Blocked<S extends Steps> {
   lu(a: View, pivots: View, refusesSingular: boolean): void {
     const [m, n] = a.shape;
     const solveForU = (rows: Span, columns: Span): void =>
-      this.solve({ ...LOWER, unitriangular: true }, part(a, rows, rows), part(a, rows, columns));
+      this.solveUnitLower(part(a, rows, rows), part(a, rows, columns));
     const factor = (columns: Span): void => {
       const [first, length] = [columns[0], lengthOf(columns)];
       if (length <= this.panels.sides.lu) {
@@ -125,14 +125,26 @@ export class Blocked<S extends Steps> {
       const below: Span = [right[0], m];
       factor(left);
       solveForU(left, right);
-      this.steps.matmul(part(a, below, right), part(a, below, left), part(a, left, right), UPDATE);
+      this.subtractProduct(part(a, below, right), part(a, below, left), part(a, left, right));
       factor(right);
     };
     factor([0, Math.min(m, n)]);
     if (n > m) solveForU([0, m], [m, n]);
   }
 
-  /** Takes the products of the `done` columns from a block that starts on the diagonal, and skips most of what is above. */
+  /** LU's `b = l⁻¹·b`, where `l` is lower triangular with ones on its diagonal. */
+  protected solveUnitLower(l: View, b: View): void {
+    this.solve({ ...LOWER, unitriangular: true }, l, b);
+  }
+
+  /** LU's `c −= a·b`. */
+  protected subtractProduct(c: View, a: View, b: View): void {
+    this.steps.matmul(c, a, b, UPDATE);
+  }
+
+  /**
+   * Takes the products of the `done` columns from a block that starts on the diagonal, and skips most of what is above.
+   */
   #updateTrapezoid(a: View, rows: Span, columns: Span, done: Span): void {
     if (lengthOf(columns) > LARGEST_WHOLE_SQUARE) {
       const [left, right] = halves(columns);

@@ -1,80 +1,45 @@
 // Tiny matrices on `wasm`. Each lane of a vector works on another item of the batch, so the textbook algorithms run
 // unchanged: their loops are unrolled here, in the generator, and a row swap becomes a blend.
 
-import type { Int, Local, V128 } from "../../backends/wasm/assembler/index.js";
-import { blend, forRange, i32, least, local, stepped, times, v128, when } from "../../backends/wasm/assembler/index.js";
+import type { Local, V128 } from "../../backends/wasm/assembler/index.js";
+import { blend, forRange, i32, local, times, v128, when } from "../../backends/wasm/assembler/index.js";
 import type { Variant } from "../../extend/steps.js";
 import type { View } from "../../extend/view.js";
-import type { WasmCode, WasmSteps, WasmView } from "../../extend/wasm.js";
+import type { WasmCode, WasmSteps } from "../../extend/wasm.js";
+import type { Gathered, LanesCode } from "./gather.js";
+import { forLanes, gather, passOverLanes } from "./gather.js";
 import { emitRowScale } from "./scaling.js";
 import type { Floats } from "./vectors.js";
 import { floatsOf, splat } from "./vectors.js";
 
-/** Whether matrices of these shapes suit the lanes. The code grows with the cube of the side. */
-export const areTiny = (...shapes: (readonly number[])[]): boolean => shapes.flat().every((size) => size <= 8);
-
 type Cells = V128[][];
-
-/** The same matrix of each lane's item. */
-interface Matrices {
-  load(i: number, j: Int): V128;
-  store(i: number, j: Int, value: V128): void;
-}
 
 /** What a kernel for one vector of items is written with. */
 interface Lanes<V extends string> extends Floats {
   readonly code: WasmCode<V>;
   readonly items: readonly Local[];
-  matrices(name: V): Matrices;
+  matrices(name: V): Gathered;
   /** Raises fault 1 if any lane of `mask` is set. */
   refuse(mask: V128): void;
-}
-
-function matricesOf({ loadSplat, loadLane, storeLane }: Floats, view: WasmView, items: readonly Local[]): Matrices {
-  const [starts, [down, across]] = [items.map((item) => view.address(item)), view.strides.map((each) => local(each))];
-  const cells = (i: number, j: Int): Int[] => {
-    const offset = local(stepped(i32.mul(i, down), j, across));
-    return starts.map((start) => i32.add(start, offset));
-  };
-  return {
-    load(i, j) {
-      const [first, ...rest] = cells(i, j);
-      return local(rest.reduce((vector: V128, at, lane) => loadLane(at, vector, lane + 1), loadSplat(first)));
-    },
-    store(i, j, value) {
-      for (const [lane, at] of cells(i, j).entries()) storeLane(at, value, lane);
-    },
-  };
 }
 
 /** Makes a step of a kernel for one vector of items. Its results must not be among its inputs. */
 function acrossLanes<V extends string, W extends Variant>(
   kernel: (lanes: Lanes<V>, n: number, ...variant: W) => void,
 ): (wasm: WasmSteps, views: Record<V | "a", View>, ...variant: W) => void {
-  const generate = (code: WasmCode<V | "a", "last">, n: number, ...variant: W): void => {
-    const floats = floatsOf(code.views.a.dtype);
-    const last = local(code.number("last", "i32"));
-    forRange(code.begin, code.end, 1, (chunk) => {
-      // Spare lanes repeat the last item.
-      const items = times(floats.lanes, (lane) => local(least(stepped(lane, chunk, floats.lanes), last)));
-      const matrices = (name: V): Matrices => matricesOf(floats, code.views[name], items);
+  const generate = (code: LanesCode<V>, n: number, ...variant: W): void =>
+    forLanes(code, (items) => {
+      const matrices = (name: V): Gathered => gather(code.views[name], items);
       const refuse = (mask: V128): void => when(v128.any_true(mask), () => code.raise(1));
-      kernel({ ...floats, code, items, matrices, refuse }, n, ...variant);
+      kernel({ ...floatsOf(code.views.a.dtype), code, items, matrices, refuse }, n, ...variant);
     });
-  };
   return (wasm, views, ...variant) => {
-    const { items, dtype, shape } = views.a;
-    const [chunks, n] = [Math.ceil(items / (dtype === "float64" ? 2 : 4)), shape[0]];
-    wasm.run(
-      { views, numbers: { last: items - 1 }, chunks, nanoseconds: chunks * (10 + n ** 3) },
-      generate,
-      n,
-      ...variant,
-    );
+    const [n] = views.a.shape;
+    wasm.run(passOverLanes<V | "a">(views, 10 + n ** 3), generate, n, ...variant);
   };
 }
 
-const loadAll = (a: Matrices, m: number, n: number): Cells => times(m, (i) => times(n, (j) => a.load(i, j)));
+const loadAll = (a: Gathered, m: number, n: number): Cells => times(m, (i) => times(n, (j) => a.load(i, j)));
 
 /** `c − a·b`. It is not fused, so that more singular matrices of small integers come out with a pivot of exactly 0. */
 const less = ({ vector }: Floats, c: V128, a: V128, b: V128): V128 => local(vector.sub(c, vector.mul(a, b)));
@@ -124,7 +89,7 @@ function substitute(floats: Floats, a: Cells, b: readonly V128[], unitriangular:
 function forColumns(lanes: Lanes<"b" | "result">, n: number, solve: (column: V128[]) => V128[]): void {
   const [b, result] = [lanes.matrices("b"), lanes.matrices("result")];
   forRange(0, lanes.code.views.b.shape[1], 1, (j) => {
-    for (const [i, cell] of solve(times(n, (i) => b.load(i, j))).entries()) result.store(i, j, cell);
+    for (const [i, cell] of solve(times(n, (i) => b.load(i, j))).entries()) result.store(cell, i, j);
   });
 }
 
@@ -160,7 +125,7 @@ export const invertTiny = /* @__PURE__ */ acrossLanes((lanes: Lanes<"a" | "resul
   const [solve, result] = [solverOf(lanes, n), lanes.matrices("result")];
   forRange(0, n, 1, (j) => {
     const unit = times(n, (i) => lanes.vector.splat(lanes.scalar.convert_i32_u(i32.eq(j, i))));
-    for (const [i, cell] of solve(unit).entries()) result.store(i, j, cell);
+    for (const [i, cell] of solve(unit).entries()) result.store(cell, i, j);
   });
 });
 
@@ -180,7 +145,7 @@ export const luTiny = /* @__PURE__ */ acrossLanes(
     const a = loadAll(lanes.matrices("a"), m, n);
     const rows = eliminate(lanes, a, refusesSingular);
     const factors = lanes.matrices("LU");
-    for (const [i, row] of a.entries()) for (const [j, cell] of row.entries()) factors.store(i, j, cell);
+    for (const [i, row] of a.entries()) for (const [j, cell] of row.entries()) factors.store(cell, i, j);
     const truncate = lanes.width === 8 ? i32.trunc_sat_f64_s : i32.trunc_sat_f32_s;
     for (const [lane, item] of lanes.items.entries()) {
       const pivots = lanes.code.views.pivots.address(item);
@@ -199,6 +164,6 @@ export const choleskyTiny = /* @__PURE__ */ acrossLanes((lanes: Lanes<"a" | "res
     const square = row.reduce((rest, cell) => less(lanes, rest, cell, cell), a.load(i, i));
     lanes.refuse(v128.not(lanes.vector.gt(square, v128.zero)));
     factor.push([...row, local(lanes.vector.sqrt(square))]);
-    for (let j = 0; j < n; j++) result.store(i, j, factor[i][j] ?? v128.zero);
+    for (let j = 0; j < n; j++) result.store(factor[i][j] ?? v128.zero, i, j);
   }
 });

@@ -13,6 +13,7 @@ import {
   local,
   multiplyAdd,
   repeat,
+  shuffle,
   stepped,
   subroutine,
   times,
@@ -54,6 +55,20 @@ export function floatsOf(dtype: DType): Floats {
 /** A vector with `value` in every lane. */
 export function splat({ scalar, vector }: Floats, value: number): V128 {
   return vector.splat(scalar.const(value));
+}
+
+/**
+ * Gives what multiplies complex cells, each a real part followed by an imaginary one, by `re + i·im`. It is not fused,
+ * so that a cell times its own conjugate is real.
+ */
+export function complexMultiplier({ lanes, vector }: Floats, re: V128, im: V128): (cells: V128) => V128 {
+  const alternating = times(lanes, (lane) => (lane % 2) * lanes);
+  const [along, across] = [local(re), local(shuffle(vector.neg(im), im, alternating))];
+  const partners = times(lanes, (lane) => lane ^ 1);
+  return (given) => {
+    const cells = local(given);
+    return vector.add(vector.mul(cells, along), vector.mul(shuffle(cells, cells, partners), across));
+  };
 }
 
 /** A matrix in memory: the address of its first cell, and the bytes from one row and from one column to the next. */

@@ -29,8 +29,8 @@ import { defineCopy, floatsOf, multiplyTile, TILE_BYTES, TILE_ROWS } from "./vec
 /** The bytes of each row that one chunk of {@link swapRows} takes. */
 const SWAPPED_BYTES = 1024;
 
-const blockOf = ({ strides }: WasmView, at: Int): Block => [at, strides[0], strides[1]];
-const transposed = ([at, down, across]: Block): Block => [at, across, down];
+export const blockOf = ({ strides }: WasmView, at: Int): Block => [at, strides[0], strides[1]];
+export const transposed = ([at, down, across]: Block): Block => [at, across, down];
 
 /** Solves for one strip of columns, a tile wide, in each chunk. Column `j` starts with `slope·j` zeros. */
 function substitute(code: WasmCode<"a" | "b" | "x", "strips" | "slope">, unitriangular: boolean): void {
@@ -267,7 +267,7 @@ function eliminate(code: WasmCode<"a" | "pivots", "pitch" | "above">, refusesSin
   });
 }
 
-function swapCells({ scalar }: Floats, a: Local, b: Local): void {
+export function swapCells({ scalar }: Floats, a: Local, b: Local): void {
   const held = local(scalar.load(a));
   scalar.store(a, scalar.load(b));
   scalar.store(b, held);
@@ -337,11 +337,14 @@ function swapRows(code: WasmCode<"x" | "pivots", "ranges" | "first" | "skipped">
 const widthOf = ({ dtype }: View): number => DTYPES[dtype].bytes;
 
 /** Roughly how long `products` multiplications take in tiles, with the copies of `cells` cells, for all of `x`. */
-const timeFor = (x: View, products: number, cells: number): number =>
+export const timeFor = (x: View, products: number, cells: number): number =>
   x.items * (30 + (widthOf(x) * (products + 12 * cells)) / 96);
 
-/** The bytes of a panel's row of `length` cells, with room for a tile at its end. An odd number of lines spreads rows. */
-const pitchOf = (x: View, length: number): number => 64 * (Math.ceil((length * widthOf(x) + TILE_BYTES) / 64) | 1);
+/**
+ * The bytes of a panel's row of `length` cells, with room for a tile at its end. An odd number of lines spreads rows.
+ */
+export const pitchOf = (x: View, length: number): number =>
+  64 * (Math.ceil((length * widthOf(x) + TILE_BYTES) / 64) | 1);
 
 /** Multiplies each row of `a`, which has no gaps, by its {@link rowScaleOf}, and writes those to `scales`. */
 export function scaleInPlace(wasm: WasmSteps, a: View, scales: View): void {

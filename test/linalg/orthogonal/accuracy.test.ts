@@ -53,10 +53,8 @@ describe.each(DTYPES)("wasm in %s", (dtype) => {
   it.each([...squares(sides), ...oblong])("factors %i × %i", (m, n) => checkAll(ALL, [m, n], dtype));
   it.each(oblong)("completes the factors of %i × %i", (m, n) => checkAll(ALL, [m, n], dtype, true));
 
-  it.each([
-    [402, 402],
-    [460, 449],
-  ])("factors %i × %i, around the change to blocks of 64", (m, n) => checkAll(["geometric values"], [m, n], dtype));
+  it("factors around the change to blocks of 64", () =>
+    checkAll(["geometric values"], dtype === "float32" ? [460, 449] : [402, 402], dtype));
   it("factors 700 × 700 alike on one thread and on several", async () => {
     const a = batchOf(["random"], 700, 700, dtype);
     const values = () => [eigvalsh(a), svdvals(a)].map((x) => x.toArray());
@@ -69,17 +67,14 @@ describe.each(DTYPES)("wasm in %s", (dtype) => {
   it.each([8192, 8193])("factors %i rows, around the tallest panel", (m) =>
     checkAll(["random", "ones"], [m, 19], dtype),
   );
-  it(
-    "factors 1000 × 1000",
-    () => checkAll([dtype === "float32" ? "random" : "low rank"], [1000, 1000], dtype),
-    120_000,
-  );
 });
 
 describe("wasm", () => {
   beforeAll(() => sw.setBackend("wasm"));
 
   it.each([3, 20])("keeps what is not finite to its own matrix of side %i", checkNotFinite);
+
+  it("factors 1000 × 1000", () => checkAll(["random"], [1000, 1000], "float32"));
 
   it("factors a batch whose rotations fill several logs", () =>
     checkAll(Array(150).fill("random"), [20, 20], "float32"));

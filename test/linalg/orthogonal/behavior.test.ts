@@ -18,6 +18,7 @@ import {
 import * as plugin from "../../../src/plugin.js";
 import { operationTests } from "../../../src/testing/index.js";
 import { memoryPlugin } from "../../support/memory-plugin.mjs";
+import { expectDerivatives } from "../derivatives.js";
 
 sw.registerBackend(memoryPlugin(plugin));
 beforeAll(() => sw.setBackend("wasm"));
@@ -79,16 +80,11 @@ describe.each(["qr", "eigh", "svd", "lstsq"])("%s", (name) => {
 });
 
 describe.each(Object.entries(FACTORS))("the first two derivatives of %s", (_, fn) => {
-  const flat = (a: Tensor) => sw.cat(fn(a).map((x) => x.flatten()));
-  const slope = sw.grad((a: Tensor) => flat(a).sin().sum());
-
   it.each([
     [3, 3],
     [2, 4],
     [5, 2],
-  ])("are those of finite differences on %i × %i", (...shape) => {
-    for (const f of [flat, slope]) expect(sw.gradcheck(f, [noise(shape)])).toBe(true);
-  });
+  ])("are those of finite differences on %i × %i", (...shape) => expectDerivatives(fn, [noise(shape)]));
 });
 
 describe("gradients where values repeat or vanish", () => {

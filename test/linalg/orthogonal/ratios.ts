@@ -11,7 +11,7 @@ export type Float = "float32" | "float64";
 const THRESHOLD = 30;
 const EXACT = { dtype: "float64", backend: "wasm" } as const;
 
-const epsilonOf = (dtype: sw.DType) => (dtype === "float64" ? 2 ** -53 : 2 ** -24);
+const epsilonOf = (dtype: sw.DType) => (dtype === "float64" || dtype === "complex128" ? 2 ** -53 : 2 ** -24);
 const noise = (shape: number[], seed: number) => sw.randn(shape, { seed, ...EXACT });
 const ramp = (n: number) => sw.linspace(0, 1, n, EXACT);
 const decay = (n: number, least: number) => ramp(n).mul(Math.log(least)).exp();
@@ -62,12 +62,12 @@ export function batchOf(kinds: string[], m: number, n: number, dtype: Float): Te
   return sw.tensor(all.dataSync(), { shape: all.shape, dtype });
 }
 
-const exact = async (x: Tensor) =>
-  sw.tensor(Float64Array.from((await x.data()) as Float64Array), { shape: x.shape, ...EXACT });
-const oneNorm = (x: Tensor) => x.abs().sum(-2).amax(-1);
+/** `x` on `wasm`, with the precision of `float64`. */
+export const exact = async (x: Tensor) => (await x.to("wasm")).astype(x.isComplex() ? "complex128" : "float64");
+export const oneNorm = (x: Tensor) => x.abs().sum(-2).amax(-1);
 
 /** Checks the ratio of each matrix in a batch, and so fails on NaN too. */
-function expectSmall(what: string, a: Tensor, errors: Tensor) {
+export function expectSmall(what: string, a: Tensor, errors: Tensor) {
   const ratios = errors.div(Math.max(a.size(-2), a.size(-1)) * epsilonOf(a.dtype)).dataSync();
   for (const [item, ratio] of ratios.entries()) {
     expect(ratio, `${what} of item ${item} of ${a.dtype} [${a.shape}]`).toBeLessThan(THRESHOLD);
@@ -79,7 +79,7 @@ function expectProduct(a: Tensor, want: Tensor, got: Tensor) {
 }
 
 function expectOrthonormal(a: Tensor, q: Tensor) {
-  expectSmall("the orthogonality", a, oneNorm(q.mT.matmul(q).sub(sw.eye(q.size(-1), EXACT))));
+  expectSmall("the orthogonality", a, oneNorm(q.mH.matmul(q).sub(sw.eye(q.size(-1), EXACT))));
 }
 
 /** `values` must be sorted, and agree with those that were found `alone`. */
@@ -100,7 +100,8 @@ export async function checkQr(a: Tensor, mode: "reduced" | "complete" = "reduced
 export async function checkEigh(a: Tensor) {
   const { eigenvalues, eigenvectors } = eigh(a);
   const [given, values, v, alone] = await Promise.all([a, eigenvalues, eigenvectors, eigvalsh(a)].map(exact));
-  expectProduct(a, given.tril().add(given.tril({ diagonal: -1 }).mT), v.mul(values.unsqueeze(-2)).matmul(v.mT));
+  const below = given.tril({ diagonal: -1 });
+  expectProduct(a, below.add(below.mH).add(given.real().tril().triu()), v.mul(values.unsqueeze(-2)).matmul(v.mH));
   expectOrthonormal(a, v);
   expectValues(a, values, alone, false);
 }

@@ -1,13 +1,14 @@
-// What the Householder reductions to tridiagonal and bidiagonal form share on `wasm`. Each step must read all that is
-// left of the matrix to find the next update. So it applies the last update as it reads, and the matrix passes through
-// the cache only once. A step has a short serial *lead*, and then a *sweep* over the columns, whose parts threads can
-// share.
+// What the Householder reductions to tridiagonal, bidiagonal and Hessenberg form share on `wasm`. Each step must read
+// all that is left of the matrix to find the next update. So it applies the last update as it reads, and the matrix
+// passes through the cache only once. A step has a short serial *lead*, and then a *sweep* over the columns, whose
+// parts threads can share.
 
 import type { Code, Int, Local } from "../../../backends/wasm/assembler/index.js";
 import { forRange, i32, local, stepped, when } from "../../../backends/wasm/assembler/index.js";
 import type { View } from "../../../extend/view.js";
 import type { WasmCode, WasmSteps, WasmView } from "../../../extend/wasm.js";
 import { zeros } from "../engine.js";
+import type { Slot, Vector } from "./vectors.js";
 import { Rows, RUN_BYTES, Vectors } from "./vectors.js";
 
 /** A shorter sweep would not repay the two passes that sharing it takes. */
@@ -39,21 +40,22 @@ export class Step {
   readonly head: Local;
   readonly next: Local;
   readonly end: Local;
-  /** The rows that are left, and perhaps a few before them. */
+  /** The rows that the step works on, and perhaps a few before them. */
   readonly rows: Rows;
+  /** The bytes of a cell, which are those of two floats if it is complex. */
+  readonly #cell: Local;
   readonly #pitch: Local;
   readonly #parts: Local;
   readonly #column: Local;
   readonly #room: Local;
 
-  /** `column` and `room` are the addresses of column `k` and of the item's room. */
-  constructor(code: ReductionCode<never>, k: Local, column: Local, room: Local) {
+  /** `column` and `room` are the addresses of column `k` and of the item's room. The rows above `top` are finished. */
+  constructor(code: ReductionCode<never>, k: Local, column: Local, room: Local, top: Int = k) {
     const { a } = code.views;
     this.real = new Vectors(code, a.dtype);
-    [this.head, this.next, this.end] = [k, i32.add(k, 1), a.shape[0]].map((row) =>
-      local(i32.mul(row, this.real.width)),
-    );
-    this.rows = new Rows(this.real, local(runOf(this.head, RUN_BYTES)), this.end);
+    this.#cell = local(a.strides[0]);
+    [this.head, this.next, this.end] = [k, i32.add(k, 1), a.shape[0]].map((row) => local(i32.mul(row, this.#cell)));
+    this.rows = new Rows(this.real, local(runOf(i32.mul(top, this.#cell), RUN_BYTES)), this.end);
     this.#pitch = local(a.strides[1]);
     this.#parts = local(i32.sub(code.views.room.shape[0], OWN_VECTORS));
     this.#column = column;
@@ -63,6 +65,11 @@ export class Step {
   /** The address of one of the two vectors that a reduction has for itself. */
   vector(index: Int): Local {
     return local(stepped(this.#room, index, this.#pitch));
+  }
+
+  /** The address of the column or vector after the one at `address`. */
+  after(address: Local): Local {
+    return local(i32.add(address, this.#pitch));
   }
 
   /** Clears the vector in which `part` sums, and gives its address. */
@@ -82,7 +89,7 @@ export class Step {
   /** Gives `body` the address and the place of each later column of `part`. Parts take turns at runs of columns. */
   forColumns(part: Local, body: (column: Local, j: Local) => void): void {
     const column = local(this.#column);
-    forRange(this.next, this.end, this.real.width, (j) => {
+    forRange(this.next, this.end, this.#cell, (j) => {
       column.add(this.#pitch);
       when(i32.eq(i32.and(i32.div_u(j, RUN_BYTES), i32.sub(this.#parts, 1)), part), () => body(column, j));
     });
@@ -106,6 +113,45 @@ export function emitPhase(code: ReductionCode<never>, phase: Phase, { lead, swee
       lead(chunk, k);
       forRange(0, parts, 1, (part) => sweep(chunk, k, part));
     });
+  });
+}
+
+/**
+ * Gives what adds `last·qᵀ + p·lastᵀ` to one vector of the column at place `j`. Its slots are those of that column, of
+ * `last` and of `p`.
+ */
+export function updaterOf(real: Vectors, last: Local, q: Local, j: Local): (slots: Slot[]) => Vector {
+  const [lastJ, qJ] = [last, q].map((vector) => real.cell(i32.add(vector, j)));
+  return ([cells, last, p]) => {
+    const updated = local(real.mulAdd(last.load(), qJ, real.mulAdd(p.load(), lastJ, cells.load())));
+    cells.store(updated);
+    return updated;
+  };
+}
+
+/** The code of a reduction that applies the same reflectors, `v` and `t`, from both sides. */
+export type SimilarityCode = ReductionCode<"v" | "t">;
+
+/**
+ * {@link emitPhase} for such a reduction. Its functions get the step, and the addresses of its column, the room, its
+ * reflector and the last one. Then the lead gets those of the two reflectors' τ, and the sweep gets its part.
+ */
+export function emitSimilarity(
+  code: SimilarityCode,
+  phase: Phase,
+  { lead, sweep }: Record<keyof Calls, (...args: Int[]) => void>,
+): void {
+  const { a, room, v, t } = code.views;
+  const common = (item: Local, k: Local): Local[] => [
+    k,
+    a.address(item, 0, k),
+    room.address(item),
+    v.address(item, 0, k),
+    v.address(item, 0, previous(k)),
+  ];
+  emitPhase(code, phase, {
+    lead: (item, k) => lead(...common(item, k), tauAddress(t, item, k), tauAddress(t, item, previous(k))),
+    sweep: (item, k, part) => sweep(...common(item, k), part),
   });
 }
 

@@ -2,20 +2,11 @@
 // is Householder's, and the others use Jacobi's rotations, which need no branch for each matrix.
 
 import type { Local, V128 } from "../../../backends/wasm/assembler/index.js";
-import {
-  blend,
-  forRange,
-  i32,
-  least,
-  local,
-  loop,
-  stepped,
-  times,
-  v128,
-} from "../../../backends/wasm/assembler/index.js";
-import { DTYPES } from "../../../core/dtypes.js";
+import { blend, i32, local, loop, times, v128 } from "../../../backends/wasm/assembler/index.js";
 import type { View } from "../../../extend/view.js";
-import type { WasmCode, WasmPass, WasmSteps, WasmView } from "../../../extend/wasm.js";
+import type { WasmSteps, WasmView } from "../../../extend/wasm.js";
+import type { Gathered, LanesCode } from "../../panels/gather.js";
+import { forLanes, gather, passOverLanes } from "../../panels/gather.js";
 import type { EighViews } from "../eigh.js";
 import { MOST_SWEEPS, tangentOf, toleranceOf } from "../jacobi.js";
 import type { QrViews } from "../qr.js";
@@ -25,30 +16,25 @@ import { signedBy, upright } from "../svd.js";
 import type { Vector } from "./vectors.js";
 import { Vectors } from "./vectors.js";
 
-const MOST_SIDE = 8;
-
 /** A matrix, by its columns. */
 type Columns = Vector[][];
 
 /** The code of one chunk, which has an item for each lane. */
-class Lanes {
+export class Lanes {
   readonly real: Vectors;
-  readonly #items: readonly Local[];
-  readonly #starts = new Map<WasmView, readonly Local[]>();
+  readonly #gathered: ReadonlyMap<WasmView, Gathered>;
 
-  constructor(real: Vectors, items: readonly Local[]) {
+  constructor(real: Vectors, views: readonly WasmView[], items: readonly Local[]) {
     this.real = real;
-    this.#items = items;
+    this.#gathered = new Map(views.map((view) => [view, gather(view, items)]));
   }
 
   get(view: WasmView, ...indices: number[]): Vector {
-    const addresses = this.#addresses(view, indices);
-    return local(addresses.reduce((cells, address, lane) => this.real.withCell(address, cells, lane), v128.zero));
+    return (this.#gathered.get(view) as Gathered).load(...indices);
   }
 
   set(view: WasmView, value: V128, ...indices: number[]): void {
-    const cells = local(value);
-    for (const [lane, address] of this.#addresses(view, indices).entries()) this.real.setCell(address, cells, lane);
+    (this.#gathered.get(view) as Gathered).store(value, ...indices);
   }
 
   setMatrix(view: WasmView, columns: readonly (readonly V128[])[]): void {
@@ -62,27 +48,11 @@ class Lanes {
   dot(x: readonly V128[], y: readonly V128[]): Vector {
     return local(x.reduce((sum, cell, i) => this.real.mulAdd(cell, y[i], sum), v128.zero));
   }
-
-  #addresses(view: WasmView, indices: readonly number[]): Local[] {
-    const starts = this.#starts.get(view) ?? this.#items.map((item) => view.address(item));
-    this.#starts.set(view, starts);
-    const offset = local(indices.reduce((sum, index, d) => stepped(sum, view.strides[d], index), i32.const(0)));
-    return starts.map((start) => local(i32.add(start, offset)));
-  }
 }
 
-function forEachChunk(code: WasmCode<"a", "items">, body: (lanes: Lanes) => void): void {
+export function forEachChunk(code: LanesCode<never>, body: (lanes: Lanes) => void): void {
   const real = new Vectors(code, code.views.a.dtype);
-  // Lanes that are left over repeat the last item.
-  const last = local(i32.sub(code.number("items", "i32"), 1));
-  forRange(code.begin, code.end, 1, (chunk) => {
-    body(
-      new Lanes(
-        real,
-        times(real.lanes, (lane) => local(least(stepped(lane, chunk, real.lanes), last))),
-      ),
-    );
-  });
+  forLanes(code, (items) => body(new Lanes(real, Object.values(code.views), items)));
 }
 
 /** Turns `a` into R of its QR factorization, and gives so many `columns` of Q. */
@@ -107,7 +77,7 @@ function triangularize(lanes: Lanes, a: Columns, columns: number): Columns {
 }
 
 /** A rotation of columns `p` and `q`, which clears the cell `[p, q]` of a symmetric matrix. */
-interface Plane {
+export interface Plane {
   /** The matrix's cells `[p, p]`, `[q, q]` and `[p, q]`. */
   readonly cells: readonly Vector[];
   /** Gets the tangent, and what rotates two vectors. */
@@ -115,7 +85,7 @@ interface Plane {
 }
 
 /** Sweeps over all pairs of `n` columns, until no lane rotates. A lane that has converged stays as it is. */
-function sweep({ real }: Lanes, n: number, tolerance: number, planeOf: (p: number, q: number) => Plane): void {
+export function sweep({ real }: Lanes, n: number, tolerance: number, planeOf: (p: number, q: number) => Plane): void {
   const { op } = real;
   const sweepsLeft = local(MOST_SWEEPS);
   loop((again) => {
@@ -142,7 +112,7 @@ function sweep({ real }: Lanes, n: number, tolerance: number, planeOf: (p: numbe
 }
 
 /** Sorts `records` by their first cells, with a fixed network of swaps. */
-function sortBy(records: Columns, precedes: (x: V128, y: V128) => V128): void {
+export function sortBy(records: Columns, precedes: (x: V128, y: V128) => V128): void {
   for (let end = 1; end < records.length; end++) {
     for (let j = end; j > 0; j--) {
       const [xs, ys] = [records[j - 1], records[j]];
@@ -156,7 +126,7 @@ function sortBy(records: Columns, precedes: (x: V128, y: V128) => V128): void {
   }
 }
 
-function emitQr(code: WasmCode<keyof QrViews, "items">, m: number, n: number, rowsOfR: number): void {
+function emitQr(code: LanesCode<keyof QrViews>, m: number, n: number, rowsOfR: number): void {
   const { a, unit, Q, R } = code.views;
   forEachChunk(code, (lanes) => {
     const { op } = lanes.real;
@@ -170,7 +140,7 @@ function emitQr(code: WasmCode<keyof QrViews, "items">, m: number, n: number, ro
   });
 }
 
-function emitEigh(code: WasmCode<keyof EighViews, "items">, n: number): void {
+function emitEigh(code: LanesCode<keyof EighViews>, n: number): void {
   const { a, eigenvalues, eigenvectors } = code.views;
   forEachChunk(code, (lanes) => {
     const [{ real }, unit] = [lanes, lanes.get(code.views.unit)];
@@ -202,7 +172,7 @@ function emitEigh(code: WasmCode<keyof EighViews, "items">, n: number): void {
 }
 
 /** Rotates the columns of `a` until they are orthogonal. Their QR factorization then gives U, whatever their rank. */
-function emitSvd(code: WasmCode<keyof SvdViews, "items">, m: number, n: number, columnsOfU: number): void {
+function emitSvd(code: LanesCode<keyof SvdViews>, m: number, n: number, columnsOfU: number): void {
   const { a, U, S, Vh } = code.views;
   forEachChunk(code, (lanes) => {
     const [{ real }, unit] = [lanes, lanes.get(code.views.unit)];
@@ -233,37 +203,21 @@ function emitSvd(code: WasmCode<keyof SvdViews, "items">, m: number, n: number, 
   });
 }
 
-/**
- * A pass over those of `views` that are there, in which an item takes `nanosecondsPerStep` for each of `m·n²` steps.
- */
-function passOf<K extends string>(
-  views: Partial<Record<K, View>> & { a: View },
-  nanosecondsPerStep: number,
-): WasmPass<K, "items"> {
-  const { items, dtype, shape } = views.a;
-  const chunks = Math.ceil((items * DTYPES[dtype].bytes) / 16);
-  const present = Object.entries(views).filter(([, view]) => view !== undefined);
-  const nanoseconds = chunks * nanosecondsPerStep * (16 + shape[0] * shape[1] ** 2);
-  return { views: Object.fromEntries(present) as Record<K, View>, numbers: { items }, chunks, nanoseconds };
-}
-
-/** Whether the functions here take `a`. */
-export function isTiny(a: View): boolean {
-  return Math.max(...a.shape) <= MOST_SIDE;
-}
+/** The steps of an item, to which its time is in proportion. */
+const stepsOf = ({ shape: [m, n] }: View): number => 16 + m * n * n;
 
 /** `factorQr` for tiny matrices. */
 export function tinyQr(steps: WasmSteps, { a, unit, Q, R }: QrViews): void {
-  steps.run(passOf({ a, unit, Q, R }, 1), emitQr, a.shape[0], a.shape[1], R.shape[0]);
+  steps.run(passOverLanes({ a, unit, Q, R }, stepsOf(a)), emitQr, a.shape[0], a.shape[1], R.shape[0]);
 }
 
 /** `factorEigh` for tiny matrices. */
 export function tinyEigh(steps: WasmSteps, { a, unit, eigenvalues, eigenvectors }: EighViews): void {
-  steps.run(passOf({ a, unit, eigenvalues, eigenvectors }, 8), emitEigh, a.shape[0]);
+  steps.run(passOverLanes({ a, unit, eigenvalues, eigenvectors }, 8 * stepsOf(a)), emitEigh, a.shape[0]);
 }
 
 /** `factorSvd` for tiny matrices. */
 export function tinySvd(steps: WasmSteps, views: SvdViews): void {
   const { a, unit, U, S, Vh } = upright(views);
-  steps.run(passOf({ a, unit, U, S, Vh }, 12), emitSvd, a.shape[0], a.shape[1], U?.shape[1] ?? 0);
+  steps.run(passOverLanes({ a, unit, U, S, Vh }, 12 * stepsOf(a)), emitSvd, a.shape[0], a.shape[1], U?.shape[1] ?? 0);
 }

@@ -6,34 +6,27 @@ import { forRange, i32, local, subroutine, times, v128 } from "../../../backends
 import type { View } from "../../../extend/view.js";
 import type { WasmSteps } from "../../../extend/wasm.js";
 import type { Reflectors } from "../reflectors.js";
-import type { Phase, ReductionCode } from "./reduction.js";
-import { emitPhase, previous, reduce, runOf, Step, tauAddress } from "./reduction.js";
-import type { Slot, Vector, Vectors } from "./vectors.js";
+import type { Phase, SimilarityCode } from "./reduction.js";
+import { emitSimilarity, reduce, runOf, Step, updaterOf } from "./reduction.js";
 import { annihilate, forRun } from "./vectors.js";
 
 /** The bytes of a column that the sweep takes at a time. More would not fit in the registers. */
-const SWEEP_RUN = 32;
+export const SWEEP_RUN = 32;
 
-/** Gives what adds the `last` reflector's update to one vector of the column at place `j`. */
-function updaterOf(real: Vectors, last: Local, w: Local, j: Local): (slots: Slot[]) => Vector {
-  const [lastJ, wJ] = [last, w].map((vector) => real.cell(i32.add(vector, j)));
-  return ([cells, last, w]) => {
-    const updated = local(real.mulAdd(last.load(), wJ, real.mulAdd(w.load(), lastJ, cells.load())));
-    cells.store(updated);
-    return updated;
-  };
+/** Finds `w` from the sums of the last sweep, and gives its address. */
+export function findUpdate(step: Step, last: Local, lastTauAt: Local): Local {
+  const { real, rows } = step;
+  const { op } = real;
+  const [w, y, tau] = [step.vector(0), step.finishSum(), real.cell(lastTauAt)];
+  const alongLast = local(op.mul(op.mul(tau, real.constant(0.5)), rows.dot(y, last)));
+  rows.forEach([w, last, y], ([w, last, y]) => w.store(op.mul(tau, op.sub(op.mul(alongLast, last.load()), y.load()))));
+  return w;
 }
 
-function emitTridiagonal(code: ReductionCode<"v" | "t">, phase: Phase): void {
+function emitTridiagonal(code: SimilarityCode, phase: Phase): void {
   const lead = subroutine(7, (k, column, room, u, last, tauAt, lastTauAt) => {
     const step = new Step(code, k, column, room);
-    const { real, rows } = step;
-    const { op } = real;
-    const [w, y, tau] = [step.vector(0), step.finishSum(), real.cell(lastTauAt)];
-    const alongLast = local(op.mul(op.mul(tau, real.constant(0.5)), rows.dot(y, last)));
-    rows.forEach([w, last, y], ([w, last, y]) =>
-      w.store(op.mul(tau, op.sub(op.mul(alongLast, last.load()), y.load()))),
-    );
+    const [{ real, rows }, w] = [step, findUpdate(step, last, lastTauAt)];
     rows.forEach([column, last, w], updaterOf(real, last, w, step.head));
     real.setCell(tauAt, annihilate(real, column, u, step.next, step.end).tau);
   });
@@ -57,18 +50,7 @@ function emitTridiagonal(code: ReductionCode<"v" | "t">, phase: Phase): void {
     });
   });
 
-  const { a, room, v, t } = code.views;
-  const common = (item: Local, k: Local): Local[] => [
-    k,
-    a.address(item, 0, k),
-    room.address(item),
-    v.address(item, 0, k),
-    v.address(item, 0, previous(k)),
-  ];
-  emitPhase(code, phase, {
-    lead: (item, k) => lead(...common(item, k), tauAddress(t, item, k), tauAddress(t, item, previous(k))),
-    sweep: (item, k, part) => sweep(...common(item, k), part),
-  });
+  emitSimilarity(code, phase, { lead, sweep });
 }
 
 /** The `Tridiagonalize` of `wasm`. */

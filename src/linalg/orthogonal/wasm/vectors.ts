@@ -6,7 +6,7 @@ import type { DType } from "../../../core/dtypes.js";
 import type { WasmCode } from "../../../extend/wasm.js";
 import type { Expr } from "../../../kernels/expr.js";
 import type { Floats } from "../../panels/vectors.js";
-import { floatsOf, splat } from "../../panels/vectors.js";
+import { complexMultiplier, floatsOf, splat } from "../../panels/vectors.js";
 import { betaOf, tailFactorOf, tauOf } from "../reflectors.js";
 
 /** A vector variable. */
@@ -49,6 +49,11 @@ export class Vectors {
     return multiplyAdd(this.op, a, b, c);
   }
 
+  /** Gives what multiplies complex cells by `re + i·im`. */
+  multiplierBy(re: V128, im: V128): (cells: V128) => V128 {
+    return complexMultiplier(this.#floats, re, im);
+  }
+
   /** `formula` of the lanes of `vectors`. */
   apply(formula: Formula, ...vectors: V128[]): Vector {
     return local(this.#vectorize(formula)(...vectors));
@@ -59,13 +64,8 @@ export class Vectors {
     return local(this.#floats.loadSplat(address, offset));
   }
 
-  /** `vector`, with the cell at `address` in one lane. */
-  withCell(address: Int, vector: V128, lane: number): V128 {
-    return this.#floats.loadLane(address, vector, lane);
-  }
-
-  setCell(address: Int, vector: V128, lane = 0): void {
-    this.#floats.storeLane(address, vector, lane);
+  setCell(address: Int, vector: V128): void {
+    this.#floats.storeLane(address, vector, 0);
   }
 
   /** The sum of all lanes of `parts`, in every lane. */

@@ -1,0 +1,30 @@
+// The types of the results of `stridewise/linalg`. `npm run typecheck` compiles this file, and nothing runs it.
+
+import { expectTypeOf } from "vitest";
+import * as sw from "../../src/index.js";
+import * as la from "../../src/linalg/index.js";
+
+declare function dtypeOf<D extends sw.DType>(x: sw.Tensor<D>): D;
+
+const single = sw.ones([2, 2]);
+const double = sw.ones([2, 2], { dtype: "float64" });
+const whole = sw.ones([2, 2], { dtype: "int32" });
+const narrow = sw.ones([2, 2], { dtype: "complex64" });
+const wide = sw.ones([2, 2], { dtype: "complex128" });
+
+expectTypeOf(dtypeOf(la.eig(single).eigenvectors)).toEqualTypeOf<"complex64">();
+expectTypeOf(dtypeOf(la.eig(double).eigenvalues)).toEqualTypeOf<"complex128">();
+expectTypeOf(dtypeOf(la.eigvals(whole))).toEqualTypeOf<"complex64">();
+
+expectTypeOf(dtypeOf(la.eigh(narrow).eigenvalues)).toEqualTypeOf<"float32">();
+expectTypeOf(dtypeOf(la.eigh(narrow).eigenvectors)).toEqualTypeOf<"complex64">();
+expectTypeOf(dtypeOf(la.eigh(double).eigenvalues)).toEqualTypeOf<"float64">();
+expectTypeOf(dtypeOf(la.eigvalsh(wide))).toEqualTypeOf<"float64">();
+
+expectTypeOf(dtypeOf(la.solve(single, narrow))).toEqualTypeOf<"complex64">();
+expectTypeOf(dtypeOf(la.solve(wide, whole))).toEqualTypeOf<"complex128">();
+expectTypeOf(dtypeOf(la.cholesky(wide))).toEqualTypeOf<"complex128">();
+expectTypeOf(dtypeOf(la.det(narrow))).toEqualTypeOf<"complex64">();
+expectTypeOf(dtypeOf(la.slogdet(wide).sign)).toEqualTypeOf<"complex128">();
+expectTypeOf(dtypeOf(la.slogdet(wide).logabsdet)).toEqualTypeOf<"float64">();
+expectTypeOf(dtypeOf(la.matrixNorm(narrow))).toEqualTypeOf<"float32">();
