@@ -7,6 +7,7 @@ import { minifySync } from "rolldown/utils";
 import { minify_sync as reprint } from "terser";
 import { arrange } from "./compact/arrange.js";
 import { letters } from "./compact/letters.js";
+import { threadText } from "./compact/thread-text.js";
 import { entries } from "./entries.js";
 import { isInLibrary, mainEntry } from "./main-entry.js";
 import { pureDeclarations } from "./pure-declarations.js";
@@ -57,7 +58,7 @@ const { output: workerScript } = await build({
   input: "src/remote/worker/script.ts",
   platform: "neutral",
   transform: { target },
-  plugins: [minifier, shortLines],
+  plugins: [threadText, minifier, shortLines],
   checks: { bundlerTimings: false },
   output: { format: "iife", strict: true, minify: false },
   write: false,
@@ -73,7 +74,7 @@ await build({
   // The few parts of zod that are used go in the bundle: loading its ninety modules would double the start-up time.
   external: [/^node:/, /^#/, ...Object.keys({ ...dependencies, ...peerDependencies })],
   transform: { target, define: { WORKER_SCRIPT: JSON.stringify(workerScript[0].code) } },
-  plugins: [arrange, mainEntry, minifier, pureDeclarations, shortLines, letters],
+  plugins: [threadText, arrange, mainEntry, minifier, pureDeclarations, shortLines, letters],
   // Leaving modules out of the library takes the first. The second keeps it from adding to what an entry exports.
   preserveEntrySignatures: "allow-extension",
   experimental: { chunkOptimization: { mergeCommonChunks: false } },

@@ -4,6 +4,7 @@
 import { readFileSync } from "node:fs";
 import type { Plugin } from "rolldown";
 import { RolldownMagicString } from "rolldown";
+import { needlessFields } from "./fields.js";
 import { type Statement, statementsOf } from "./statements.js";
 
 export const ORDER_FILE = "scripts/compact/order.txt";
@@ -50,6 +51,7 @@ export const arrange: Plugin = {
     const statements = statementsOf(code);
     const exports = statements.pop() as Statement;
     const moved = new RolldownMagicString(code);
+    for (const { start, end } of statements.flatMap(({ node }) => needlessFields(node))) moved.remove(start, end);
     for (const { node, start } of arranged(statements)) moved.move(start, node.end, exports.node.start);
     moved.prependRight(exports.node.start, "\n");
     return { code: moved.toString(), map: moved.generateMap({ hires: "boundary" }).toString() };

@@ -12,7 +12,7 @@ const RARITY_COST = 0.3;
 const GRAM_LENGTHS = [5, 8];
 /** About as far as gzip looks back. */
 const REACH = 28_000;
-const PASSES = 5;
+const PASSES = 7;
 const TABLE_BITS = 19;
 /** The weight of each place in a gram's hash. It is linear, so a change of letter adds a multiple of the weights. */
 const WEIGHTS = Array.from(

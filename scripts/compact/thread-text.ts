@@ -1,0 +1,17 @@
+// The code of wasm's threads is a string, which the minifier would leave as it is.
+
+import { resolve } from "node:path";
+import type { Plugin } from "rolldown";
+import { minifySync } from "rolldown/utils";
+import { WORKER } from "../../src/backends/wasm/threads/worker.js";
+
+const MODULE = resolve("src/backends/wasm/threads/worker.ts");
+
+export const threadText: Plugin = {
+  name: "thread text",
+  load(id) {
+    if (id !== MODULE) return null;
+    const { code } = minifySync("thread.js", `export default ${WORKER}`, { module: true });
+    return `export const WORKER = ${JSON.stringify(code.replace(/^export default|;$/g, ""))};`;
+  },
+};
