@@ -65,6 +65,7 @@ export const polar: <X extends Operand, Y extends Operand>(abs: X, angle: Y) => 
  * ```ts
  * console.log(sw.real(sw.complex(1, 2)).item()); // 1
  * ```
+ * @throws {@link TensorError} if `x` is not a tensor, or has been released.
  * @category Complex numbers
  */
 export const real: <D extends DType>(x: Tensor<D>) => Tensor<PartOf<D>> = operation({
@@ -98,6 +99,7 @@ export const imag: <D extends DType>(x: Tensor<D>) => Tensor<PartOf<D>> = operat
  * ```ts
  * console.log(sw.conj(sw.complex(1, 2)).item()); // { re: 1, im: -2 }
  * ```
+ * @throws {@link TensorError} if `x` is not a tensor, or has been released.
  * @category Complex numbers
  */
 export const conj: <D extends DType>(x: Tensor<D>) => Tensor<D> = operation({
@@ -121,6 +123,7 @@ const conjugate: (x: Tensor) => Tensor = operation({
  * ```ts
  * console.log(sw.angle(sw.complex(0, 2)).item()); // 1.5707…
  * ```
+ * @throws {@link TensorError} if `x` is not a tensor, or has been released.
  * @category Complex numbers
  */
 export const angle: <X extends Tensor>(x: X) => Tensor<PartOf<Floated<X>>> = operation({
