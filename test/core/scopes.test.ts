@@ -43,7 +43,7 @@ it("a long scope leaves its oldest tensors to the collector, and its accounts ar
 
 it.each(["wasm", "cpu"])("a deep forward pass in one scope holds a bounded number of its steps, on %s", (backend) => {
   const program = `
-    import * as sw from "./src/index.ts";
+    import * as sw from "stridewise";
     await sw.setBackend("${backend}");
     sw.scope(() => {
       const ones = new Float32Array(2 ** 20).fill(1);
@@ -52,7 +52,7 @@ it.each(["wasm", "cpu"])("a deep forward pass in one scope holds a bounded numbe
       gc();
       console.log(process.memoryUsage().arrayBuffers);
     });`;
-  const flags = ["--expose-gc", "--import", "tsx", "--input-type", "module", "--eval", program];
+  const flags = ["--expose-gc", "--input-type", "module", "--eval", program];
   expect(Number(execFileSync(process.execPath, flags, { encoding: "utf8" }))).toBeLessThan(200 * 2 ** 20);
 });
 

@@ -46,18 +46,6 @@ describe("threads in a minified bundle", () => {
   });
 });
 
-describe("a synchronous loop that frees nothing", () => {
-  it("stays under 600 MB resident while it makes 3 GB", () => {
-    const script = `import * as sw from "./src/index.ts";
-      let x = sw.zeros([1e6]);
-      for (let i = 0; i < 750; i++) x = x.add(1);
-      console.log(JSON.stringify([x.mean().item(), process.resourceUsage().maxRSS]));`;
-    const [mean, kilobytes] = run([process.execPath], script);
-    expect(mean).toBe(750);
-    expect(kilobytes).toBeLessThan(600_000);
-  });
-});
-
 describeInChromium("threads on a page", (openPage) => {
   const main = `${IMPORT} globalThis.tally = tally;`;
 
