@@ -93,7 +93,7 @@ export const requiresGrad_: <D extends DType>(x: Tensor<D>, requiresGrad?: boole
     if (arg.flag(op, "requiresGrad", requiresGrad)) return edge ? x : x.becomeLeaf(op);
     if (edge === undefined) return x;
     if (!isLeaf(edge.node))
-      throw new TensorError(op, `this tensor is the result of ${edge.node.operation}, and no leaf; use detach`);
+      throw new TensorError(op, `this tensor is the result of ${edge.node.operation}, not a leaf; use detach`);
     x.grad = null;
     x.disown();
     return x;

@@ -27,7 +27,7 @@ function checkedGradient(given: unknown, input: Tensor, index: number): Tensor {
   const grad = checkAnyTensor(OP, `gradient ${index}`, given);
   if (broadcastsTo(input.shape, grad.shape) && grad.storage.device === input.storage.device) return grad;
   const remedy = `give shape ${show(input.shape)} on ${input.backend}`;
-  throw new TensorError(OP, `gradient ${index} (${grad.summary}) does not suit its argument; ${remedy}`);
+  throw new TensorError(OP, `gradient ${index} (${grad.summary}) does not match its argument; ${remedy}`);
 }
 
 /** The node's inputs are the arguments, and then the results as `forward` computed them of the tensors that it captured. */
@@ -89,7 +89,7 @@ function callWithRule<A extends unknown[], R>(forward: (...args: A) => R, backwa
  * console.log(sw.grad((x: sw.Tensor) => steep(x).sum())(sw.tensor([0.5, 2])).toArray()); // [1, 0]
  * ```
  * @throws {@link TensorError} from a call, if `forward` gives no tensor or a nested argument requires a gradient;
- * from a backward pass, if a gradient does not suit its argument.
+ * from a backward pass, if a gradient does not match its argument.
  * @category Gradients
  */
 export function customGradient<A extends unknown[], R = Tensor>(

@@ -115,7 +115,10 @@ class Totals {
       const after = before && checkSynchronous("registerHook", hook(twinOf(before, Owner.scope)));
       if (!(before && after instanceof Tensor)) continue;
       if (!after.checkAny("registerHook").isSameSizeAs(before) || after.storage.device !== before.storage.device)
-        throw new TensorError("registerHook", `a hook gave ${after.summary} for a gradient of ${before.summary}`);
+        throw new TensorError(
+          "registerHook",
+          `a hook gave ${after.summary} for a gradient of ${before.summary}; make them match`,
+        );
       totals[slot] = twinOf(after.astype(before.dtype), Owner.user);
       before.dispose();
     }

@@ -117,7 +117,7 @@ function vectorsLike(op: string, name: string, given: unknown, tree: Tree): Tens
   const { paths, tensors } = tree;
   if (vectors.size !== paths.length || !paths.every((path) => vectors.has(path))) {
     const [found, wanted] = [[...vectors.keys()], paths].map((keys) => (keys[0] === "" ? "alone" : `at ${show(keys)}`));
-    throw new TensorError(op, `the ${name}s lie ${found}; give one for each tensor, ${wanted}`);
+    throw new TensorError(op, `the ${name}s are ${found}; give one for each tensor, ${wanted}`);
   }
   return tensors.map((like, i) => {
     const vector = (vectors.get(paths[i]) as Tensor)[like.isComplex() ? "checkAny" : "check"](op);

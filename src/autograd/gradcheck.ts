@@ -97,7 +97,7 @@ export function gradcheck<A extends unknown[]>(
           for (const [row, byInput] of rows.entries()) {
             const [claimed, measured] = [byInput[input][cell], (above[output][row] - below[output][row]) / (2 * eps)];
             if (Math.abs(claimed - measured) <= atol + rtol * Math.abs(measured)) continue;
-            const where = `cell ${row} of result ${output} by cell ${cell} of input ${input}, of shape ${show(varied[input].shape)}`;
+            const where = `cell ${row} of result ${output} with respect to cell ${cell} of input ${input}, of shape ${show(varied[input].shape)}`;
             throw new TensorError(OP, `the derivative of ${where}, is ${claimed}, but differences give ${measured}`);
           }
         }

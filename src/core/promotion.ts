@@ -63,5 +63,8 @@ export function canHold(to: DType, from: DType): boolean {
 /** Refuses to write a result to a tensor of a lower category. */
 export function checkHolds(op: string, to: DType, from: DType): void {
   if (canHold(to, from)) return;
-  throw new TensorError(op, `cannot write a ${from} result to a tensor of ${to}; use a target of ${from}, or astype`);
+  throw new TensorError(
+    op,
+    `cannot write a ${from} result to a tensor of ${to}; use a target of ${from}, or convert it`,
+  );
 }

@@ -12,7 +12,7 @@ const ELEMENT_BYTES = DTYPE_NAMES.map((dtype) => DTYPES[dtype].bytes);
 /** Returns `length` if a storage may have so many elements of `dtype`. */
 export function checkBytes(op: string, dtype: DType, length: number): number {
   if (length * DTYPES[dtype].bytes <= LIMITS.bytes) return length;
-  throw new TensorError(op, `${length} ${dtype} elements pass the limit of ${LIMITS.bytes} bytes; work in pieces`);
+  throw new TensorError(op, `${length} ${dtype} elements exceed the limit of ${LIMITS.bytes} bytes; work in pieces`);
 }
 
 /** Apart from the class, so that the closure holds the buffer and not its storage. */

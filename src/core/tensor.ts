@@ -154,7 +154,7 @@ export class Tensor<D extends DType = DType> {
    */
   get mT(): Tensor<D> {
     if (this.ndim >= 2) return this.transpose(-2, -1);
-    throw new TensorError("mT", `shape ${show(this.layout.shape)} holds no matrix; give at least two dims`);
+    throw new TensorError("mT", `shape ${show(this.layout.shape)} is not a matrix; give at least two dims`);
   }
 
   /**
@@ -351,7 +351,7 @@ export class Tensor<D extends DType = DType> {
    * ```ts
    * console.log(sw.ones([3]).sum().item()); // 3
    * ```
-   * @throws {@link TensorError} if it has not exactly one cell, a number cannot hold its `int64`, or its backend is
+   * @throws {@link TensorError} if it is not one cell, a number cannot hold its `int64`, or its backend is
    * asynchronous.
    * @category Reading
    */
@@ -365,7 +365,7 @@ export class Tensor<D extends DType = DType> {
    * ```ts
    * console.log(await sw.ones([3]).sum().itemAsync()); // 3
    * ```
-   * @throws {@link TensorError} if it has not exactly one cell, or a number cannot hold its `int64`.
+   * @throws {@link TensorError} if it is not one cell, or a number cannot hold its `int64`.
    * @category Reading
    */
   async itemAsync<E extends DType>(this: Tensor<E>): Promise<Item<E>> {
@@ -443,7 +443,7 @@ export class Tensor<D extends DType = DType> {
     if (hint !== "number") return this.toString();
     throw new TensorError(
       "Number",
-      `a tensor (${this.summary}) is no number; use item(), or methods such as mul and lt`,
+      `a tensor (${this.summary}) is not a number; use item(), or methods such as mul and lt`,
     );
   }
 
@@ -525,12 +525,12 @@ export class Tensor<D extends DType = DType> {
       throw new TensorError(op, `a tensor (${this.summary}) was released; ${remedy}`);
     }
     if (storage.device.closed) {
-      const why = storage.device.lost ? ", which was lost; make it anew" : "; move it before closeBackend";
-      throw new TensorError(op, `a tensor (${this.summary}) went with its backend${why}`);
+      const why = storage.device.lost ? "lost; make the tensor again" : "closed; move the tensor before closeBackend";
+      throw new TensorError(op, `the backend of a tensor (${this.summary}) was ${why}`);
     }
     if (storage.buffer === undefined && storage.capture === undefined) {
       const cause = "it was made while tracing, as under vmap, or by a compiled call that failed";
-      const remedy = "return it from the function, since keep cannot give it values there";
+      const remedy = "return it from the function, instead of using keep";
       throw new TensorError(op, `a tensor (${this.summary}) has no data: ${cause}; ${remedy}`);
     }
     watching.trace?.used(this);
@@ -606,7 +606,7 @@ export class Tensor<D extends DType = DType> {
 
   private single(op: string): this {
     if (this.numel === 1) return this;
-    throw new TensorError(op, `shape ${show(this.layout.shape)} has not exactly one cell; reduce it, or use toArray`);
+    throw new TensorError(op, `shape ${show(this.layout.shape)} must have one cell; reduce it, or use toArray`);
   }
 
   private read(op: string, layout = this.layout): StoredArray | Promise<StoredArray> {

@@ -32,7 +32,7 @@ function compute(call: Call, form: Form, x: Tensor, dims: number[], sizes: reado
     const implied = isHalved ? 2 * (x.size(dim) - 1) : x.size(dim);
     const length = sizes[i] > 0 ? sizes[i] : implied;
     if (length > 0) return length;
-    return call.refuse(`dim ${dim} of shape ${show(x.shape)} stands for no samples; give a length of at least 1`);
+    return call.refuse(`dim ${dim} of shape ${show(x.shape)} gives a signal of length 0; give a length of at least 1`);
   });
   const scale = scaleFor(norm, form.inverse, countOf(lengths));
   return transformed(inPrecision(x), { ...form, dims, lengths, scale });

@@ -79,7 +79,7 @@ interface Framing {
 
 function framingOf(args: arg.Parsed<typeof FRAME_OPTIONS> & { x: Tensor; nFft: number }, call: Call): Framing {
   const { x, nFft, hopLength: hop = Math.floor(nFft / 4), winLength = nFft, window } = args;
-  if (hop === 0) call.refuse(`a quarter of an nFft of ${nFft} is no hop; give a hopLength`);
+  if (hop === 0) call.refuse(`the default hopLength is 0 for an nFft of ${nFft}; give a hopLength`);
   if (winLength > nFft) call.refuse(`a winLength of ${winLength} does not fit a frame; give at most nFft, ${nFft}`);
   if (window && (window.ndim !== 1 || window.numel !== winLength)) {
     call.refuse(`window has shape ${show(window.shape)}; give a vector of ${winLength}, or its length as winLength`);
@@ -129,7 +129,7 @@ export const stft: <D extends DType, W extends DType = "float32", C extends bool
     const { onesided = !isComplex } = args;
     if (onesided && isComplex) call.refuse("a complex signal or window has no half spectrum; leave out onesided");
     if (center && alignToWindow) call.refuse("centred frames cannot be aligned to the window; give center: false");
-    if (x.ndim === 0) call.refuse("a tensor of shape [] is no signal; give [..., samples]");
+    if (x.ndim === 0) call.refuse("a tensor of shape [] is not a signal; give [..., samples]");
 
     const reach = Math.floor(nFft / 2);
     const padding = center ? [reach, reach] : alignToWindow ? margins : [0, 0];
@@ -184,7 +184,9 @@ export const istft: <D extends ComplexDType, W extends DType = "float32", C exte
     const { nFft, winLength = nFft, center, normalized, returnComplex } = args;
     const { x, hop, taper } = framingOf(args, call);
     if (!x.isComplex() || x.ndim < 2 || x.size(-1) === 0) {
-      call.refuse(`x is ${args.x.summary}; give a complex [..., bins, frames] with a frame at least, as stft does`);
+      call.refuse(
+        `x is ${args.x.summary}; give a complex [..., bins, frames] with at least one frame, as stft returns`,
+      );
     }
     const [bins, count] = x.shape.slice(-2);
     const { onesided = bins !== nFft } = args;

@@ -106,7 +106,7 @@ export class Trace implements Capture, Watcher, Launches {
   }
 
   #refuseEscape(): never {
-    throw new TensorError(this.op, "a tensor that left the function by a side effect has no gradient; return it");
+    throw new TensorError(this.op, "a tensor that the function did not return has no gradient; return it");
   }
 
   own(storage: Storage): Storage {

@@ -32,7 +32,7 @@ export class PureTrace extends Trace {
     if (!this.isOutside(leaf) || this.leaves.has(leaf)) return;
     const real = (this.ports.find(({ node }) => node === leaf)?.real.edge?.node ?? leaf) as Leaf;
     if (this.#realLeaves.has(real) || real.grad?.requiresGrad)
-      this.refuse("touches a gradient that has a history, or one by two names");
+      this.refuse("uses a .grad that has a history, or one through two references");
     this.#realLeaves.add(real);
     this.leaves.set(leaf, real.grad);
     leaf.hooks = real.hooks;
@@ -66,7 +66,7 @@ function outcomeOf(trace: PureTrace, fn: Callable, given: Given): Outcome {
     const [before, after] = [new Signature(trace.op, lent, []), [] as Tensor[]];
     const result = checkSynchronous(trace.op, fn.apply(lent[0], lent[1]));
     if (!before.matches(lent, after) || after.some((tensor, i) => tensor !== standIns[i]))
-      trace.refuse("assigns to an object among its arguments, or releases or marks one of their tensors");
+      trace.refuse("assigns to an object among its arguments, or calls dispose or requiresGrad_ on one");
     return result;
   };
   const outcome: Outcome = [tree.lend(trace.op, standIns, call), [...trace.leaves.keys()].map(({ grad }) => grad)];

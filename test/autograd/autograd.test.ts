@@ -199,7 +199,7 @@ describe("grad and valueAndGrad", () => {
   });
 
   it("refuse a result that is not one float", () => {
-    expect(() => sw.grad((x: sw.Tensor) => x)(sw.ones([2]))).toThrow(/\[grad\].*\[2\].*one float/);
+    expect(() => sw.grad((x: sw.Tensor) => x)(sw.ones([2]))).toThrow(/\[grad\].*\[2\].*one real float/);
     expect(() => sw.grad(() => sw.ones([]))(2)).toThrow(/no tensor/);
     expect(() => sw.grad((x) => [x.sum(), x])(sw.ones([2]))).toThrow(/hasAux/);
     expect(() => sw.noGrad(async () => {})).toThrow(/promise/);
@@ -224,7 +224,7 @@ describe("customGradient and gradcheck", () => {
 
   it("name the derivative that a wrong rule gets wrong", () => {
     expect(() => sw.gradcheck(cube(2), [sw.tensor([0, 1])])).toThrow(
-      /cell 1 of result 0 by cell 1 of input 0.* is 2, /,
+      /cell 1 of result 0 with respect to cell 1 of input 0.* is 2, /,
     );
   });
 

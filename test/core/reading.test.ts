@@ -152,7 +152,7 @@ describe("moving", () => {
 
 it("refuses to stand for a number, and is its values in JSON", () => {
   const loss = sw.tensor(0.5);
-  expect(() => (loss as never) < 1).toThrow(/is no number; use item\(\)/);
+  expect(() => (loss as never) < 1).toThrow(/is not a number; use item\(\)/);
   expect(`${loss}`).toBe(loss.toString());
   expect(JSON.stringify({ loss, w: sw.ones([1, 2]) })).toBe('{"loss":0.5,"w":[[1,1]]}');
 });

@@ -49,7 +49,7 @@ describe("the registry", () => {
     expectRefusal("ones", () => sw.ones([1]), 'setBackend("fragile")');
     await sw.ones([1], { backend: "cpu" }).to("fragile");
     expect(sw.ones([1]).backend).toBe("fragile");
-    expectRefusal("add", () => old.add(1), "which was lost");
+    expectRefusal("add", () => old.add(1), "was lost");
   });
 
   it("starts a backend once, when it is first wanted", async () => {

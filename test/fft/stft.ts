@@ -61,7 +61,7 @@ describe("stft", () => {
     expectRefusal("stft", () => stft(x, 8, { window: hannWindow(6) }), "[6]", "winLength");
     expectRefusal("stft", () => stft(x, 8, { alignToWindow: true }), "center: false");
     expectRefusal("stft", () => stft(complexNoise([20]), 8, { onesided: true }), "onesided");
-    expectRefusal("stft", () => stft(sw.ones([]), 8), "no signal");
+    expectRefusal("stft", () => stft(sw.ones([]), 8), "not a signal");
   });
 
   it("takes a few launches for its gradient, however many frames there are", async () => {

@@ -195,8 +195,7 @@ export function elementwise<
     const operands = count === 1 ? [a] : count === 2 ? [a, b] : [a, b, c];
     let given = count === 1 ? b : count === 2 ? c : d;
     const extra = count === 1 ? c : count === 2 ? d : e;
-    if (extra !== undefined)
-      throw new TensorError(op, `${show(extra)} is one argument too many; options go in one object`);
+    if (extra !== undefined) throw new TensorError(op, `unexpected argument ${show(extra)}; options go in one object`);
     for (let i = required; i < count && given === undefined; i++) {
       if (isOptions(operands[i])) [given] = operands.splice(i, 1, undefined);
     }

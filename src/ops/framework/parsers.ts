@@ -97,7 +97,7 @@ export function checkOptions(
   positional?: readonly string[],
 ): Readonly<Record<string, unknown>> {
   if (!isOptions(given)) {
-    throw new TensorError(op, `${show(given)} is one argument too many; ${usageOf(known, positional)}`);
+    throw new TensorError(op, `unexpected argument ${show(given)}; ${usageOf(known, positional)}`);
   }
   for (const name in given) {
     if (Object.hasOwn(known, name)) continue;
