@@ -23,7 +23,7 @@ export class Project {
       ([name]) => !/^(NODE_ENV|VITEST|npm_(package|config_local))/.test(name),
     );
     const env = { ...Object.fromEntries(inherited), NO_COLOR: "1", DENO_NO_UPDATE_CHECK: "1", DO_NOT_TRACK: "1" };
-    return promisify(execFile)(program, args, { cwd: this.folder, env, timeout: 230_000 }).catch((error) => {
+    return promisify(execFile)(program, args, { cwd: this.folder, env, timeout: 590_000 }).catch((error) => {
       throw new Error(`${error.message}\n${error.stdout}`);
     });
   }

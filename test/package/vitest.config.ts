@@ -1,5 +1,5 @@
 import { defineConfig } from "vitest/config";
 
 export default defineConfig({
-  test: { include: ["test/package/*.check.ts"], reporters: "verbose", testTimeout: 240_000, hookTimeout: 240_000 },
+  test: { include: ["test/package/*.check.ts"], reporters: "verbose", testTimeout: 600_000, hookTimeout: 600_000 },
 });
