@@ -34,7 +34,8 @@ function sectionRows(page: DocumentReflection, url: string, headings: readonly P
   const prose = Comment.combineDisplayParts(page.content).replace(/^ *(`{3,})[\s\S]*?^ *\1$/gm, "");
   const sections = prose.split(/^#+ /m).slice(1);
   if (sections.length !== headings.length) throw new Error(`${url}: write each heading as a line that starts with #`);
-  return headings.map(({ text: name, link }, i) => ({
+  // The list of operations repeats what the declarations say, and would be found before them.
+  return (page.name === "Operations" ? headings.slice(0, 1) : headings).map(({ text: name, link }, i) => ({
     name,
     parent: i === 0 ? "" : `${page.name} › `,
     text: plain(sections[i]),
