@@ -8,7 +8,7 @@ import { select } from "../../kernels/expr.js";
 import type { Engine, HostEngine } from "./engine.js";
 import { cornerOf, workMatrix } from "./engine.js";
 import type { Band, RotationLog } from "./iteration.js";
-import { blockStart, diagonalize, LEAST_SQUARES, MOST_STEPS_PER_VALUE } from "./iteration.js";
+import { blockStart, diagonalize, MOST_STEPS_PER_VALUE, rotationOf } from "./iteration.js";
 import { Reflectors } from "./reflectors.js";
 import { unlessLost } from "./scaling.js";
 
@@ -38,10 +38,7 @@ function chaseBulge({ d, e }: Band, first: number, last: number, log: RotationLo
   const shift = d[last] - e[last - 1] / (gap + (gap < 0 ? -1 : 1) * Math.sqrt(gap * gap + 1));
   let [x, bulge, diagonal, beside] = [d[first] - shift, e[first], d[first], e[first]];
   for (let k = first; k < last; k++) {
-    const squares = x * x + bulge * bulge;
-    const r = Math.sqrt(squares);
-    const c = squares > LEAST_SQUARES ? (x / squares) * r : 1;
-    const s = squares > LEAST_SQUARES ? (bulge / squares) * r : 0;
+    const { c, s, r } = rotationOf(x, bulge);
     if (k > first) e[k - 1] = r;
     log?.rotate(k, k + 1, c, s);
     const w = s * (d[k + 1] - diagonal) + c * (2 * beside);

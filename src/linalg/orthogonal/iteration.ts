@@ -14,11 +14,15 @@ export const NO_CONVERGENCE = "the iteration did not converge; perturb the matri
 /** An iteration gives up after so many steps for each value. It takes about two. */
 export const MOST_STEPS_PER_VALUE = 40;
 
-/**
- * A pair of cells whose squares sum to no more than this is negligible. They may have underflowed, and would give no
- * true rotation. Otherwise its cosine is `x / squares · √squares`, in which the two slow instructions run side by side.
- */
+/** A pair of cells whose squares sum to no more than this is negligible. Those squares may have underflowed. */
 export const LEAST_SQUARES = 2 ** -900;
+
+/** The rotation that turns `[x, y]` into `[r, 0]`. As it is written, the root and the divisions run side by side. */
+export function rotationOf(x: number, y: number): Record<"c" | "s" | "r", number> {
+  const squares = x * x + y * y;
+  const r = Math.sqrt(squares);
+  return { c: squares > LEAST_SQUARES ? (x / squares) * r : 1, s: squares > LEAST_SQUARES ? (y / squares) * r : 0, r };
+}
 
 const LEAST_LOG_LENGTH = 2 ** 14;
 

@@ -8,7 +8,7 @@ import { select } from "../../kernels/expr.js";
 import type { Engine, HostEngine } from "./engine.js";
 import { cornerOf, setIdentity, workMatrix } from "./engine.js";
 import type { Band, RotationLog } from "./iteration.js";
-import { blockStart, diagonalize, LEAST_SQUARES, MOST_STEPS_PER_VALUE } from "./iteration.js";
+import { blockStart, diagonalize, MOST_STEPS_PER_VALUE, rotationOf } from "./iteration.js";
 import { Reflectors } from "./reflectors.js";
 import { unlessLost } from "./scaling.js";
 
@@ -72,10 +72,7 @@ function chaseBulge({ d, e }: Band, first: number, last: number, left?: Rotation
   let x = (Math.abs(d[first]) - shift) * (Math.sign(d[first]) + shift / d[first]);
   let [bulge, diagonal, beside] = [e[first], d[first], e[first]];
   for (let k = first; k < last; k++) {
-    let squares = x * x + bulge * bulge;
-    let r = Math.sqrt(squares);
-    let c = squares > LEAST_SQUARES ? (x / squares) * r : 1;
-    let s = squares > LEAST_SQUARES ? (bulge / squares) * r : 0;
+    let { c, s, r } = rotationOf(x, bulge);
     if (k > first) e[k - 1] = r;
     right?.rotate(k, k + 1, c, s);
     const above = c * beside - s * diagonal;
@@ -83,10 +80,8 @@ function chaseBulge({ d, e }: Band, first: number, last: number, left?: Rotation
     x = c * diagonal + s * beside;
     bulge = s * d[k + 1];
 
-    squares = x * x + bulge * bulge;
-    d[k] = r = Math.sqrt(squares);
-    c = squares > LEAST_SQUARES ? (x / squares) * r : 1;
-    s = squares > LEAST_SQUARES ? (bulge / squares) * r : 0;
+    ({ c, s, r } = rotationOf(x, bulge));
+    d[k] = r;
     left?.rotate(k, k + 1, c, s);
     x = c * above + s * below;
     diagonal = c * below - s * above;
