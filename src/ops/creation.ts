@@ -1,6 +1,7 @@
 // Tensors from JavaScript values, and tensors of one value.
 
 import type { Complex, DataArrays, DType, RealDType, Scalar } from "../core/dtypes.js";
+import { complexTypeOf, isComplexType, isFloat } from "../core/dtypes.js";
 import { show } from "../core/errors.js";
 import { defaultTypeOf, isComplexValue, parseValues } from "../core/host.js";
 import { settings } from "../core/settings.js";
@@ -56,7 +57,8 @@ const TENSOR_OPTIONS = { ...ANY_CREATION, shape: arg.optional(arg.integers) };
 
 /**
  * A tensor with a copy of `values`. Without `dtype`, a typed array keeps its own, booleans are `bool`, bigints `int64`,
- * and all numbers `float32`. A typed array is cast as `astype` would.
+ * and all numbers `float32`. A typed array is cast as `astype` would. With a complex `dtype`, one that has two floats
+ * for each cell of `shape` holds real and imaginary parts in turn, as `data()` gives them.
  *
  * @example
  * ```ts
@@ -75,8 +77,12 @@ export function tensor<V extends TensorData, D extends DType = DTypeOf<V>>(
   const parsed = arg.parseOptions("tensor", TENSOR_OPTIONS, options);
   return make("tensor", parsed, (call, wanted) => {
     const { data, shape, dtype } = parseValues(call.op, values, wanted);
-    if (parsed.shape?.includes(-1) === false && countOf(parsed.shape) !== countOf(shape)) {
-      call.refuse(`${countOf(shape)} values cannot fill shape ${show(parsed.shape)}; give ${countOf(parsed.shape)}`);
+    const [count, cells] = [countOf(shape), parsed.shape?.includes(-1) === false && countOf(parsed.shape)];
+    if (cells !== false && cells !== count) {
+      if (2 * cells !== count || !isComplexType(dtype) || !isFloat(data.dtype))
+        call.refuse(`${count} values cannot fill shape ${show(parsed.shape)}; give ${cells}`);
+      const layout = denseLayout(inferShape(call.op, [cells], parsed.shape));
+      return uploaded(call.op, { ...data, dtype: complexTypeOf(data.dtype) }, layout, dtype);
     }
     return uploaded(call.op, data, denseLayout(parsed.shape ? inferShape(call.op, shape, parsed.shape) : shape), dtype);
   });

@@ -25,6 +25,8 @@ describe("making and reading", () => {
       [c(1, 2), c(3, 0)],
       c(4.5, 1),
     ]);
+    for (const dtype of ["complex64", "complex128"] as const)
+      expect(sw.tensor(z.dataSync(), { shape: z.shape, dtype }).toArray()).toEqual(z.toArray());
     expect(sw.tensor(JSON.parse(JSON.stringify(z))).equal(z)).toBe(true);
     expect(`${z}`).toBe(
       "Tensor([[1.0000+2.0000i, 3.0000+0.0000i],\n        [0.0000-1.0000i, 0.5000+0.0000i]], complex64 [2, 2] on wasm)",
