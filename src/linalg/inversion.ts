@@ -2,7 +2,7 @@
 
 import type { Tensor } from "../core/tensor.js";
 import { defineRoutine } from "../extend/routine.js";
-import { embedded, fromLeftColumns } from "./complex/embedding.js";
+import { embedded, fromBothColumns } from "./complex/embedding.js";
 import { scaledEliminationFor, solveByFactors } from "./elimination.js";
 import { identity } from "./operands.js";
 import { areTiny } from "./panels/gather.js";
@@ -29,5 +29,5 @@ export function invertingFor(name: string, fault: string = SINGULAR): (a: Tensor
       ({ result }) =>
       (grad) => ({ a: result.mT.matmul(grad).matmul(result.mT).neg() }),
   });
-  return (a) => (a.isComplex() ? fromLeftColumns(invert(embedded(a))) : invert(a));
+  return (a) => (a.isComplex() ? fromBothColumns(invert(embedded(a))) : invert(a));
 }

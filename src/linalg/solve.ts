@@ -5,7 +5,8 @@ import { defineRoutine } from "../extend/routine.js";
 import { operation } from "../ops/framework/operation.js";
 import * as arg from "../ops/framework/parsers.js";
 import type { Floated } from "../ops/framework/types.js";
-import { byRealSystem } from "./complex/embedding.js";
+import { typed } from "../ops/framework/widening.js";
+import { byRealSystem, embedded, fromBothColumns } from "./complex/embedding.js";
 import type { LuFactors } from "./elimination.js";
 import { scaledEliminationFor, solveByFactors } from "./elimination.js";
 import { invertingFor } from "./inversion.js";
@@ -62,6 +63,12 @@ function solveReal(a: Tensor, b: Tensor): Tensor {
   return areTiny(b.shape.slice(-2)) ? solveAtOnce(a, b) : solveInSteps(a, b);
 }
 
+/** Several columns of a complex solution may be combined later, as those of an inverse are, so their errors must match. */
+function solveColumns(a: Tensor, b: Tensor): Tensor {
+  if (!a.isComplex() || b.size(-1) === 1) return byRealSystem(a, b, solveReal);
+  return fromBothColumns(solveReal(embedded(a), embedded(typed(b, a.dtype))));
+}
+
 /**
  * The options of {@link solve}.
  * @category Options
@@ -96,7 +103,7 @@ export const solve: <A extends Tensor, B extends Tensor>(a: A, b: B, options?: S
       checkSystem(call, a, b, left && !isVector);
       return inFloats([a, b], (a, b) => {
         const columns = isVector ? b.unsqueeze(-1) : left ? b : b.mT;
-        const x = byRealSystem(left ? a : a.mT, columns, solveReal);
+        const x = solveColumns(left ? a : a.mT, columns);
         return isVector ? x.squeeze(-1) : left ? x : x.mT;
       });
     },

@@ -12,7 +12,7 @@ import { flipped } from "./panels/blocked.js";
 import { areTiny } from "./panels/gather.js";
 import { substituteTiny } from "./panels/lanes.js";
 
-export const SINGULAR = "the matrix is singular; use lstsq or pinv, or add a little to its diagonal";
+export const SINGULAR = "the matrix is singular; add a little to its diagonal, or if it is real, use lstsq or pinv";
 
 /** Solves `a·x = b`, and reads only one triangle of `a`. Either may be complex. */
 export type Substitution = (a: Tensor, b: Tensor, triangle?: Partial<Triangle>) => Tensor;

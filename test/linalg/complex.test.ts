@@ -130,6 +130,21 @@ function accuracyTests(backend: string, dtype: Float, sides: Sides) {
     }
   });
 
+  it("gives an inverse that undoes an ill-conditioned matrix from either side", async () => {
+    const [condition, epsilon] = dtype === "float32" ? [1e4, 2 ** -23] : [1e10, 2 ** -52];
+    for (const n of [2, side]) {
+      const values = sw.linspace(0, -Math.log(condition), n, { dtype: "float64", backend: "wasm" }).exp();
+      const a = there(turned(eye(n).mul(values)));
+      const identity = there(eye(n));
+      for (const inverse of [la.inv(a), la.solve(a, identity), la.solve(a, identity, { left: false })]) {
+        const [x, matrix] = [await exact(inverse), await exact(a)];
+        for (const product of [x.matmul(matrix), matrix.matmul(x)]) {
+          await expectNear(product, eye(n), n * condition * epsilon);
+        }
+      }
+    }
+  });
+
   it("says that a matrix is singular or indefinite", async () => {
     async function expectFault(compute: () => Tensor, message: string) {
       await expect(async () => compute().data()).rejects.toThrow(message);

@@ -17,7 +17,7 @@ export function embedded(z: Tensor): Tensor {
   ]);
 }
 
-/** The left columns of the blocks of {@link embedded}, as `[…, 2m, n]`. They are all that a right-hand side needs. */
+/** The left columns of the blocks of {@link embedded}, as `[…, 2m, n]`. They can stand for a right-hand side. */
 function stacked(z: Tensor): Tensor {
   return withPlanes(z, 1).flatten(-3, -2);
 }
@@ -32,10 +32,16 @@ export function fromLeftColumns(x: Tensor): Tensor {
   return complex(...rowPairsOf(x.slice("...", "::2")));
 }
 
-/** The complex matrix whose {@link embedded} is nearest to `x`. */
+/**
+ * The complex matrix whose {@link embedded} is nearest to `x`. Real elimination rounds the cells of a block apart, and
+ * the mean of its two columns keeps only the errors that complex elimination would make. Without that, `a⁻¹·a` would be
+ * off by the square of the condition number.
+ */
 export function fromBothColumns(x: Tensor): Tensor {
-  const [[re, im], [minusIm, sameRe]] = ["::2", "1::2"].map((columns) => rowPairsOf(x.slice("...", columns)));
-  return complex(re.add(sameRe).mul(0.5), im.sub(minusIm).mul(0.5));
+  // Halving comes first, so that no sum overflows.
+  const half = x.mul(0.5);
+  const [[re, im], [minusIm, sameRe]] = ["::2", "1::2"].map((columns) => rowPairsOf(half.slice("...", columns)));
+  return complex(re.add(sameRe), im.sub(minusIm));
 }
 
 /** The square `z` without the imaginary parts of its diagonal. */
