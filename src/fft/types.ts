@@ -61,7 +61,7 @@ export interface FftOptions {
  * @category Options
  */
 export interface FftnOptions {
-  /** The length of the signal along each dim, or −1 for the input's size. The input is first cut or padded to suit. */
+  /** The length of the signal along each dim, or −1 for the default. The input is first cut or padded to suit. */
   readonly s?: readonly number[] | undefined;
   /** `"backward"` by default. */
   readonly norm?: Norm | undefined;
