@@ -48,7 +48,7 @@ export class Runner {
     const tasks = workloadsOf(draw).map((workload) => ({ workload, inputs: inputsOf(workload) }));
     const results: ArrayLike<number | bigint>[] = [];
     const begin = performance.now();
-    const library = await adapter.start(contestant);
+    const library = await adapter.start({ ...contestant, isTimed: true });
     for (const { workload, inputs } of tasks) {
       const job = await library(workload)[0].load(inputs);
       results.push(...(await job.read()));

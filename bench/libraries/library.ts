@@ -6,6 +6,8 @@ import type { Candidates, Workload } from "../workloads/workload.js";
 export interface Settings {
   backend: "wasm" | "webgpu";
   threads: number;
+  /** Whether the start itself is being measured. */
+  isTimed?: boolean;
 }
 
 /** One way to run a workload, with its inputs already in the library's own memory. */

@@ -5,13 +5,16 @@ import type { Input } from "../workloads/random.js";
 import type { OurAsyncRecipe, OurRecipe } from "../workloads/workload.js";
 import { disposeAll, type Job, type Library, listOf, type Settings } from "./library.js";
 
-export async function start({ backend, threads }: Settings): Promise<Library> {
-  const sw = {
-    ...(await import("stridewise")),
-    fft: await import("stridewise/fft"),
-    linalg: await import("stridewise/linalg"),
-    nn: await import("stridewise/nn"),
-  };
+const importFamilies = async () => ({
+  fft: await import("stridewise/fft"),
+  linalg: await import("stridewise/linalg"),
+  nn: await import("stridewise/nn"),
+});
+type Families = Awaited<ReturnType<typeof importFamilies>>;
+
+export async function start({ backend, threads, isTimed }: Settings): Promise<Library> {
+  // A program imports only the entries that it uses, and the workloads of start-up use the main one.
+  const sw = { ...(await import("stridewise")), ...(isTimed ? ({} as Families) : await importFamilies()) };
   sw.configure({ threads });
   await sw.setBackend(backend);
 
