@@ -89,19 +89,14 @@ export function parseValues(op: string, values: unknown, wanted: DType | undefin
   for (; isList(first) && shape.length <= LIMITS.rank; first = first[0]) shape.push(first.length);
   checkLimits(op, shape);
   const dtype = wanted ?? commonTypeOf(values, shape.length) ?? settings.defaultFloat;
-  if (!isComplexType(dtype)) return { data: flatten(op, values, shape, hostType(dtype)), shape, dtype };
-  return { data: { ...flatten(op, asPairs(values), [...shape, 2], partTypeOf(dtype)), dtype }, shape, dtype };
-}
-
-/** `values` with each number as a list of its real and imaginary parts. */
-function asPairs(values: unknown): unknown {
-  return isList(values) ? Array.from(values, asPairs) : isComplexValue(values) ? [values.re, values.im] : [values, 0];
+  const data = flatten(op, values, shape, hostType(dtype), wanted === undefined);
+  return { data, shape, dtype: isComplexType(data.dtype) ? data.dtype : dtype };
 }
 
 /** What the dtypes of all typed arrays and plain values within `depth` levels of `values` promote to, if it has any. */
 function commonTypeOf(values: unknown, depth: number): DType | undefined {
   if (depth === 0 || !Array.isArray(values)) return typedArrayType(values) ?? defaultTypeOf(values);
-  // No other plain value outranks a number, so its row need not be read.
+  // Only a complex value outranks a number, and `flatten` finds those, so the row need not be read twice.
   if (typeof values[0] === "number") return settings.defaultFloat;
   let common: DType | undefined;
   for (const item of values) {
@@ -114,7 +109,7 @@ function commonTypeOf(values: unknown, depth: number): DType | undefined {
 function parseTypedArray(op: string, values: StoredArray, own: DType, dtype: DType): Parsed {
   const shape = checkLimits(op, [values.length]);
   const tag = values[Symbol.toStringTag] as string;
-  if (tag === "BigUint64Array") return { data: flatten(op, values, shape, hostType(partTypeOf(dtype))), shape, dtype };
+  if (tag === "BigUint64Array") return { data: flatten(op, values, shape, hostType(dtype)), shape, dtype };
   // A GPU has no float64, so doubles that are to be narrowed never go to the backend.
   const carrier = hostType(own === "float64" ? partTypeOf(dtype) : own);
   const { array, category } = DTYPES[carrier];
@@ -140,11 +135,19 @@ function holdsOnlyNumbers(list: List): list is ArrayLike<number> {
   return true;
 }
 
-function flatten(op: string, values: unknown, shape: Shape, dtype: DType): HostData {
-  const elements = new DTYPES[dtype].array(checkBytes(op, dtype, countOf(shape)));
+/** `values` in row-major order. If `dtype` is only a guess, a complex value among them makes it complex. */
+function flatten(op: string, values: unknown, shape: Shape, dtype: DType, isGuess = false): HostData {
+  const parts = isComplexType(dtype) ? 2 : 1;
+  const elements = new DTYPES[dtype].array(parts * checkBytes(op, dtype, countOf(shape)));
   const cells = elements as unknown as Scalar[];
   const [least, greatest] = dtype === "int64" || dtype === "bool" ? [1, 0] : (rangeOf(dtype) as [number, number]);
   let count = 0;
+  let wasWrongGuess = false;
+  const put = (value: unknown, at: number): void => {
+    if (parts === 2 && isComplexValue(value)) [cells[at], cells[at + 1]] = [value.re, value.im];
+    else if (isGuess && isComplexValue(value)) wasWrongGuess = true;
+    else cells[at] = elementOf(op, value, dtype);
+  };
   const visit = (list: unknown, dim: number): void => {
     if (!isList(list) || list.length !== shape[dim]) {
       const found = `${show(list)} where ${shape[dim]} items belong`;
@@ -156,17 +159,17 @@ function flatten(op: string, values: unknown, shape: Shape, dtype: DType): HostD
     }
     if (isFloat(dtype) && holdsOnlyNumbers(list)) (elements as Float64Array).set(list, count);
     else {
-      for (let i = 0, at = count; i < list.length; i++, at++) {
+      for (let i = 0, at = count; i < list.length; i++, at += parts) {
         const value = list[i];
-        cells[at] =
-          typeof value === "number" && value >= least && value <= greatest ? value : elementOf(op, value, dtype);
+        if (typeof value === "number" && value >= least && value <= greatest) cells[at] = value;
+        else put(value, at);
       }
     }
-    count += list.length;
+    count += parts * list.length;
   };
-  if (shape.length === 0) cells[0] = elementOf(op, values, dtype);
+  if (shape.length === 0) put(values, 0);
   else visit(values, 0);
-  return { elements, dtype, borrowed: false };
+  return wasWrongGuess ? flatten(op, values, shape, complexTypeOf(dtype)) : { elements, dtype, borrowed: false };
 }
 
 type PlainValue = number | boolean | Complex;

@@ -33,6 +33,13 @@ describe("making and reading", () => {
     );
   });
 
+  test("a complex value anywhere in a list makes the tensor complex", () => {
+    expect(sw.tensor([1, c(0, 1)]).toArray()).toEqual([c(1, 0), c(0, 1)]);
+    const z = sw.tensor([Float64Array.of(0.1, 2), [3, c(0, 0.1)]]);
+    expect([z.dtype, z.dataSync()]).toEqual(["complex128", Float64Array.of(0.1, 0, 2, 0, 3, 0, 0, 0.1)]);
+    expect(sw.tensor(BigUint64Array.of(5n), { dtype: "complex64" }).toArray()).toEqual([c(5, 0)]);
+  });
+
   test("every maker takes a complex dtype, or refuses it", () => {
     const dtype = "complex128";
     expect(sw.tensor(Float64Array.of(0.1, 2), { dtype }).toArray()).toEqual([c(0.1, 0), c(2, 0)]);
@@ -48,7 +55,7 @@ describe("making and reading", () => {
     expectRefusal("arange", () => sw.arange(3, { dtype }), dtype);
     expectRefusal("normal", () => sw.normal(0, 1, [3], { dtype }), dtype);
     expectRefusal("tensor", () => sw.tensor([c(1, 1)], { dtype: "float32" }), "complex");
-    expectRefusal("tensor", () => sw.tensor([[c(1, 1)], [1, 2]]), "equally long");
+    expectRefusal("tensor", () => sw.tensor([[c(1, 1)], [1, 2]]), "shape [2, 1]", "equally long");
   });
 
   test("random parts are independent, and a normal has variance 1", () => {

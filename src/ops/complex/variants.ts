@@ -45,7 +45,7 @@ import {
 } from "./forms.js";
 import type { ComplexFormula } from "./formulas.js";
 import * as formulas from "./formulas.js";
-import { conj, real } from "./parts.js";
+import { conj, imag, real } from "./parts.js";
 import { pointwise, promoted } from "./pointwise.js";
 import { cumprod, prod } from "./running.js";
 
@@ -69,9 +69,7 @@ function variantOf(fn: (...given: unknown[]) => Tensor, form: Form): Implementat
         const all = { ...args, ...changes };
         const stray = [...parameters, ...options].find((key) => involvesComplex(all[key]));
         if (stray !== undefined) call.refuse(`${stray} must be real`);
-        const given = parameters.map((key) => all[key]);
-        const named = options.length > 0 ? [Object.fromEntries(options.map((key) => [key, all[key]]))] : [];
-        return fn(...given, ...named);
+        return fn(...parameters.map((key) => all[key]), Object.fromEntries(options.map((key) => [key, all[key]])));
       };
       if (isRealDType(args.dtype))
         call.refuse("a real dtype would lose the imaginary parts; take the real, imag or abs of the tensor");
@@ -134,9 +132,9 @@ const addedProduct = composed(({ x, a, b, beta = 1, alpha = 1 }, original, { op 
 
 /** `x + value·combine(tensor1, tensor2)`. */
 const addedTerm = (combine: (a: Tensor, b: Tensor) => Tensor): Form =>
-  composed(({ x, tensor1, tensor2, value = 1 }, _, { op }) => {
-    const [start, a, b, scale] = promoted(op, x, tensor1, tensor2, factor(op, "value", value));
-    return start.add(combine(a, b).mul(scale));
+  composed(({ x, tensor1, tensor2, value }, _, { op }) => {
+    const [start, a, b] = promoted(op, x, tensor1, tensor2);
+    return add(start, combine(a, b), { alpha: value as never });
   });
 
 /** It goes from the nearer end, so that both are exact. */
@@ -157,8 +155,8 @@ const convolution = (rank: number): Form =>
 const combining = (join: (re: Tensor, im: Tensor) => Tensor): Form =>
   composed((args, original) => join(...onParts(args, original)));
 const ofTruth = composed(({ x }, original) => original({ x: ne(x, 0) }));
-const oneMinusSquare = (z: Tensor): Tensor => sub(1, z).mul(z.add(1));
-const onePlusSquare = (z: Tensor): Tensor => z.add(I).mul(z.sub(I));
+/** `1/√(1 − z²)`. Two roots in place of one keep the side of each branch cut, and cannot overflow. */
+const slopeOfAsin = (z: Tensor): Tensor => z.neg().add(1).rsqrt().mul(z.add(1).rsqrt());
 
 /** By the names of the operations that have it, each form. */
 const FORMS: Readonly<Record<string, Form>> = {
@@ -225,14 +223,11 @@ const FORMS: Readonly<Record<string, Form>> = {
     x:
       ({ x, result }) =>
       (grad) =>
+        // Only a turn changes the sign, and by less the farther out `x` lies.
         result
           .mul(I)
-          .neg()
-          .mul(
-            timesConjugate(result, grad)
-              .imag()
-              .div(where(x.ne(0), x.abs(), 1)),
-          ),
+          .mul(imag(timesConjugate(grad, result)))
+          .div(where(x.ne(0), x.abs(), 1)),
   }),
   addcmul: addedTerm(mul),
   addcdiv: addedTerm(div),
@@ -253,13 +248,12 @@ const FORMS: Readonly<Record<string, Form>> = {
   sigmoid: analytic(formulas.sigmoid, (z) => z.sigmoid().mul(z.neg().sigmoid())),
   sin: analytic(formulas.sin, (z) => z.cos()),
   cos: analytic(formulas.cos, (z) => z.sin().neg()),
-  tan: analytic(formulas.tan, onePlusSquare, "result"),
+  tan: analytic(formulas.tan, (z) => z.add(I).mul(z.sub(I)), "result"),
   sinh: analytic(formulas.sinh, (z) => z.cosh()),
   cosh: analytic(formulas.cosh, (z) => z.sinh()),
-  tanh: analytic(formulas.tanh, oneMinusSquare, "result"),
-  // Two roots in place of one keep the side of each branch cut, and cannot overflow.
-  asin: analytic(formulas.asin, (z) => z.neg().add(1).rsqrt().mul(z.add(1).rsqrt())),
-  acos: analytic(formulas.acos, (z) => z.neg().add(1).rsqrt().mul(z.add(1).rsqrt()).neg()),
+  tanh: analytic(formulas.tanh, (z) => sub(1, z).mul(z.add(1)), "result"),
+  asin: analytic(formulas.asin, slopeOfAsin),
+  acos: analytic(formulas.acos, (z) => slopeOfAsin(z).neg()),
   acosh: analytic(formulas.acosh, (z) => z.sub(1).rsqrt().mul(z.add(1).rsqrt())),
   asinh: analytic(formulas.asinh, (result) => div(1, result.cosh()), "result"),
   atan: analytic(formulas.atan, (z) => div(1, z.add(I)).div(z.sub(I))),
