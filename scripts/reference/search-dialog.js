@@ -1,7 +1,7 @@
 // Runs in each page of the reference, and fills TypeDoc's search dialog from the rows that search.ts wrote.
 
 const MOST_RESULTS = 12;
-const FILLER_WORDS = /\b(an?|the|of|to|in|how|do|i)(?= )/g;
+const FILLER_WORDS = /\b(an?|the|of|to|in)(?= )/g;
 
 /** How well a row answers a query: 0 unless it has every word. A name counts for more than any text. */
 function scoreOf(row, query, words) {
@@ -10,7 +10,8 @@ function scoreOf(row, query, words) {
   if (!words.every((word) => path.includes(word) || row.text.includes(word))) return 0;
   if (name === query || path.endsWith(`.${query}`)) return 1000 - path.length;
   const hasPhrase = words.length > 1 && `${name} ${row.text}`.includes(query);
-  const weightOf = (word) => (name.startsWith(word) ? 30 : name.includes(word) ? 20 : path.includes(word) ? 5 : 1);
+  const weightOf = (word) =>
+    ` ${name}`.includes(` ${word}`) ? 30 : name.includes(word) ? 20 : path.includes(word) ? 5 : 1;
   return (hasPhrase ? 200 : 0) + words.reduce((total, word) => total + weightOf(word), 0) + 1 / path.length;
 }
 
@@ -18,7 +19,7 @@ function find(rows, typed) {
   const query = typed
     .trim()
     .toLowerCase()
-    .replace(/^sw\.|\(\)$/g, "")
+    .replace(/^sw\.|^how (to|do i) |\(\)$/g, "")
     .replace(/^stridewise\//, "stridewise.");
   const words = query.replace(FILLER_WORDS, "").match(/\S+/g);
   if (words === null) return [];

@@ -35,8 +35,8 @@ function sectionRows(page: DocumentReflection, url: string, headings: readonly P
   const sections = prose.split(/^#+ /m).slice(1);
   if (sections.length !== headings.length) throw new Error(`${url}: write each heading as a line that starts with #`);
   // The list of operations repeats what the declarations say, and would be found before them.
-  return (page.name === "Operations" ? headings.slice(0, 1) : headings).map(({ text: name, link }, i) => ({
-    name,
+  return (page.name === "Operations" ? headings.slice(0, 1) : headings).map(({ link }, i) => ({
+    name: sections[i].split("\n")[0].replaceAll("`", ""),
     parent: i === 0 ? "" : `${page.name} › `,
     text: plain(sections[i]),
     url: i === 0 ? url : url + link,

@@ -47,10 +47,11 @@ describeInChromium("the search", (openPage) => {
     expect((await linksFor(page, "sw.cumsum()"))[0]).toBe("functions/stridewise.cumsum.html");
     expect((await linksFor(page, "linalg.solve"))[0]).toBe("functions/stridewise_linalg.solve.html");
     expect((await linksFor(page, "kronecker product"))[0]).toBe("functions/stridewise.kron.html");
-    expect((await linksFor(page, "write a backend")).slice(0, 3)).toContain(`${GUIDE}#a-backend`);
+    expect((await linksFor(page, "write a backend"))[0]).toBe(`${GUIDE}#a-backend`);
     expect(await linksFor(page, "<b>no:such thing")).toEqual([]);
     expect(await page.textContent("#tsd-search-status")).toContain("<b>no:such thing");
-    expect(errors).toEqual([]);
+    // From a file, Chromium refuses TypeDoc's icons.svg, which TypeDoc then replaces with a script.
+    expect(errors.filter((error) => !error.includes("icons.svg"))).toEqual([]);
   });
 
   it("closes over a result on the same page, chosen by a click or by keys", async () => {
