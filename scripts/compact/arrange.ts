@@ -1,5 +1,6 @@
 // Puts the library's statements in the order that compresses best, which `write-order.ts` has found.
 // Any order runs, even a stale one, because a statement is still preceded by all that it needs.
+// It also drops the fields that `fields.ts` finds, while it has the syntax tree.
 
 import { readFileSync } from "node:fs";
 import type { Plugin } from "rolldown";
