@@ -290,6 +290,13 @@ describe("gradients and transforms", () => {
     ).toEqual(c(2, -3));
   });
 
+  test("the gradient of a product is right where the product itself is out of range", () => {
+    for (const size of [2 ** 100, 2 ** -100]) {
+      const slopes = sw.grad((z) => z.prod().real())(sw.tensor([c(size, size), c(size, -size)]));
+      expect(slopes.toArray()).toEqual([c(size, size), c(size, -size)]);
+    }
+  });
+
   test("forward mode, checkpoints, custom rules and infer", () => {
     const [z, v] = [here(draw([3], 1)), here(draw([3], 2))];
     const [, tangent] = sw.jvp((x) => x.sin().mul(x.conj()), [z], [v]);

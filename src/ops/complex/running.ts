@@ -1,13 +1,15 @@
 // Products of many complex numbers, by multiplying neighbours. The work is linear, and gradients are right at zeros.
 
 import type { Tensor } from "../../core/tensor.js";
+import { inverseOf } from "../../views/reordering.js";
 import { countOf } from "../../views/shape.js";
+import { filled } from "../framework/fresh.js";
 import { flag, optional } from "../framework/parsers.js";
 import { typed } from "../framework/widening.js";
 import { cat } from "../joining.js";
 import { Reduction } from "../lowering/reduction.js";
 import type { Args, Form } from "./forms.js";
-import { composed } from "./forms.js";
+import { composed, timesConjugate } from "./forms.js";
 
 /** Along the last dim, the products of cells 0 and 1, of 2 and 3, and so on. */
 const pairsOf = (z: Tensor): Tensor => z.slice("...", ":-1:2").mul(z.slice("...", "1::2"));
@@ -44,14 +46,34 @@ function balanced(z: Tensor): [Tensor, Tensor] {
 
 const cast = ({ x, dtype }: Args): Tensor => typed(x, (dtype as never) ?? x.dtype);
 
-export const prod: Form = composed((args, _, { op }) => {
-  const x = cast(args);
-  const reduction = new Reduction(op, x.shape, args.dim);
-  const shape = reduction.resultShape(optional(flag, false)(op, "keepdim", args.keepdim));
-  if (reduction.count === 0) return x.sum(reduction.dims).add(1).reshape(shape);
-  const [z, exponents] = balanced(x.permute(reduction.order).reshape([countOf(shape), reduction.count]));
-  return timesPowerOfTwo(product(z), exponents.slice("...", "-1:")).reshape(shape);
-});
+const rowsOf = (x: Tensor, over: Reduction): Tensor =>
+  x.permute(over.order).reshape([countOf(over.resultShape(false)), over.count]);
+const productsBefore = (z: Tensor): Tensor => runningProducts(z.pad([1, -1], { value: 1 }));
+
+export const prod: Form = {
+  fuse: true,
+  run(args, _, { op }) {
+    const x = cast(args);
+    const over = new Reduction(op, x.shape, args.dim);
+    const shape = over.resultShape(optional(flag, false)(op, "keepdim", args.keepdim));
+    if (x.numel === 0) return filled(op, shape, x.dtype, 1);
+    const [z, exponents] = balanced(rowsOf(x, over));
+    return timesPowerOfTwo(product(z), exponents.slice("...", "-1:")).reshape(shape);
+  },
+  // The product of the other cells may fit where that of all does not.
+  gradient: {
+    x:
+      ({ x, dim }) =>
+      (grad) => {
+        const over = new Reduction("prod", x.shape, dim);
+        if (x.numel === 0) return over.spread(grad);
+        const [z, exponents] = balanced(rowsOf(typed(x, grad.dtype), over));
+        const scaled = productsBefore(z).mul(productsBefore(z.flip(-1)).flip(-1));
+        const others = timesPowerOfTwo(scaled, exponents.slice("...", "-1:").sub(exponents.diff(-1, { prepend: 0 })));
+        return timesConjugate(over.spread(grad), others.reshape(over.shape).permute(inverseOf(over.order)));
+      },
+  },
+};
 
 export const cumprod: Form = composed((args) => {
   const [x, dim] = [cast(args), args.dim as never];
