@@ -1,8 +1,8 @@
-// The types of the results of `stridewise/linalg`. `npm run typecheck` compiles this file, and nothing runs it.
+// The types of the results of `stridewise/linalg`.
 
+import * as sw from "stridewise";
+import * as la from "stridewise/linalg";
 import { expectTypeOf } from "vitest";
-import * as sw from "../../src/index.js";
-import * as la from "../../src/linalg/index.js";
 
 declare function dtypeOf<D extends sw.DType>(x: sw.Tensor<D>): D;
 
