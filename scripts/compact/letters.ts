@@ -8,8 +8,8 @@ import { type Variable, variablesOf } from "./variables.js";
 /** The commonest in the code first, since those take the fewest bits. */
 const LETTERS = "etnriaoscludfpmhgvybxwk_";
 /** What a use of a letter costs by the logarithm of its rank, where a piece of text that is new costs 1. */
-const RARITY_COST = 0.3;
-const GRAM_LENGTHS = [5, 8];
+const RARITY_COST = 0.4;
+const GRAM_LENGTHS = [4, 6, 9];
 /** About as far as gzip looks back. */
 const REACH = 28_000;
 const PASSES = 7;
