@@ -121,8 +121,12 @@ describe.each(TRIED)("%s", (name, { calls, gives, seesStorage, eager }) => {
     expectNear(wanted(), values, 1e-13, "cpu");
   });
 
-  test("takes a real argument as a complex one with no imaginary part", () => {
+  test("takes a real argument as a complex one with no imaginary part, unless it is the target", () => {
     for (let only = 0; only < floatCount(call) && floatCount(call) > 1 && gives === undefined; only++) {
+      if (only > 0 && /scatter|index/i.test(name)) {
+        expect(() => operation(...fresh(only))).toThrow("is complex, but x is real");
+        continue;
+      }
       const widened = mapTensors(fresh(only), (x) => (isFloat(x) ? x.astype("complex128") : x));
       const asComplex = (result) => mapTensors(result, (x) => x.astype("complex128"));
       expectNear(valuesOf(asComplex(operation(...fresh(only)))), valuesOf(asComplex(operation(...widened))), 1e-13);

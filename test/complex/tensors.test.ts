@@ -93,9 +93,8 @@ describe("making and reading", () => {
   test("operands are promoted before any step among them", () => {
     const [ints, mask] = [sw.tensor([5, 100], { dtype: "uint8" }), sw.tensor([true, false])];
     const [half, wide] = [sw.tensor([2048, 1], { dtype: "float16" }), sw.zeros([], { dtype: "complex128" })];
-    expect(ints.maskedFill(mask, c(1.5, -2.5)).toArray()).toEqual([c(1.5, -2.5), c(100, 0)]);
+    expect(sw.where(mask, c(1.5, -2.5), ints).toArray()).toEqual([c(1.5, -2.5), c(100, 0)]);
     expect(ints.indexPut([[0]], [c(0.5, -1)]).get(0)).toEqual(c(0.5, -1));
-    expect(ints.pad([1, 0], { value: c(0.5, -1) }).get(0)).toEqual(c(0.5, -1));
     expect(sw.where(mask, half, c(1e5, 0)).get(1)).toEqual(c(1e5, 0));
     expect(half.eq(c(2049, 0)).toArray()).toEqual([false, false]);
     expect(pair().addcmul(ints, ints).get(1)).toEqual(c(10_003, -4));
@@ -148,8 +147,10 @@ describe("making and reading", () => {
     expectRefusal("add_", () => x.add_(pair()), "complex64", "float32");
     expectRefusal("copy_", () => x.copy_(pair()), "complex64");
     expectRefusal("fill_", () => x.fill_(c(1, 1)), "complex");
-    expectRefusal("indexPut_", () => x.indexPut_([":"], pair()), "complex64");
+    expectRefusal("indexPut_", () => x.indexPut_([":"], pair()), "values is complex");
     expectRefusal("exp", () => pair().exp({ out: x }), "complex64");
+    expectRefusal("pad", () => x.pad([1, 0], { value: c(0, 1) }), "value is complex");
+    expectRefusal("add", () => x.add(x, { alpha: c(0, 1) }), "alpha is complex");
     expect(x.toArray()).toEqual([1, 1]);
     expectRefusal("astype", () => pair().astype("float32"), "imaginary parts");
     expectRefusal("sum", () => pair().sum({ dtype: "float32" }), "imaginary parts");

@@ -51,6 +51,10 @@ import { cumprod, prod } from "./running.js";
 
 const unchecked: arg.Parser<unknown> = (op, _, value) => (value instanceof Tensor ? value.checkAny(op) : value);
 
+/** The operands that decide a result's dtype, and the values and factors that must fit that dtype. */
+const PROMOTING = ["x", "other", "a", "b", "tensor1", "tensor2"];
+const ADOPTING = ["src", "source", "value", "values", "alpha", "beta"];
+
 /** The variant of the operation `fn` that has `form`. It takes the same arguments, and leaves most checks to `fn`. */
 function variantOf(fn: (...given: unknown[]) => Tensor, form: Form): Implementation {
   const { name, parameters, options = [], takesOut } = infoOf(fn) as OperationInfo;
@@ -73,6 +77,9 @@ function variantOf(fn: (...given: unknown[]) => Tensor, form: Form): Implementat
       };
       if (isRealDType(args.dtype))
         call.refuse("a real dtype would lose the imaginary parts; take the real, imag or abs of the tensor");
+      const complexAmong = (keys: string[]): string | undefined => keys.find((key) => involvesComplex(args[key]));
+      const stray = !complexAmong(PROMOTING) && complexAmong(ADOPTING);
+      if (stray) call.refuse(`${stray} is complex, but x is real; convert x with astype("complex64")`);
       return form.run(args, original, call);
     },
   } as never);

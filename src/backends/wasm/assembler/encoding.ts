@@ -28,16 +28,21 @@ export function bytesOf(array: ArrayBufferView): number[] {
   return Array.from(new Uint8Array(array.buffer));
 }
 
-function flatten(bytes: Bytes, flat: number[] = []): number[] {
-  if (typeof bytes === "number") flat.push(bytes);
-  else for (let i = 0; i < bytes.length; i++) flatten(bytes[i], flat);
+/** This mostly runs before the engine has optimized it, so it makes no call for a single byte. */
+function flatten(bytes: readonly Bytes[], flat: number[] = []): number[] {
+  for (let i = 0; i < bytes.length; i++) {
+    const item = bytes[i];
+    if (typeof item === "number") flat.push(item);
+    else flatten(item, flat);
+  }
   return flat;
 }
 
-const list = (items: readonly Bytes[]): Bytes => [unsigned(items.length), items];
-const sized = (bytes: Bytes): Bytes => list(flatten(bytes));
+const list = (items: readonly Bytes[]): Bytes[] => [unsigned(items.length), items];
+/** Flat bytes after their count. `concat` copies them at once. */
+const sized = (flat: number[]): number[] => flatten([unsigned(flat.length)]).concat(flat);
 const name = (text: string): Bytes => list(Array.from(text, (letter) => letter.charCodeAt(0)));
-const section = (id: number, items: readonly Bytes[]): Bytes => [id, sized(list(items))];
+const section = (id: number, items: readonly Bytes[]): Bytes => [id, sized(flatten(list(items)))];
 const codesOf = (types: readonly Type[]): Bytes => list(types.map((type) => TYPE_CODES[type]));
 const signature = (params: readonly Type[], results: readonly Type[]): Bytes => [
   0x60,
@@ -74,7 +79,11 @@ export function encodeModule(
   ];
   const typeIndices = functions.map((_, i) => unsigned(i + 1));
   const vectors = globals.map((bytes) => [TYPE_CODES.v128, 0x01, SIMD_PREFIX, 0x0c, bytes, END]);
-  const bodies = functions.map(({ locals, body }) => sized([list(locals.map((t) => [1, TYPE_CODES[t]])), body, END]));
+  const bodies = functions.map(({ locals, body }) =>
+    sized(flatten([list(locals.map((t) => [1, TYPE_CODES[t]])), body, END])),
+  );
+  // The code section is nearly all of a module, so its bytes are not walked a second time.
+  const code = [10].concat(sized(flatten([unsigned(bodies.length)]).concat(...bodies)));
   return new Uint8Array(
     flatten([
       [0x00, 0x61, 0x73, 0x6d, 1, 0, 0, 0],
@@ -83,7 +92,6 @@ export function encodeModule(
       section(3, typeIndices),
       section(6, vectors),
       section(7, [[name("run"), 0x00, 1]]),
-      section(10, bodies),
-    ]),
+    ]).concat(code),
   );
 }
