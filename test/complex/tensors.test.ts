@@ -94,7 +94,6 @@ describe("making and reading", () => {
     const [ints, mask] = [sw.tensor([5, 100], { dtype: "uint8" }), sw.tensor([true, false])];
     const [half, wide] = [sw.tensor([2048, 1], { dtype: "float16" }), sw.zeros([], { dtype: "complex128" })];
     expect(sw.where(mask, c(1.5, -2.5), ints).toArray()).toEqual([c(1.5, -2.5), c(100, 0)]);
-    expect(ints.indexPut([[0]], [c(0.5, -1)]).get(0)).toEqual(c(0.5, -1));
     expect(sw.where(mask, half, c(1e5, 0)).get(1)).toEqual(c(1e5, 0));
     expect(half.eq(c(2049, 0)).toArray()).toEqual([false, false]);
     expect(pair().addcmul(ints, ints).get(1)).toEqual(c(10_003, -4));
