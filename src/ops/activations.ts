@@ -2,19 +2,20 @@
 
 import type { DType } from "../core/dtypes.js";
 import { asFloat } from "../core/promotion.js";
-import { Tensor } from "../core/tensor.js";
+import type { Tensor } from "../core/tensor.js";
 import { select } from "../kernels/expr.js";
 import { logistic } from "../kernels/functions/activation.js";
 import { GELU_CUBIC, GELU_SLOPE } from "../kernels/functions/coefficients.js";
 import { sub } from "./arithmetic.js";
 import { gt } from "./comparison.js";
-import { chain, pullbackOf } from "./framework/chain.js";
+import { pullbackOf } from "./framework/chain.js";
 import { elementwise } from "./framework/elementwise.js";
 import type { AnyOperand } from "./framework/formula.js";
 import { floatFunction } from "./framework/functions.js";
 import * as arg from "./framework/parsers.js";
 import { roundsOnce } from "./framework/rules.js";
 import type { Chosen, Floated, FloatUnary, OutOptions, Unary } from "./framework/types.js";
+import { LERP_RULES } from "./lowering/interpolation.js";
 
 /**
  * `x` where it is positive, and 0 elsewhere. NaN stays NaN.
@@ -236,18 +237,5 @@ export const lerp: <
       .mul(half)
       .add(select(isNearStart, x, end));
   },
-  gradient: {
-    x:
-      ({ weight }) =>
-      (grad) =>
-        grad.mul(weight instanceof Tensor ? sub(1, weight) : 1 - Number(weight)),
-    end:
-      ({ weight }) =>
-      (grad) =>
-        grad.mul(weight),
-    weight:
-      ({ x, end }) =>
-      (grad) =>
-        chain(grad, sub(end, x)),
-  },
+  gradient: LERP_RULES,
 });

@@ -1,11 +1,12 @@
 // From a place between two ends to a weight from 0 to 1, and back, even if the ends' difference overflows.
 
-import type { Tensor } from "../../core/tensor.js";
+import { Tensor } from "../../core/tensor.js";
 import { type Expr, rarely, select } from "../../kernels/expr.js";
 import { sub } from "../arithmetic.js";
 import { chain, ratio } from "../framework/chain.js";
 import { elementwise } from "../framework/elementwise.js";
 import type { Operand } from "../framework/formula.js";
+import type { GradientRules } from "../framework/rules.js";
 
 /** How far `x` is on the way from `low` to `high`: 0 before it, and 1 from its end on. */
 export function fractionOf(x: Expr, low: Expr, high: Expr): Expr {
@@ -13,6 +14,22 @@ export function fractionOf(x: Expr, low: Expr, high: Expr): Expr {
   const beyondLow = (end: Expr): Expr => end.mul(scale).sub(low.mul(scale));
   return select(x.ge(high), 1, beyondLow(x).div(beyondLow(high)).max(0));
 }
+
+/** The gradient of `x + weight·(end − x)`. */
+export const LERP_RULES: GradientRules<Record<"x" | "end" | "weight", Operand>> = {
+  x:
+    ({ weight }) =>
+    (grad) =>
+      grad.mul(weight instanceof Tensor ? sub(1, weight) : 1 - Number(weight)),
+  end:
+    ({ weight }) =>
+    (grad) =>
+      grad.mul(weight),
+  weight:
+    ({ x, end }) =>
+    (grad) =>
+      chain(grad, sub(end, x)),
+};
 
 /** `lerp` for a weight from 0 to 1, which also holds where an end is infinite. */
 export const blend: (x: Tensor, end: Tensor, weight: Operand) => Tensor = elementwise({
@@ -24,20 +41,7 @@ export const blend: (x: Tensor, end: Tensor, weight: Operand) => Tensor = elemen
     const usual = select(weight.lt(0.5), gap.mulAdd(weight, x), end.sub(gap.mul(rest)));
     return rarely(gap.sub(gap).isNaN(), apart, usual);
   },
-  gradient: {
-    x:
-      ({ weight }) =>
-      (grad) =>
-        grad.mul(typeof weight === "number" ? 1 - weight : sub(1, weight)),
-    end:
-      ({ weight }) =>
-      (grad) =>
-        grad.mul(weight),
-    weight:
-      ({ x, end }) =>
-      (grad) =>
-        chain(grad, sub(end, x)),
-  },
+  gradient: LERP_RULES,
 });
 
 type Ends = Readonly<Record<"x" | "low" | "high" | "result", Tensor>>;
