@@ -9,6 +9,7 @@ import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vites
 import { documentedEntries } from "../../scripts/entries.js";
 import { examplesIn } from "../../scripts/examples/find.js";
 import { describeInChromium, ISOLATED } from "../browser/harness.js";
+import { RUNS_ALL } from "../support/extent.js";
 import { Project } from "./project.js";
 
 /** For the main entry and all that it imports statically, without the WebGPU backend. */
@@ -67,12 +68,16 @@ describe.concurrent("installing", () => {
     await project.run(rootTool("tsc"), "--strict", "--noEmit", ...compilerFlags, "readme.ts", "all.ts");
   }
 
-  it("from a git URL gives a package that runs the README's example, with types", async ({ onTestFinished }) => {
-    const project = new Project();
-    onTestFinished(() => rmSync(project.folder, { recursive: true }));
-    await project.install(`git+${pathToFileURL(".")}`);
-    await checkReadme(project, "--module", "preserve", "--skipLibCheck");
-  });
+  // npm installs all the tools again for this, and builds twice.
+  it.runIf(RUNS_ALL)(
+    "from a git URL gives a package that runs the README's example, with types",
+    async ({ onTestFinished }) => {
+      const project = new Project();
+      onTestFinished(() => rmSync(project.folder, { recursive: true }));
+      await project.install(`git+${pathToFileURL(".")}`);
+      await checkReadme(project, "--module", "preserve", "--skipLibCheck");
+    },
+  );
 
   it("from the tarball does too, and its declarations compile with no other package's", async () => {
     await checkReadme(app, "--module", "nodenext", "--skipDefaultLibCheck");

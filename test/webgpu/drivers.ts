@@ -19,6 +19,8 @@ export function describeOn(driver: Driver, name: string, suite: () => void) {
   if (process.env.STRIDEWISE_GPU === "1") return describeWith(`${name} on this machine's GPU`, "a GPU", true, suite);
   describeWith(`${name} on ${driver}`, driver, [MANIFESTS[driver]].find(existsSync), (manifest) => {
     process.env.VK_ICD_FILENAMES = manifest;
+    // Tests run each shader briefly, so lavapipe's optimizer would take more time than it saves.
+    process.env.GALLIVM_PERF ??= "nopt";
     process.env.XDG_RUNTIME_DIR ??= tmpdir();
     suite();
   });
