@@ -14,7 +14,8 @@ type Families = Awaited<ReturnType<typeof importFamilies>>;
 
 export async function start({ backend, threads, isTimed }: Settings): Promise<Library> {
   // A program imports only the entries that it uses, and the workloads of start-up use the main one.
-  const sw = { ...(await import("stridewise")), ...(isTimed ? ({} as Families) : await importFamilies()) };
+  const main = await import("stridewise");
+  const sw = isTimed ? (main as typeof main & Families) : { ...main, ...(await importFamilies()) };
   sw.configure({ threads });
   await sw.setBackend(backend);
 

@@ -69,6 +69,21 @@ function layoutFor(shape: Shape, operands: Operands): Layout {
   return denseLayout(shape, sortByStride(upTo(shape.length), shape, strides));
 }
 
+/** The parsers of an operation's options, and what they give if there are none. */
+interface OptionSet {
+  readonly inPlaceOptions: Parsers;
+  readonly functionOptions: Parsers;
+  readonly defaults: Options;
+}
+
+function optionsFor(op: string, settings: Parsers, factors: readonly string[]): OptionSet {
+  const inPlaceOptions = { ...settings, ...Object.fromEntries(factors.map((factor) => [factor, optional(scalar)])) };
+  const functionOptions = { ...inPlaceOptions, out: optional(tensor) };
+  return { inPlaceOptions, functionOptions, defaults: parseOptions(op, functionOptions, undefined) };
+}
+
+const ONLY_OUT = optionsFor("", {}, []);
+
 /** Makes the function of an elementwise operation from its formula. */
 export function elementwise<
   N extends string,
@@ -80,9 +95,8 @@ export function elementwise<
   const { name, operands: names, factors = [], settings = {}, literals, gradient, check } = formula;
   const count = names.length;
   const required = count - (formula.optional?.length ?? 0);
-  const inPlaceOptions = { ...settings, ...Object.fromEntries(factors.map((factor) => [factor, optional(scalar)])) };
-  const functionOptions = { ...inPlaceOptions, out: optional(tensor) };
-  const defaults: Options = parseOptions(name, functionOptions, undefined);
+  const { inPlaceOptions, functionOptions, defaults } =
+    formula.settings || formula.factors ? optionsFor(name, settings, factors) : ONLY_OUT;
   const variants = new Map<number | string, Variant>();
   let epoch = chosen.epoch;
   const replays = new ReplayCache(name, (...operands: Operands) => apply(name, operands, defaults, undefined));

@@ -53,9 +53,10 @@ export function operation<P extends Parsers, O extends Parsers = Record<never, n
 ): Implementation {
   const { name, positional, variadic, options = {}, out, fuse, gradient } = declaration;
   const parameters = Object.keys(positional);
-  const parsers = Object.entries<Parsers[string]>({ ...positional, ...options });
-  const withOut = out ? { ...options, out: optional(tensor) } : options;
-  const blank = Object.fromEntries(parsers.map(([key]) => [key, undefined]));
+  // These wait for the first call, because a program uses few of the operations that it loads.
+  let parsers: [string, Parsers[string]][];
+  let withOut: Parsers;
+  let blank: object | undefined;
   type Args = Parsed<P & O>;
   // Replays of whole calls spare the parsing too. Those of the body also serve calls that record a gradient.
   const calls =
@@ -65,6 +66,11 @@ export function operation<P extends Parsers, O extends Parsers = Record<never, n
   const bodies = new ReplayCache(name, (args: Args) => declaration.run(args, new Call(name)));
 
   function parse(all: unknown[], call: Call, inPlace: boolean): Args {
+    if (blank === undefined) {
+      parsers = Object.entries({ ...positional, ...options });
+      withOut = out ? { ...options, out: optional(tensor) } : options;
+      blank = Object.fromEntries(parsers.map(([key]) => [key, undefined]));
+    }
     const { op } = call;
     const given = variadic ? [...all.slice(0, parameters.length - 1), all.slice(parameters.length - 1)] : all;
     let count = given.length;

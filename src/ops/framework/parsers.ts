@@ -39,7 +39,9 @@ export function optional<T>(parse: Parser<T>, fallback?: T): Parser<T | undefine
 
 /** One of a few strings. */
 export function oneOf<const T extends string>(...choices: readonly T[]): Parser<T> {
-  return parser(`one of ${show(choices)}`, (value) => choices.includes(value as T));
+  // The message is written only when it is needed, because many of these are made at start-up.
+  return (op, name, value) =>
+    choices.includes(value as T) ? (value as T) : parser<T>(`one of ${show(choices)}`, () => false)(op, name, value);
 }
 
 /** A whole number of at least `least`. */
