@@ -17,7 +17,8 @@ export function hostType(dtype: DType): DType {
 
 /** `region`'s present values in row-major order, as `dtype`; a promise of them unless its backend is synchronous. The parts of complex cells alternate. */
 export function download(op: string, region: Region, dtype: DType): StoredArray | Promise<StoredArray> {
-  return withValues(op, () => read(op, paired(region), partTypeOf(dtype)));
+  if (region.layout.imaginary !== undefined) return download(op, paired(region), partTypeOf(dtype));
+  return withValues(op, () => read(op, region, dtype));
 }
 
 function read(op: string, region: Region, dtype: DType): StoredArray | Promise<StoredArray> {

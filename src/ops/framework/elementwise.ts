@@ -201,7 +201,9 @@ export function elementwise<
   /** The result of a call whose like has come often, by a replay that is made now. */
   function learnt(operands: Operands): unknown {
     if (!replays.isDue() || !(operands[0] instanceof Tensor)) return undefined;
-    const isPlain = operands.every((x) => (x instanceof Tensor ? !x.released && !isTracked(x) : typeof x !== "object"));
+    const isPlain = operands.every((x) =>
+      x instanceof Tensor ? !x.released && !x.isComplex() && !isTracked(x) : typeof x !== "object",
+    );
     return isPlain ? replays.learn(operands[0], operands, false) : undefined;
   }
 
@@ -213,13 +215,13 @@ export function elementwise<
     for (let i = required; i < count && given === undefined; i++) {
       if (isOptions(operands[i])) [given] = operands.splice(i, 1, undefined);
     }
-    if (info.complex && (involvesComplex(a) || involvesComplex(b) || involvesComplex(c) || involvesComplex(d)))
-      return callComplex(info, inPlace, [a, b, c, d]) as Tensor;
     // A capture takes a launch down as quickly as it would a replay.
     if (given === undefined && !inPlace && context.capture === undefined) {
       const replayed = replays.take(operands[0], operands) ?? learnt(operands as Operands);
       if (replayed !== undefined) return replayed as Tensor;
     }
+    if (info.complex && (involvesComplex(a) || involvesComplex(b) || involvesComplex(c) || involvesComplex(d)))
+      return callComplex(info, inPlace, [a, b, c, d]) as Tensor;
     const options: Options =
       given === undefined ? defaults : parseOptions(op, inPlace ? inPlaceOptions : functionOptions, given);
     const target = inPlace ? checkTensor(op, "x", operands[names.indexOf("x")]) : (options.out as Tensor | undefined);

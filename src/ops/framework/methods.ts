@@ -26,8 +26,13 @@ export interface OperationInfo {
 
 /** Whether an argument is complex: a tensor, a plain value or a dtype, or a list or options that hold one. */
 export function involvesComplex(value: unknown, isNested = false): boolean {
-  if (value instanceof Tensor) return value.layout.imaginary !== undefined;
-  if (typeof value !== "object" || value === null || ArrayBuffer.isView(value)) return isComplexType(value);
+  if (typeof value !== "object") return typeof value === "string" && isComplexType(value);
+  return value instanceof Tensor ? value.layout.imaginary !== undefined : holdsComplex(value, isNested);
+}
+
+/** Apart from {@link involvesComplex}, which every call runs, so that engines inline that. */
+function holdsComplex(value: object | null, isNested: boolean): boolean {
+  if (value === null || ArrayBuffer.isView(value)) return false;
   if (Array.isArray(value)) return typeof value[0] === "object" && value.some((item) => involvesComplex(item, true));
   return isComplexValue(value) || (!isNested && Object.values(value).some((item) => involvesComplex(item, true)));
 }

@@ -77,7 +77,10 @@ export const anyOperand: Parser<Tensor | Scalar | Complex> = (op, name, value) =
 
 function listOf(parse: Parser<Tensor>): Parser<readonly Tensor[]> {
   return (op, name, value) => {
-    if (Array.isArray(value) && value.length > 0) return Array.from(value, (item) => parse(op, "each item", item));
+    if (Array.isArray(value) && value.length > 0) {
+      for (const item of value) parse(op, "each item", item);
+      return value.slice();
+    }
     throw new TensorError(op, `${name} must be an array of at least one tensor, but is ${show(value)}`);
   };
 }
