@@ -96,7 +96,8 @@ export class LazyCapture implements Capture, Launches {
 
   /** Runs the launches, and gives a buffer to each of its storages that is still held. */
   finish(op: string): void {
-    const [owned, borrowed] = [this.#owned, this.#borrowed];
+    const owned = this.#owned;
+    const borrowed = this.#borrowed;
     for (let i = 0; i < owned.length; i++) owned[i].capture = undefined;
     try {
       if (this.launches.length > 0) this.#run(op);

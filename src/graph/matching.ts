@@ -155,14 +155,16 @@ export class CachedPlan implements Remembered {
     const { slots, steps } = this.#graph;
     if (steps.length !== launches.length || this.#storageCount !== storages.length) return undefined;
     for (let i = 0; i < storages.length; i++) {
-      const [slot, storage] = [slots[i], storages[i]];
+      const slot = slots[i];
+      const storage = storages[i];
       if (slot.role !== roleOf(storage) || slot.device !== storage.device) return undefined;
       if (slot.role !== "input" && (slot.length !== storage.length || slot.mustBeStored !== storage.mustBeStored))
         return undefined;
     }
     const match = new Match(slots.length === storages.length ? storages : slots.map(({ home }) => storages[home]));
     for (let i = 0; i < steps.length; i++) {
-      const [step, launch] = [steps[i], launches[i]];
+      const step = steps[i];
+      const launch = launches[i];
       if (!isLike(step, ops[i], launch)) return undefined;
       if (!match.take(step.inputs, launch.inputs) || !match.take(step.outputs, launch.outputs)) return undefined;
       for (let s = 0; s < launch.scalars.length; s++) match.scalars.push(launch.scalars[s]);

@@ -79,7 +79,8 @@ export class Replay<R = unknown> implements Callee {
   /** Does the graph's launches on `frame`, and returns that. */
   run(frame: Frame): Frame {
     const { capture } = context;
-    const [writes, outputs] = [this.#writes, this.#outputs];
+    const writes = this.#writes;
+    const outputs = this.#outputs;
     if (capture?.isTrace) {
       emit(capture, this.graph, frame);
       return frame;

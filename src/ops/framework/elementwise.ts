@@ -1,7 +1,7 @@
 // Calls an elementwise formula. A tiny call lives or dies by this file, so the common case allocates little.
 
 import { context } from "../../core/context.js";
-import { allocate, launchMap, operandOf } from "../../core/dispatch.js";
+import { allocate, launchMap } from "../../core/dispatch.js";
 import type { DType, Scalar, ValueType } from "../../core/dtypes.js";
 import { isFloat } from "../../core/dtypes.js";
 import { show, TensorError } from "../../core/errors.js";
@@ -15,7 +15,7 @@ import type { Value } from "../../kernels/expr.js";
 import { toValue } from "../../kernels/expr.js";
 import { NONE } from "../../kernels/kernel.js";
 import type { Layout } from "../../views/layout.js";
-import { denseLayout, sortByStride } from "../../views/layout.js";
+import { broadcastStrides, denseLayout, sortByStride } from "../../views/layout.js";
 import type { Shape } from "../../views/shape.js";
 import { broadcastShapes, sameList, upTo } from "../../views/shape.js";
 import type { AnyFormula, Formula, Operand, Options, Variant } from "./formula.js";
@@ -65,7 +65,7 @@ function shapeOf(op: string, operands: Operands): Shape {
 /** As in PyTorch, a result's dims lie in memory in the order of its operands'. */
 function layoutFor(shape: Shape, operands: Operands): Layout {
   if (operands.every((x) => typeof x !== "object" || x.layout.contiguous)) return denseLayout(shape);
-  const strides = operands.flatMap((x) => (typeof x === "object" ? [operandOf(x, shape).strides] : []));
+  const strides = operands.filter((x) => typeof x === "object").map((x) => broadcastStrides(x.layout, shape));
   return denseLayout(shape, sortByStride(upTo(shape.length), shape, strides));
 }
 
@@ -94,6 +94,7 @@ export function elementwise<
   const formula = declaration as unknown as AnyFormula;
   const { name, operands: names, factors = [], settings = {}, literals, gradient, check } = formula;
   const count = names.length;
+  const placeOfX = names.indexOf("x");
   const required = count - (formula.optional?.length ?? 0);
   const { inPlaceOptions, functionOptions, defaults } =
     formula.settings || formula.factors ? optionsFor(name, settings, factors) : ONLY_OUT;
@@ -167,14 +168,19 @@ export function elementwise<
       result.dispose();
       throw error;
     }
-    if (tracked && gradient !== undefined) {
-      const args: Record<string, unknown> = {};
-      for (const key in options) args[key] = options[key];
-      for (let i = 0; i < count; i++) args[names[i]] = operands[i];
-      const unrounded = (): Tensor => apply(op, operands, options, uninitialized(op, result.layout, "float32", device));
-      recordRules(name, gradient, args as never, result, unrounded);
-    }
+    if (tracked) record(op, operands, options, result);
     return result;
+  }
+
+  /** Apart from `apply`, because a function that holds a closure allocates for it at every call. */
+  function record(op: string, operands: Operands, options: Options, result: Tensor): void {
+    if (gradient === undefined) return;
+    const args: Record<string, unknown> = {};
+    for (const key in options) args[key] = options[key];
+    for (let i = 0; i < count; i++) args[names[i]] = operands[i];
+    const unrounded = (): Tensor =>
+      apply(op, operands, options, uninitialized(op, result.layout, "float32", result.storage.device));
+    recordRules(name, gradient, args as never, result, unrounded);
   }
 
   /** Computes a result of its own, and copies that to `target`. */
@@ -224,7 +230,7 @@ export function elementwise<
       return callComplex(info, inPlace, [a, b, c, d]) as Tensor;
     const options: Options =
       given === undefined ? defaults : parseOptions(op, inPlace ? inPlaceOptions : functionOptions, given);
-    const target = inPlace ? checkTensor(op, "x", operands[names.indexOf("x")]) : (options.out as Tensor | undefined);
+    const target = inPlace ? checkTensor(op, "x", operands[placeOfX]) : (options.out as Tensor | undefined);
     return apply(op, operands as Operands, options, target);
   }
 

@@ -114,7 +114,8 @@ export function recordRules<A extends object, R>(
     return handle;
   };
   const saveCopy = (x: Tensor): Tensor => saveInstead(copied(op, x, orderOf(x.layout)), x);
-  const [taken, copies]: Record<string, unknown>[] = [{}, {}];
+  const taken: Record<string, unknown> = {};
+  const copies: Record<string, unknown> = {};
   const forward = lazily((name) => {
     if (name === "shapes") return shapesOf(args);
     if (name === "copies") return lazily((key) => saveCopy(args[key as keyof A] as Tensor), copies);
@@ -128,10 +129,9 @@ export function recordRules<A extends object, R>(
     if (i === 0 || name !== sources[i - 1].name) pullback = ruleOf(name)(forward);
     return pullback as Pullback;
   });
+  const isNarrow = isHalf(output.dtype) || node.saved.some(({ tensor }) => isHalf(tensor.dtype));
   // A rule that reads no floats only moves or scales the gradient, which 16 bits do as well.
-  const floats = node.saved.map(({ tensor }) => tensor.dtype).filter(isFloat);
-  const isNarrow = isHalf(output.dtype) || floats.some(isHalf);
-  const hasSteps = floats.length > 0 && !roundingOnce.has(rules);
+  const hasSteps = isNarrow && node.saved.some(({ tensor }) => isFloat(tensor.dtype)) && !roundingOnce.has(rules);
   node.backward = backwardOf(
     sources.map(({ name, index }, i) => {
       const widens = isNarrow && (hasSteps || !isHalf(edges[i].dtype));
