@@ -85,10 +85,11 @@ export type Task = Omit<Workload, "group">;
 export const inGroup = (group: string, workloads: Task[]): Workload[] =>
   workloads.map((workload) => ({ ...workload, group }));
 
-/** A recipe that runs both eagerly, in a scope, and under `compile`. */
+/** A recipe that runs eagerly in a scope, under `compile`, and under `compile` with `pure`, which is like JAX's `jit`. */
 export const eagerOrCompiled = (recipe: OurRecipe): Workload["stridewise"] => ({
   "in a scope": recipe,
   compiled: recipe,
+  pure: recipe,
 });
 
 export const specsOf = ({ inputs }: Task): InputSpec[] =>
