@@ -1,8 +1,10 @@
 // Puts the library's statements in the order that compresses best, which `write-order.ts` has found.
-// Any order runs, even a stale one, because a statement is still preceded by all that it needs.
+// Any order runs, even a stale one, because a statement is still preceded by all that it needs. Syntax does not show
+// which statements share a counter or a registry, so the build also loads both orders, and fails if they differ.
 // It also drops the fields that `fields.ts` finds, while it has the syntax tree.
 
 import { readFileSync } from "node:fs";
+import { inspect } from "node:util";
 import type { Plugin } from "rolldown";
 import { RolldownMagicString } from "rolldown";
 import { needlessFields } from "./fields.js";
@@ -45,15 +47,34 @@ export function arranged(statements: Statement[]): Statement[] {
   return [...placed];
 }
 
+/** By name, a printout of each variable once `statements` of `code` have run. It cannot show what closures hold. */
+async function stateAfter(code: string, statements: Statement[]): Promise<Map<string, string>> {
+  const lines = statements.map(({ node }) => code.slice(node.start, node.end));
+  const module = `${lines.join("\n")}\nexport default { ${statements.flatMap(({ names }) => names)} };`;
+  const { default: variables } = await import(`data:text/javascript,${encodeURIComponent(module)}`);
+  const whole = { depth: null, maxArrayLength: null, maxStringLength: null };
+  return new Map(Object.entries(variables).map(([name, value]) => [name, inspect(value, whole)]));
+}
+
+/** Throws unless the statements of `code` leave the same values in the order `after` as in the order `before`. */
+export async function checkSameState(code: string, before: Statement[], after: Statement[]): Promise<void> {
+  const [expected, found] = [await stateAfter(code, before), await stateAfter(code, after)];
+  const changed = [...expected.keys()].filter((name) => found.get(name) !== expected.get(name));
+  if (changed.length === 0) return;
+  throw new Error(`reordering the library changes ${changed.join(", ")}; declarations must not depend on their order`);
+}
+
 export const arrange: Plugin = {
   name: "arrange",
-  renderChunk(code, { fileName }) {
+  async renderChunk(code, { fileName }) {
     if (fileName !== "library.js") return null;
     const statements = statementsOf(code);
     const exports = statements.pop() as Statement;
+    const order = arranged(statements);
+    await checkSameState(code, statements, order);
     const moved = new RolldownMagicString(code);
     for (const { start, end } of statements.flatMap(({ node }) => needlessFields(node))) moved.remove(start, end);
-    for (const { node, start } of arranged(statements)) moved.move(start, node.end, exports.node.start);
+    for (const { node, start } of order) moved.move(start, node.end, exports.node.start);
     moved.prependRight(exports.node.start, "\n");
     return { code: moved.toString(), map: moved.generateMap({ hires: "boundary" }).toString() };
   },

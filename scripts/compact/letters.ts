@@ -3,6 +3,7 @@
 // its uses most repeats what lies nearby. Nothing moves, so the source map still holds.
 
 import type { Plugin } from "rolldown";
+import { minifySync } from "rolldown/utils";
 import { type Variable, variablesOf } from "./variables.js";
 
 /** The commonest in the code first, since those take the fewest bits. */
@@ -105,6 +106,15 @@ function takeBestLetter(variable: Variable, tables: Grams[]): void {
   for (const grams of tables) grams.settle(shiftTo(variable.letter));
 }
 
+/** Throws unless the two differ only in their variables' names. The minifier judges, since it finds scopes by itself. */
+export function checkSameBindings(code: string, renamed: string): void {
+  const [before, after] = [code, renamed].map((each) =>
+    minifySync("chunk.js", each, { module: true, compress: false }),
+  );
+  if (after.errors.length === 0 && after.code === before.code) return;
+  throw new Error("new letters would change what a name refers to; variables.ts knows neither `eval` nor a bare `var`");
+}
+
 export function withRepeatingLetters(code: string): string {
   const text = code.split("");
   const locals = variablesOf(code).filter(({ isRenamable }) => isRenamable);
@@ -120,7 +130,9 @@ export function withRepeatingLetters(code: string): string {
       for (const place of places) text[place] = variable.letter;
     }
   }
-  return text.join("");
+  const renamed = text.join("");
+  checkSameBindings(code, renamed);
+  return renamed;
 }
 
 export const letters: Plugin = {

@@ -1,6 +1,6 @@
 // The top-level statements of a bundled chunk, and which must have run before each can.
 
-import { analyze } from "eslint-scope";
+import { analyze, type Scope } from "eslint-scope";
 import type { ESTree } from "rolldown/utils";
 import { parseSync, Visitor } from "rolldown/utils";
 
@@ -10,6 +10,8 @@ export interface Statement {
   readonly start: number;
   /** The first that it declares, if any. */
   readonly name: string;
+  /** All that it declares. */
+  readonly names: string[];
   /** The path of its source. */
   readonly module: string;
   /** What must come before it. */
@@ -21,6 +23,10 @@ const MODULE_COMMENT = /^\/\/ (src\/\S+)$/m;
 
 const isFunction = ({ node }: Statement): boolean => node.type === "FunctionDeclaration";
 const isDeclaration = ({ node }: Statement): boolean => node.type.endsWith("Declaration");
+
+/** Code outside any function may run as the chunk loads. That includes a class's static fields and blocks. */
+const isInFunction = (scope: Scope | null): boolean =>
+  scope !== null && (scope.type === "function" || isInFunction(scope.upper));
 
 /** Whether `node` calls anything as the chunk loads. */
 function runsCode(node: Statement["node"]): boolean {
@@ -48,8 +54,9 @@ export function statementsOf(code: string): Statement[] {
   const statements = program.body.map((node, i): Statement => {
     const start = program.body[i - 1]?.end ?? 0;
     module = MODULE_COMMENT.exec(code.slice(start, node.start))?.[1] ?? module;
-    const name = scopes.getDeclaredVariables(node as never)[0]?.name ?? "";
-    return { node, start, name, module, needs: new Set() };
+    const declared = scopes.getDeclaredVariables(node as never).filter(({ scope }) => scope.type === "module");
+    const names = declared.map(({ name }) => name);
+    return { node, start, name: names[0] ?? "", names, module, needs: new Set() };
   });
 
   const holders = statements.flatMap((statement) =>
@@ -62,7 +69,7 @@ export function statementsOf(code: string): Statement[] {
     for (const { identifier, from } of references) {
       const user = holders[identifier.range?.[0] as number];
       mentions.get(user)?.add(declaration);
-      if (from.variableScope === moduleScope) user.needs.add(declaration);
+      if (!isInFunction(from)) user.needs.add(declaration);
     }
   }
 

@@ -11,7 +11,8 @@ export const threadText: Plugin = {
   name: "thread text",
   load(id) {
     if (id !== MODULE) return null;
-    const { code } = minifySync("thread.js", `export default ${WORKER}`, { module: true });
+    const { code, errors } = minifySync("thread.js", `export default ${WORKER}`, { module: true });
+    if (errors.length > 0) this.error(`the text of WORKER does not parse: ${errors[0].message}`);
     return `export const WORKER = ${JSON.stringify(code.replace(/^export default|;$/g, ""))};`;
   },
 };
