@@ -112,7 +112,7 @@ const members = Object.entries(sw).flatMap(([name, value]) => {
 });
 
 const code = members.join("\n").replace(/\/\*\*.*?\*\/|"[^"]*"/gs, "");
-const ambient = /^(Tensor|Promise|Omit|Readonly.*|Array.*|Record|[A-Z])$/;
+const ambient = /^(Tensor|Promise|Omit|NonNullable|Readonly.*|Array.*|Record|[A-Z])$/;
 const types = [...new Set(code.match(/\b[A-Z]\w*/g))].filter((name) => !ambient.test(name)).sort();
 
 writeFileSync(

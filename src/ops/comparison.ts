@@ -187,9 +187,9 @@ export const minimum: Binary = elementwise({
  */
 export const clamp: <
   X extends AnyOperand,
-  Y extends AnyOperand = never,
-  Z extends AnyOperand = never,
-  E extends DType = Promoted<X | Y | Z>,
+  Y extends AnyOperand | undefined = never,
+  Z extends AnyOperand | undefined = never,
+  E extends DType = Promoted<X | NonNullable<Y | Z>>,
 >(
   x: X,
   min?: Y,

@@ -1,6 +1,6 @@
 // Tensors from JavaScript values, and tensors of one value.
 
-import type { Complex, DataArrays, DType, RealDType, Scalar } from "../core/dtypes.js";
+import type { Complex, DataArrays, DType, IfNever, RealDType, Scalar } from "../core/dtypes.js";
 import { complexTypeOf, isComplexType, isFloat } from "../core/dtypes.js";
 import { show } from "../core/errors.js";
 import { defaultTypeOf, isComplexValue, parseValues } from "../core/host.js";
@@ -29,7 +29,7 @@ export type TensorData = Scalar | Complex | (ArrayBufferView & ArrayLike<number 
 export type DTypeOf<V> = V extends readonly (infer Element)[]
   ? TensorData extends Element
     ? DType
-    : DTypeOf<Exclude<Element, V>>
+    : IfNever<Exclude<Element, V>, "float32", DTypeOf<Exclude<Element, V>>>
   : V extends number | Float32Array
     ? "float32"
     : V extends boolean

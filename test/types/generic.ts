@@ -12,7 +12,7 @@ export const squared = <D extends "float32" | "float64">(t: Of<D>): Of<D> => t.m
 
 export function methods<D extends "float32" | "float64">(t: Of<D>): Of<D>[] {
   return [
-    ...[t.neg(), t.abs(), t.exp(), t.square(), t.gelu(), t.round(), t.clamp(0, 1)],
+    ...[t.neg(), t.abs(), t.exp(), t.square(), t.gelu(), t.round(), t.clamp(0, 1), t.clamp(undefined, t)],
     ...[t.add(t), t.mul(2), t.div(t), t.pow(0.5), t.atan2(t), t.lerp(t, 0.5), t.addcmul(t, t)],
     ...[t.mul(truth), t.div(whole), t.add(single), t.add(plain), t.where(truth, 0), t.maskedFill(truth, 0)],
     ...[t.sum(), t.mean(0), t.amax(), t.cumsum(0), t.logsumexp(), t.var(), t.norm(), t.quantile(0.5), t.diff()],

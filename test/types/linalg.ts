@@ -3,12 +3,8 @@
 import * as sw from "stridewise";
 import * as la from "stridewise/linalg";
 import { expectTypeOf } from "vitest";
+import { double, dtypeOf, single, whole } from "./support.js";
 
-declare function dtypeOf<D extends sw.DType>(x: sw.Tensor<D>): D;
-
-const single = sw.ones([2, 2]);
-const double = sw.ones([2, 2], { dtype: "float64" });
-const whole = sw.ones([2, 2], { dtype: "int32" });
 const narrow = sw.ones([2, 2], { dtype: "complex64" });
 const wide = sw.ones([2, 2], { dtype: "complex128" });
 

@@ -14,6 +14,7 @@ expectTypeOf(single.data()).toEqualTypeOf<Promise<Float32Array>>();
 expectTypeOf(double.T.slice("1:").dataSync()).toEqualTypeOf<Float64Array>();
 expectTypeOf(single.astype("bfloat16").dataSync()).toEqualTypeOf<Float32Array>();
 expectTypeOf(sw.tensor([1n]).dataSync()).toEqualTypeOf<BigInt64Array>();
+expectTypeOf(sw.tensor([[]]).dataSync()).toEqualTypeOf<Float32Array>();
 expectTypeOf(plain.dataSync()).toEqualTypeOf<sw.DataArrays[sw.DType]>();
 expectTypeOf(single.gt(0).any().item()).toEqualTypeOf<boolean>();
 expectTypeOf(single.mm(single.T).add(1).relu().softmax(1).mean().dataSync()).toEqualTypeOf<Float32Array>();
@@ -24,6 +25,8 @@ expectTypeOf(dtypeOf(sw.add(2, double))).toEqualTypeOf<"float64">();
 expectTypeOf(dtypeOf(whole.mul(whole))).toEqualTypeOf<"int32">();
 expectTypeOf(dtypeOf(whole.mul(double))).toEqualTypeOf<"float64">();
 expectTypeOf(dtypeOf(single.clamp(0))).toEqualTypeOf<"float32">();
+expectTypeOf(dtypeOf(single.clamp(undefined, 1))).toEqualTypeOf<"float32">();
+expectTypeOf(dtypeOf(sw.clamp(whole, whole, undefined))).toEqualTypeOf<"int32">();
 expectTypeOf(dtypeOf(single.where(truth, 0))).toEqualTypeOf<"float32">();
 expectTypeOf(dtypeOf(whole.exp())).toEqualTypeOf<"float32">();
 expectTypeOf(dtypeOf(double.exp())).toEqualTypeOf<"float64">();
@@ -48,6 +51,13 @@ expectTypeOf(dtypeOf(truth.square())).toEqualTypeOf<sw.DType>();
 expectTypeOf(dtypeOf(single.add(plain))).toEqualTypeOf<sw.DType>();
 expectTypeOf(dtypeOf(plain.sum())).toEqualTypeOf<sw.DType>();
 expectTypeOf(dtypeOf(single.conv1d(single, { bias: double }))).toEqualTypeOf<"float32" | "float64">();
+
+// An operand of which nothing is known need not be complex.
+declare const operand: sw.AnyOperand;
+expectTypeOf(dtypeOf(single.add(operand))).toEqualTypeOf<sw.DType>();
+expectTypeOf(dtypeOf(sw.exp(operand))).toEqualTypeOf<sw.DType>();
+expectTypeOf(single.mul(JSON.parse("2")).item()).toEqualTypeOf<number>();
+expectTypeOf(single.diff({ prepend: undefined }).get(0)).toEqualTypeOf<number>();
 
 // Options and targets
 expectTypeOf(dtypeOf(whole.mean({ dtype: "float64" }))).toEqualTypeOf<"float64">();

@@ -5,7 +5,7 @@
 // `never`. So these types select with intersections and lookups, and their conditions ask what is `never`.
 // What does not reduce must stay one unresolved type, because unresolved parts multiply along a chain of calls.
 
-import type { Complex, ComplexDType, DType, IfNever, Lacks, RealDType } from "../../core/dtypes.js";
+import type { Complex, ComplexDType, DType, IfNever, Lacks, RealDType, Scalar } from "../../core/dtypes.js";
 import type { Tensor } from "../../core/tensor.js";
 
 /**
@@ -106,9 +106,13 @@ type Differ<X, All = ExactOr<X>> = X extends Tensor<infer _> ? Lacks<Includes<Ex
 /** `never` if the result simply has the dtype of one of the operands. */
 type NeedsRules<X> = Differ<X> | Lacks<Unmixed<X>> | IfNever<OfBothHalves<X>, never, unknown>;
 
-/** The result for the operands `X`. `OfExact` is what exact ones alone give, if that is not their own dtype. */
-type Result<X, OfExact extends DType = never> =
-  "unknown" extends KindsOf<X>
+/**
+ * The result for the operands `X`. `OfExact` is what exact ones alone give, if that is not their own dtype.
+ * If `X` has every kind of plain value, an operand is `any` or `AnyOperand`, and so need not be complex.
+ */
+type Result<X, OfExact extends DType = never> = Scalar | Complex extends X
+  ? DType
+  : "unknown" extends KindsOf<X>
     ? true extends HasComplex<X>
       ? ComplexDType & Same<X>
       : IfNever<OfExact, Same<X>, DType>
