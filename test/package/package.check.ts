@@ -1,6 +1,7 @@
 // The package as users get it. `.ci/package` installs the tools and runs this, after a build.
 
 import { existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { SourceMap, type SourceMapping } from "node:module";
 import { dirname, join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { gzipSync } from "node:zlib";
@@ -8,6 +9,7 @@ import { buildSync } from "esbuild";
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest";
 import { documentedEntries } from "../../scripts/entries.js";
 import { examplesIn } from "../../scripts/examples/find.js";
+import * as fromSource from "../../src/index.js";
 import { describeInChromium, ISOLATED } from "../browser/harness.js";
 import { RUNS_ALL } from "../support/extent.js";
 import { Project } from "./project.js";
@@ -130,6 +132,26 @@ describe("the main entry", () => {
     expect([...packages].sort()).toEqual(["stridewise"]);
   });
 
+  // The build rewrites the library's exports as text, and several of its steps claim that nothing moves.
+  it("exports what the source does", async () => {
+    const main = 'console.log(JSON.stringify(Object.keys(await import("stridewise"))))';
+    const { stdout } = await app.run(process.execPath, "--input-type=module", "-e", main);
+    expect(JSON.parse(stdout)).toEqual(Object.keys(fromSource).sort());
+  });
+
+  it("has a source map that leads each `.shape` to a line with one", () => {
+    const path = "node_modules/stridewise/dist/library.js";
+    const payload = JSON.parse(read(`${path}.map`));
+    const map = new SourceMap(payload);
+    const origins = read(path)
+      .split("\n")
+      .flatMap((line, row) => [...line.matchAll(/(?<=\w\.)shape\b/g)].map(({ index }) => map.findEntry(row, index)));
+    const lineAt = ({ originalSource, originalLine }: SourceMapping): string =>
+      payload.sourcesContent[payload.sources.indexOf(originalSource)].split("\n")[originalLine];
+    expect(origins.length).toBeGreaterThan(100);
+    expect((origins as SourceMapping[]).map(lineAt).filter((line) => !line.includes("shape"))).toEqual([]);
+  });
+
   it("is small", () => {
     const { length } = gzipSync(loadedFiles().map(read).join(""), { level: 9 });
     console.log(`The main entry is ${(length / 1000).toFixed(1)} kB gzipped, without the WebGPU chunk.`);
@@ -137,31 +159,25 @@ describe("the main entry", () => {
   });
 });
 
-describe("a bundle of one function of linalg", () => {
-  /** Which factorizations it has, by the names of their routines. */
-  function factorizationsWith(name: string) {
-    const stdin = { contents: `export { ${name} } from "stridewise/linalg";`, resolveDir: app.folder };
+describe("a bundle of one function", () => {
+  /** Which of the `parts` are in a bundle of the export `name`. */
+  function partsWith(name: string, specifier: string, parts: string[]) {
+    const stdin = { contents: `export { ${name} } from "${specifier}";`, resolveDir: app.folder };
     const [{ text }] = buildSync({ stdin, bundle: true, format: "esm", minify: true, write: false }).outputFiles;
-    return ["cholesky", "eigh", "qr", "solve", "svd", "svdvals"].filter((each) => text.includes(`"${each}"`));
+    return parts.filter((part) => text.includes(part));
   }
 
-  it("has no other factorization", () => {
-    expect(factorizationsWith("solve")).toEqual(["solve"]);
-    expect(factorizationsWith("pinv")).toContain("svd");
+  it("of linalg has no other factorization", () => {
+    const routines = ['"cholesky"', '"eigh"', '"qr"', '"solve"', '"svd"', '"svdvals"'];
+    expect(partsWith("solve", "stridewise/linalg", routines)).toEqual(['"solve"']);
+    expect(partsWith("pinv", "stridewise/linalg", routines)).toContain('"svd"');
   });
-});
 
-describe("a bundle of one function of fft", () => {
-  /** Which it has of the transforms, by the names of their operations, and of the shaders. */
-  function partsWith(name: string) {
-    const stdin = { contents: `export { ${name} } from "stridewise/fft";`, resolveDir: app.folder };
-    const [{ text }] = buildSync({ stdin, bundle: true, format: "esm", minify: true, write: false }).outputFiles;
-    return ['"rfft"', '"irfft"', '"stft"', '"dct"', '"fftconvolve"', "place_of"].filter((each) => text.includes(each));
-  }
-
-  it("has no other transform, and for a window no kernel", () => {
-    expect(partsWith("rfft")).toEqual(['"rfft"', "place_of"]);
-    expect(partsWith("hannWindow")).toEqual([]);
+  it("of fft has no other transform, and for a window no kernel", () => {
+    const inShaders = "place_of";
+    const parts = ['"rfft"', '"irfft"', '"stft"', '"dct"', '"fftconvolve"', inShaders];
+    expect(partsWith("rfft", "stridewise/fft", parts)).toEqual(['"rfft"', inShaders]);
+    expect(partsWith("hannWindow", "stridewise/fft", parts)).toEqual([]);
   });
 });
 
