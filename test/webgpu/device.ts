@@ -319,6 +319,23 @@ export function describeDevice() {
       expect(shaders.changed).toBeGreaterThan(0);
     });
 
+    it.each(["float32", "float16"] as const)(
+      "adds many rows into a %s tensor whose totals fill several buffers",
+      async (dtype) => {
+        await restartWith({ maxStorageBufferBindingSize: 4096 });
+        const addRows = (backend: string) => {
+          const numbers = (count: number, period: number) =>
+            Uint8Array.from({ length: count }, (_, i) => (7 * i) % period);
+          const table = sw.tensor(numbers(1000, 13), { dtype, backend });
+          const terms = sw.tensor(numbers(1000, 11), { dtype, backend }).view([1000, 1]).expand([1000, 9]);
+          const index = sw.tensor(numbers(1000, 100), { dtype: "int32", backend });
+          table.view([10, 100]).T.narrow(1, 1, 9).indexAdd_(0, index, terms);
+          return table.toArrayAsync();
+        };
+        expect(await addRows("webgpu")).toEqual(await addRows("cpu"));
+      },
+    );
+
     it("names the limit that a buffer or a kernel passes", async () => {
       await restartWith({ maxStorageBufferBindingSize: 4096, maxStorageBuffersPerShaderStage: 3 });
       expectRefusal("zeros", () => sw.zeros([1025]), "maxStorageBufferBindingSize", "4096");

@@ -3,7 +3,7 @@
 
 import type { KernelOf, MapProgram } from "../../../plugin.js";
 import { countOf } from "../../../plugin.js";
-import type { Plan } from "../runtime/plan.js";
+import type { Pass, Plan } from "../runtime/plan.js";
 import { type GpuKernel, range, type Slot, type Source, unroll } from "../wgsl/module.js";
 import type { Shader } from "../wgsl/shader.js";
 import { accessAlong, isSmall, runsIn, withDims, withUsualRank } from "./geometry.js";
@@ -20,11 +20,16 @@ function writeRuns(shader: Shader, { program }: GpuKernel, width: number): Sourc
   const { rank } = shader;
   const run = shader.evaluateRun((program as MapProgram).values, width, { indices: shader.indices() });
   return shader.finish(/* wgsl */ `
-    let run = group * ${shader.threads}u + thread;
-    if (run >= ${shader.arg("runs")}) { return; }
+    let run = ${shader.arg("firstRun")} + group * ${shader.threads}u + thread;
+    if (run >= ${shader.arg("endRun")}) { return; }
     ${shader.unflatten("run", range(rank), { [rank - 1]: width })}
     ${run.code}
     ${shader.storeRun(run)}`);
+}
+
+/** A thread for each run from `firstRun` up to `endRun`. */
+function passOver({ machine }: Plan, firstRun: number, endRun: number): Pass {
+  return { groups: Math.ceil((endRun - firstRun) / machine.threads), args: { firstRun, endRun } };
 }
 
 /** The `staged` inputs are contiguous along the last dim but one. */
@@ -91,6 +96,10 @@ export function map(plan: Plan, given: KernelOf<"map", Slot>): void {
   const access = isSmall(kernel) ? [] : accessAlong(kernel, () => last);
   const width = access.length > 0 && access.slice(inputs.length).every((way) => way === "quad") ? 4 : 1;
   const runs = runsIn(shape, width);
-  const pass = { groups: Math.ceil(runs / plan.machine.threads), access: width === 4 ? access : [], args: { runs } };
-  plan.dispatch(kernel, pass, writeRuns, width);
+  plan.dispatch(kernel, { ...passOver(plan, 0, runs), access: width === 4 ? access : [] }, writeRuns, width);
+}
+
+/** Like {@link map}, for only the cells from `first` up to `end`, counted in row-major order. */
+export function mapPart(plan: Plan, kernel: KernelOf<"map", Slot>, first: number, end: number): void {
+  plan.dispatch(withUsualRank(kernel), passOver(plan, first, end), writeRuns, 1);
 }
