@@ -2,9 +2,8 @@
 
 import type { Kernel, Operand, ProgramBase } from "../../../plugin.js";
 import type { Plan } from "../runtime/plan.js";
-import { wordOf } from "../wgsl/expression.js";
-import { FAULTS, type GpuKernel, operandAt, range, type Slot, type Source, THREADS, unroll } from "../wgsl/module.js";
-import { type Access, ATOMIC, type Port } from "../wgsl/port.js";
+import { type GpuKernel, operandAt, range, type Slot, type Source, unroll } from "../wgsl/module.js";
+import type { Access, Port } from "../wgsl/port.js";
 import type { Shader } from "../wgsl/shader.js";
 
 /** An operand whose lookup axes are its batch dims and then its core dims. */
@@ -60,21 +59,13 @@ function declareOperand(shader: Shader, kernel: GpuKernel, index: number): strin
     ${core.length > 0 ? `let ${name}_shape = array(${core.map((d) => axis("size", d))});` : ""}`;
 }
 
-function declareRaise(shader: Shader): void {
-  const faults = shader.bind("faults", { element: ATOMIC, writable: true, find: () => FAULTS });
-  const slot = shader.parameter("fault", () => (_, place) => place);
-  shader.declare("raise", `fn raise(fault: u32) { atomicStore(&${faults}[${slot}], fault); }`);
-}
-
 function write(shader: Shader, kernel: GpuKernel): Source {
-  const { operands, integers, floats, declarations, body, threads = THREADS, subgroups, canFault } = customOf(kernel);
-  const word = (index: number, type: "int32" | "float32"): string =>
-    shader.parameter(`scalar${index}`, () => (launch) => wordOf(launch.scalars[index], type, 0));
-  if (canFault) declareRaise(shader);
+  const { operands, integers, floats, declarations, body, threads, subgroups, canFault } = customOf(kernel);
+  if (canFault) shader.declare("raise", `fn raise(fault: u32) { ${shader.raise("fault")} }`);
   shader.declare("the routine's own", declarations);
   const main = `${unroll(operands, (_, index) => declareOperand(shader, kernel, index))}
-    ${unroll(integers, (name, i) => `let ${name} = ${word(i, "int32")};`)}
-    ${unroll(floats, (name, i) => `let ${name} = bitcast<f32>(${word(integers.length + i, "float32")});`)}
+    ${unroll(integers, (name, i) => `let ${name} = ${shader.scalarWord(i, "int32")};`)}
+    ${unroll(floats, (name, i) => `let ${name} = bitcast<f32>(${shader.scalarWord(integers.length + i, "float32")});`)}
     {\n${body}\n}`;
   return shader.finish(main, { threads, subgroups });
 }

@@ -1,6 +1,6 @@
 // The shader of one kernel: a module that knows the kernel's operands, and evaluates its expressions at a cell.
 
-import type { Expr } from "../../../plugin.js";
+import type { Expr, ValueType } from "../../../plugin.js";
 import { DTYPES, schedule } from "../../../plugin.js";
 import { type Evaluation, evaluate, wordOf } from "./expression.js";
 import { FAULTS, type GpuKernel, type LateWord, Module, operandAt, range, unroll } from "./module.js";
@@ -85,7 +85,8 @@ export class Shader extends Module {
   /** Evaluates `roots` at `cell`. */
   evaluate(roots: readonly Expr[], cell: Cell): Evaluation {
     const read = (node: Expr, coordinates: readonly string[]): string => this.#read(node, coordinates, cell);
-    const raise = (failed: string, fault: number): string => this.#raise(`${failed} & ${cell.live ?? true}`, fault);
+    const raise = (failed: string, fault: number): string =>
+      `if (${failed} & ${cell.live ?? true}) { ${this.raise(`${fault}u`)} }`;
     return evaluate(roots, { read, raise }, `v${this.#evaluations++}_`);
   }
 
@@ -103,8 +104,7 @@ export class Shader extends Module {
       return `i32(${track.at(cell.indices)})`;
     }
     if (op === "scalar") {
-      const word = (n: number): string =>
-        this.parameter(`scalar${index}_${n}`, () => (launch) => wordOf(launch.scalars[index], type, n));
+      const word = (n: number): string => this.scalarWord(index, type, n);
       if (type === "int64") return `vec2u(${word(0)}, ${word(1)})`;
       return `${type === "float32" ? "bitcast<f32>" : type === "bool" ? "bool" : "i32"}(${word(0)})`;
     }
@@ -114,10 +114,16 @@ export class Shader extends Module {
     return `select(${port.type}(), ${port.load(`${port.at(cell.indices)} + ${shift}`)}, ${inside})`;
   }
 
-  #raise(condition: string, fault: number): string {
+  /** Word `word` of the launch's scalar number `index`, as a `u32`. */
+  scalarWord(index: number, type: ValueType, word = 0): string {
+    return this.parameter(`scalar${index}_${word}`, () => (launch) => wordOf(launch.scalars[index], type, word));
+  }
+
+  /** A statement that reports `fault`, which is a `u32`, as the launch's outcome. */
+  raise(fault: string): string {
     const faults = this.bind("faults", { element: ATOMIC, writable: true, find: () => FAULTS });
     const index = this.parameter("fault", () => (_, place) => place);
-    return `if (${condition}) { atomicStore(&${faults}[${index}], ${fault}u); }`;
+    return `atomicStore(&${faults}[${index}], ${fault});`;
   }
 
   /**

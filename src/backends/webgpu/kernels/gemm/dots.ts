@@ -18,7 +18,7 @@ const BUSY_THREADS = 2 ** 15;
 const TEAM_ROWS = 4;
 const MOST_ROWS = 8;
 const LEAST_DEPTH = 128;
-/** A lane's sums have one level. */
+/** The longest k whose sums do not drift, as a lane adds up its fours one by one. */
 const mostDepth = (lanes: number): number => 4 * DRIFTING_DEPTH * lanes;
 
 /** Defines `x0`, `x1`… as four cells of each of the team's rows, from `deep` on. */
@@ -79,7 +79,7 @@ function writeDots(shader: Shader, kernel: GpuKernel, height: number, lanes: num
   const [m, n, k] = range(shader.rank).slice(-3);
   const finish = finisher(shader, program);
   shader.declare("shares", `var<workgroup> shares: array<vec4f, ${height * THREADS}>;`);
-  const share = (row: number): string => `shares[thread + ${row * THREADS}u`;
+  const shareOf = (thread: string, row: number): string => `shares[${thread} + ${row * THREADS}u]`;
   const body = /* wgsl */ `
     let team = group * ${THREADS / lanes}u + thread / ${lanes}u;
     let lane = thread % ${lanes}u;
@@ -88,9 +88,9 @@ function writeDots(shader: Shader, kernel: GpuKernel, height: number, lanes: num
     ${unroll(height, (row) => `var sums${row}: vec4f;`)}
     ${(program.quantized ? sumQuantized : sumPlain)(shader, program, height, lanes)}
     for (var gap = ${lanes / 2}u; gap > 0u; gap /= 2u) {
-      if (lane >= gap && lane < 2u * gap) { ${unroll(height, (row) => `${share(row)}] = sums${row};`)} }
+      if (lane >= gap && lane < 2u * gap) { ${unroll(height, (row) => `${shareOf("thread", row)} = sums${row};`)} }
       workgroupBarrier();
-      if (lane < gap) { ${unroll(height, (row) => `sums${row} += ${share(row)} + gap];`)} }
+      if (lane < gap) { ${unroll(height, (row) => `sums${row} += ${shareOf("thread + gap", row)};`)} }
     }
     if (lane == 0u && team < ${shader.arg("teams")}) {
       ${unroll(height, (row) => finish(shader.indices(k).with(m, `i${m} + ${row}u`), `sums${row}`))}

@@ -22,7 +22,7 @@ const LEAST_FILL = 1 / 8;
 /** Enough workgroups to give each unit of a large GPU one, and enough threads to keep those busy. */
 const BUSY_GROUPS = 128;
 const BUSY_THREADS = 2 ** 15;
-/** The longest stretch of k for one workgroup, whose sums have two levels, and the shortest worth cutting off. */
+/** The longest stretch of k that one workgroup adds up without drifting, and the shortest that is worth its own. */
 const MOST_DEPTH = 2 ** 16;
 const LEAST_DEPTH = 512;
 

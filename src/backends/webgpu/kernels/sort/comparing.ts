@@ -54,8 +54,11 @@ function round(shader: Shader, gap: string, upper: readonly string[], pairs: rea
     }`;
 }
 
-const pairsOf = (text: string): number[][] => text.split(" ").map((pair) => [...pair].map(Number));
-const [NEIGHBOURS, MIRRORED, HALVES] = ["01 23", "03 12", "02 13"].map(pairsOf);
+/** The three ways to pair four records. */
+const [NEIGHBOURS, HALVES, MIRRORED] = [1, 2, 3].map((partner) => [
+  [0, partner],
+  [1, 2, 3].filter((other) => other !== partner),
+]);
 
 /** Sorts spans of a power of two. A row is padded to whole spans with records that come last. */
 function writeBlocks(shader: Shader, { program }: GpuKernel, keepsKeys: boolean): Source {
