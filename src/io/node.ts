@@ -146,7 +146,8 @@ export async function loadMetadata(path: string | URL): Promise<Metadata> {
 
 /**
  * Writes the values that `contents` has at the call to `path`, in the format that its extension names. It is one
- * tensor for `.npy`, and otherwise any nesting of tensors, as for {@link writeSafetensors}. If the save fails, a file that was there stays whole. Only in Node.
+ * tensor for `.npy`, and otherwise any nesting of tensors, as for {@link writeSafetensors}. If the save fails, a file
+ * that was there stays whole. Saves to one path take effect in the order of their calls. Only in Node.
  *
  * @example
  * ```ts
@@ -166,5 +167,5 @@ export async function save(
 ): Promise<void> {
   const op = "save";
   const file = pathOf(op, path);
-  await replaceFile(op, file, await formatOf(op, file).write(op, contents, options));
+  await replaceFile(op, file, formatOf(op, file).write(op, contents, options));
 }

@@ -1,7 +1,7 @@
 // Saving in Node. A file is written beside its path and renamed once it is whole, so a failure spoils nothing.
 
 import { access, constants, open, readlink, realpath, rename, stat } from "node:fs/promises";
-import { dirname, isAbsolute, sep } from "node:path";
+import { dirname, isAbsolute, resolve, sep } from "node:path";
 import { refusal } from "./disk.js";
 import { withTemporary } from "./temporaries.js";
 import type { Parts } from "./writing.js";
@@ -40,8 +40,7 @@ async function writeParts(path: string, parts: Parts, mode: number | undefined):
   }
 }
 
-/** Writes `parts` to `path`, all or nothing. A link is followed, and an old file's mode is kept. */
-export async function replaceFile(op: string, path: string, parts: Parts): Promise<void> {
+async function writeWhole(op: string, path: string, parts: Parts): Promise<void> {
   try {
     const target = await followLinks(path);
     const mode = await modeOfOld(target);
@@ -52,5 +51,23 @@ export async function replaceFile(op: string, path: string, parts: Parts): Promi
   } catch (cause) {
     const remedy = "any old file is unchanged; check the folder, its permissions and its free space";
     throw refusal(op, `write ${JSON.stringify(path)}`, cause, remedy);
+  }
+}
+
+/** The last unfinished save to each path. */
+const lastSaves = new Map<string, Promise<void>>();
+
+/**
+ * Writes `parts` to `path`, all or nothing. A link is followed, and an old file's mode is kept. Saves to one path take
+ * turns, so that a slow one cannot replace a later one's file.
+ */
+export async function replaceFile(op: string, path: string, parts: Promise<Parts>): Promise<void> {
+  const key = resolve(path);
+  const saving = Promise.allSettled([lastSaves.get(key), parts]).then(async () => writeWhole(op, path, await parts));
+  lastSaves.set(key, saving);
+  try {
+    await saving;
+  } finally {
+    if (lastSaves.get(key) === saving) lastSaves.delete(key);
   }
 }

@@ -74,6 +74,14 @@ it("reads an array that lies beyond 4 GiB in a zip64 archive", async () => {
   expect(summary((await load(path)).x)).toEqual(summary(x));
 });
 
+it("keeps the last of several saves that overlap, though an earlier one is slower or fails", async () => {
+  const path = join(folder, "step.npy");
+  const saves = [sw.zeros([2 ** 21]), { refused: x }, sw.tensor([7])].map((contents) => save(path, contents));
+  const outcomes = await Promise.allSettled(saves);
+  expect(outcomes.map(({ status }) => status)).toEqual(["fulfilled", "rejected", "fulfilled"]);
+  expect(await loadInfo(path)).toMatchObject([{ shape: [1] }]);
+});
+
 it("leaves the old file whole, and no other, when the disk fills up", async () => {
   const path = `${folder}/x.npy` as const;
   await save(path, x);
@@ -126,7 +134,7 @@ describe.skipIf(process.platform === "win32")("save", () => {
         process.kill(process.pid, "${signal}");
         yield new Uint8Array(2 ** 20);
       }
-      await replaceFile("save", "x.npy", parts());`;
+      await replaceFile("save", "x.npy", Promise.resolve(parts()));`;
     const stdin = { contents, resolveDir: process.cwd() };
     const [script] = buildSync({ stdin, bundle: true, format: "esm", platform: "node", write: false }).outputFiles;
     const child = spawn(process.execPath, ["--input-type=module"], { cwd: folder });
