@@ -10,10 +10,7 @@ import { chirpOf } from "../roots.js";
 import type { RowPlan } from "./plan.js";
 import { paddedFactoring } from "./plan.js";
 import { forSlabs, withPlanes } from "./slabs.js";
-import type { Sheet } from "./strips.js";
-
-/** Transforms a sheet in whichever way suits it. */
-export type Transformer = (wasm: WasmSteps, sheet: Sheet) => void;
+import type { Sheet, SheetTransform } from "./strips.js";
 
 /** A cyclic convolution of `size`, for the first `wanted` bins of a transform of `count` from `given` inputs. */
 export type Convolution = Pick<RowPlan, "size" | "count" | "given" | "wanted">;
@@ -22,7 +19,7 @@ export type Convolution = Pick<RowPlan, "size" | "count" | "given" | "wanted">;
 export function filterSpectrum(
   wasm: WasmSteps,
   { size, count, given, wanted }: Convolution,
-  transform: Transformer,
+  transform: SheetTransform,
 ): Float64Array {
   const chirp = chirpOf(count);
   return withPlanes(wasm, "float64", 1, size, (planes) => {
@@ -77,7 +74,7 @@ export function convolutionOf({ kind, length: count }: Sheet): Convolution {
 }
 
 /** The chirp and the spectrum of the filter, as `factorRows`. For the inverse transform, both are conjugated. */
-function factorsOf(wasm: WasmSteps, sheet: Sheet, convolution: Convolution, transform: Transformer): View[] {
+function factorsOf(wasm: WasmSteps, sheet: Sheet, convolution: Convolution, transform: SheetTransform): View[] {
   const [{ kind, inverse }, { dtype }, { size, count }] = [sheet, sheet.source, convolution];
   const obtain = (name: string, cells: number, make: () => StoredArray): View =>
     tablesOf(wasm.backend)
@@ -90,7 +87,7 @@ function factorsOf(wasm: WasmSteps, sheet: Sheet, convolution: Convolution, tran
 }
 
 /** Transforms the rows of `sheet`, and has `transform` do the two longer transforms. */
-export function transformByConvolution(wasm: WasmSteps, sheet: Sheet, transform: Transformer): void {
+export function transformByConvolution(wasm: WasmSteps, sheet: Sheet, transform: SheetTransform): void {
   const { kind, length, inverse, scale } = sheet;
   const convolution = convolutionOf(sheet);
   const { size, given } = convolution;

@@ -9,8 +9,8 @@ import { binsOf } from "../kinds.js";
 import type { Extras } from "./kernel.js";
 import { rowPlanOf } from "./plan.js";
 import { forSlabs, withPlanes } from "./slabs.js";
-import type { Sheet, SpectrumOf } from "./strips.js";
-import { fitsInCache, transformInLanes } from "./strips.js";
+import type { Runner, Sheet, SheetTransform, SpectrumOf } from "./strips.js";
+import { fitsInCache, planPass } from "./strips.js";
 
 /**
  * Sample `i·columns + j` is cell `i` of column `j`, and bin `k + height·l` is cell `l` of row `k`. The columns have the
@@ -58,35 +58,53 @@ function folded(view: View, rows: number, cells: number, down: number, across: n
   return view.with({ batch: [view.shape[1]], batchStrides: [row], shape: [2, rows, cells], strides });
 }
 
-/** Transforms the rows of `sheet` by a pass over the columns of each, and one over its rows. */
-export function transformInTwoSteps(
+/** The first pass writes its rows one after another. An odd number of cache lines each spreads the second's reads. */
+const strideFor = (cells: number): number => 16 * (Math.ceil(cells / 16) | 1);
+
+/** The two passes over a slab, the first of which writes to `planes`. */
+function planPasses(
   wasm: WasmSteps,
-  sheet: Sheet,
+  { kind, length: whole, inverse, source, target }: Sheet,
   { height, columns, rows }: Split,
   spectrumOf: SpectrumOf,
-): void {
-  const { kind, length: whole, inverse, scale } = sheet;
+  planes: View,
+): Runner[] {
   const isBackwards = kind === "fromHalf";
-  // The first pass writes its rows one after another. An odd number of cache lines each spreads the second's reads.
   const [written, cells] = isBackwards ? [rows, columns] : [columns, rows];
-  const stride = 16 * (Math.ceil(cells / 16) | 1);
-  const pass = (step: Sheet, extras: Extras): void => transformInLanes(wasm, step, spectrumOf, { whole, ...extras });
-  forSlabs(sheet, whole, ({ source, target }) =>
-    withPlanes(wasm, source.dtype, source.shape[1], written * stride, (planes) => {
-      const between = folded(planes, written, cells, stride, 1);
-      const crosswise = folded(planes, cells, written, 1, stride);
-      const samples = folded(isBackwards ? target : source, columns, height, 1, columns);
-      const bins = folded(isBackwards ? source : target, rows, columns, 1, height);
-      const down = { kind, length: height, inverse };
-      const across = { kind: "complex", length: columns, inverse } as const;
-      if (isBackwards) {
-        pass({ ...across, source: bins, target: between, scale: 1 }, { mirrors: "source" });
-        pass({ ...down, source: crosswise, target: samples, scale }, { twists: true });
-      } else {
-        const mirrors = kind === "toHalf" ? "target" : undefined;
-        pass({ ...down, source: samples, target: between, scale: 1 }, {});
-        pass({ ...across, source: crosswise, target: bins, scale }, { twists: true, mirrors });
-      }
-    }),
-  );
+  const between = folded(planes, written, cells, strideFor(cells), 1);
+  const crosswise = folded(planes, cells, written, 1, strideFor(cells));
+  const samples = folded(isBackwards ? target : source, columns, height, 1, columns);
+  const bins = folded(isBackwards ? source : target, rows, columns, 1, height);
+  const down = { kind, length: height, inverse, scale: 1 };
+  const across = { kind: "complex", length: columns, inverse, scale: 1 } as const;
+  const pass = (step: Sheet, extras: Extras): Runner => planPass(wasm, step, spectrumOf, { whole, ...extras });
+  if (isBackwards) {
+    return [
+      pass({ ...across, source: bins, target: between }, { mirrors: "source" }),
+      pass({ ...down, source: crosswise, target: samples }, { twists: true }),
+    ];
+  }
+  const mirrors = kind === "toHalf" ? "target" : undefined;
+  return [
+    pass({ ...down, source: samples, target: between }, {}),
+    pass({ ...across, source: crosswise, target: bins }, { twists: true, mirrors }),
+  ];
+}
+
+/** What transforms sheets of one form, by a pass over the columns of each row and one over its rows. */
+export function inTwoSteps(kind: Kind, split: Split, spectrumOf: SpectrumOf): SheetTransform {
+  const { columns, rows } = split;
+  const room = kind === "fromHalf" ? rows * strideFor(columns) : columns * strideFor(rows);
+  /** By the rows of a slab, of which the last may have fewer. */
+  const passes: Runner[][] = [];
+  return (wasm, sheet) =>
+    forSlabs(sheet, sheet.length, (slab) => {
+      const { source, target, scale } = slab;
+      const count = source.shape[1];
+      withPlanes(wasm, source.dtype, count, room, (planes) => {
+        passes[count] ??= planPasses(wasm, slab, split, spectrumOf, planes);
+        passes[count][0](wasm, { source, target: planes, scale: 1 });
+        passes[count][1](wasm, { source: planes, target, scale });
+      });
+    });
 }

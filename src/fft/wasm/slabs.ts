@@ -12,6 +12,10 @@ const SLAB_CELLS = 2 ** 17;
 export function forSlabs(sheet: Sheet, cells: number, body: (slab: Sheet) => void): void {
   const rows = sheet.source.shape[1];
   const height = Math.ceil(SLAB_CELLS / cells);
+  if (rows <= height && sheet.source.items === 1) {
+    body(sheet);
+    return;
+  }
   for (let item = 0; item < sheet.source.items; item++) {
     for (let first = 0; first < rows; first += height) {
       const slabOf = (view: View): View =>

@@ -1,12 +1,10 @@
-// Launches the kernel: one pass over rows that each fit in a thread's cache.
+// Plans a launch of the kernel: one pass over rows that each fit in a thread's cache.
 
 import type { DType } from "../../core/dtypes.js";
 import { DTYPES } from "../../core/dtypes.js";
 import { tablesOf } from "../../extend/tables.js";
 import type { View } from "../../extend/view.js";
 import type { PreparedPass, WasmSteps } from "../../extend/wasm.js";
-import type { Backend } from "../../kernels/backend.js";
-import { BoundedCache, memoizeWeakly } from "../../kernels/cache.js";
 import type { RowTransform } from "../engine.js";
 import { ELEMENT, VECTOR } from "./complex.js";
 import type { Extras } from "./kernel.js";
@@ -18,6 +16,9 @@ import { rowTable, twistTable } from "./tables.js";
 
 /** A `RowTransform` whose views have the core dims `[planes, rows, cells]`. A real one has only plane 0. */
 export type Sheet = RowTransform;
+
+/** Transforms the rows of a sheet. */
+export type SheetTransform = (wasm: WasmSteps, sheet: Sheet) => void;
 
 /** Gives the transform, as planes, of the filter of a chirped plan. */
 export type SpectrumOf = (wasm: WasmSteps, plan: RowPlan) => Float64Array;
@@ -51,8 +52,8 @@ function groupsPerStrip({ source, target }: Sheet, pitch: number): number {
   return Math.max(1, Math.min(lines * GROUPS_PER_LINE, groups, Math.floor(MOST_BYTES / pitch)));
 }
 
-/** Transforms the rows of a sheet that differs from the one planned only in its buffers, offsets and scale. */
-type Runner = (wasm: WasmSteps, sheet: Sheet) => void;
+/** Does a planned pass, on the buffers and offsets of `source` and `target`. It keeps its own sizes and strides. */
+export type Runner = (wasm: WasmSteps, ends: Pick<Sheet, "source" | "target" | "scale">) => void;
 
 /** Gives what finds the tables of a pass, which the backend may have dropped since the last time. */
 function tableFinder(sheet: Sheet, plan: RowPlan, spectrumOf: SpectrumOf, step?: Step): (wasm: WasmSteps) => View[] {
@@ -83,7 +84,8 @@ function runnerOf(
     wasm.rerun(pass, [source, target, ...findTables(wasm)], [scale * gains[0], scale * gains[1], ...fixed]);
 }
 
-function planPass(wasm: WasmSteps, sheet: Sheet, spectrumOf: SpectrumOf, step?: Step): Runner {
+/** Plans the transform of the rows of `sheet`, with one in each lane. */
+export function planPass(wasm: WasmSteps, sheet: Sheet, spectrumOf: SpectrumOf, step?: Step): Runner {
   const { kind, length, inverse, source, target } = sheet;
   const plan = rowPlanOf(kind, length);
   const findTables = tableFinder(sheet, plan, spectrumOf, step);
@@ -109,20 +111,4 @@ function planPass(wasm: WasmSteps, sheet: Sheet, spectrumOf: SpectrumOf, step?: 
     kernelOf(kind, plan.isPacked, plan.isChirped, step?.twists, step?.mirrors),
   );
   return runnerOf(pass, findTables, Object.values(fixed), Object.values(gains));
-}
-
-/** Planning a pass takes longer than a short row does. */
-const runnersOn = memoizeWeakly((_: Backend) => new BoundedCache<string, Runner>(256));
-
-function stridesKey({ batchStrides, strides }: View): string {
-  return `${batchStrides.length > 1 ? batchStrides : batchStrides[0]} ${strides[0]} ${strides[1]} ${strides[2]}`;
-}
-
-/** Transforms the rows of `sheet`, with one in each lane. */
-export function transformInLanes(wasm: WasmSteps, sheet: Sheet, spectrumOf: SpectrumOf, step?: Step): void {
-  const { kind, length, inverse, source, target } = sheet;
-  const role = step ? `${step.whole} ${step.twists} ${step.mirrors}` : "";
-  const sizes = `${source.batch.length > 1 ? source.batch : source.batch[0]} ${source.shape[1]} ${length}`;
-  const key = `${kind} ${inverse} ${source.dtype} ${role} ${sizes} ${stridesKey(source)} ${stridesKey(target)}`;
-  runnersOn(wasm.backend).obtain(key, () => planPass(wasm, sheet, spectrumOf, step))(wasm, sheet);
 }
