@@ -21,15 +21,18 @@ const target = "es2023";
 /** The bundler's own minifier, as a plugin so that `shortLines` can follow it. */
 const minifier: Plugin = {
   name: "minifier",
-  renderChunk: (code, { fileName }, { format }) =>
-    minifySync(fileName, code, {
+  renderChunk(code, { fileName }, { format }) {
+    const minified = minifySync(fileName, code, {
       module: format === "es",
       compress: { target },
       // Hundreds of functions take one of these first. Under one name they compress better than under changing letters.
       mangle: { reserved: ["op", "call"] },
       codegen: { comments: { annotation: true } },
       sourcemap: true,
-    }),
+    });
+    if (minified.errors.length > 0) this.error(`cannot minify ${fileName}: ${minified.errors[0].message}`);
+    return minified;
+  },
 };
 
 /** Node prints the whole line of an uncaught error. */

@@ -14,6 +14,7 @@ const LEFT_OUT = ["src/kernels/pressure.ts", "src/backends/wasm/assembler/index.
 const FACADE = "facade.js";
 const IMPORT = /^import \{ (.*) \} from ("[./]+library\.js");$/m;
 const EXPORT = /^export \{ (.*) \};$/m;
+const MUTABLE = /^let ([\w$]+)/gm;
 /** The line break before a declaration, with the comment that names the module if one stands there. */
 const BEFORE_DECLARATION = /(?:^\/\/.*)?\n(?=(?:const|function|async function) ([\w$]+))/gm;
 
@@ -51,19 +52,27 @@ const publicNames = new Promise<Map<string, string>>((done) => {
 function withExports(code: string, names: Map<string, string>, internals: string[]): string {
   const locals = new Map(pairsIn(EXPORT, code).map(([local, alias]) => [alias, local]));
   const unexported = new Map([...names].map(([alias, name]) => [name, locals.get(alias)]));
+  const exported = new Set<string>();
   const declared = code.replace(BEFORE_DECLARATION, (lineBreak, name: string) => {
+    // A line of a template literal may look like a declaration too.
+    if (exported.has(name)) throw new Error(`two lines of the library seem to declare ${name}; indent the false one`);
     if (unexported.get(name) !== name) return lineBreak;
     unexported.delete(name);
+    exported.add(name);
     return " export\n";
   });
   const listed = [...unexported].map(([name, local]) => `${local} as ${name}`);
   const shared = internals.map((alias) => locals.get(alias));
+  const mutable = Array.from(code.matchAll(MUTABLE), ([, name]) => name).find((name) => shared.includes(name));
+  if (mutable) throw new Error(`other entries would see only the first value of ${mutable}; share a const instead`);
   return declared.replace(EXPORT, () => `export { ${listed} }; export default [${shared}];`);
 }
 
 /** Another chunk's `code`, importing what `withExports` exports. */
 function withImports(code: string, names: Map<string, string>, internals: string[]): string {
   const pairs = pairsIn(IMPORT, code);
+  if (pairs.length === 0 && /from "[./]+library\.js"/.test(code.replace(/^(export|import) \*.*/gm, "")))
+    throw new Error("a chunk imports the library in a form that this plugin cannot rewrite");
   const named = pairs.flatMap(([alias, local]) => (names.has(alias) ? `${names.get(alias)} as ${local}` : []));
   const taken = pairs.map(([alias, local]) =>
     names.has(alias) ? "" : `const ${local} = sharedByLibrary[${internals.indexOf(alias)}];`,

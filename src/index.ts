@@ -3,7 +3,6 @@
  * @module stridewise
  */
 
-import { installComplexVariants } from "./ops/complex/variants.js";
 import "./core/dispose.js";
 import { cpuPlugin } from "./backends/cpu/index.js";
 import { wasmPlugin } from "./backends/wasm/index.js";
@@ -11,6 +10,7 @@ import { webgpuPlugin } from "./backends/webgpu/index.js";
 import { register } from "./core/registry.js";
 import type { BackendPlugin } from "./kernels/backend.js";
 import * as library from "./library.js";
+import { installComplexVariants } from "./ops/complex/variants.js";
 import { installMethods } from "./ops/framework/methods.js";
 
 export * from "./library.js";

@@ -15,6 +15,8 @@ const WAYS: [way: string, rows: number, length: number][] = [
   ["in lanes, of odd length", 43, 143],
   ["in lanes, by a convolution", 9, 1018],
   ["in two steps", 3, 24_000],
+  ["in two steps, with a shorter last slab", 7, 24_000],
+  ["in two steps, of short rows", 2, 3000],
   ["in two steps, of twice an odd length", 2, 2 * 3 ** 4 * 5 ** 3],
   ["in two steps, of odd length", 2, 3 ** 5 * 7 ** 2],
   ["by a long convolution", 2, 2 * 20_011],
