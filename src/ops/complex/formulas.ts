@@ -20,6 +20,8 @@ const choose = (condition: Expr, [a, b]: Parts, [c, d]: Parts): Parts => [
 ];
 const isZero = ([a, b]: Parts): Expr => a.eq(0).and(b.eq(0));
 const larger = ([a, b]: Parts): Expr => a.abs().max(b.abs());
+/** Whether a part is infinite. As in C99, the number then is too, even if its other part is NaN. */
+const isInfinite = ([a, b]: Parts): Expr => a.abs().eq(Infinity).or(b.abs().eq(Infinity));
 const scaled = ([a, b]: Parts, factor: Expr | number): Parts => [a.mul(factor), b.mul(factor)];
 /** `x·factor`, which stays zero even if the factor has overflowed. */
 const times = (x: Expr, factor: Expr): Expr => select(x.eq(0), x, x.mul(factor));
@@ -82,7 +84,7 @@ export const sqrt: ComplexFormula = (z) => {
 export const exp: ComplexFormula = ([a, b]) => {
   const root = a.mul(0.5).apply("exp");
   const [re, im] = [b.apply("cos"), b.apply("sin")].map((part) => times(times(part, root), root));
-  return [re, im];
+  return choose(a.eq(-Infinity).and(re.isNaN()), real(root), [re, im]);
 };
 
 export const expm1: ComplexFormula = (z) => {
@@ -95,7 +97,8 @@ export const expm1: ComplexFormula = (z) => {
 export const log: ComplexFormula = (z) => {
   const [major, minor] = [larger(z), z[0].abs().min(z[1].abs())];
   const ratio = select(minor.eq(major), 1, minor.div(major));
-  return [major.apply("log").add(ratio.mul(ratio).apply("log1p").mul(0.5)), z[1].apply("atan2", z[0])];
+  const re = major.apply("log").add(ratio.mul(ratio).apply("log1p").mul(0.5));
+  return [select(isInfinite(z), Infinity, re), z[1].apply("atan2", z[0])];
 };
 
 export const log1p: ComplexFormula = (z) => {
@@ -133,7 +136,8 @@ export const cosh: ComplexFormula = ([a, b]) => {
 /** The addition theorem, for `tanh(a)` and `tanh(ib) = i·tan(b)`. */
 export const tanh: ComplexFormula = ([a, b]) => {
   const [x, y, cosine] = [a.apply("tanh"), b.apply("tan"), a.apply("cosh")];
-  return div([x.mul(y.mul(y).add(1)), y.div(cosine).div(cosine)], real(x.mul(y).mul(x.mul(y)).add(1)));
+  const sum = div([x.mul(y.mul(y).add(1)), y.div(cosine).div(cosine)], real(x.mul(y).mul(x.mul(y)).add(1)));
+  return choose(a.abs().eq(Infinity).and(y.isNaN()), real(x), sum);
 };
 
 export const sigmoid: ComplexFormula = (z) => {
@@ -145,14 +149,22 @@ export const sigmoid: ComplexFormula = (z) => {
 /** The square roots of `1 − z` and `1 + z`. */
 const rootsBeside = ([a, b]: Parts): Parts[] => [sqrt([a.neg().add(1), b.neg()]), sqrt([a.add(1), b])];
 
+/** Whether 1 is lost beside `z`. The products of those roots may then overflow, and are not needed. */
+const isFar = (z: Parts): Expr => isInfinite(z).or(larger(z).gt(2 ** 30));
+
 export const asin: ComplexFormula = (z) => {
   const [[a, b], [c, d]] = rootsBeside(z);
-  return [z[0].apply("atan2", a.mul(c).sub(b.mul(d))), a.mul(d).sub(b.mul(c)).apply("asinh")];
+  const [width, im] = choose(
+    isFar(z),
+    [z[1].abs(), flipSign(log(z)[0].add(Math.LN2), z[1])],
+    [a.mul(c).sub(b.mul(d)), a.mul(d).sub(b.mul(c)).apply("asinh")],
+  );
+  return [z[0].apply("atan2", width), im];
 };
 
 export const acos: ComplexFormula = (z) => {
   const [[a], [c]] = rootsBeside(z);
-  return [a.apply("atan2", c).mul(2), asin(z)[1].neg()];
+  return [select(isFar(z), log(z)[1].abs(), a.apply("atan2", c).mul(2)), asin(z)[1].neg()];
 };
 
 export const acosh: ComplexFormula = (z) => {
@@ -160,7 +172,12 @@ export const acosh: ComplexFormula = (z) => {
   return [im.abs(), flipSign(re, z[1])];
 };
 
-export const atanh: ComplexFormula = (z) => scaled(sub(log1p(z), log1p(neg(z))), 0.5);
+export const atanh: ComplexFormula = (z) => {
+  const [a, b] = z;
+  const limit: Parts = [flipSign(a.like(0), a), select(b.isNaN(), b, flipSign(b.like(Math.PI / 2), b))];
+  return choose(isInfinite(z), limit, scaled(sub(log1p(z), log1p(neg(z))), 0.5));
+};
+
 export const cos: ComplexFormula = ([a, b]) => cosh([b.neg(), a]);
 export const sin: ComplexFormula = rotated(sinh);
 export const tan: ComplexFormula = rotated(tanh);
