@@ -63,6 +63,14 @@ export const dropout: <D extends DType>(x: Tensor<D>, options?: DropoutOptions) 
   },
 });
 
+/** How far `x` lies below `peak`, the greatest logit of its row. */
+const belowPeak: (x: Tensor, peak: Tensor) => Tensor = elementwise({
+  name: "sample",
+  operands: ["x", "peak"],
+  faults: ["a row of logits holds NaN or Infinity, or only -Infinity; check what computes or masks them"],
+  formula: ({ x, peak }) => x.sub(peak).guard(peak.abs().lt(Infinity)),
+});
+
 /**
  * The options of {@link sample}. They apply in this order.
  * @category Options
@@ -85,8 +93,7 @@ export interface SampleOptions extends SeedOptions {
  *
  * console.log(sample(sw.tensor([[0, 9, 1], [9, 0, 1]]), { temperature: 0.8, topP: 0.9 }).toArray()); // [1, 0]
  * ```
- * @throws {@link TensorError} if an option is out of range, or a row to draw from holds NaN or `Infinity`, or only
- * `-Infinity`.
+ * @throws {@link TensorError} if an option is out of range, or a row holds NaN or `Infinity`, or only `-Infinity`.
  * @category Layers
  */
 export const sample: (logits: Tensor, options?: SampleOptions) => Tensor<"int32"> = operation({
@@ -104,12 +111,13 @@ export const sample: (logits: Tensor, options?: SampleOptions) => Tensor<"int32"
   run({ logits, temperature, topK, topP, ...seeding }, call) {
     const [leading, vocabulary] = [logits.shape.slice(0, -1), logits.shape.at(-1)];
     if (!vocabulary) return call.refuse(`the logits are ${show(logits.shape)}; give [..., vocabulary]`);
-    if (temperature === 0) return logits.argmax(-1);
     const rows = widened(logits.detach()).reshape([countOf(leading), vocabulary]);
-    const ranked = topK < vocabulary || topP < 1 ? rows.topk(Math.min(topK, vocabulary), 1) : undefined;
+    const ranked =
+      temperature > 0 && (topK < vocabulary || topP < 1) ? rows.topk(Math.min(topK, vocabulary), 1) : undefined;
     const candidates = ranked?.values ?? rows;
     // With the greatest logit at 0, no temperature is small enough to overflow it.
-    const shifted = candidates.sub(candidates.amax(1, { keepdim: true }));
+    const shifted = belowPeak(candidates, candidates.amax(1, { keepdim: true }));
+    if (temperature === 0) return shifted.argmax(1).view(leading);
     // It must not round to 0 itself, though.
     let chances = shifted.div(Math.max(temperature, finfo(rows.dtype).tiny)).softmax(1);
     if (topP < 1) chances = chances.maskedFill(chances.cumsum(1).sub(chances).ge(topP), 0);

@@ -194,4 +194,12 @@ describe("random layers", () => {
     expectClose(counts.div(20_000), chances, 0.015);
     expect(counts.eq(0).toArray()).toEqual(chances.map((chance) => chance === 0));
   });
+
+  it.each([{}, { temperature: 0 }, { topK: 1 }, { topP: 0.5 }])("sample with %o refuses lost logits", (options) => {
+    for (const lost of [NaN, Infinity, -Infinity]) {
+      const logits = sw.tensor([1, 2, -Infinity, lost]).view([2, 2]);
+      expectRefusal("sample", () => nn.sample(logits, options), "a row of logits holds NaN");
+    }
+    expect(nn.sample(sw.tensor([-Infinity, 3]), options).item()).toBe(1);
+  });
 });
