@@ -431,3 +431,29 @@ describe("complex arguments", () => {
     expectDerivatives((re, im) => la.det(sw.complex(re, im)), [re, im]);
   });
 });
+
+describe("a matrix that is similar to a benign one, with cells from 1e-300 to 1e300", () => {
+  const BENIGN = {
+    dense: (n: number) => noise([n, n]),
+    tridiagonal: (n: number) => noise([n, n]).triu({ diagonal: -1 }).tril({ diagonal: 1 }),
+    "block triangular"(n: number) {
+      const blocks = sw.arange(n).div(3).floor();
+      return noise([n, n]).mul(blocks.unsqueeze(1).le(blocks));
+    },
+    cycle: (n: number) => eye(n).roll([1], [0]),
+  };
+
+  it.each(Object.entries(BENIGN))("keeps the eigenvalues of a %s one", async (_, make) => {
+    for (const n of [2, 5, 50]) {
+      const scales = sw.linspace(-498, 498, n, { dtype: "float64" }).round().exp2();
+      const similar = sw.stack([scales, scales.flip(0)].map((d) => make(n).mul(d.unsqueeze(1)).div(d)));
+      const distances = la
+        .eigvals(similar)
+        .unsqueeze(-1)
+        .sub(la.eigvals(make(n)))
+        .abs();
+      expect(distances.amin(-2).amax().item()).toBeLessThan(1e-10);
+      await checkEig(similar);
+    }
+  });
+});

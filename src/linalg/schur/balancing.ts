@@ -30,9 +30,14 @@ export class Balancing {
 
   /** Sets `target` to `a`, permuted and not yet scaled. */
   permute(target: Matrix, a: Matrix): void {
+    this.#isolate(a);
+    this.unscale(target, a);
+  }
+
+  /** Like {@link permute}, but in the order that was found last. */
+  unscale(target: Matrix, a: Matrix): void {
     const { n } = a;
     const { order } = this;
-    this.#isolate(a);
     this.scales.fill(1);
     for (let i = 0; i < n; i++) for (let j = 0; j < n; j++) target.set(i, j, a.get(order[i], order[j]));
   }

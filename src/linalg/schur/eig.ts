@@ -1,6 +1,7 @@
 // Eigenvalues and eigenvectors of real matrices, by LAPACK's stages: balancing, a reduction to Hessenberg form, the QR
 // iteration, and back substitution.
 
+import type { Complex } from "../../core/dtypes.js";
 import type { View } from "../../extend/view.js";
 import type { Fault } from "../../kernels/backend.js";
 import { upTo } from "../../views/shape.js";
@@ -8,11 +9,14 @@ import type { HostEngine } from "../orthogonal/engine.js";
 import { Balancing } from "./balancing.js";
 import { Francis } from "./francis.js";
 import type { Reduce } from "./hessenberg.js";
+import { Levelling } from "./levelling.js";
 import { EPSILON, Matrix } from "./matrix.js";
 import { iterateInverse, substituteBack } from "./vectors.js";
 
 /** A residual may be so many rounding errors of the matrix's norm, times the root of its side. */
 const TOLERATED_ROUNDINGS = 4;
+/** Eigenvalues this far below the norm leave no trace in a residual. Farther down, a pair might underflow to a real. */
+const LEAST_RATIO = 2 ** -200;
 
 /**
  * The operands of `a·eigenvectors = eigenvectors·diag(eigenvalues)`. The results' first core dim has their two planes.
@@ -36,7 +40,10 @@ class Eigensolver {
   readonly #rows: Matrix;
   readonly #column: Float64Array;
   readonly #balancing: Balancing;
+  readonly #levelling = new Levelling();
   readonly #reduce: Reduce;
+  /** What `values` are multiples of, until the end. */
+  #unit = 1;
 
   constructor(n: number, wantsVectors: boolean, reduce: Reduce) {
     this.a = new Matrix(n);
@@ -53,14 +60,16 @@ class Eigensolver {
   solve(): boolean {
     const { a, values, vectors } = this;
     const work = this.#work;
-    const unit = a.toUnit();
-    if (!Number.isFinite(unit)) {
+    const largest = a.largest();
+    if (!Number.isFinite(largest)) {
       values.fill(NaN);
       vectors.fill(NaN);
       return true;
     }
     this.#balancing.permute(work, a);
-    const isScaled = this.#balancing.scale(work);
+    const isLevelled = this.#levelling.level(work, largest);
+    this.#unit = work.toUnit();
+    const isScaled = this.#balancing.scale(work) || isLevelled;
     const workUnit = isScaled ? work.toUnit() : 1;
     const hasConverged = this.#reduce(work, vectors.length > 0, (form) => {
       if (!new Francis(form, values).run()) return false;
@@ -72,7 +81,7 @@ class Eigensolver {
     });
     for (let at = 0; at < values.length; at++) values[at] *= workUnit;
     if (!hasConverged || (isScaled && vectors.length > 0 && !this.#repair())) return false;
-    for (let at = 0; at < values.length; at++) values[at] *= unit;
+    for (let at = 0; at < values.length; at++) values[at] *= this.#unit;
     return true;
   }
 
@@ -82,16 +91,22 @@ class Eigensolver {
    */
   #repair(): boolean {
     const [{ a, values }, rows] = [this, this.#rows];
+    const unit = a.toUnit();
+    const ratio = Math.max(this.#unit / unit, LEAST_RATIO);
+    const valueAt = (k: number): Complex => ({ re: values[k] * ratio, im: values[a.n + k] * ratio });
     const tolerance = TOLERATED_ROUNDINGS * EPSILON * Math.sqrt(a.n * a.sumOfSquares());
     let spoiled: number[] = [];
-    for (let k = 0; k < a.n; k++) if (values[a.n + k] >= 0 && this.#residualOf(k) > tolerance) spoiled.push(k);
+    for (let k = 0; k < a.n; k++)
+      if (values[a.n + k] >= 0 && this.#residualOf(k, valueAt(k)) > tolerance) spoiled.push(k);
     if (spoiled.length === 0) return true;
-    this.#balancing.permute(this.#work, a);
+    this.#balancing.unscale(this.#work, a);
+    this.#levelling.forget();
     return this.#reduce(this.#work, true, (form) => {
       const schur = { t: form.h, values: new Float64Array(values.length) };
       if (!new Francis(form, schur.values).run()) return false;
-      if (!spoiled.every((k) => iterateInverse(schur, { re: values[k], im: values[a.n + k] }, tolerance, rows, k))) {
+      if (!spoiled.every((k) => iterateInverse(schur, valueAt(k), tolerance, rows, k))) {
         values.set(schur.values);
+        this.#unit = unit;
         substituteBack(schur, rows);
         spoiled = upTo(a.n);
       }
@@ -102,15 +117,15 @@ class Eigensolver {
   }
 
   /** `‖a·v − λ·v‖` for vector `k`. */
-  #residualOf(k: number): number {
-    const { a, values, vectors } = this;
+  #residualOf(k: number, value: Complex): number {
+    const { a, vectors } = this;
     const { n, cells } = a;
     const v = this.#column;
     for (let i = 0; i < 2 * n; i++) v[i] = vectors[i * n + k];
     let squares = 0;
     for (let i = 0; i < n; i++) {
-      let re = values[n + k] * v[n + i] - values[k] * v[i];
-      let im = -values[n + k] * v[i] - values[k] * v[n + i];
+      let re = value.im * v[n + i] - value.re * v[i];
+      let im = -value.im * v[i] - value.re * v[n + i];
       for (let j = 0; j < n; j++) {
         re += cells[i * n + j] * v[j];
         im += cells[i * n + j] * v[n + j];
@@ -127,6 +142,7 @@ class Eigensolver {
     const { order, scales } = this.#balancing;
     if (values[n + k] < 0) return;
     const isPair = values[n + k] > 0;
+    this.#levelling.undo(this.#rows, k, k + 1 + Number(isPair));
     let squares = 0;
     for (let row = k; row <= k + Number(isPair); row++) {
       for (let i = 0; i < n; i++) squares += (cells[row * n + i] * scales[i]) ** 2;
