@@ -39,8 +39,8 @@ export interface Watcher {
   walked(node: GradNode<Tensor>): void;
   /** The gradient of a result of `node` is to be given to a hook, or retained. */
   observed(node: GradNode<Tensor>, isRetained: boolean): void;
-  /** A write is about to change the history of `target`. */
-  rewrote(target: Tensor): void;
+  /** A write is about to change the history of `target`. If only some cells of its storage are in use, it gives those. */
+  rewrote(target: Tensor): Layout | undefined;
 }
 
 /** @internal The innermost open trace. */

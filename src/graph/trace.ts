@@ -158,8 +158,9 @@ export class Trace implements Capture, Watcher, Launches {
       this.refuse("calls retainGrad, or registerHook on an argument");
   }
 
-  rewrote({ storage }: Tensor): void {
+  rewrote({ storage }: Tensor): Layout | undefined {
     if (!this.locals.has(storage)) this.refuse("records gradients through a write to a tensor from outside");
+    return undefined;
   }
 
   /** Whether the function has made `storage`'s memory known by more than one name. */
@@ -173,6 +174,7 @@ export class Trace implements Capture, Watcher, Launches {
       return fn();
     } finally {
       for (const storage of [...this.locals, ...this.#homes.keys()]) storage.capture = undefined;
+      for (const [name, home] of this.#homes) home.offsetsSeen ||= name.offsetsSeen;
       for (const [storage, version] of this.#held) storage.version = version;
     }
   }

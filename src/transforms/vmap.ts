@@ -2,10 +2,13 @@ import type { Launch } from "../core/context.js";
 import { show, TensorError } from "../core/errors.js";
 import type { Callable } from "../core/scope.js";
 import { checkFunction, checkSynchronous, scope } from "../core/scope.js";
+import type { Storage } from "../core/storage.js";
 import type { Tensor } from "../core/tensor.js";
 import { mapTensors, Tree } from "../core/tree.js";
+import type { Port } from "../graph/trace.js";
 import * as arg from "../ops/framework/parsers.js";
 import { recordWrite } from "../ops/framework/writes.js";
+import type { Layout } from "../views/layout.js";
 import { withPartsAt } from "../views/layout.js";
 import { overlapsItself } from "../views/overlap.js";
 import { OneRunTrace } from "./enclosing.js";
@@ -40,15 +43,20 @@ const OPTIONS = {
 class ExampleTrace extends OneRunTrace {
   override record(op: string, launch: Launch): void {
     for (const { buffer } of launch.outputs) {
-      const port = this.locals.has(buffer) ? undefined : this.ports.find(({ standIn }) => standIn.storage === buffer);
+      const port = this.#portOf(buffer);
       if (port && overlapsItself(withPartsAt(port.real.layout)))
         throw new TensorError(op, "under vmap, the examples of this target share memory; clone it first");
     }
     super.record(op, launch);
   }
 
-  override rewrote(target: Tensor): void {
-    if (this.homeOf(target.storage) === target.storage || this.hasAliases(target.storage)) super.rewrote(target);
+  override rewrote(target: Tensor): Layout | undefined {
+    const port = this.#portOf(target.storage);
+    return port && !this.hasAliases(target.storage) ? port.standIn.layout : super.rewrote(target);
+  }
+
+  #portOf(storage: Storage): Port | undefined {
+    return this.locals.has(storage) ? undefined : this.ports.find(({ standIn }) => standIn.storage === storage);
   }
 }
 

@@ -92,6 +92,47 @@ describe("vmap", () => {
     y.detach().zero_();
     expect(() => y.sum().backward()).toThrow(/written to/);
   });
+
+  describe.each([
+    ["columns", 1, (x) => x.clone()],
+    ["a reversed slice", 1, (x) => x.repeat([1, 1, 2]).slice("::-1", ":", "1:5")],
+    ["complex rows", 0, (x) => sw.complex(x, x.cos()).movedim(1, 0).contiguous()],
+    ["interleaved complex columns", 1, (x) => sw.stack([x, x.cos()], -1).viewAsComplex()],
+  ])("of a write to a view of %s, which have gaps", (_, dim, batchOf) => {
+    const write = (x) => {
+      x.slice("::-1", "1:3").mul_(x.select(1, 0).unsqueeze(1).clone().sin());
+      x.T.diagonal().add_(1);
+      x.real().select(0, 2).slice("::2").square_();
+      x.slice("3:").zero_();
+      return x.clone().abs().square().cumsum(1).sum();
+    };
+    const restride = (x) => {
+      write(x);
+      x.asStrided([2], [x.stride(0) + x.stride(1)]).mul_(3);
+      return write(x);
+    };
+    const lossOf = (fn) => (x) => {
+      const batch = batchOf(x);
+      return fn(batch).sum().add(batch.abs().cumsum(-1).sum());
+    };
+    const inputOf = (size) => range(3, size, 4).astype("float64").add(1).sin();
+
+    it.each([write, restride])("has the gradients of a loop", (fn) => {
+      const looped = (batch) => sw.stack([0, 1].map((i) => fn(batch.select(dim, i))));
+      const [got, wanted] = [sw.vmap(fn, { inDims: dim }), looped].map((mapped) => {
+        const gradient = sw.grad(lossOf(mapped));
+        return sw.stack([gradient(inputOf(2)), sw.grad((x) => gradient(x).square().sum())(inputOf(2))]);
+      });
+      expect(sw.allclose(got, wanted, { rtol: 1e-10 })).toBe(true);
+    });
+
+    it("does work in proportion to the batch", async () => {
+      const x = inputOf(200);
+      const kernels = await kernelsOf(() => sw.grad(lossOf(sw.vmap(write, { inDims: dim })))(x));
+      const cells = kernels.map(({ shape }) => shape.reduce((a, b) => a * b, 1));
+      expect(Math.max(...cells)).toBeLessThanOrEqual(2 * x.numel);
+    });
+  });
 });
 
 describe("grad", () => {

@@ -1,5 +1,6 @@
 // Gradients of views in general: a view's gradient goes to the places of a flat tensor that the view reads.
 
+import { orderOf } from "../../core/dispatch.js";
 import type { Tensor } from "../../core/tensor.js";
 import { isHalf } from "../../kernels/conversions.js";
 import { extentOf, Layout, withPartsAt } from "../../views/layout.js";
@@ -12,6 +13,23 @@ import { widened } from "./widening.js";
 export function through(flat: Tensor, { shape, strides, offset }: Layout): Tensor {
   const dense = flat.contiguous();
   return dense.asStrided(shape, strides, dense.offset + offset);
+}
+
+/** Where a view of `cells` would lie if those had no gaps between them. No two dims of `cells` may interleave. */
+export function withoutGaps(cells: Layout, view: Layout): Layout {
+  if (view.numel === 0) return view;
+  const dims = orderOf(cells).filter((d) => cells.shape[d] > 1);
+  const placeOf = (step: number): number => {
+    let rest = view.offset + step - extentOf(cells).first;
+    let place = 0;
+    for (const d of dims) {
+      place = place * cells.shape[d] + Math.floor(rest / Math.abs(cells.strides[d]));
+      rest %= cells.strides[d];
+    }
+    return place;
+  };
+  const strides = view.strides.map((step) => placeOf(step) - placeOf(0));
+  return new Layout(view.shape, strides, placeOf(0));
 }
 
 /** Adds `grad` to `target`, whose cells may overlap, in as few slices as keep each of them apart. */

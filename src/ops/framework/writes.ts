@@ -11,12 +11,12 @@ import { GradNode } from "../../core/tape.js";
 import { Tensor, watching } from "../../core/tensor.js";
 import type { Layout } from "../../views/layout.js";
 import { denseLayout, withPartsAt } from "../../views/layout.js";
-import { overlapsItself } from "../../views/overlap.js";
+import { overlappingDim, overlapsItself } from "../../views/overlap.js";
 import type { Shape } from "../../views/shape.js";
 import { sameList } from "../../views/shape.js";
 import { filled } from "./fresh.js";
 import { copied, edgeTo, unaryNode, unchanged } from "./rules.js";
-import { isAlone, shareOf, through } from "./spreading.js";
+import { isAlone, shareOf, through, withoutGaps } from "./spreading.js";
 
 /** Refuses a recorded write to a leaf, or to a view of one. */
 export function checkNotLeaf(op: string, target: Tensor): void {
@@ -66,9 +66,9 @@ export function recordWrite(op: string, target: Tensor, source?: Tensor): void {
   if (!context.gradEnabled || !isInexact(target.dtype)) return;
   const value = source?.edge;
   if (value === undefined && target.edge === undefined) return;
-  watching.trace?.rewrote(target);
+  const inUse = watching.trace?.rewrote(target);
   if (target.family !== undefined) {
-    rewriteFamily(op, target.family, target, value);
+    rewriteFamily(op, target.family, target, value, inUse && withPartsAt(inUse));
     return;
   }
   const node = value ? unaryNode(op, value, unchanged) : unaryNode(op, target.edge, zerosLike);
@@ -79,32 +79,40 @@ function zerosLike(grad: Tensor): Tensor {
   return filled("backward", grad.layout.shape, grad.dtype, 0);
 }
 
-/** What `pick` takes of a storage's gradient, which is real, for the cells of `layout`, which may be complex. */
-function asCells(pick: typeof through, flat: Tensor, layout: Layout): Tensor {
-  const cells = pick(flat, withPartsAt(layout, 0));
-  return layout.imaginary === undefined ? cells : fromPlanes(cells);
-}
-
-/** The storage's gradient now splits: the written cells' goes to `value`, and the others' to the history before. */
-function rewriteFamily(op: string, family: Family, { layout, storage }: Tensor, value: Edge | undefined): void {
-  const { length, dtype } = storage;
-  const before = family.derive ? denseLayout((family.edge as Edge).shape) : family.base;
+/**
+ * The storage's gradient now splits: the written cells' goes to `value`, and the others' to the history before.
+ *
+ * Under `vmap`, only the cells `inUse` are this example's, and the gaps between them may hold all the others. So the
+ * gradient leaves the gaps out, unless `asStrided` may have reached into them.
+ */
+function rewriteFamily(op: string, family: Family, target: Tensor, value: Edge | undefined, inUse?: Layout): void {
+  const { layout, storage } = target;
+  const { dtype } = storage;
+  const skipsGaps = inUse && !storage.offsetsSeen && overlappingDim(inUse) === undefined;
+  const length = skipsGaps ? inUse.numel : storage.length;
+  const placed = (cells: Layout): Layout => (skipsGaps ? withoutGaps(inUse, cells) : cells);
+  // The storage's gradient is real, but the cells may be complex.
+  const asCells = (pick: typeof through, flat: Tensor, cells: Layout): Tensor => {
+    const parts = pick(flat, placed(withPartsAt(cells, 0)));
+    return cells.imaginary === undefined ? parts : fromPlanes(parts);
+  };
+  // An earlier write has another length if the storage has grown since, or if only that write left the gaps out.
+  const isAsBefore = family.derive && (family.edge as Edge).shape[0] === length;
+  const before = family.derive ? (inUse ?? denseLayout((family.edge as Edge).shape)) : family.base;
+  const earlier = family.derive && !isAsBefore ? family.derive(before) : family.edge;
   const nothingLeft = value !== undefined && withPartsAt(layout).numel === length;
-  const node = new GradNode(op, [value, nothingLeft ? undefined : family.edge], ([grad], wanted) => {
+  const node = new GradNode(op, [value, nothingLeft ? undefined : earlier], ([grad], wanted) => {
     const flat = grad as Tensor;
     if (!wanted[1]) return [asCells(through, flat, layout)];
     // A run of writes hands one gradient down, and each clears only its own cells.
     const rest = isAlone(flat) && !context.gradEnabled ? flat : copied("backward", flat);
     const written = wanted[0] ? copied("backward", asCells(through, flat, layout)) : undefined;
     asCells(through, rest, layout).zero_();
-    return [written, asCells(shareOf, rest, before)];
+    return [written, isAsBefore ? rest : asCells(shareOf, rest, before)];
   });
   const edge: Edge = { node, slot: 0, shape: [length], dtype };
   family.rewrite(edge, (member) => ({
-    node: unaryNode(op, edge, (grad) => ({
-      grad: asReal(grad),
-      layout: withPartsAt(member, 0),
-    })),
+    node: unaryNode(op, edge, (grad) => ({ grad: asReal(grad), layout: placed(withPartsAt(member, 0)) })),
     slot: 0,
     shape: member.shape,
     dtype: member.imaginary === undefined ? dtype : complexTypeOf(dtype),
