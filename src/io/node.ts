@@ -136,12 +136,15 @@ export async function loadInfo(path: string | URL): Promise<TensorInfo[]> {
  * await save(`${tmpdir()}/step.safetensors`, { bias: sw.zeros([2]) }, { metadata: { epoch: "3" } });
  * console.log(await loadMetadata(`${tmpdir()}/step.safetensors`)); // { epoch: "3" }
  * ```
- * @throws {@link TensorError} if the file cannot be read, or is of another format.
+ * @throws {@link TensorError} if the file cannot be read or is of another format, or `path` is a folder of several shards.
  * @category Files
  */
 export async function loadMetadata(path: string | URL): Promise<Metadata> {
   const op = "loadMetadata";
-  return (await withFile(op, pathOf(op, path), (source) => safetensorsHeader(op, source))).metadata;
+  const file = resolveModel(op, pathOf(op, path));
+  if (isIndex(file))
+    throw new TensorError(op, `${show(file)} lists shards, which each have their own metadata; name one of them`);
+  return (await withFile(op, file, (source) => safetensorsHeader(op, source))).metadata;
 }
 
 /**

@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import * as sw from "../../src/index.js";
-import { load, loadInfo, readSafetensorsShards, writeSafetensors } from "../../src/io/node.js";
+import { load, loadInfo, loadMetadata, readSafetensorsShards, writeSafetensors } from "../../src/io/node.js";
 import { expectRefusal } from "./kit.js";
 
 const INDEX = "model.safetensors.index.json";
@@ -83,7 +83,11 @@ describe("load", () => {
   it("takes a folder with one file of weights", async () => {
     const folder = folderOf({ "adapter.safetensors": FILES[SECOND], "._adapter.safetensors": Uint8Array.of(0) });
     expect(valuesOf(await load(folder))).toEqual({ b: 2 });
+    expect(await loadMetadata(folder)).toEqual(await loadMetadata(join(folder, "adapter.safetensors")));
   });
+
+  it("has no one metadata for several shards", () =>
+    expectRefusal(() => loadMetadata(folderOf(FILES)), /lists shards.*name one/));
 
   it.each([
     [{ [FIRST]: FILES[FIRST] }, /shards but no model.safetensors.index.json/],

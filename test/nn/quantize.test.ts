@@ -58,6 +58,11 @@ it("passes gradients to the input, as for adapters", () => {
   expectClose(sw.grad((x) => nn.linear(x, weight).sum())(sw.ones([40])), weight.dequantize().sum(0));
 });
 
+it.each([1e-36, 1e-30, 1e30])("keeps the digits of an input of %d", (value) => {
+  const product = nn.linear(sw.full([1, 32], value), nn.quantize(sw.ones([1, 32]))).item();
+  expect(product / (32 * value)).toBeCloseTo(1, 2);
+});
+
 it("refuses what it cannot hold", () => {
   expectRefusal("quantize", () => nn.quantize(sw.ones([32])), "matrix");
   expectRefusal("quantize", () => nn.quantize(sw.ones([1, 32]), { groupSize: 16 }), "multiple of 32");

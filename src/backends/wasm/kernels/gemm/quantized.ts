@@ -28,8 +28,8 @@ export function roundRows(
   rows: readonly Local[],
   scratch: Local,
 ): void {
-  // Adding `shifter` leaves the nearest integer in a float's low bits.
-  const [exponent, least, toUnit, greatest, shifter] = [Infinity, 2 ** -100, 2 ** -14, 2 ** 15 - 1, 1.5 * 2 ** 23].map(
+  // The unit of `least` is the smallest normal float. Adding `shifter` leaves the nearest integer in a float's low bits.
+  const [exponent, least, toUnit, greatest, shifter] = [Infinity, 2 ** -112, 2 ** -14, 2 ** 15 - 1, 1.5 * 2 ** 23].map(
     (value) => local(splatConstant(value, "float32")),
   );
   const [to, stride, fields] = [local(scratch), local(args.strides(0)[0]), 16 / bits];
