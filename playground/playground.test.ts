@@ -152,6 +152,11 @@ describeWithBrowser("the playground", ["--disable-gpu-compositing"], (browser) =
       ["sw.arange(6).reshape(2, 3])", /a \[ is missing in/],
       ["sw.arange(6).slice('1:)", /a closing quote is missing/],
       ["sw.arange(6).reshape([2, 3]\n.flip(0)", /a \) is missing in \.reshape\(\[2, 3\]$/],
+      ["sw.arange(6).reshape((2, 3))", /a list needs square brackets/],
+      ["sw.arange(6).slice(::2)", /a range needs quotes/],
+      ["sw.arange(6).diagonal(offset=1)", /an option must look like/],
+      ["sw.arange(6).diagonal({ offset 1 })", /an option must look like/],
+      ["sw.arange(6).diagonal({ offset: 1 dim1: 0 })", /a comma is missing before dim1/],
       ["sw.arange(6).expand([100000000, 6])", /draws at most 1024/],
       ["sw.arange(1000000000)", /at most 1024/],
       ["sw.arange(6) <b>bold</b>", /found <b>bold<\/b>$/],
@@ -197,7 +202,9 @@ describeWithBrowser("the playground", ["--disable-gpu-compositing"], (browser) =
     const page = await visitBlur();
     const stripes = await png(page, 1201, 2001, (context) => {
       context.fillStyle = "#fff";
-      for (let x = 0; x < 1201; x += 2) context.fillRect(x, 0, 1, 2001);
+      // Halving a picture is enough for stripes that are 2 pixels apart, but not for those that are 3 apart.
+      for (let x = 0; x < 1201; x += 2) context.fillRect(x, 0, 1, 1200);
+      for (let x = 0; x < 1201; x += 3) context.fillRect(x, 1200, 1, 801);
       context.fillStyle = "#f00";
       context.fillRect(0, 0, 1201, 300);
     });
@@ -206,7 +213,7 @@ describeWithBrowser("the playground", ["--disable-gpu-compositing"], (browser) =
     await choose(page, "Edges");
     await framesOf(page, "wasm");
     const inside = Array.from({ length: 90 }, (_, i) => 115 + i);
-    expect(Math.max(...(await coloursAt(page, inside)).flat())).toBeLessThanOrEqual(8);
+    for (const y of [70, 150]) expect(Math.max(...(await coloursAt(page, inside, y)).flat())).toBeLessThanOrEqual(8);
   });
 
   it("reads an SVG, and runs none of its scripts", async () => {
@@ -251,7 +258,8 @@ describeWithBrowser("the playground", ["--disable-gpu-compositing"], (browser) =
         ["move", 0.58, 1],
         ["up", 0.58, 0],
       ] as const) {
-        screen.dispatchEvent(new PointerEvent(`pointer${type}`, { clientX: left + x * width, clientY, buttons }));
+        const fields = { clientX: left + x * width, clientY, buttons, isPrimary: true, bubbles: true };
+        screen.dispatchEvent(new PointerEvent(`pointer${type}`, fields));
       }
       for (let i = 0; i < 2; i++) await new Promise(requestAnimationFrame);
       const { data } = (screen.getContext("2d") as CanvasRenderingContext2D).getImageData(136, 95, 48, 1);
@@ -259,6 +267,24 @@ describeWithBrowser("the playground", ["--disable-gpu-compositing"], (browser) =
     });
     // Only the hottest third of the palette has so much green.
     expect(Math.min(...greens)).toBeGreaterThan(120);
+  });
+
+  it("follows a stroke that leaves the plate and comes back", async () => {
+    const { page } = await visit("heat");
+    await page.uncheck("#burners");
+    await page.hover("#screen");
+    const { x, y, width, height } = (await page.locator("#screen").boundingBox()) ?? expect.unreachable();
+    // The brightest that the middle of the way back ever gets, since the heat soon spreads.
+    await page.evaluate(`globalThis.green = 0;
+      new MutationObserver(() => {
+        green = Math.max(green, document.querySelector("canvas").getContext("2d").getImageData(96, 135, 1, 1).data[1]);
+      }).observe(document.querySelector("#timings"), { childList: true })`);
+    await page.mouse.down();
+    await page.mouse.move(x + 0.3 * width, y + 1.1 * height);
+    await page.mouse.move(x + 0.3 * width, y + 0.4 * height);
+    await page.mouse.up();
+    await framesOf(page, "wasm");
+    expect(await page.evaluate("green")).toBeGreaterThan(120);
   });
 
   it("computes on cpu away from the page's thread", async () => {

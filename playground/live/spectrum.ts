@@ -16,7 +16,7 @@ const [LIT, DIMMED] = [
   [90, 52, 20],
   [22, 32, 64],
 ];
-/** Cycles a pixel, a little past the corners of the spectrum. */
+/** Cycles per pixel, a little past the corners of the spectrum. */
 const HIGHEST = 0.71;
 
 function draw(pixels: sw.Tensor, low: number, high: number): sw.Tensor {

@@ -18,26 +18,34 @@ function trace([fromX, fromY]: Point, [toX, toY]: Point): void {
     Math.round(cells * (from + ((to - from) * step) / steps)) / cells;
   for (let step = 0; step <= steps; step++) {
     const point: Point = [snap(fromX, toX, step, COLUMNS), snap(fromY, toY, step, ROWS)];
-    crossed.set(`${point}`, point);
+    if (point.every((fraction) => fraction >= 0 && fraction <= 1)) crossed.set(`${point}`, point);
   }
+}
+
+function pointOf({ clientX, clientY }: PointerEvent): Point {
+  const { left, top, width, height } = screen.getBoundingClientRect();
+  return [(clientX - left) / width, (clientY - top) / height];
 }
 
 function follow(event: PointerEvent): void {
-  // The filters share the screen.
-  const isDown = event.buttons === 1 && location.hash === "#heat";
-  const { left, top, width, height } = screen.getBoundingClientRect();
+  if (!event.isPrimary) return;
+  if (event.buttons !== 1) finger = undefined;
+  if (finger === undefined) return;
   // A browser merges the moves of one frame into one event.
-  for (const { clientX, clientY } of isDown ? [...(event.getCoalescedEvents?.() ?? []), event] : []) {
-    const point: Point = [(clientX - left) / width, (clientY - top) / height];
-    trace(finger ?? point, point);
+  for (const point of [...(event.getCoalescedEvents?.() ?? []), event].map(pointOf)) {
+    trace(finger, point);
     finger = point;
   }
-  if (!isDown || event.type === "pointerleave") finger = undefined;
 }
 
-for (const type of ["pointerdown", "pointermove", "pointerup", "pointerleave"] as const) {
-  screen.addEventListener(type, follow);
-}
+screen.addEventListener("pointerdown", (event) => {
+  // The filters share the screen.
+  if (!event.isPrimary || event.buttons !== 1 || location.hash !== "#heat") return;
+  finger = pointOf(event);
+  trace(finger, finger);
+});
+// These are on the window, because a stroke may leave the screen and come back.
+for (const type of ["pointermove", "pointerup", "pointercancel"] as const) addEventListener(type, follow);
 
 /** The points that have been touched since the last call. A finger that rests goes on touching its own. */
 export function takeStroke(): Point[] {

@@ -12,6 +12,9 @@ function diagnose(text: string, place: number): string {
     const surplus = bare.split(open).length - bare.split(close).length;
     if (surplus !== 0) return `a ${surplus > 0 ? close : open} is missing`;
   }
+  if (bare.includes("(")) return "a list needs square brackets, like [2, 3],";
+  if (/\w=|{\s*\w+\b(?!\s*:)/.test(bare)) return "an option must look like { offset: 1 }";
+  if (bare.replace(/{.*}/s, "").includes(":")) return 'a range needs quotes, like "1:3",';
   const [token] = /^(?:"[^"]*"|'[^']*'|[-\w.]+|\S)?/.exec(text.slice(place)) as RegExpExecArray;
   if (/[\]}"']$|[\w\]}"']\s+$/.test(text.slice(0, place)) && /^[-\w"'[{]/.test(token)) {
     return `a comma is missing before ${token}`;

@@ -76,7 +76,8 @@ function* stepsOf(text: string): Generator<Step> {
   let tensor = count(Number(start[2]));
   yield describe(start[1], tensor);
   for (let rest = text.slice(start[0].length).trim(); rest !== "" && rest !== ";"; ) {
-    const call = /^\.(\w+)(?:\(([^()]*)\)|(?![\w(]))/.exec(rest);
+    // The arguments may hold inner parentheses, so that a Python tuple gets an error of its own.
+    const call = /^\.(\w+)(?:\(((?:[^()]|\([^()]*\))*)\)|(?![\w(]))/.exec(rest);
     if (call === null) {
       const [line] = rest.split("\n");
       const isUnclosed = /^\.\w+\(/.test(rest);
