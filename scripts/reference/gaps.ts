@@ -11,16 +11,17 @@ function useOf({ name, parent, kind }: DeclarationReflection): RegExp {
   // A method that a symbol names is used through syntax, so any example will do.
   if (name.startsWith("[")) return /```/;
   if (kind === ReflectionKind.Method) return new RegExp(`(?<!sw)\\.${name}\\b`);
-  const namespace = parent?.name.split("/")[1] ?? "sw";
+  const namespace = parent?.kindOf(ReflectionKind.Namespace) ? parent.name : (parent?.name.split("/")[1] ?? "sw");
   return new RegExp(`(?<![\\w)\\]]\\.|\\w)(${namespace}\\.)?${name}[(<]`);
 }
 
-/** What the comment of an export, or of a class's method, lacks. `unfiled` is the category of those that name none. */
+/** What the comment of an export, a namespace's function or a class's method lacks. `unfiled` is the category of those that name none. */
 export function gapsOf(reflection: DeclarationReflection, unfiled: string): string[] {
   const { parent, signatures = [] } = reflection;
   const isExport = parent?.kindOf(ReflectionKind.Module);
   const isMethod = reflection.kindOf(ReflectionKind.Method) && parent?.kindOf(ReflectionKind.Class);
-  if (!isExport && (!isMethod || parent?.name === ONE_EXAMPLE_FOR_ALL_METHODS)) return [];
+  const isInNamespace = reflection.kindOf(ReflectionKind.Function) && parent?.kindOf(ReflectionKind.Namespace);
+  if (!isExport && !isInNamespace && (!isMethod || parent?.name === ONE_EXAMPLE_FOR_ALL_METHODS)) return [];
 
   const comments = [reflection, ...signatures].flatMap(({ comment }) => comment ?? []);
   const examples = Comment.combineDisplayParts(comments.flatMap((each) => each.getTag("@example")?.content ?? []));

@@ -19,7 +19,8 @@ function find(rows, typed) {
   const query = typed
     .trim()
     .toLowerCase()
-    .replace(/^sw\.|^how (to|do i) |\(\)$/g, "")
+    .replace(/^(sw|np|numpy|torch|tf)\.|^how (to|do i) |\(\)$/g, "")
+    .replace(/^[a-z]\./, "tensor.")
     .replace(/^stridewise\//, "stridewise.");
   const words = query.replace(FILLER_WORDS, "").match(/\S+/g);
   if (words === null) return [];

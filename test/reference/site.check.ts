@@ -45,6 +45,8 @@ describeInChromium("the search", (openPage) => {
     const { page, errors } = await openSearch();
     expect((await linksFor(page, "Tensor.cumsum"))[0]).toBe(`${TENSOR}#cumsum`);
     expect((await linksFor(page, "sw.cumsum()"))[0]).toBe("functions/stridewise.cumsum.html");
+    expect((await linksFor(page, "np.cumsum"))[0]).toBe("functions/stridewise.cumsum.html");
+    expect((await linksFor(page, "x.cumsum"))[0]).toBe(`${TENSOR}#cumsum`);
     expect((await linksFor(page, "linalg.solve"))[0]).toBe("functions/stridewise_linalg.solve.html");
     expect((await linksFor(page, "kronecker product"))[0]).toBe("functions/stridewise.kron.html");
     expect((await linksFor(page, "write a backend"))[0]).toBe(`${GUIDE}#a-backend`);

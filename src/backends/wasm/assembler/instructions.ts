@@ -222,7 +222,15 @@ export const memory = {
 
 let relaxed: boolean | undefined;
 
-/** Whether this engine has the `relaxed_` instructions. Node 20 has not. */
+/**
+ * Whether this engine has the `relaxed_` instructions. Node 20 has not.
+ * @example
+ * ```ts
+ * import { asm } from "stridewise/extend";
+ *
+ * console.log(typeof asm.hasRelaxedSimd()); // boolean
+ * ```
+ */
 export function hasRelaxedSimd(): boolean {
   relaxed ??= WebAssembly.validate(
     assemble(false, 0, () => local(f32x4.relaxed_madd(v128.zero, v128.zero, v128.zero))),
