@@ -99,6 +99,9 @@ export async function measure(
   return entries.map(({ timing }) => timing);
 }
 
+/** One start varies much more than a batch of calls does, so it takes this many times the samples. */
+const COLD_FACTOR = 5;
+
 /** Start-up: every sample is a new process or page. */
 export async function measureCold(
   runtime: Runtime,
@@ -114,7 +117,7 @@ export async function measureCold(
     samples: [] as number[],
   }));
   const sound = (): typeof entries => entries.filter(({ timing }) => !timing.problem);
-  for (let batch = 0; batch < effort.batches; batch++) {
+  for (let batch = 0; batch < COLD_FACTOR * effort.batches; batch++) {
     for (const entry of rotated(sound(), batch)) {
       const host = await runtime.open(entry.contestant);
       try {
