@@ -150,8 +150,11 @@ function flatten(op: string, values: unknown, shape: Shape, dtype: DType, isGues
   };
   const visit = (list: unknown, dim: number): void => {
     if (!isList(list) || list.length !== shape[dim]) {
-      const found = `${show(list)} where ${shape[dim]} items belong`;
-      throw new TensorError(op, `the arrays begin as shape ${show(shape)}, but have ${found}; make rows equally long`);
+      const found = `${show(list)} where an array of length ${shape[dim]} was expected`;
+      throw new TensorError(
+        op,
+        `the first rows give shape ${show(shape)}, but there is ${found}; make rows equally long`,
+      );
     }
     if (dim < shape.length - 1) {
       for (let i = 0; i < list.length; i++) visit(list[i], dim + 1);

@@ -521,7 +521,7 @@ export class Tensor<D extends DType = DType> {
     const { storage } = this;
     if (this.owner === Owner.collector) reclaim(this);
     if (this.released) {
-      const remedy = "return it from the scope or compiled function that made it, or pass it to keep";
+      const remedy = "dispose it later, return it from the scope or compiled function that made it, or pass it to keep";
       throw new TensorError(op, `a tensor (${this.summary}) was released; ${remedy}`);
     }
     if (storage.device.closed) {
@@ -606,7 +606,10 @@ export class Tensor<D extends DType = DType> {
 
   private single(op: string): this {
     if (this.numel === 1) return this;
-    throw new TensorError(op, `shape ${show(this.layout.shape)} must have one cell; reduce it, or use toArray`);
+    throw new TensorError(
+      op,
+      `it needs exactly one cell, but the shape is ${show(this.layout.shape)}; reduce it, or use toArray`,
+    );
   }
 
   private read(op: string, layout = this.layout): StoredArray | Promise<StoredArray> {

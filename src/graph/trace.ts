@@ -100,9 +100,9 @@ export class Trace implements Capture, Watcher, Launches {
   }
 
   /** Ends the trace, because the function does what a graph cannot repeat. */
-  refuse(obstacle: string): never {
+  refuse(obstacle: string, remedy = "do that outside of it"): never {
     this.obstacle ??= obstacle;
-    throw new TensorError(this.op, `the function ${obstacle}; do that outside of it`);
+    throw new TensorError(this.op, `the function ${obstacle}; ${remedy}`);
   }
 
   #refuseEscape(): never {
@@ -145,7 +145,11 @@ export class Trace implements Capture, Watcher, Launches {
 
   touched(leaf: Leaf, changes: boolean): void {
     if (!this.isOutside(leaf)) return;
-    if (changes || this.#portNodes.has(leaf)) this.refuse("uses the .grad of a tensor from outside, as backward does");
+    if (changes || this.#portNodes.has(leaf))
+      this.refuse(
+        "calls backward or uses .grad for a tensor that it did not make",
+        "use grad, or do that outside of it",
+      );
     this.#outer?.touched(leaf, changes);
   }
 

@@ -54,7 +54,7 @@ type Ranks = readonly [number, number];
 function checkRanks(call: Call, a: Tensor, b: Tensor, ranks: Ranks): void {
   const cannot = (): string => `cannot multiply ${show(a.shape)} by ${show(b.shape)}`;
   if (a.ndim !== ranks[0] || b.ndim !== ranks[1])
-    call.refuse(`${cannot()}; give ranks ${ranks[0]} and ${ranks[1]}, or use matmul`);
+    call.refuse(`${cannot()}; give a ${ranks[0]}-D and a ${ranks[1]}-D tensor, or use matmul`);
   if (ranks[0] === 3 && a.size(0) !== b.size(0)) call.refuse(`${cannot()}; give equally many matrices, or use matmul`);
 }
 

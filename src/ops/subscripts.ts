@@ -249,7 +249,7 @@ function writeUnder(call: Call, { x, dim, arrays: [mask] }: Selection, given: Op
     } else {
       const ranks = ranksOf(mask);
       const places = call.empty(ranks.layout.shape, "int32");
-      const fault = `there are ${count} values, but the mask selects another number; give that many, or one`;
+      const fault = `there are ${count} values, but the mask selects a different number of cells; give that many, or one`;
       if (mask.numel === 0 && count !== 0) call.refuse(fault);
       call.launch({
         program: numbering(),

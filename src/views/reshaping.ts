@@ -57,7 +57,7 @@ export function inferShape(op: string, from: Shape, sizes: unknown): Shape {
     throw new TensorError(
       op,
       `cannot arrange the ${count} elements of ${show(from)} as ${show(wanted)}; ` +
-        "the sizes must multiply to that, with at most one −1, and no 0 beside it",
+        "the sizes must multiply to that, with at most one −1, which cannot be combined with a 0",
     );
   }
   return checkLimits(op, shape);

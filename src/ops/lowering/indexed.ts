@@ -97,7 +97,7 @@ export class IndexedLoop {
     if (fits || this.#index.numel === 0) return;
     this.#call.refuse(
       `an index of shape ${show(this.#index.shape)} does not fit ${name} of ${show(x.shape)}; ` +
-        `it needs as many dims, and none longer${free === undefined ? "" : ` but dim ${free}`}`,
+        `it must have the same rank, and be no longer in any dim${free === undefined ? "" : ` but ${free}`}`,
     );
   }
 
