@@ -70,6 +70,14 @@ describe.each(["cpu", "wasm"])("on %s", (backend) => {
     expect(sw.tensor([200], { dtype: "uint8", backend }).add(100).item()).toBe(44);
   });
 
+  it("a wider out widens integers also if it has a history, or the operation may fault", () => {
+    const x = sw.tensor([-128], { dtype: "int8", backend });
+    const tracked = () => sw.ones([1], { dtype: "float64", backend, requiresGrad: true }).clone();
+    expect(x.add(x, { out: tracked() }).item()).toBe(-256);
+    expect(x.atan({ out: tracked() }).item()).toBeCloseTo(Math.atan(-128), 14);
+    expect(x.div(-1, { roundingMode: "floor", out: sw.zeros([1], { dtype: "int32", backend }) }).item()).toBe(128);
+  });
+
   it.each([
     ["uint8", [0, 0, 0, 2, 255, 255]],
     ["int16", [0, -32768, -2, 2, 32767, 32767]],

@@ -6,11 +6,12 @@ import type { DType, Scalar, ValueType } from "../../core/dtypes.js";
 import { isFloat } from "../../core/dtypes.js";
 import { show, TensorError } from "../../core/errors.js";
 import { isScalar } from "../../core/host.js";
-import { scalarType, widenedFor } from "../../core/promotion.js";
+import { promote, scalarType } from "../../core/promotion.js";
 import { scope } from "../../core/scope.js";
 import { settings as chosen } from "../../core/settings.js";
 import { checkTensor, Tensor } from "../../core/tensor.js";
 import { ReplayCache } from "../../graph/replay.js";
+import { isHalf } from "../../kernels/conversions.js";
 import type { Value } from "../../kernels/expr.js";
 import { toValue } from "../../kernels/expr.js";
 import { NONE } from "../../kernels/kernel.js";
@@ -151,7 +152,7 @@ export function elementwise<
     if (target !== undefined) {
       // A fault must leave the target as it was.
       if (tracked || (variant.program.canFault && device.synchronous))
-        return applyAside(op, operands, options, target, tracked);
+        return applyAside(op, operands, options, target, tracked, variant.dtype);
       if (!dense || variant.program.inputs.length === 0) checkShape(op, target, shapeOf(op, operands));
       launchMap(op, variant, operands, scalars, target);
       return target;
@@ -183,8 +184,15 @@ export function elementwise<
     recordRules(name, gradient, args as never, result, unrounded);
   }
 
-  /** Computes a result of its own, and copies that to `target`. */
-  function applyAside(op: string, operands: Operands, options: Options, target: Tensor, tracked: boolean): Tensor {
+  /** Computes a result of its own in `dtype`, and copies that to `target`. */
+  function applyAside(
+    op: string,
+    operands: Operands,
+    options: Options,
+    target: Tensor,
+    tracked: boolean,
+    dtype: DType,
+  ): Tensor {
     const { device } = context;
     context.device = target.storage.device;
     try {
@@ -192,9 +200,9 @@ export function elementwise<
         // A wider target widens the arithmetic, as it does when it is written directly.
         const safe = operands.map((x) => {
           const kept = tracked ? spared(op, x, target) : x;
-          return kept instanceof Tensor && isFloat(kept.dtype) && !formula.compares
-            ? typed(kept, widenedFor(kept.dtype, target.dtype))
-            : kept;
+          // A condition stays boolean, and 16 bits would round an integer.
+          const isFixed = !(kept instanceof Tensor) || kept.dtype === "bool" || isHalf(dtype);
+          return isFixed || promote(kept.dtype, dtype) !== dtype ? kept : typed(kept, dtype);
         });
         deliver(op, target, apply(op, safe, options, undefined));
       });
