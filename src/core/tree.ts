@@ -55,7 +55,11 @@ const secrecyOf = memoizeWeakly((prototype: object): { isSecretive: boolean } =>
 
 /** Whether `value` may have state that no walk sees, and that a copy would lack. */
 export function hasHiddenState(value: unknown): boolean {
-  return isBranch(value) && isInstance(value) && secrecyOf(Object.getPrototypeOf(value)).isSecretive;
+  return (
+    (isBranch(value) || value instanceof DataView) &&
+    isInstance(value) &&
+    secrecyOf(Object.getPrototypeOf(value)).isSecretive
+  );
 }
 
 /** Whether no copy can stand for `branch`: a function in one of its fields may be bound to it, as an arrow function is. */

@@ -120,6 +120,17 @@ describe.each([
     expect([2, 3].map((k) => fn(new Scale(k), sw.ones([1])).item())).toEqual([2, 3]);
   });
 
+  it("a DataView is read anew at each call", () => {
+    const fn = prepare((view, x) => x.mul(view.getUint8(0)));
+    const bytes = new Uint8Array(1);
+    const view = new DataView(bytes.buffer);
+    const resultAt = (k) => {
+      bytes[0] = k;
+      return fn(view, sw.ones([1])).item();
+    };
+    expect([2, 3].map(resultAt)).toEqual([2, 3]);
+  });
+
   it("a step that met a bad index leaves the next one unharmed", () => {
     const w = leaf([1, 2]);
     const fn = prepare((index) => void w.indexSelect(0, index).sum().backward());
