@@ -41,6 +41,15 @@ const OPTIONS = {
 
 /** A trace in which an example may also write to its own part of an argument. */
 class ExampleTrace extends OneRunTrace {
+  /** The storages of the arguments whose examples have got new histories. The arguments get those only at the end. */
+  readonly #rewritten = new Set<Storage>();
+
+  override used(tensor: Tensor): void {
+    if (this.#rewritten.has(tensor.storage))
+      this.refuse("writes to an example under vmap, and then uses the whole batch");
+    super.used(tensor);
+  }
+
   override record(op: string, launch: Launch): void {
     for (const { buffer } of launch.outputs) {
       const port = this.#portOf(buffer);
@@ -52,6 +61,7 @@ class ExampleTrace extends OneRunTrace {
 
   override rewrote(target: Tensor): Layout | undefined {
     const port = this.#portOf(target.storage);
+    if (port) this.#rewritten.add(port.real.storage);
     return port && !this.hasAliases(target.storage) ? port.standIn.layout : super.rewrote(target);
   }
 

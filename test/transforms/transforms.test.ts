@@ -76,6 +76,7 @@ describe("vmap", () => {
       [() => sw.vmap((x) => x.mul(w).sum().backward())(xs), /\.grad/],
       [() => sw.vmap((x) => x.mul(2).retainGrad())(w), /retainGrad/],
       [() => sw.vmap((x) => x.mul_(2))(leaf([1, 2])), /leaf/],
+      [() => sw.vmap((x) => x.mul_(w).add(xs.sum()))(xs), /then uses the whole batch/],
       [() => sw.vmap((a, b) => a.add(b))(xs, total), /sizes \[3, 2\]/],
       [() => sw.vmap((x) => x)(sw.tensor(1)), /inDims has 0.*\[\]/],
       [() => sw.vmap((x) => x, { outDims: 2 })(xs), /outDims has 2/],
