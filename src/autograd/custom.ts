@@ -14,7 +14,7 @@ const OP = "customGradient";
 
 /**
  * The gradient of a {@link customGradient}: from the result's gradient, the result and the arguments, one for each
- * argument. `undefined` stands for zeros, and an only argument's needs no array.
+ * argument. In the array, `undefined` stands for zeros. The first argument's alone needs no array.
  * @category Gradients
  */
 export type CustomBackward<A extends unknown[], R = Tensor> = (
@@ -34,8 +34,17 @@ function checkedGradient(given: unknown, input: Tensor, index: number): Tensor {
 function backwardOf<A extends unknown[], R>(backward: CustomBackward<A, R>, result: Tree<R>, args: A): Backward {
   return (grads, wanted) => {
     if (!wanted.slice(0, args.length).includes(true)) return [...args.map(() => undefined), ...grads];
-    const all = result.tensors.map(({ shape, dtype }, i) => grads[i] ?? filled(OP, shape, dtype, 0));
-    const given = [checkSynchronous(OP, backward(result.with(all), result.with(result.tensors), ...args))].flat();
+    // The rule may write to its gradients, which may be other tensors' too.
+    const all = result.tensors.map(({ shape, dtype }, i) =>
+      grads[i] ? copied(OP, grads[i]) : filled(OP, shape, dtype, 0),
+    );
+    const returned = checkSynchronous(OP, backward(result.with(all), result.with(result.tensors), ...args));
+    const given = [returned ?? []].flat();
+    if (given.length > args.length || wanted.slice(given.length, args.length).includes(true))
+      throw new TensorError(
+        OP,
+        `the rule gave ${given.length} gradients for ${args.length} arguments; give one for each`,
+      );
     const own = args.map((x, i) =>
       wanted[i] && given[i] != null ? checkedGradient(given[i], x as Tensor, i) : undefined,
     );
@@ -89,7 +98,7 @@ function callWithRule<A extends unknown[], R>(forward: (...args: A) => R, backwa
  * console.log(sw.grad((x: sw.Tensor) => steep(x).sum())(sw.tensor([0.5, 2])).toArray()); // [1, 0]
  * ```
  * @throws {@link TensorError} from a call, if `forward` gives no tensor or a nested argument requires a gradient;
- * from a backward pass, if a gradient does not match its argument.
+ * from a backward pass, if a gradient is missing or does not match its argument.
  * @category Gradients
  */
 export function customGradient<A extends unknown[], R = Tensor>(

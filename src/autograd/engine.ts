@@ -112,8 +112,11 @@ class Totals {
     const totals = this.at(node) ?? [];
     for (const { slot, hook } of node.hooks ?? []) {
       const before = totals[slot];
-      const after = before && checkSynchronous("registerHook", hook(twinOf(before, Owner.scope)));
-      if (!(before && after instanceof Tensor)) continue;
+      if (!before) continue;
+      // A hook may write to the gradient, which may be another tensor's too.
+      const own = copied("registerHook", before);
+      const given = checkSynchronous("registerHook", hook(own));
+      const after = given instanceof Tensor ? given : own;
       if (!after.checkAny("registerHook").isSameSizeAs(before) || after.storage.device !== before.storage.device)
         throw new TensorError(
           "registerHook",

@@ -280,6 +280,35 @@ it("a gradient through an inner gradient has no history, which a training loop w
   expect([value.item(), grad.item(), value.requiresGrad, grad.requiresGrad]).toEqual([144, 144, false, false]);
 });
 
+it.each([
+  ["nothing", () => undefined, /0 gradients for 2/],
+  ["too few gradients", (grad) => grad, /1 gradients for 2/],
+  ["too many gradients", (grad) => [grad, grad, grad], /3 gradients for 2/],
+])("customGradient refuses a rule that gives %s", (_, rule, cause) => {
+  const sum = sw.customGradient((a: sw.Tensor, b: sw.Tensor) => a.add(b), rule);
+  expect(() => sum(leaf([1]), leaf([2])).backward()).toThrow(cause);
+});
+
+function withTriplingHook(x: sw.Tensor) {
+  const y = x.clone();
+  y.registerHook((grad) => void grad.mul_(3));
+  return y;
+}
+
+it.each([
+  ["rule", sw.customGradient(sw.clone, (grad) => grad.mul_(3))],
+  ["hook", withTriplingHook],
+])("a %s that writes to its gradient changes no other", (_, tripled) => {
+  const [a, b, seed] = [leaf([1, 1]), leaf([1, 1]), sw.tensor([1, 2])];
+  const [before, after] = [b.clone(), tripled(a)];
+  before.add(after).backward(seed);
+  expect([a.grad, b.grad, seed].map((x) => x.toArray())).toEqual([
+    [3, 6],
+    [1, 2],
+    [1, 2],
+  ]);
+});
+
 it("customGradient refuses a nested tensor, whose gradient would be lost", () => {
   const first = sw.customGradient(
     (list: sw.Tensor[]) => list[0].clone(),
