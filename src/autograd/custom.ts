@@ -40,7 +40,7 @@ function backwardOf<A extends unknown[], R>(backward: CustomBackward<A, R>, resu
     );
     const returned = checkSynchronous(OP, backward(result.with(all), result.with(result.tensors), ...args));
     const given = [returned ?? []].flat();
-    if (given.length > args.length || wanted.slice(given.length, args.length).includes(true))
+    if (wanted.slice(given.length, args.length).includes(true))
       throw new TensorError(
         OP,
         `the rule gave ${given.length} gradients for ${args.length} arguments; give one for each`,

@@ -283,10 +283,21 @@ it("a gradient through an inner gradient has no history, which a training loop w
 it.each([
   ["nothing", () => undefined, /0 gradients for 2/],
   ["too few gradients", (grad) => grad, /1 gradients for 2/],
-  ["too many gradients", (grad) => [grad, grad, grad], /3 gradients for 2/],
 ])("customGradient refuses a rule that gives %s", (_, rule, cause) => {
   const sum = sw.customGradient((a: sw.Tensor, b: sw.Tensor) => a.add(b), rule);
   expect(() => sum(leaf([1]), leaf([2])).backward()).toThrow(cause);
+});
+
+it("a custom rule may give a gradient for an optional argument that the call left out", () => {
+  const shifted = sw.customGradient(
+    (x: sw.Tensor, bias?: sw.Tensor) => x.mul(2).add(bias ?? 0),
+    (grad) => [grad.mul(2), grad],
+  );
+  expect(
+    sw
+      .grad((x) => shifted(x).sum())(sw.ones([1]))
+      .toArray(),
+  ).toEqual([2]);
 });
 
 function withTriplingHook(x: sw.Tensor) {
