@@ -1,6 +1,7 @@
 // Checks of what declarations hold, and of what their functions return.
 
 import { show, TensorError } from "../core/errors.js";
+import type { Gradients } from "../core/tape.js";
 import type { Tensor } from "../core/tensor.js";
 import { checkTensor } from "../core/tensor.js";
 import type { Parser } from "../ops/framework/parsers.js";
@@ -63,6 +64,15 @@ export function checkGradient(op: string, name: string, grad: unknown, shape: Sh
   if (broadcastsTo(shape, tensor.shape) && tensor.backend === backend) return tensor;
   const reason = `the gradient of ${name} (${tensor.summary}) has the wrong shape or backend; give shape ${show(shape)} on ${backend}`;
   throw new TensorError(op, reason);
+}
+
+/** Calls `pullback`, and refuses it if it writes to one of `grads`, which may be other tensors' gradients too. */
+export function leavingAlone<R>(op: string, grads: Gradients, pullback: () => R): R {
+  const versions = grads.map((grad) => grad?.storage.version);
+  const given = pullback();
+  if (grads.every((grad, i) => grad?.storage.version === versions[i])) return given;
+  const remedy = "write to a clone, or use the form that is not in place";
+  throw new TensorError(op, `the rule of ${op} wrote to a gradient that it was given; ${remedy}`);
 }
 
 /**

@@ -21,6 +21,7 @@ import {
   checkAmong,
   checkDistinct,
   checkGradient,
+  leavingAlone,
   missingRule,
   nullable,
   recordOf,
@@ -111,7 +112,10 @@ function checkedRule(op: string, name: string, rule: (forward: never) => unknown
 
 /** Apart from `checkedRule`, so that the closure holds no tensor that was not saved. */
 function checkedPullback(op: string, name: string, shape: Shape, pullback: Pullback): Pullback {
-  return (grad, index) => checkGradient(op, name, pullback(grad, index), shape, grad.backend);
+  return (grad, index) => {
+    const given = leavingAlone(op, [grad], () => pullback(grad, index));
+    return checkGradient(op, name, given, shape, grad.backend);
+  };
 }
 
 /**

@@ -9,7 +9,7 @@ import { edgeTo, isTracked } from "../ops/framework/rules.js";
 import type { Shape } from "../views/shape.js";
 import type { AnyRoutine, Args } from "./declaration.js";
 import { isSingle } from "./declaration.js";
-import { checkGradient, takeFrom } from "./fields.js";
+import { checkGradient, leavingAlone, takeFrom } from "./fields.js";
 
 type Rule = NonNullable<AnyRoutine["gradient"]>;
 
@@ -28,9 +28,11 @@ function backwardOf(
   results: string[] | undefined,
 ): Backward {
   return (grads, wanted) => {
-    const given = pullback(
-      results === undefined ? grads[0] : Object.fromEntries(results.map((name, slot) => [name, grads[slot]])),
-      Object.fromEntries(sources.map(({ name }, i) => [name, wanted[i]])),
+    const given = leavingAlone(op, grads, () =>
+      pullback(
+        results === undefined ? grads[0] : Object.fromEntries(results.map((name, slot) => [name, grads[slot]])),
+        Object.fromEntries(sources.map(({ name }, i) => [name, wanted[i]])),
+      ),
     ) as Args | undefined;
     if (given instanceof Tensor) {
       throw new TensorError(

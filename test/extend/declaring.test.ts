@@ -257,6 +257,21 @@ describe("a routine", () => {
     expectRefusal("backward", () => total.backward(), "has since been written to");
   });
 
+  it("refuses a rule that writes to its gradient, which another tensor may share", () => {
+    const routine = doubling({ gradient: () => (grad) => ({ x: grad.mul_(2) }) });
+    const formula = defineFormula({
+      name: "double",
+      operands: ["x"],
+      formula: ({ x }) => x.mul(2),
+      gradient: { x: () => (grad) => grad.mul_(2) },
+    });
+    for (const double of [routine, formula]) {
+      const sum = (x) => double(x).add(x).square();
+      for (const fn of [sum, sw.compile(sum), sw.vmap(sum)])
+        expect(() => sw.grad((x) => fn(x).sum())(sw.ones([2, 2]))).toThrow("the rule of double wrote to a gradient");
+    }
+  });
+
   it("refuses wrong calls", () => {
     expectRefusal("smooth", () => smooth(sw.tensor(1)), "x needs at least 1 dims");
     expectRefusal("smooth", () => smooth(sw.ones([2]), { reverse: 1 } as never), "reverse must be true or false");
