@@ -92,6 +92,7 @@ export const isclose: <E extends DType = "bool">(
   positional: { x: arg.anyOperand, other: arg.anyOperand },
   options: TOLERANCES,
   out: true,
+  compares: true,
   run: ({ x, other, ...tolerances }) => areClose(x, other, tolerances),
   gradient: {},
 });

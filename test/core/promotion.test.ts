@@ -70,6 +70,34 @@ describe.each(["cpu", "wasm"])("on %s", (backend) => {
     expect(sw.tensor([200], { dtype: "uint8", backend }).add(100).item()).toBe(44);
   });
 
+  it.each([
+    ["float32", "float64", ["sum", "mean", "prod", "cumsum", "dot", "outer", "exp"]],
+    ["int8", "float64", ["dot", "outer"]],
+    ["int8", "complex128", ["sqrt", "log2"]],
+    ["bool", "float64", ["exp"]],
+    ["complex64", "complex128", ["sqrt", "rsqrt", "square", "log2", "mul", "sum", "prod", "cumsum", "dot"]],
+    ["complex64", "float64", ["abs"]],
+  ])("%s is computed at the width of a %s out, with or without a history", (dtype, outType, names) => {
+    const reals = sw.tensor([100.1, 0.7, 90.3], { backend });
+    const x = dtype === "complex64" ? sw.complex(reals, reals.sqrt()) : reals.astype(dtype);
+    const wide = x.astype(x.isComplex() ? "complex128" : "float64");
+    for (const name of names) {
+      const rest = (z) => (name === "cumsum" ? [0] : ["dot", "outer", "mul"].includes(name) ? [z] : []);
+      const wanted = wide[name](...rest(wide)).astype(outType);
+      for (const requiresGrad of [false, true]) {
+        const out = sw.zeros(wanted.shape, { dtype: outType, backend, requiresGrad }).clone();
+        expect(sw.allclose(x[name](...rest(x), { out }), wanted, { rtol: 1e-14, atol: 0 }), name).toBe(true);
+      }
+    }
+  });
+
+  it("a wider out leaves a comparison at its own precision", () => {
+    const z = { re: 0.1, im: 0.2 };
+    const out = sw.zeros([1], { dtype: "float64", backend, requiresGrad: true }).clone();
+    expect(sw.tensor([z], { backend }).isclose(z, { rtol: 0, atol: 0, out }).item()).toBe(1);
+    expect(sw.tensor([z], { backend }).eq(z, { out }).item()).toBe(1);
+  });
+
   it("a wider out widens integers also if it has a history, or the operation may fault", () => {
     const x = sw.tensor([-128], { dtype: "int8", backend });
     const tracked = () => sw.ones([1], { dtype: "float64", backend, requiresGrad: true }).clone();

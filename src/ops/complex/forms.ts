@@ -24,7 +24,7 @@ export type Args = Readonly<Record<string, Tensor>>;
 /** Calls the real operation with some of the arguments replaced. */
 export type Original = (changes?: Readonly<Record<string, unknown>>) => Tensor;
 
-export interface Form extends Pick<Declaration<Parsers, Parsers, Tensor>, "fuse" | "repeatable"> {
+export interface Form extends Pick<Declaration<Parsers, Parsers, Tensor>, "compares" | "fuse" | "repeatable"> {
   run(args: Args, original: Original, call: Call): Tensor;
   readonly gradient?: Readonly<Record<string, (forward: Args) => (grad: Tensor) => Tensor>>;
 }

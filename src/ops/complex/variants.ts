@@ -8,7 +8,7 @@ import { memoize } from "../../kernels/cache.js";
 import type { Call } from "../framework/call.js";
 import type { Implementation, OperationInfo } from "../framework/methods.js";
 import { infoOf, involvesComplex } from "../framework/methods.js";
-import { operation } from "../framework/operation.js";
+import { operation, PROMOTING } from "../framework/operation.js";
 import * as arg from "../framework/parsers.js";
 import { unchanged } from "../framework/rules.js";
 import { spared } from "../framework/writes.js";
@@ -51,8 +51,7 @@ import { cumprod, prod } from "./running.js";
 
 const unchecked: arg.Parser<unknown> = (op, _, value) => (value instanceof Tensor ? value.checkAny(op) : value);
 
-/** The operands that decide a result's dtype, and the values and factors that must fit that dtype. */
-const PROMOTING = ["x", "other", "a", "b", "tensor1", "tensor2"];
+/** The values and factors that must fit the dtype that the operands decide. */
 const ADOPTING = ["src", "source", "value", "values", "alpha", "beta"];
 
 /** The variant of the operation `fn` that has `form`. It takes the same arguments, and leaves most checks to `fn`. */
@@ -188,8 +187,8 @@ const FORMS: Readonly<Record<string, Form>> = {
   prod,
   cumprod,
 
-  "eq isfinite": combining(logicalAnd),
-  "ne isnan isinf": combining(logicalOr),
+  "eq isfinite": { ...combining(logicalAnd), compares: true },
+  "ne isnan isinf": { ...combining(logicalOr), compares: true },
   "all any countNonzero": ofTruth,
   var: combining(add),
   std: combining(hypot),

@@ -2,16 +2,15 @@
 
 import { context } from "../../core/context.js";
 import { allocate, launchMap } from "../../core/dispatch.js";
-import type { DType, Scalar, ValueType } from "../../core/dtypes.js";
-import { isFloat } from "../../core/dtypes.js";
+import type { DType, RealDType, Scalar, ValueType } from "../../core/dtypes.js";
+import { DTYPE_NAMES, isFloat } from "../../core/dtypes.js";
 import { show, TensorError } from "../../core/errors.js";
 import { isScalar } from "../../core/host.js";
-import { promote, scalarType } from "../../core/promotion.js";
+import { scalarType } from "../../core/promotion.js";
 import { scope } from "../../core/scope.js";
 import { settings as chosen } from "../../core/settings.js";
 import { checkTensor, Tensor } from "../../core/tensor.js";
 import { ReplayCache } from "../../graph/replay.js";
-import { isHalf } from "../../kernels/conversions.js";
 import type { Value } from "../../kernels/expr.js";
 import { toValue } from "../../kernels/expr.js";
 import { NONE } from "../../kernels/kernel.js";
@@ -27,7 +26,6 @@ import { callComplex, involvesComplex, published } from "./methods.js";
 import type { Parsers } from "./parsers.js";
 import { isOptions, optional, parseOptions, scalar, tensor } from "./parsers.js";
 import { isTracked, recordRules } from "./rules.js";
-import { typed } from "./widening.js";
 import { checkShape, checkTogether, checkWritable, deliver, spared } from "./writes.js";
 
 type Operands = readonly (Operand | undefined)[];
@@ -110,8 +108,9 @@ export function elementwise<
     return key;
   }
 
-  function apply(op: string, operands: Operands, options: Options, target: Tensor | undefined): Tensor {
-    let kinds = target === undefined ? 0 : target.storage.dtypeIndex + 1;
+  /** Without a target, `width` may name the result's dtype, which then widens the arithmetic as a target's does. */
+  function apply(op: string, operands: Operands, options: Options, target: Tensor | undefined, width?: DType): Tensor {
+    let kinds = target ? target.storage.dtypeIndex + 1 : width ? DTYPE_NAMES.indexOf(width as RealDType) + 1 : 0;
     let first = target;
     let dense = true;
     let tracked = target?.edge !== undefined;
@@ -141,7 +140,7 @@ export function elementwise<
     const key = options === defaults ? kinds : keyWith(kinds, options);
     let variant = variants.get(key);
     if (variant === undefined) {
-      variant = variantOf(op, formula, operands, options, target?.dtype);
+      variant = variantOf(op, formula, operands, options, target?.dtype ?? width);
       variants.set(key, variant);
     }
     check?.(op, operands, variant.dtype);
@@ -197,14 +196,8 @@ export function elementwise<
     context.device = target.storage.device;
     try {
       scope(() => {
-        // A wider target widens the arithmetic, as it does when it is written directly.
-        const safe = operands.map((x) => {
-          const kept = tracked ? spared(op, x, target) : x;
-          // A condition stays boolean, and 16 bits would round an integer.
-          const isFixed = !(kept instanceof Tensor) || kept.dtype === "bool" || isHalf(dtype);
-          return isFixed || promote(kept.dtype, dtype) !== dtype ? kept : typed(kept, dtype);
-        });
-        deliver(op, target, apply(op, safe, options, undefined));
+        const safe = tracked ? operands.map((x) => spared(op, x, target)) : operands;
+        deliver(op, target, apply(op, safe, options, undefined, formula.compares ? undefined : dtype));
       });
     } finally {
       context.device = device;

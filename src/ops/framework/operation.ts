@@ -14,6 +14,7 @@ import type { Parsed, Parsers } from "./parsers.js";
 import { anyTensor, checkOptions, isOptions, optional, tensor } from "./parsers.js";
 import type { GradientRules } from "./rules.js";
 import { recordRules } from "./rules.js";
+import { asWideAs } from "./widening.js";
 import { checkWritable, deliver, spared } from "./writes.js";
 
 /** Everything about one operation. */
@@ -28,6 +29,8 @@ export interface Declaration<P extends Parsers, O extends Parsers, R> {
   readonly inPlace?: boolean;
   /** Whether it takes `{ out }`. */
   readonly out?: boolean;
+  /** Whether it compares values, which a wider `out` must then leave at their own precision. */
+  readonly compares?: boolean;
   /** Whether `out` may be complex. Its parsers say that of the arguments. */
   readonly takesComplex?: boolean;
   /** Whether, or when, its launches are to be fused as under `compile`. Its body must then read no values. */
@@ -42,6 +45,9 @@ export interface Declaration<P extends Parsers, O extends Parsers, R> {
    */
   readonly gradient?: GradientRules<Parsed<P & O>, R>;
 }
+
+/** The names of the operands that decide a result's dtype. */
+export const PROMOTING = ["x", "other", "a", "b", "tensor1", "tensor2", "end", "weight"];
 
 function isFused(args: object): boolean {
   return tensorsIn(args).some(isWorthFusing);
@@ -122,13 +128,16 @@ export function operation<P extends Parsers, O extends Parsers = Record<never, n
   }
 
   function computeInto(target: Tensor, args: Args, call: Call): Tensor {
-    if (!call.tracked) {
-      const result = compute(args, call) as Tensor;
-      return result === target ? target : deliver(call.op, target, result);
+    if (call.tracked) call.target = undefined;
+    // A recorded or composite body does not see the target, so the operands must bring its width.
+    const widens = (call.tracked || fuse) && !declaration.compares;
+    const safe: Record<string, unknown> = args;
+    for (const key in safe) {
+      if (widens && PROMOTING.includes(key)) safe[key] = asWideAs(safe[key], target);
+      if (call.tracked) safe[key] = spared(call.op, safe[key], target);
     }
-    call.target = undefined;
-    const safe = Object.entries(args).map(([key, value]) => [key, spared(call.op, value, target)]);
-    return deliver(call.op, target, compute(Object.fromEntries(safe), call) as Tensor);
+    const result = compute(args, call) as Tensor;
+    return result === target ? target : deliver(call.op, target, result);
   }
 
   function invoke(op: string, given: unknown[], inPlace: boolean, replays: ReplayCache | undefined): unknown {

@@ -3,7 +3,8 @@
 import type { DType } from "../../core/dtypes.js";
 import { isFloat } from "../../core/dtypes.js";
 import { TensorError } from "../../core/errors.js";
-import type { Tensor } from "../../core/tensor.js";
+import { promote, widenedFor } from "../../core/promotion.js";
+import { Tensor } from "../../core/tensor.js";
 import { isHalf } from "../../kernels/conversions.js";
 import type { Parser } from "./parsers.js";
 import { tensor } from "./parsers.js";
@@ -18,6 +19,14 @@ export const floats: Parser<Tensor> = (op, name, value) => {
 /** `x` as `dtype`: itself if it has that already. */
 export function typed(x: Tensor, dtype: DType): Tensor {
   return x.dtype === dtype ? x : x.astype(dtype);
+}
+
+/** An operand in the precision that arithmetic has on its way to `target`. A real one stays real. */
+export function asWideAs(x: unknown, target: Tensor): unknown {
+  if (!(x instanceof Tensor)) return x;
+  // Complex arithmetic would make only `float32` of an integer, however wide.
+  const part = target.dtype === "complex128" ? "float64" : widenedFor(x.storage.dtype, target.storage.dtype);
+  return typed(x, promote(x.dtype, part));
 }
 
 /** `x`, as `float32` if it is a 16-bit float. */
