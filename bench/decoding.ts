@@ -1,4 +1,4 @@
-// Decoding with 135 million weights in each format, in turns with a loop that only reads as much memory. A token reads
+// Decoding with 134 million weights in each format, in turns with a loop that only reads as much memory. A token reads
 // every weight once, so that loop is its limit.
 
 import { cpus } from "node:os";
