@@ -2,6 +2,7 @@
 
 import { afterEach } from "vitest";
 import { deferFinalizers, runDeferredFinalizers } from "./finalizers.js";
+import "./patient-polling.mjs";
 import { seeded } from "./random.js";
 
 // The default generator takes its seed from here, and quickselect its pivots.
