@@ -1,5 +1,6 @@
-import { describeOn } from "./drivers.js";
+import { describeOn, useWideSubgroups } from "./drivers.js";
 import { describeMatrices, describeProducts } from "./products.js";
 
+useWideSubgroups();
 describeOn("lavapipe", "products", describeProducts);
 describeOn("lavapipe", "subgroup matrices", describeMatrices);
