@@ -4,7 +4,6 @@ import { existsSync } from "node:fs";
 import { homedir, machine, tmpdir } from "node:os";
 import { join } from "node:path";
 import { describeWith } from "../browser/needs.js";
-import { RUNS_ALL } from "../support/extent.js";
 
 const LAVAPIPE = process.env.STRIDEWISE_LAVAPIPE ?? join(homedir(), ".cache/stridewise/lavapipe");
 
@@ -15,11 +14,6 @@ const MANIFESTS = {
 
 export type Driver = keyof typeof MANIFESTS;
 
-/** Gives lavapipe subgroups of eight threads, which its subgroup matrices need. SwiftShader's have four. */
-export function useWideSubgroups() {
-  process.env.LP_NATIVE_VECTOR_WIDTH = "256";
-}
-
 /** A suite on `driver`, which child processes inherit. With STRIDEWISE_GPU=1 it runs on the machine's own GPU. */
 export function describeOn(driver: Driver, name: string, suite: () => void) {
   if (process.env.STRIDEWISE_GPU === "1") return describeWith(`${name} on this machine's GPU`, "a GPU", true, suite);
@@ -27,8 +21,6 @@ export function describeOn(driver: Driver, name: string, suite: () => void) {
     process.env.VK_ICD_FILENAMES = manifest;
     // Tests run each shader briefly, so lavapipe's optimizer would take more time than it saves.
     process.env.GALLIVM_PERF ??= "nopt";
-    // With vectors of half the usual width, it compiles in a third less time.
-    if (!RUNS_ALL) process.env.LP_NATIVE_VECTOR_WIDTH ??= "128";
     process.env.XDG_RUNTIME_DIR ??= tmpdir();
     suite();
   });
