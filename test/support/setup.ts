@@ -1,4 +1,4 @@
-// Runs before each test file, and takes chance out of it.
+// Runs before each test file. It takes chance out of the tests, and keeps their waits for the GPU cheap.
 
 import { afterEach } from "vitest";
 import { deferFinalizers, runDeferredFinalizers } from "./finalizers.js";
